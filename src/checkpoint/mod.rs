@@ -1,0 +1,148 @@
+//! Checkpoints in the output store. Creating the next one is both the commit and the fence.
+//!
+//! Everything that checkpoint N adds is first staged under a name that begins with N. Tables
+//! become visible only afterwards, from those staged bytes, so recovery never recomputes.
+
+mod manifest;
+mod outbox;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use bytes::Bytes;
+
+pub use manifest::{Manifest, Positions, SegmentEntry, State};
+pub use outbox::{Delivery, StagedFile};
+
+use crate::error::{Error, Result};
+use crate::model::StreamId;
+use crate::store::Store;
+
+const MANIFEST_SUFFIX: &str = "-checkpoint.json";
+/// A listing is not atomic. With older manifests left in place it cannot miss all of them.
+const OLDER_MANIFESTS_KEPT: u64 = 2;
+
+/// One stream's chain of checkpoints, as one writer sees it.
+pub struct Chain {
+    store: Store,
+    stream: StreamId,
+    writer: String,
+    /// The last checkpoint that this writer has read or committed. Zero before the first.
+    number: u64,
+    staged: Arc<AtomicUsize>,
+}
+
+/// Stages files for one checkpoint, from any thread.
+#[derive(Clone)]
+pub struct Shelf {
+    store: Store,
+    prefix: String,
+    count: Arc<AtomicUsize>,
+}
+
+impl Shelf {
+    /// Returns the path that the bytes are under.
+    pub fn put(&self, extension: &str, bytes: impl Into<Bytes>) -> Result<String> {
+        let path = format!("{}{}.{extension}", self.prefix, self.count.fetch_add(1, Ordering::Relaxed));
+        self.store.create(&path, bytes.into())?;
+        Ok(path)
+    }
+}
+
+fn folder(stream: StreamId) -> String {
+    format!("_state/stream-{}", stream.0)
+}
+
+fn manifest_path(stream: StreamId, number: u64) -> String {
+    format!("{}/{number:010}{MANIFEST_SUFFIX}", folder(stream))
+}
+
+/// The checkpoint that a file was made for.
+fn number_of(path: &str) -> Option<u64> {
+    path.rsplit_once('/')?.1.split_once('-')?.0.parse().ok()
+}
+
+fn highest(paths: &[String]) -> Option<u64> {
+    paths.iter().filter(|path| path.ends_with(MANIFEST_SUFFIX)).filter_map(|path| number_of(path)).max()
+}
+
+/// Whether any stream has committed to this output.
+pub fn any(store: &Store) -> Result<bool> {
+    Ok(highest(&store.list("_state")?).is_some())
+}
+
+pub fn latest(store: &Store, stream: StreamId) -> Result<Option<Manifest>> {
+    while let Some(number) = highest(&store.list(&folder(stream))?) {
+        let path = manifest_path(stream, number);
+        // It is gone if its writer has moved on and cleaned up since the listing.
+        if let Some(bytes) = store.read(&path)? {
+            return Manifest::parse(&bytes).map(Some).map_err(|why| Error::output(store.place(&path), why));
+        }
+    }
+    Ok(None)
+}
+
+impl Chain {
+    /// Continues after `last`, under a fresh random writer id.
+    pub fn after(last: Option<&Manifest>, store: Store, stream: StreamId) -> Self {
+        // The standard hasher is keyed by the operating system, so processes that start together differ.
+        let writer = format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
+        Self { store, stream, writer, number: last.map_or(0, |last| last.number), staged: Arc::default() }
+    }
+
+    pub fn next_number(&self) -> u64 {
+        self.number + 1
+    }
+
+    pub fn shelf(&self) -> Shelf {
+        let prefix = format!("{}/{:010}-{}-", folder(self.stream), self.next_number(), self.writer);
+        Shelf { store: self.store.clone(), prefix, count: self.staged.clone() }
+    }
+
+    /// Commits the next checkpoint, or fails with [`Error::Fenced`].
+    pub fn commit(&mut self, state: &State, outbox: &[Delivery]) -> Result<()> {
+        let path = manifest_path(self.stream, self.next_number());
+        let bytes = Bytes::from(Manifest::write(self.next_number(), &self.writer, state, outbox));
+        self.store.sync()?;
+        let ours = self.store.create(&path, bytes.clone())? || self.store.read(&path)? == Some(bytes);
+        self.store.sync()?;
+        // The name was also free if a successor has committed past it and cleaned up.
+        if !ours || self.is_overtaken(self.next_number())? {
+            return Err(Error::Fenced);
+        }
+        self.number += 1;
+        Ok(())
+    }
+
+    fn is_overtaken(&self, number: u64) -> Result<bool> {
+        Ok(highest(&self.store.list(&folder(self.stream))?) > Some(number))
+    }
+
+    /// Reads a file that the last checkpoint lists.
+    pub fn load<T>(&self, path: &str, restore: impl FnOnce(&[u8]) -> Result<T, String>) -> Result<T> {
+        let restored = match self.store.read(path)? {
+            Some(bytes) => restore(&bytes),
+            None if self.is_overtaken(self.number)? => return Err(Error::Fenced),
+            None => Err("it is missing".to_owned()),
+        };
+        restored
+            .map_err(|why| Error::output(self.store.place(path), format!("the checkpoint cannot be restored: {why}")))
+    }
+
+    /// Removes what the last commit no longer needs. Its outbox must have been delivered.
+    pub fn clean(&self, state: &State) -> Result<()> {
+        let mut paths = self.store.list(&folder(self.stream))?;
+        paths.retain(|path| {
+            let margin = if path.ends_with(MANIFEST_SUFFIX) { OLDER_MANIFESTS_KEPT + 1 } else { 0 };
+            number_of(path).is_some_and(|number| number + margin <= self.number) && !state.lists(path)
+        });
+        self.store.remove(&paths)
+    }
+
+    /// Removes what this writer has staged for a commit that it will not try.
+    pub fn abandon(&self) -> Result<()> {
+        let (mut paths, prefix) = (self.store.list(&folder(self.stream))?, self.shelf().prefix);
+        paths.retain(|path| path.starts_with(&prefix));
+        self.store.remove(&paths)
+    }
+}

@@ -1,0 +1,76 @@
+//! The arguments that make up a configuration, and those that name an output to read.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::config::{Config, Layers};
+use crate::error::{Error, Result};
+use crate::model::KindName;
+use crate::runtime::Patience;
+use crate::store::Store;
+use crate::tables::Published;
+
+#[derive(clap::Args, Default)]
+pub struct ConfigArgs {
+    /// A TOML file of settings; `fitstream init` prints one
+    pub config: Option<PathBuf>,
+    /// What the input holds: posts, meters, prices or records
+    #[arg(long)]
+    pub kind: Option<KindName>,
+    /// Files or folders to read instead of Kafka; - is standard input
+    #[arg(long, short, value_name = "FILE", num_args = 1..)]
+    pub input: Vec<String>,
+    /// A folder or s3://bucket/prefix [default: out]
+    #[arg(long, short, value_name = "DIR")]
+    pub output: Option<String>,
+    /// Overrides one setting, such as window.size=1h
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub set: Vec<String>,
+    /// Threads for decoding and clustering [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+impl ConfigArgs {
+    pub fn layers(&self) -> Result<Layers> {
+        let mut layers = self.config.as_deref().map_or_else(|| Ok(Layers::default()), Layers::from_file)?;
+        layers.apply_environment()?;
+        self.set.iter().try_for_each(|assignment| layers.assign(assignment))?;
+        if let Some(kind) = self.kind {
+            layers.insert("kind", kind.as_str().into())?;
+        }
+        if let Some(output) = &self.output {
+            layers.insert("output.path", output.as_str().into())?;
+        }
+        if !self.input.is_empty() {
+            layers.insert("source.input", self.input.clone().into())?;
+        }
+        Ok(layers)
+    }
+
+    /// Reads the settings and sizes the thread pool.
+    pub fn load(&self) -> Result<Config> {
+        if let Some(threads) = self.threads {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global();
+            pool.map_err(|error| Error::Usage(format!("--threads: {error}")))?;
+        }
+        self.layers()?.build()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct OutputArgs {
+    /// The output of a run: a folder or s3://bucket/prefix
+    #[arg(value_name = "DIR")]
+    pub output: String,
+    /// Use the role of the machine or container for S3 when the environment has no keys
+    #[arg(long)]
+    pub ambient_credentials: bool,
+}
+
+impl OutputArgs {
+    pub fn open(&self) -> Result<Published> {
+        let patience = Patience { limit: Some(Duration::from_secs(10)), ..Patience::default() };
+        Published::open(Store::open(&self.output, self.ambient_credentials, patience)?)
+    }
+}

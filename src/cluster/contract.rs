@@ -1,0 +1,67 @@
+//! What every clusterer takes and gives.
+
+use serde::{Deserialize, Serialize};
+
+use crate::fits::Selection;
+use crate::matrix::Patterns;
+use crate::model::{Reason, Text};
+
+/// A way to cluster.
+///
+/// The result depends on `input` alone: not on the number of threads, on hash order or on a clock.
+/// Any input is taken, an empty one too; patterns that cannot be clustered get a reason.
+pub trait Clusterer: Send + Sync {
+    fn cluster(&self, input: &Input) -> Clustering;
+}
+
+pub struct Input<'a> {
+    pub patterns: &'a Patterns,
+    pub selection: &'a Selection,
+    /// The previous window's clusters.
+    pub previous: &'a [Signature],
+    /// For each pattern, which of `previous` held it.
+    pub previous_labels: &'a [Option<Label>],
+}
+
+/// A cluster's number within one window. It lasts no longer; see [`crate::track`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Label(pub u32);
+
+impl Label {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placement {
+    /// A higher score is a better fit.
+    In {
+        label: Label,
+        score: f32,
+    },
+    Out(Reason),
+}
+
+impl Placement {
+    pub fn label(self) -> Option<Label> {
+        match self {
+            Self::In { label, .. } => Some(label),
+            Self::Out(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Clustering {
+    /// One for each pattern.
+    pub placements: Vec<Placement>,
+    /// One for each label. Every label has at least one pattern.
+    pub signatures: Vec<Signature>,
+    /// A point for each pattern, or none at all.
+    pub coordinates: Vec<Option<[f32; 2]>>,
+}
+
+/// What a cluster is like, in terms that hold in any window: weights by feature key, in key order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Signature(pub Vec<(Text, f32)>);

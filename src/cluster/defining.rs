@@ -1,0 +1,53 @@
+//! The feature values that set a cluster apart from the rest of its window.
+
+use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
+
+const MOST_FEATURES: usize = 15;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Defining {
+    pub column: ColumnIx,
+    /// How many of the cluster's rows have it.
+    pub support: u32,
+    /// Its share of the cluster's rows over its share of the window's.
+    pub lift: f64,
+}
+
+pub struct Definer<'a> {
+    patterns: &'a Patterns,
+    window_supports: &'a [u32],
+    window_rows: f64,
+    counts: Vec<u32>,
+}
+
+impl<'a> Definer<'a> {
+    pub fn new(patterns: &'a Patterns, window_supports: &'a [u32]) -> Self {
+        let window_rows = patterns.weights.iter().map(|&weight| f64::from(weight)).sum();
+        Self { patterns, window_supports, window_rows, counts: vec![0; window_supports.len()] }
+    }
+
+    /// The values that are both common in the cluster and rare outside it, best first.
+    pub fn define(&mut self, cluster: &[RowIx]) -> Vec<Defining> {
+        let (mut columns, mut size) = (Vec::new(), 0.0);
+        for &pattern in cluster {
+            let weight = self.patterns.weights[pattern.index()];
+            size += f64::from(weight);
+            for &column in self.patterns.matrix.line(pattern) {
+                if self.counts[column.index()] == 0 {
+                    columns.push(column);
+                }
+                self.counts[column.index()] += weight;
+            }
+        }
+        let mut ranked = Vec::with_capacity(columns.len());
+        for column in columns {
+            let support = std::mem::take(&mut self.counts[column.index()]);
+            let lift = f64::from(support) * self.window_rows / (size * f64::from(self.window_supports[column.index()]));
+            if lift >= 1.0 {
+                ranked.push((f64::from(support) * (lift.ln() + 1e-9), Defining { column, support, lift }));
+            }
+        }
+        ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.column.cmp(&b.1.column)));
+        ranked.into_iter().take(MOST_FEATURES).map(|(_, defining)| defining).collect()
+    }
+}

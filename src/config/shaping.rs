@@ -1,0 +1,59 @@
+//! The settings that shape results. One output holds the results of one set of them.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Config;
+use crate::error::{Error, Result};
+
+/// With another value, the stored events would mean something else. The window is checked by itself.
+const FIXED: &[&str] = &["kind", "timezone", "group_by", "source.shard", "meters"];
+/// These shape only the windows to come, so they may change on request.
+const CHANGEABLE: &[&str] = &["fits", "cluster", "series", "words", "records", "output.keep", "output.text"];
+
+fn is_under(key: &str, sections: &[&str]) -> bool {
+    sections
+        .iter()
+        .any(|section| key.strip_prefix(section).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
+}
+
+fn flatten(key: String, value: Value, flat: &mut BTreeMap<String, Value>) {
+    match value {
+        Value::Object(section) => {
+            let dot = if key.is_empty() { "" } else { "." };
+            section.into_iter().for_each(|(name, value)| flatten(format!("{key}{dot}{name}"), value, flat));
+        }
+        value if is_under(&key, FIXED) || is_under(&key, CHANGEABLE) => drop(flat.insert(key, value)),
+        _ => {}
+    }
+}
+
+impl Config {
+    pub fn shaping(&self) -> BTreeMap<String, Value> {
+        let mut flat = BTreeMap::new();
+        flatten(String::new(), serde_json::to_value(self).unwrap_or_default(), &mut flat);
+        flat
+    }
+}
+
+/// Fails on the first difference. A setting that only one side knows comes from another release.
+pub fn refuse_changes(
+    stored: &BTreeMap<String, Value>,
+    present: &BTreeMap<String, Value>,
+    allowed: bool,
+) -> Result<()> {
+    let shown = |value: &Value| if value.is_null() { "unset".to_owned() } else { value.to_string() };
+    for (key, before) in stored.iter().filter(|(key, _)| !allowed || is_under(key, FIXED)) {
+        if let Some(now) = present.get(key).filter(|&now| now != before) {
+            let or_change =
+                if is_under(key, FIXED) { "" } else { ", or pass --change-settings to apply it from here on" };
+            let (now, before) = (shown(now), shown(before));
+            return Err(Error::setting(
+                key,
+                format!("is {now}, but the output was made with {before}; use another output{or_change}"),
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,266 @@
+//! The engine takes events and watermarks, and returns a snapshot of each window that closes.
+//!
+//! It holds all state, can be saved and restored, and touches no file, socket or wall clock.
+
+mod analysis;
+mod saving;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+pub use saving::{pack, unpack};
+
+use crate::error::{Error, Result};
+use crate::kinds::{Admission, Event, Kind};
+use crate::model::{ClusterId, KindName, Outcome, Span, Stage, StreamId, Text, Time, Timings};
+use crate::tables::Snapshot;
+use crate::track::Past;
+use crate::window::{Arrival, ClosedBy, Grid, Held, Pane, Panes, Shape, Watermark, Window, WindowIx};
+
+/// The one pane and window of `window.size = "all"`.
+const WHOLE: Pane = Pane { first: WindowIx(0), last: WindowIx(0) };
+
+#[derive(Clone)]
+pub struct EngineSettings {
+    pub kind: KindName,
+    pub shape: Shape,
+    pub zone: TimeZone,
+    pub max_groups: usize,
+    /// The `group_key` of events that have no group.
+    pub ungrouped: Text,
+    pub timings: Arc<Timings>,
+}
+
+/// The engine's counters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The first window that has not closed, once any has.
+    open: Option<WindowIx>,
+    earliest: Option<Time>,
+    next_cluster: ClusterId,
+    pub next_arrival: Arrival,
+}
+
+impl Progress {
+    pub fn new(stream: StreamId) -> Self {
+        Self { open: None, earliest: None, next_cluster: stream.first_cluster_id(), next_arrival: Arrival::default() }
+    }
+
+    pub fn has_closed_a_window(&self) -> bool {
+        self.open.is_some()
+    }
+
+    pub fn has_same_open_window(&self, other: &Self) -> bool {
+        self.open == other.open
+    }
+}
+
+/// What a group remembers of its closed windows. It changes only when one closes.
+#[derive(Default, Serialize, Deserialize)]
+struct Memory<Carry> {
+    last_end: Option<Time>,
+    /// The first event that the last window did not see.
+    unseen_from: Arrival,
+    past: Past,
+    carry: Carry,
+}
+
+struct Group<K: Kind> {
+    panes: Panes<K::Body>,
+    index: K::Index,
+    memory: Memory<K::Carry>,
+}
+
+impl<K: Kind> Default for Group<K> {
+    fn default() -> Self {
+        Self { panes: Panes::default(), index: K::Index::default(), memory: Memory::default() }
+    }
+}
+
+pub struct Engine<K: Kind> {
+    kind: Arc<K>,
+    settings: EngineSettings,
+    /// Absent when all input is one window.
+    grid: Option<Grid>,
+    groups: BTreeMap<Text, Group<K>>,
+    progress: Progress,
+    /// The bounds of `progress.open`, and the latest event's pane: both spare time-zone lookups.
+    open: Option<Window>,
+    latest_pane: (Pane, Range<Time>),
+    held: usize,
+}
+
+impl<K: Kind> Engine<K> {
+    pub fn new(kind: Arc<K>, settings: EngineSettings, progress: Progress) -> Self {
+        let grid = match settings.shape {
+            Shape::All => None,
+            Shape::Sliding { size, slide } => Some(Grid::new(size, slide, settings.zone.clone())),
+        };
+        let open = grid.as_ref().zip(progress.open).map(|(grid, open)| grid.window(open));
+        let latest_pane = (WHOLE, Time::EPOCH..Time::EPOCH);
+        Self { kind, settings, grid, groups: BTreeMap::new(), progress, open, latest_pane, held: 0 }
+    }
+
+    pub fn grid(&self) -> Option<&Grid> {
+        self.grid.as_ref()
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub fn held(&self) -> usize {
+        self.held
+    }
+
+    /// Events before this time have missed all their windows, and must not be admitted.
+    pub fn late_before(&self) -> Option<Time> {
+        self.open.map(|open| open.start)
+    }
+
+    /// Every window that ends at or before this time has closed.
+    pub fn closed_until(&self) -> Option<Time> {
+        Some(self.grid.as_ref()?.end(self.progress.open?.previous()))
+    }
+
+    pub fn admit(&mut self, event: Event<K::Body>) -> Result<Outcome> {
+        let Event { time, group, body } = event;
+        assert!(self.late_before().is_none_or(|start| time >= start), "late events are rejected before they get here");
+        let (pane, admission) = self.hold(group.as_ref(), Held { arrival: self.progress.next_arrival, time, body })?;
+        self.progress.next_arrival.0 += 1;
+        self.progress.earliest = self.progress.earliest.into_iter().chain(time.known()).min();
+        Ok(match admission {
+            Admission::Rival | Admission::Repeat => Outcome::Duplicate,
+            Admission::New if Some(pane.first) < self.progress.open => Outcome::Delayed,
+            Admission::New => Outcome::Accepted,
+        })
+    }
+
+    fn pane_of(&mut self, time: Time) -> Pane {
+        if let Some(grid) = self.grid.as_ref().filter(|_| !self.latest_pane.1.contains(&time)) {
+            self.latest_pane = grid.pane(time);
+        }
+        self.latest_pane.0
+    }
+
+    fn hold(&mut self, key: Option<&Text>, mut event: Held<K::Body>) -> Result<(Pane, Admission)> {
+        let pane = self.pane_of(event.time);
+        let key = key.unwrap_or(&self.settings.ungrouped);
+        let full = self.groups.len() >= self.settings.max_groups;
+        let group = match self.groups.get_mut(key) {
+            Some(group) => group,
+            None if full => {
+                let limit = self.settings.max_groups;
+                let problem =
+                    format!("it has over {limit} values at once; group by another field, or raise window.max_groups");
+                return Err(Error::setting("group_by", problem));
+            }
+            None => self.groups.entry(key.clone()).or_default(),
+        };
+        let admission = self.kind.admit(&mut group.index, &group.panes, group.panes.next_place(pane), &mut event)?;
+        if admission != Admission::Repeat {
+            group.panes.push(pane, event);
+            self.held += 1;
+        }
+        Ok((pane, admission))
+    }
+
+    /// The watermark for the end of the input: it closes the first window that holds the newest event.
+    pub fn end_of_input(&self) -> Option<Watermark> {
+        let newest = self.newest_time()?;
+        let time = self.grid.as_ref().map_or(newest, |grid| grid.end(grid.first_holding(newest)));
+        Some(Watermark { time, cause: ClosedBy::End })
+    }
+
+    fn newest_time(&self) -> Option<Time> {
+        self.groups.values().filter_map(|group| group.panes.newest_time()).max()
+    }
+
+    /// Closes the next window that the watermark has passed. Call it until it returns `None`.
+    pub fn close_next(&mut self, watermark: Watermark) -> Result<Option<Snapshot>> {
+        if self.open.is_some_and(|open| watermark.time < open.end) {
+            return Ok(None);
+        }
+        while let Some(window) = self.next_due(watermark) {
+            let snapshot = self.close(window, watermark.cause)?;
+            self.set_open(window.index.next());
+            if !snapshot.windows.is_empty() {
+                return Ok(Some(snapshot));
+            }
+        }
+        // Empty windows close too, but only after a first one with rows: until then nothing can be late.
+        if let Some((grid, open)) = self.grid.as_ref().zip(self.progress.open) {
+            self.set_open(grid.first_holding(watermark.time).max(open));
+        }
+        Ok(None)
+    }
+
+    fn set_open(&mut self, index: WindowIx) {
+        self.progress.open = Some(index);
+        self.open = self.grid.as_ref().map(|grid| grid.window(index));
+    }
+
+    fn next_due(&self, watermark: Watermark) -> Option<Window> {
+        let oldest = self.groups.values().filter_map(|group| group.panes.oldest()).min()?;
+        match &self.grid {
+            Some(grid) => {
+                let index = self.progress.open.map_or(oldest.first, |open| open.max(oldest.first));
+                Some(grid.window(index)).filter(|window| window.end <= watermark.time)
+            }
+            None => (watermark.cause == ClosedBy::End).then(|| Window {
+                index: WHOLE.first,
+                start: self.progress.earliest.unwrap_or(Time::EPOCH),
+                end: watermark.time.known().unwrap_or(Time::EPOCH) + Span::MICROSECOND,
+            }),
+        }
+    }
+
+    fn is_partial(&self, window: Window, cause: ClosedBy) -> bool {
+        let slack = self.kind.resolution();
+        let starts_late = self.progress.earliest.is_some_and(|earliest| earliest - slack > window.start);
+        let ends_early = || self.newest_time().is_some_and(|newest| newest + slack < window.end);
+        self.grid.is_some() && (starts_late || (cause == ClosedBy::End && ends_early()))
+    }
+
+    fn close(&mut self, window: Window, cause: ClosedBy) -> Result<Snapshot> {
+        let partial = self.is_partial(window, cause);
+        let forget_before = window.start - self.kind.memory().max(window.end - window.start);
+        let mut snapshot = Snapshot::default();
+        for (key, Group { panes, index, memory }) in &mut self.groups {
+            if memory.last_end.is_some_and(|end| end < forget_before) {
+                *memory = Memory::default();
+            }
+            if panes.within(window.index).next().is_none() {
+                continue;
+            }
+            let timings = &self.settings.timings;
+            let rows = timings.measure(Stage::Rows, || self.kind.rows(index, &mut memory.carry, panes, window))?;
+            if !rows.rows.is_empty() {
+                let unseen = panes.since(memory.unseen_from).filter(|(pane, _)| pane.first < window.index);
+                let delayed = unseen.map(|(_, events)| events.len()).sum();
+                let heading =
+                    analysis::Heading { settings: &self.settings, window, group: key, partial, cause, delayed };
+                analysis::analyse(
+                    &*self.kind,
+                    &rows,
+                    &heading,
+                    &mut memory.past,
+                    &mut self.progress.next_cluster,
+                    &mut snapshot,
+                );
+            }
+            memory.last_end = Some(window.end);
+            memory.unseen_from = self.progress.next_arrival;
+            while let Some((pane, events)) = panes.take_expired(window.index) {
+                self.held -= events.len();
+                self.kind.expire(index, &mut memory.carry, pane, &events);
+            }
+        }
+        self.groups.retain(|_, group| group.panes.oldest().is_some() || group.memory.last_end.is_some());
+        Ok(snapshot)
+    }
+}

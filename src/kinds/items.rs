@@ -1,0 +1,185 @@
+//! What posts and records share: one event is one row, with an id and a set of feature values.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::{Admission, Description, Gathered, Row, Rows};
+use crate::matrix::{Ix, Patterns, RowIx, SlidingMatrix, Terms};
+use crate::model::{Kept, Reason, Span, Text};
+use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+
+pub const WINDOW: WindowDefaults = WindowDefaults {
+    size: Span::from_micros(30 * Span::MINUTE.micros()),
+    slide: Span::from_micros(5 * Span::MINUTE.micros()),
+    lateness: Span::MINUTE,
+    from_rate: true,
+};
+const LABEL_FEATURES: usize = 4;
+const EXAMPLES: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    /// Made up on admission when the record has none.
+    pub id: Option<Text>,
+    pub terms: Terms,
+    pub text: Option<Text>,
+    pub kept: Kept,
+}
+
+impl Item {
+    pub fn heap_bytes(&self) -> usize {
+        let kept = self.kept.0.iter().flat_map(|pairs| pairs.iter().map(|(_, value)| value));
+        self.terms.as_bytes().len()
+            + self.id.iter().chain(&self.text).chain(kept).map(|text| text.len() + 32).sum::<usize>()
+    }
+
+    fn admitted_id(&self) -> &Text {
+        self.id.as_ref().expect("admission gives every item an id")
+    }
+}
+
+/// Of two items with one id, the one with the lesser rank stands.
+fn rank(event: &Held<Item>) -> impl Ord {
+    (event.time, &event.body.terms, &event.body.text, &event.body.kept)
+}
+
+#[derive(Default)]
+pub struct ItemIndex {
+    matrix: SlidingMatrix<Pane>,
+    /// The ids that one pane holds, which is nearly all of them.
+    unique: HashMap<Text, Place>,
+    /// The ids that several panes hold. The oldest stands until its pane leaves.
+    contested: HashMap<Text, BTreeMap<Pane, usize>>,
+    /// Items that a lesser one of their own pane has replaced.
+    beaten: BTreeSet<Place>,
+}
+
+impl ItemIndex {
+    pub fn admit(&mut self, panes: &Panes<Item>, place: Place, event: &mut Held<Item>) -> Admission {
+        if event.body.id.is_none() {
+            event.body.id = Some(self.made_up_id(event));
+        }
+        let id = event.body.admitted_id();
+        let admission = match self.unique.insert(id.clone(), place) {
+            None if !self.contested.contains_key(id) => Admission::New,
+            earlier => {
+                self.unique.remove(id);
+                self.contest(earlier, panes, place, event)
+            }
+        };
+        if admission != Admission::Repeat {
+            self.matrix.push(place.pane, &event.body.terms);
+        }
+        admission
+    }
+
+    fn contest(&mut self, earlier: Option<Place>, panes: &Panes<Item>, place: Place, event: &Held<Item>) -> Admission {
+        let holders = self.contested.entry(event.body.admitted_id().clone()).or_default();
+        holders.extend(earlier.map(|earlier| (earlier.pane, earlier.at)));
+        if let Some(&at) = holders.get(&place.pane) {
+            let twin = Place { at, ..place };
+            if rank(panes.get(twin)) <= rank(event) {
+                return Admission::Repeat;
+            }
+            self.beaten.insert(twin);
+        }
+        let mut neighbours =
+            holders.range(..place.pane).next_back().into_iter().chain(holders.range(place.pane..).next());
+        let meets_a_twin = neighbours.any(|(pane, _)| pane.shares_a_window_with(place.pane));
+        holders.insert(place.pane, place.at);
+        if meets_a_twin { Admission::Rival } else { Admission::New }
+    }
+
+    /// A hash of the content, and which occurrence of that content this is.
+    fn made_up_id(&self, event: &Held<Item>) -> Text {
+        let mut hasher = Xxh3Default::new();
+        hasher.update(&event.time.micros().to_le_bytes());
+        hasher.update(event.body.text.as_ref().map_or(event.body.terms.as_bytes(), |text| text.as_bytes()));
+        event.body.kept.0.iter().flat_map(|pairs| pairs.iter()).for_each(|(_, value)| hasher.update(value.as_bytes()));
+        let hash = hasher.digest();
+        let id = |occurrence: u64| format!("{hash:016x}-{occurrence}");
+        let taken = |occurrence| {
+            let id = id(occurrence);
+            self.unique.contains_key(&*id) || self.contested.contains_key(&*id)
+        };
+        // Occurrences share a pane and leave no gaps, so the first free one can be bisected for.
+        let (mut last_taken, mut free) = (0, 1);
+        while taken(free) {
+            (last_taken, free) = (free, 2 * free);
+        }
+        while free - last_taken > 1 {
+            let middle = last_taken.midpoint(free);
+            if taken(middle) { last_taken = middle } else { free = middle }
+        }
+        id(free).into()
+    }
+
+    pub fn expire(&mut self, pane: Pane, events: &[Held<Item>]) {
+        self.matrix.expire(pane);
+        self.beaten.retain(|place| place.pane != pane);
+        for id in events.iter().map(|event| event.body.admitted_id()) {
+            if let Some(holders) = self.contested.get_mut(id) {
+                holders.remove(&pane);
+                if holders.is_empty() {
+                    self.contested.remove(id);
+                }
+            } else {
+                self.unique.remove(id);
+            }
+        }
+    }
+
+    fn stands(&self, place: Place, id: &Text) -> bool {
+        let oldest = self.contested.get(id).and_then(|holders| holders.keys().next());
+        oldest.is_none_or(|&pane| pane == place.pane) && !self.beaten.contains(&place)
+    }
+
+    /// The window's rows by time and id. With `collapse`, identical rows share a pattern.
+    pub fn rows(&self, panes: &Panes<Item>, window: Window, collapse: bool) -> Rows {
+        let mut standing = Vec::new();
+        for (pane, events) in panes.within(window.index) {
+            let placed = events.iter().enumerate().map(|(at, event)| (Place { pane, at }, event));
+            standing.extend(placed.filter(|(place, event)| self.stands(*place, event.body.admitted_id())));
+        }
+        standing.sort_by_key(|(_, event)| (event.time, event.body.admitted_id()));
+
+        let has_features = |event: &Held<Item>| !event.body.terms.as_bytes().is_empty();
+        let featured = standing.iter().filter(|(_, event)| has_features(event));
+        let (matrix, features) = self.matrix.freeze(featured.map(|(place, _)| (place.pane, place.at)));
+        let (patterns, pattern_of) = if collapse {
+            Patterns::collapsed(&matrix, features)
+        } else {
+            let pattern_of = (0..matrix.height()).map(RowIx::new).collect();
+            (Patterns::each(matrix, features), pattern_of)
+        };
+        let mut pattern_of = pattern_of.into_iter();
+        let rows = standing.iter().map(|(_, event)| Row {
+            id: event.body.admitted_id().clone(),
+            time: event.time,
+            pattern: has_features(event).then(|| pattern_of.next()).flatten().ok_or(Reason::NoFeatures),
+            text: event.body.text.clone(),
+            kept: event.body.kept.clone(),
+            series: None,
+        });
+        Rows { rows: rows.collect(), patterns, steps: Vec::new() }
+    }
+}
+
+/// Names a cluster after its best features, and shows its best rows that differ: their text, or else their ids.
+pub fn describe(rows: &Rows, cluster: &Gathered) -> Description {
+    let names = cluster.defining.iter().map(|defining| &*rows.patterns.features[defining.column.index()].name);
+    let mut shown: Vec<&Row> = Vec::new();
+    for row in cluster.members.iter().map(|&member| &rows.rows[member]) {
+        if shown.len() < EXAMPLES && shown.iter().all(|other| other.pattern != row.pattern) {
+            shown.push(row);
+        }
+    }
+    Description {
+        label: names.take(LABEL_FEATURES).collect::<Vec<_>>().join(", ").into(),
+        examples: shown.iter().map(|row| row.text.as_ref().unwrap_or(&row.id).clone()).collect(),
+        ..Description::default()
+    }
+}

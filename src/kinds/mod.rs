@@ -1,0 +1,129 @@
+//! The kinds of stream, each behind the one trait that the engine knows.
+
+mod fields;
+mod items;
+pub mod posts;
+mod rows;
+
+pub use fields::{FieldSettings, Fields};
+pub use rows::{Description, Gathered, Row, Rows, SeriesFacts};
+
+use jiff::tz::TimeZone;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::{ClusterSettings, Clusterer};
+use crate::error::Result;
+use crate::fits::{Fits, FitsSettings, Round, Selector};
+use crate::model::{Reject, Span, Text, Time};
+use crate::source::Record;
+use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+
+/// What is particular to posts, meters, prices or records.
+///
+/// The engine keeps an `Index` and a `Carry` for each group. A restart rebuilds the index by
+/// admitting the held events again, each pane's in their first order, and loads the carry.
+/// So [`Kind::rows`] must follow from the held events and the carry alone.
+pub trait Kind: Send + Sync + 'static {
+    /// An event, less its time and group. Checkpoints store it, so a change needs a migration.
+    type Body: Serialize + DeserializeOwned + Send + Sync + 'static;
+    /// What is kept up as events enter and leave, such as the sliding matrix.
+    type Index: Default + Send;
+    /// What outlives its events. Checkpoints store it, so a change needs a migration.
+    type Carry: Serialize + DeserializeOwned + Default + Send;
+    /// Buffers and caches of one decoding thread. They never change a result.
+    type Scratch: Default + Send;
+
+    const WINDOW: WindowDefaults;
+
+    fn method(&self) -> &Method;
+
+    /// Turns a record into events, on any thread and in any order. A record without events is
+    /// skipped. An `Err` rejects it whole; an `Err` in `events` rejects one event of several.
+    fn decode(
+        &self,
+        record: &Record,
+        scratch: &mut Self::Scratch,
+        events: &mut Events<Self::Body>,
+    ) -> Result<(), Reject>;
+
+    /// About how much memory a body points to, so that the pipeline knows when to spill.
+    fn heap_bytes(body: &Self::Body) -> usize;
+
+    /// Notes an event that is about to be held at `place`. An error ends the run.
+    fn admit(
+        &self,
+        index: &mut Self::Index,
+        panes: &Panes<Self::Body>,
+        place: Place,
+        event: &mut Held<Self::Body>,
+    ) -> Result<Admission>;
+
+    /// Makes the rows of the window that is closing, from `panes.within(window.index)`.
+    /// An error ends the run.
+    fn rows(
+        &self,
+        index: &mut Self::Index,
+        carry: &mut Self::Carry,
+        panes: &Panes<Self::Body>,
+        window: Window,
+    ) -> Result<Rows>;
+
+    /// Lets a pane leave, after the last window that holds it.
+    fn expire(&self, index: &mut Self::Index, carry: &mut Self::Carry, pane: Pane, events: &[Held<Self::Body>]);
+
+    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description;
+
+    /// How far from a window's edges the input may start and end, and still span it.
+    fn resolution(&self) -> Span {
+        Span::ZERO
+    }
+
+    /// How long a silent group keeps its carry and its clusters' ids, if that is longer than a window.
+    fn memory(&self) -> Span {
+        Span::HOUR
+    }
+}
+
+pub type Events<Body> = Vec<Result<Event<Body>, Reject>>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event<Body> {
+    pub time: Time,
+    pub group: Option<Text>,
+    pub body: Body,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    New,
+    /// A duplicate that is held, because it may stand in place of its twin.
+    Rival,
+    /// A duplicate that can change nothing, and is dropped.
+    Repeat,
+}
+
+/// How a kind's windows are analysed.
+pub struct Method {
+    pub selector: Box<dyn Selector>,
+    pub clusterer: Box<dyn Clusterer>,
+}
+
+/// The settings that every kind is built from.
+pub struct Common<'a> {
+    pub zone: TimeZone,
+    pub fields: &'a FieldSettings,
+    pub group_by: Option<&'a str>,
+    pub keep: &'a [String],
+    /// Whether the text of posts may reach the output.
+    pub text: bool,
+    pub fits: &'a FitsSettings,
+    pub cluster: &'a ClusterSettings,
+}
+
+impl Common<'_> {
+    fn selector(&self, default_rounds: &[Round]) -> Box<dyn Selector> {
+        let rounds = self.fits.rounds.as_deref().unwrap_or(default_rounds).to_vec();
+        Box::new(Fits { rounds, repeat: self.fits.repeat, seed: self.fits.seed })
+    }
+}

@@ -1,0 +1,58 @@
+//! A window's rows, as a kind hands them to the engine, and a cluster, as it is handed back.
+
+use jiff::civil::Date;
+
+use crate::cluster::Defining;
+use crate::matrix::{Patterns, RowIx};
+use crate::model::{Kept, Reason, Text, Time};
+
+pub struct Rows {
+    /// In an order that does not depend on arrival.
+    pub rows: Vec<Row>,
+    pub patterns: Patterns,
+    /// The names of the steps of a cluster's profile, such as slots or dates.
+    pub steps: Vec<Text>,
+}
+
+pub struct Row {
+    /// Unique within the window.
+    pub id: Text,
+    pub time: Time,
+    /// Its pattern, or why it is not clustered.
+    pub pattern: Result<RowIx, Reason>,
+    pub text: Option<Text>,
+    pub kept: Kept,
+    pub series: Option<Box<SeriesFacts>>,
+}
+
+/// The columns of `members` that only meter-days and tickers have.
+#[derive(Clone, Debug, Default)]
+pub struct SeriesFacts {
+    pub entity: Option<Text>,
+    pub local_date: Option<Date>,
+    pub readings: Option<i64>,
+    pub total_kwh: Option<f64>,
+    pub base_kwh: Option<f64>,
+    pub expected_kwh: Option<f64>,
+    pub unusual: Option<bool>,
+    /// A character for each slot of a meter-day: `1` on, `0` off, `?` unknown.
+    pub slots: Option<Text>,
+}
+
+/// A cluster that is yet to be described.
+#[derive(Default)]
+pub struct Gathered {
+    /// Positions in [`Rows::rows`], best fit first.
+    pub members: Vec<usize>,
+    /// Ascending.
+    pub patterns: Vec<RowIx>,
+    pub defining: Vec<Defining>,
+}
+
+#[derive(Default)]
+pub struct Description {
+    pub label: Text,
+    pub examples: Vec<Text>,
+    pub profile: Option<Vec<f64>>,
+    pub on_share: Option<f64>,
+}

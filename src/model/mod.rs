@@ -1,0 +1,56 @@
+//! The words that every stage shares: ids, times, outcomes and field values.
+
+mod named;
+mod outcome;
+mod span;
+mod stage;
+mod time;
+mod value;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use named::named_enum;
+pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
+pub use span::Span;
+pub use stage::{Stage, Timings};
+pub use time::Time;
+pub use value::Value;
+
+/// A string that many rows and windows share.
+pub type Text = Arc<str>;
+
+/// The input fields that `output.keep` carries into `members`, as names and values.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Kept(pub Option<Arc<[(Text, Text)]>>);
+
+named_enum! {
+    /// What a stream holds.
+    pub enum KindName { Posts = "posts", Meters = "meters", Prices = "prices", Records = "records" }
+}
+
+/// A cluster's lasting id. No output uses one twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ClusterId(pub i64);
+
+impl std::fmt::Display for ClusterId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A Kafka partition, or an input file by its place among a run's inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PartitionId(pub i32);
+
+/// One chain of windows and checkpoints. A sharded topic has one for each partition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StreamId(pub i32);
+
+impl StreamId {
+    /// Streams count from far apart, so that they need not agree on ids.
+    pub fn first_cluster_id(self) -> ClusterId {
+        ClusterId(i64::from(self.0) * 1_000_000_000_000 + 1)
+    }
+}

@@ -1,0 +1,156 @@
+//! The fields of a record, whatever format it came in. Strings borrow from the input.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    /// Wide enough for any 64-bit id, signed or not.
+    Integer(i128),
+    Float(f64),
+    Text(Cow<'a, str>),
+    List(Vec<Value<'a>>),
+    Object(Vec<(Cow<'a, str>, Value<'a>)>),
+}
+
+impl<'a> Value<'a> {
+    pub fn entries(&self) -> &[(Cow<'a, str>, Value<'a>)] {
+        match self {
+            Self::Object(entries) => entries,
+            _ => &[],
+        }
+    }
+
+    /// The field of this name in any letter case. A null counts as absent.
+    pub fn get(&self, name: &str) -> Option<&Self> {
+        let mut alike = self.entries().iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
+        let first = alike.next()?;
+        let (_, value) = if first.0 == name { first } else { alike.find(|(key, _)| key == name).unwrap_or(first) };
+        (*value != Self::Null).then_some(value)
+    }
+
+    /// The field at a dotted path, where a number picks from a list. A name may hold dots itself.
+    pub fn at(&self, path: &str) -> Option<&Self> {
+        let step = |name: &str| match self {
+            Self::List(items) => items.get(name.parse::<usize>().ok()?),
+            _ => self.get(name),
+        };
+        step(path).or_else(|| {
+            let (first, rest) = path.split_once('.')?;
+            step(first)?.at(rest)
+        })
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// A string as it is, anything else as JSON.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) => Cow::Borrowed(text),
+            other => Cow::Owned(serde_json::to_string(other).expect("keys are strings")),
+        }
+    }
+}
+
+impl Serialize for Value<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => to.serialize_unit(),
+            Self::Bool(value) => to.serialize_bool(*value),
+            Self::Integer(value) => to.serialize_i128(*value),
+            Self::Float(value) => to.serialize_f64(*value),
+            Self::Text(text) => to.serialize_str(text),
+            Self::List(items) => to.collect_seq(items),
+            Self::Object(entries) => to.collect_map(entries.iter().map(|(key, value)| (key, value))),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Value<'de> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(ValueVisitor)
+    }
+}
+
+struct ValueVisitor;
+
+impl<'de> Visitor<'de> for ValueVisitor {
+    type Value = Value<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value<'de>, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value<'de>, E> {
+        Ok(Value::Bool(value))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value<'de>, E> {
+        Ok(Value::Integer(value.into()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value<'de>, E> {
+        Ok(Value::Integer(value.into()))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value<'de>, E> {
+        Ok(Value::Float(value))
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Value<'de>, E> {
+        Ok(Value::Text(Cow::Borrowed(text)))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value<'de>, E> {
+        Ok(Value::Text(Cow::Owned(text.to_owned())))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value<'de>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element()? {
+            items.push(item);
+        }
+        Ok(Value::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value<'de>, A::Error> {
+        let mut entries = Vec::new();
+        while let Some((key, value)) = access.next_entry()? {
+            if let Value::Text(key) = key {
+                entries.push((key, value));
+            }
+        }
+        Ok(Value::Object(entries))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_reach_into_objects_lists_and_dotted_names() {
+        let json = r#"{"User":{"id":18446744073709551615},"langs":["ja"],"a.b":1,"gone":null,"X":1,"x":2}"#;
+        let value: Value = serde_json::from_str(json).unwrap();
+        let at = |path| value.at(path).map(|found| found.to_text().into_owned());
+        assert_eq!(at("user.id").unwrap(), "18446744073709551615");
+        assert_eq!(at("langs.0").unwrap(), "ja");
+        assert_eq!(at("a.b").unwrap(), "1");
+        assert_eq!(at("x").unwrap(), "2");
+        assert_eq!(at("gone"), None);
+    }
+}

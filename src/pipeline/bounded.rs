@@ -1,0 +1,95 @@
+//! A bounded run: read everything, replay it in time order, and commit once.
+
+use std::sync::mpsc::sync_channel;
+
+use super::sorter::{MEMORY_BUDGET, Sorter};
+use super::stream::Stream;
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::{Stage, Time};
+use crate::source::Batch;
+use crate::window::{ClosedBy, Rate, Watermark};
+
+const BATCHES_READ_AHEAD: usize = 4;
+
+/// The events of a bounded input, while it is being read.
+pub struct Gathering<K: Kind> {
+    sorter: Sorter<K>,
+    rate: Rate,
+}
+
+/// Which windows a bounded run closes.
+pub enum Ending {
+    /// Up to the first that holds the newest event.
+    Flush,
+    /// Those that this watermark has passed. The rest wait in the checkpoint.
+    At(Option<Watermark>),
+}
+
+/// Runs `read` on a thread of its own, and `take` on each batch that it sends.
+pub fn read_ahead(
+    read: impl FnOnce(&mut dyn FnMut(Batch) -> Result<()>) -> Result<()> + Send,
+    take: impl FnMut(Batch) -> Result<()>,
+) -> Result<()> {
+    std::thread::scope(|scope| {
+        let (batches, queue) = sync_channel(BATCHES_READ_AHEAD);
+        let reader = scope.spawn(move || read(&mut |batch| batches.send(batch).map_err(|_| Error::Stopped)));
+        queue.into_iter().try_for_each(take)?;
+        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+impl<K: Kind> Gathering<K> {
+    pub fn new() -> Self {
+        Self { sorter: Sorter::new(MEMORY_BUDGET), rate: Rate::default() }
+    }
+
+    pub fn add(
+        &mut self,
+        stream: &mut Stream<K>,
+        batch: &Batch,
+        on_time: impl FnMut(&mut Stream<K>, Time),
+    ) -> Result<()> {
+        stream.context.stop.check()?;
+        for event in stream.sift(batch, Time::now(), on_time)? {
+            if stream.shape_is_open {
+                self.rate.add(event.time);
+            }
+            self.sorter.push(batch.partition, event)?;
+        }
+        Ok(())
+    }
+
+    /// Feeds the engine a slide at a time, so that it holds no more than a window, and commits.
+    pub fn replay(self, stream: &mut Stream<K>, ending: &Ending) -> Result<()> {
+        if stream.shape_is_open && stream.has_decoded {
+            let shape = self.rate.shape();
+            tracing::info!("chose {shape} from the rate of the rows");
+            stream.choose_shape(shape);
+        }
+        let (timings, mut sorted) = (&stream.context.stats.timings, self.sorter.finish()?);
+        while let Some(time) = sorted.peek() {
+            let passed = Watermark { time, cause: ClosedBy::Watermark };
+            match ending {
+                Ending::Flush => stream.close(passed)?,
+                Ending::At(Some(last)) => stream.close(Watermark { time: time.min(last.time), ..passed })?,
+                Ending::At(None) => {}
+            }
+            let limit =
+                stream.engine.grid().map_or(Time::from_micros(i64::MAX), |grid| grid.end(grid.first_holding(time)));
+            timings.measure(Stage::Admit, || {
+                while let Some((partition, event)) = sorted.next_before(limit)? {
+                    stream.admit(partition, event)?;
+                }
+                stream.context.stop.check()
+            })?;
+        }
+        drop(sorted);
+        let last = match ending {
+            Ending::Flush => stream.engine.end_of_input(),
+            Ending::At(last) => *last,
+        };
+        last.map_or(Ok(()), |last| stream.close(last))?;
+        if stream.ledger.is_empty() && stream.keeper.staged_windows() == 0 { Ok(()) } else { stream.commit() }
+    }
+}

@@ -1,0 +1,49 @@
+//! A run over files: each is read once, however often it is given.
+
+use super::bounded::{Ending, Gathering, read_ahead};
+use super::stream::Stream;
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::PartitionId;
+use crate::source::InputFile;
+
+pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
+    let settings = &stream.context.config.source;
+    let (mut gathering, mut any_known) = (Gathering::new(), false);
+    for (partition, file) in (0..).map(PartitionId).zip(InputFile::all(settings)?) {
+        let file = file?;
+        let known = &mut stream.keeper.state.positions.files;
+        let (mut mark, earlier) = file.recognise(known)?;
+        if earlier.is_some_and(|at| known[at].is_same_file(&mark)) {
+            tracing::info!("{} is in this output already, and is not read again", file.name);
+            any_known = true;
+            continue;
+        }
+        if stream.engine.grid().is_none() && stream.engine.progress().has_closed_a_window() {
+            let problem = "it holds its one window (window.size=all), and nothing is overwritten; use another output";
+            return Err(Error::output(&stream.context.store, problem));
+        }
+        let first_new = mark.next;
+        read_ahead(
+            |send| file.read(partition, settings, send),
+            |mut batch| {
+                batch.frames.retain(|frame| frame.offset >= first_new);
+                if let Some(last) = batch.frames.last() {
+                    // A last line that does not parse may be one that is still being written.
+                    mark.next = last.offset + i64::from(batch.record(last).is_ok());
+                }
+                gathering.add(stream, &batch, |_, _| {})
+            },
+        )?;
+        if mark.next > 0 {
+            stream.keeper.state.positions.files.push(mark);
+        }
+    }
+    if let Some(error) = stream.undecodable() {
+        return Err(error);
+    }
+    if stream.ledger.is_empty() && !any_known && stream.keeper.is_fresh() {
+        return Err(Error::input(stream.context.describe_inputs(), "there are no records"));
+    }
+    gathering.replay(stream, &Ending::Flush)
+}

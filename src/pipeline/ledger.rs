@@ -1,0 +1,119 @@
+//! Accounting for every event between two checkpoints.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Outcome, PartitionId, Reject, RejectReason, Tally, Text, Time};
+use crate::source::{Batch, Frame};
+use crate::tables::{IntakeRow, RejectRow};
+
+const REJECT_BYTES_FOR_A_FILE: usize = 16 << 20;
+
+struct Account {
+    source: Text,
+    offsets: (i64, i64),
+    times: Option<(Time, Time)>,
+    tally: Tally,
+    lost: i64,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    accounts: BTreeMap<PartitionId, Account>,
+    latest_times: BTreeMap<PartitionId, Time>,
+    rejects: Vec<RejectRow>,
+    reject_bytes: usize,
+    /// These three cover the whole run.
+    pub tally: Tally,
+    pub late: u64,
+    pub first_reject: Option<RejectRow>,
+}
+
+impl Ledger {
+    /// Notes that the offsets `first..=last` have been dealt with.
+    pub fn cover(&mut self, source: &Text, partition: PartitionId, first: i64, last: i64) {
+        let opened = || Account {
+            source: source.clone(),
+            offsets: (first, last),
+            times: None,
+            tally: Tally::default(),
+            lost: 0,
+        };
+        let offsets = &mut self.accounts.entry(partition).or_insert_with(opened).offsets;
+        *offsets = (offsets.0.min(first), offsets.1.max(last));
+    }
+
+    fn account(&mut self, partition: PartitionId) -> &mut Account {
+        self.accounts.get_mut(&partition).expect("offsets are covered before their events are counted")
+    }
+
+    pub fn lose(&mut self, partition: PartitionId, offsets: i64) {
+        self.account(partition).lost += offsets;
+    }
+
+    pub fn count(&mut self, partition: PartitionId, outcome: Outcome) {
+        self.account(partition).tally[outcome] += 1;
+        self.tally[outcome] += 1;
+    }
+
+    /// Notes the times of a batch's good events.
+    pub fn span(&mut self, partition: PartitionId, times: impl Iterator<Item = Time>) {
+        let mut latest = None;
+        let span = &mut self.account(partition).times;
+        for time in times.filter_map(Time::known) {
+            *span = Some(span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+            latest = Some(time);
+        }
+        self.latest_times.extend(latest.map(|time| (partition, time)));
+    }
+
+    /// `before` is the time of the good event before this one in its batch, if there is one.
+    pub fn reject(&mut self, batch: &Batch, frame: &Frame, reject: Reject, before: Option<Time>, keep_raw: bool) {
+        self.count(batch.partition, Outcome::Rejected);
+        self.late += u64::from(reject.reason == RejectReason::Late);
+        self.reject_bytes += batch.raw(frame).len() + reject.detail.len() + size_of::<RejectRow>();
+        let row = RejectRow {
+            source: batch.source.clone(),
+            source_partition: batch.partition.0.into(),
+            source_offset: frame.offset,
+            reason: reject.reason,
+            detail: reject.detail.into(),
+            raw: keep_raw.then(|| batch.raw_text(frame)),
+            near_time: before.and_then(Time::known).or_else(|| self.latest_times.get(&batch.partition).copied()),
+        };
+        self.first_reject.get_or_insert_with(|| row.clone());
+        self.rejects.push(row);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.accounts.is_empty()
+    }
+
+    pub fn holds_many_rejects(&self) -> bool {
+        self.reject_bytes >= REJECT_BYTES_FOR_A_FILE
+    }
+
+    pub fn take_rejects(&mut self) -> Vec<RejectRow> {
+        self.reject_bytes = 0;
+        std::mem::take(&mut self.rejects)
+    }
+
+    pub fn take_intake(&mut self, checkpoint: u64, now: Time) -> Vec<IntakeRow> {
+        let row = |(partition, account): (PartitionId, Account)| IntakeRow {
+            source: account.source,
+            source_partition: partition.0.into(),
+            checkpoint: checkpoint as i64,
+            committed_at: now,
+            first_offset: account.offsets.0,
+            last_offset: account.offsets.1,
+            first_event_time: account.times.map(|times| times.0),
+            last_event_time: account.times.map(|times| times.1),
+            accepted: account.tally[Outcome::Accepted] as i64,
+            delayed: account.tally[Outcome::Delayed] as i64,
+            duplicate: account.tally[Outcome::Duplicate] as i64,
+            skipped: account.tally[Outcome::Skipped] as i64,
+            rejected: account.tally[Outcome::Rejected] as i64,
+            lost: account.lost,
+        };
+        std::mem::take(&mut self.accounts).into_iter().map(row).collect()
+    }
+}

@@ -1,0 +1,58 @@
+//! Encoding and staging finished windows on a thread of their own, while the next is clustered.
+
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::{self, JoinHandle};
+
+use bytes::Bytes;
+
+use crate::checkpoint::{Delivery, Shelf, StagedFile};
+use crate::error::Result;
+use crate::tables::{FileName, Snapshot, Table, TableName, to_parquet};
+
+type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
+
+/// Runs jobs in order. One may wait, and then the caller does: a slow store holds back the input.
+#[derive(Default)]
+pub struct Stager(Option<(SyncSender<Job>, JoinHandle<Result<Vec<Delivery>>>)>);
+
+impl Stager {
+    pub fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
+        let (jobs, _) = self.0.get_or_insert_with(|| {
+            let (jobs, queue) = sync_channel::<Job>(1);
+            (jobs, thread::spawn(move || queue.into_iter().map(|job| job()).collect()))
+        });
+        // The thread hangs up only when a job has failed.
+        jobs.send(Box::new(job)).or_else(|_| self.finish().map(drop))
+    }
+
+    /// Waits for all that was submitted.
+    pub fn finish(&mut self) -> Result<Vec<Delivery>> {
+        let Some((jobs, thread)) = self.0.take() else { return Ok(Vec::new()) };
+        drop(jobs);
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+pub fn stage_bytes(shelf: &Shelf, table: TableName, name: &FileName, bytes: Bytes) -> Result<StagedFile> {
+    Ok(StagedFile {
+        staged: shelf.put("staged", bytes)?,
+        target: name.path(table),
+        optional: *name == FileName::placeholder(),
+    })
+}
+
+pub fn stage_table<T: Table>(shelf: &Shelf, name: &FileName, rows: &[T]) -> Result<StagedFile> {
+    stage_bytes(shelf, T::NAME, name, to_parquet(rows))
+}
+
+/// `windows` comes last, because it marks the window complete.
+pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: &Snapshot) -> Result<Vec<StagedFile>> {
+    thread::scope(|scope| {
+        let members = scope.spawn(|| stage_table(shelf, name, &snapshot.members));
+        let clusters = stage_table(shelf, name, &snapshot.clusters)?;
+        let features = stage_table(shelf, name, &snapshot.features)?;
+        let windows = stage_table(shelf, name, &snapshot.windows)?;
+        let members = members.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(vec![clusters, members, features, windows])
+    })
+}

@@ -1,0 +1,193 @@
+//! One stream at work: its engine, and the accounting of what goes into it.
+
+use std::sync::Arc;
+
+use super::Context;
+use super::decode::{Decoded, Decoder};
+use super::keeper::{Claim, Keeper};
+use super::ledger::Ledger;
+use crate::engine::{Engine, EngineSettings};
+use crate::error::{Error, Result};
+use crate::kinds::{Event, Kind};
+use crate::model::{Outcome, PartitionId, Reject, RejectReason, Stage, StreamId, Time};
+use crate::source::Batch;
+use crate::window::{Shape, Watermark};
+
+pub struct Stream<'a, K: Kind> {
+    pub context: &'a Context,
+    pub engine: Engine<K>,
+    pub keeper: Keeper<'a>,
+    pub ledger: Ledger,
+    /// Whether the window is still to be chosen from the input.
+    pub shape_is_open: bool,
+    /// Whether this run has got an event out of any record, if only a late one.
+    pub has_decoded: bool,
+    kind: Arc<K>,
+    decoder: Decoder<K>,
+}
+
+impl<'a, K: Kind> Stream<'a, K> {
+    /// Recovers the stream from its last checkpoint, or starts it.
+    pub fn open(context: &'a Context, kind: &Arc<K>, id: StreamId, claim: Claim) -> Result<Self> {
+        let keeper = Keeper::recover(context, id, context.config.window.shape(K::WINDOW)?, claim)?;
+        let mut engine = new_engine(context, kind, &keeper);
+        keeper.restore(&mut engine)?;
+        let shape_is_open = K::WINDOW.from_rate && context.config.window.is_unset() && keeper.is_fresh();
+        let decoder = Decoder::new(kind.clone(), &context.config.source);
+        Ok(Self {
+            context,
+            engine,
+            keeper,
+            ledger: Ledger::default(),
+            shape_is_open,
+            has_decoded: false,
+            kind: kind.clone(),
+            decoder,
+        })
+    }
+
+    /// Settles the window, before any event is admitted.
+    pub fn choose_shape(&mut self, shape: Shape) {
+        self.shape_is_open = false;
+        self.keeper.state.shape = shape;
+        self.engine = new_engine(self.context, &self.kind, &self.keeper);
+    }
+
+    /// Decodes a batch, accounts for what is skipped or rejected, and returns the rest.
+    /// `on_time` sees every believable time, of late events too.
+    pub fn sift(
+        &mut self,
+        batch: &Batch,
+        now: Time,
+        mut on_time: impl FnMut(&mut Self, Time),
+    ) -> Result<Vec<Event<K::Body>>> {
+        let Some((first, last)) = batch.frames.first().zip(batch.frames.last()) else { return Ok(Vec::new()) };
+        self.ledger.cover(&batch.source, batch.partition, first.offset, last.offset);
+        self.context.stats.figures().records += batch.frames.len() as u64;
+        let decoded: Vec<_> =
+            self.context.stats.timings.measure(Stage::Decode, || self.decoder.decode(batch).collect());
+
+        let times = || {
+            decoded
+                .iter()
+                .filter_map(|(_, item)| if let Decoded::Event(event) = item { Some(event.time) } else { None })
+        };
+        if self.shape_is_open && !self.has_decoded && times().max() == Some(Time::UNKNOWN) {
+            tracing::info!("the records have no time field, so all of them make one window (window.size=all)");
+            self.choose_shape(Shape::All);
+        }
+        let mut events: Vec<Event<K::Body>> = Vec::with_capacity(decoded.len());
+        for (frame, item) in decoded {
+            let reject = match item {
+                Decoded::Skipped => {
+                    self.ledger.count(batch.partition, Outcome::Skipped);
+                    continue;
+                }
+                Decoded::Rejected(reject) => reject,
+                Decoded::Event(event) => {
+                    let judged = self.check_time(event.time, now).and_then(|()| {
+                        self.has_decoded = true;
+                        on_time(self, event.time);
+                        self.check_lateness(event.time)
+                    });
+                    match judged {
+                        Ok(()) => {
+                            events.push(event);
+                            continue;
+                        }
+                        Err(reject) => reject,
+                    }
+                }
+            };
+            self.ledger.reject(
+                batch,
+                frame,
+                reject,
+                events.last().map(|event| event.time),
+                self.context.config.output.text,
+            );
+        }
+        self.ledger.span(batch.partition, events.iter().map(|event| event.time));
+        if self.ledger.holds_many_rejects() {
+            self.keeper.stage_rejects(self.ledger.take_rejects())?;
+        }
+        Ok(events)
+    }
+
+    fn check_time(&self, time: Time, now: Time) -> Result<(), Reject> {
+        let allowed = self.context.config.window.future;
+        match time.known() {
+            None if self.engine.grid().is_none() => Ok(()),
+            None => Err(Reject::new(
+                RejectReason::MissingField,
+                "the record has no time; name its field in fields.time, or set window.size=all",
+            )),
+            Some(time) if !time.is_plausible() => {
+                Err(Reject::new(RejectReason::BadTime, "the time is not in the years 1000 to 9000"))
+            }
+            // Flushing up to such an event would make everything that follows late.
+            Some(time) if time > now + allowed && self.engine.grid().is_some() => Err(Reject::new(
+                RejectReason::Future,
+                format!("{time} is more than window.future ({allowed}) ahead of the clock"),
+            )),
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn check_lateness(&self, time: Time) -> Result<(), Reject> {
+        match self.engine.late_before() {
+            Some(start) if time < start => Err(Reject::new(
+                RejectReason::Late,
+                format!("{time} is before {start}, where the oldest open window starts"),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn admit(&mut self, partition: PartitionId, event: Event<K::Body>) -> Result<()> {
+        self.ledger.count(partition, self.engine.admit(event)?);
+        Ok(())
+    }
+
+    /// Closes and stages one window that the watermark has passed, if there is one.
+    pub fn close_next(&mut self, watermark: Watermark) -> Result<bool> {
+        let Some(snapshot) = self.engine.close_next(watermark)? else { return Ok(false) };
+        self.context.stats.figures().windows_closed += 1;
+        self.keeper.stage_window(snapshot).map(|()| true)
+    }
+
+    /// Closes every window that the watermark has passed, unless a signal comes first.
+    pub fn close(&mut self, watermark: Watermark) -> Result<()> {
+        while self.close_next(watermark)? {
+            self.context.stop.check()?;
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.keeper.commit(&self.engine, &mut self.ledger)
+    }
+
+    /// The error of a run that has rejected records and decoded none.
+    pub fn undecodable(&self) -> Option<Error> {
+        let first = self.ledger.first_reject.as_ref().filter(|_| !self.has_decoded)?;
+        let (count, at) = (self.ledger.tally[Outcome::Rejected], self.context.describe_position(first));
+        Some(Error::input(
+            &first.source,
+            format!("nothing could be read; {count} rejected, the first at {at}: {}", first.detail),
+        ))
+    }
+}
+
+fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, keeper: &Keeper) -> Engine<K> {
+    let config = &context.config;
+    let settings = EngineSettings {
+        kind: config.kind,
+        shape: keeper.state.shape,
+        zone: config.timezone.clone(),
+        max_groups: config.window.max_groups,
+        ungrouped: "".into(),
+        timings: context.stats.timings.clone(),
+    };
+    Engine::new(kind.clone(), settings, keeper.state.progress.clone())
+}

@@ -1,0 +1,78 @@
+//! The shared tokio runtime, and waiting that a signal can cut short.
+
+use std::sync::{Arc, Condvar, LazyLock, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+
+/// Network I/O and signals run here. Decoding and clustering run on rayon.
+pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    runtime.expect("the operating system can start a thread")
+});
+
+/// A request to stop, shared by all that should heed it.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<(Mutex<bool>, Condvar)>);
+
+impl Stop {
+    pub fn request(&self) {
+        *lock(&self.0.0) = true;
+        self.0.1.notify_all();
+    }
+
+    pub fn is_requested(&self) -> bool {
+        *lock(&self.0.0)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_requested() { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    pub fn sleep(&self, length: Duration) -> Result<()> {
+        drop(self.0.1.wait_timeout_while(lock(&self.0.0), length, |stop| !*stop));
+        self.check()
+    }
+}
+
+/// A panic elsewhere ends the run by itself, so a poisoned lock needs no second one.
+pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Why one attempt failed.
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// Such as an outage: worth another try.
+    Passing(String),
+    /// Such as a wrong password.
+    Lasting(String),
+}
+
+/// How long to keep trying through an outage.
+#[derive(Clone, Default)]
+pub struct Patience {
+    /// For ever when absent.
+    pub limit: Option<Duration>,
+    pub stop: Stop,
+}
+
+impl Patience {
+    const FIRST_PAUSE: Duration = Duration::from_millis(100);
+    const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+    pub fn retry<T>(&self, action: impl Fn() -> String, mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
+        let (started, mut pause) = (Instant::now(), Self::FIRST_PAUSE);
+        loop {
+            match attempt() {
+                Ok(value) => return Ok(value),
+                Err(Fault::Passing(cause)) if self.limit.is_none_or(|limit| started.elapsed() < limit) => {
+                    tracing::warn!("cannot {}, and will try again: {cause}", action());
+                }
+                Err(Fault::Passing(cause) | Fault::Lasting(cause)) => return Err(Error::service(action(), cause)),
+            }
+            self.stop.sleep(pause)?;
+            pause = (2 * pause).min(Self::LONGEST_PAUSE);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Comparing clusters with known labels.

@@ -1,0 +1,106 @@
+//! A run of framed records from one partition or file, not yet parsed.
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use super::{Conventions, Record};
+use crate::model::{PartitionId, Reject, RejectReason, Text, Time, Value};
+
+/// Well above a page of search results, the largest record that users bring.
+pub const MAX_RECORD_BYTES: usize = 16 << 20;
+/// Enough to share out among threads, and few enough to keep them all busy from the start.
+const FULL_AT_RECORDS: usize = 4096;
+const FULL_AT_BYTES: usize = 1 << 20;
+
+pub struct Batch {
+    /// The topic or the file.
+    pub source: Text,
+    pub partition: PartitionId,
+    pub conventions: Conventions,
+    pub frames: Vec<Frame>,
+    bytes: Vec<u8>,
+}
+
+pub struct Frame {
+    /// The Kafka offset, or the line.
+    pub offset: i64,
+    pub broker_time: Option<Time>,
+    raw: Range<usize>,
+    content: Content,
+}
+
+/// How a frame's bytes are to be read.
+pub enum Content {
+    Json,
+    /// The JSON form of a record in another format.
+    Converted(Box<[u8]>),
+    /// A Kafka message without a value.
+    Tombstone,
+    /// Refused while it was being framed.
+    Refused(Box<Reject>),
+}
+
+impl Content {
+    pub fn too_large() -> Self {
+        let detail = format!("the record is over the limit of {} MiB; only its start is kept", MAX_RECORD_BYTES >> 20);
+        Self::Refused(Box::new(Reject::new(RejectReason::TooLarge, detail)))
+    }
+}
+
+impl Batch {
+    pub fn new(source: Text, partition: PartitionId, conventions: Conventions) -> Self {
+        Self { source, partition, conventions, frames: Vec::new(), bytes: Vec::new() }
+    }
+
+    pub fn push(&mut self, offset: i64, broker_time: Option<Time>, raw: &[u8], content: Content) {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(raw);
+        self.frames.push(Frame { offset, broker_time, raw: start..self.bytes.len(), content });
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.frames.len() >= FULL_AT_RECORDS || self.bytes.len() >= FULL_AT_BYTES
+    }
+
+    /// Takes the records, and leaves an empty batch for the same source.
+    pub fn take(&mut self) -> Self {
+        let empty = Self::new(self.source.clone(), self.partition, self.conventions);
+        std::mem::replace(self, empty)
+    }
+
+    pub fn raw(&self, frame: &Frame) -> &[u8] {
+        &self.bytes[frame.raw.clone()]
+    }
+
+    /// The raw record as text. Bytes that are not UTF-8 become `\xNN`, so nothing is lost.
+    pub fn raw_text(&self, frame: &Frame) -> Text {
+        let mut text = String::new();
+        for chunk in self.raw(frame).utf8_chunks() {
+            text.push_str(chunk.valid());
+            chunk.invalid().iter().for_each(|byte| write!(text, "\\x{byte:02x}").expect("strings grow"));
+        }
+        text.into()
+    }
+
+    /// Parses a frame. A tombstone has no record.
+    pub fn record<'a>(&'a self, frame: &'a Frame) -> Result<Option<Record<'a>>, Reject> {
+        let fields = match &frame.content {
+            Content::Json => json_object(self.raw(frame))?,
+            Content::Converted(json) => json_object(json)?,
+            Content::Tombstone => return Ok(None),
+            Content::Refused(reject) => return Err((**reject).clone()),
+        };
+        Ok(Some(Record { fields, broker_time: frame.broker_time, conventions: self.conventions }))
+    }
+}
+
+fn json_object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
+    let malformed = |detail: String| Reject::new(RejectReason::Malformed, detail);
+    let text =
+        str::from_utf8(bytes).map_err(|error| malformed(format!("not UTF-8 from byte {}", error.valid_up_to())))?;
+    match serde_json::from_str(text) {
+        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(_) => Err(malformed("JSON, but not an object with fields".to_owned())),
+        Err(error) => Err(malformed(format!("not JSON: {}", error.to_string().replace("line 1 column", "column")))),
+    }
+}

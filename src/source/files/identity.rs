@@ -1,0 +1,57 @@
+//! Knowing a file again by its content, under any name and after it has grown.
+
+use std::io::{self, BufRead};
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::InputFile;
+use crate::error::{Error, Result};
+
+/// How much of a file has been read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FileMark {
+    bytes: u64,
+    hash: String,
+    /// The line at which a longer version of the file is taken up.
+    pub next: i64,
+}
+
+impl FileMark {
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.bytes == other.bytes && self.hash == other.hash
+    }
+}
+
+impl InputFile {
+    /// This file's mark, and the longest of `known` that it begins with. One pass serves all of them.
+    pub fn recognise(&self, known: &[FileMark]) -> Result<(FileMark, Option<usize>)> {
+        let mut shorter: Vec<_> = (0..known.len()).filter(|&at| known[at].bytes <= self.length).collect();
+        shorter.sort_by_key(|&at| known[at].bytes);
+        let recognised = (|| {
+            let (mut bytes, mut hasher, mut hashed) = (self.bytes()?, Xxh3Default::new(), 0);
+            let mut hash_up_to = |length: u64| {
+                while hashed < length {
+                    let chunk = bytes.fill_buf()?;
+                    let taken = (chunk.len() as u64).min(length - hashed) as usize;
+                    if taken == 0 {
+                        return Err(io::Error::other("it shrank while it was being read"));
+                    }
+                    hasher.update(&chunk[..taken]);
+                    bytes.consume(taken);
+                    hashed += taken as u64;
+                }
+                Ok(format!("{:032x}", hasher.digest128()))
+            };
+            let mut prefix = None;
+            for at in shorter {
+                if hash_up_to(known[at].bytes)? == known[at].hash {
+                    prefix = Some(at);
+                }
+            }
+            let next = prefix.map_or(0, |at| known[at].next);
+            Ok((FileMark { bytes: self.length, hash: hash_up_to(self.length)?, next }, prefix))
+        })();
+        recognised.map_err(|error| Error::io(format_args!("read {}", self.name), error))
+    }
+}

@@ -1,0 +1,15 @@
+//! Sources frame every format into batches of records, for all kinds alike.
+
+mod batch;
+mod files;
+pub mod kafka;
+mod params;
+mod record;
+mod stamp;
+
+pub use batch::{Batch, Content, Frame, MAX_RECORD_BYTES};
+pub use files::{FileMark, InputFile};
+pub use kafka::KafkaMark;
+pub use params::SourceSettings;
+pub use record::{Conventions, Record};
+pub use stamp::Stamp;

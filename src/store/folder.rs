@@ -1,0 +1,134 @@
+//! A local folder as the store. A hard link is the step that is both atomic and create-only.
+//!
+//! object_store's local backend is not used: it hides the files that a kill tears from its own
+//! listing, so they could never be cleaned up, and it syncs a folder for every file.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use bytes::Bytes;
+
+use super::Backend;
+use crate::runtime::{Fault, lock};
+
+pub struct Folder {
+    root: PathBuf,
+    unsynced: Mutex<BTreeSet<PathBuf>>,
+}
+
+impl Folder {
+    pub fn new(root: impl AsRef<Path>) -> Self {
+        Self { root: Path::new(".").join(root), unsynced: Mutex::default() }
+    }
+
+    /// Makes the folder that `file` goes in.
+    fn prepare(&self, file: &Path) -> io::Result<()> {
+        let missing: Vec<_> = file.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
+        missing.first().map_or(Ok(()), fs::create_dir_all)?;
+        lock(&self.unsynced).extend(missing.iter().filter_map(|folder| folder.parent()).map(Path::to_owned));
+        Ok(())
+    }
+
+    fn hard_link(&self, from: &Path, to: &Path) -> io::Result<bool> {
+        let created = match fs::hard_link(from, to) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
+            linked => linked.map(|()| true)?,
+        };
+        lock(&self.unsynced).extend(to.parent().map(Path::to_owned));
+        Ok(created)
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<bool> {
+        self.prepare(path)?;
+        let draft = path.with_added_extension(format!("{:x}.draft", fastrand::u64(..)));
+        let written =
+            File::create_new(&draft).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
+        let created = written.and_then(|()| self.hard_link(&draft, path));
+        if_present(fs::remove_file(&draft))?;
+        created
+    }
+
+    fn walk(&self, folder: &str, paths: &mut Vec<String>) -> io::Result<()> {
+        for entry in if_present(fs::read_dir(self.root.join(folder)))?.into_iter().flatten() {
+            let entry = entry?;
+            let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
+            if entry.file_type()?.is_dir() { self.walk(&path, paths)? } else { paths.push(path) }
+        }
+        Ok(())
+    }
+}
+
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::TimedOut => Self::Passing(error.to_string()),
+            _ => Self::Lasting(error.to_string()),
+        }
+    }
+}
+
+impl Backend for Folder {
+    fn probe(&self) -> Result<(), Fault> {
+        let folder = self.root.join("_state");
+        self.prepare(&folder.join("probe"))?;
+        let file = tempfile::NamedTempFile::new_in(folder)?;
+        let link = file.path().with_added_extension("link");
+        let unsupported = |error| Fault::Lasting(format!("its file system cannot make hard links: {error}"));
+        fs::hard_link(&file, &link).map_err(unsupported)?;
+        Ok(fs::remove_file(link)?)
+    }
+
+    fn create(&self, path: &str, bytes: Bytes) -> Result<bool, Fault> {
+        self.write(&self.root.join(path), &bytes).map_err(|error| match error.kind() {
+            // The draft was cleaned up by a process that has taken over. The next commit finds that out.
+            ErrorKind::NotFound => Fault::Passing(error.to_string()),
+            _ => error.into(),
+        })
+    }
+
+    fn link(&self, from: &str, to: &str) -> Result<Option<bool>, Fault> {
+        let (from, to) = (self.root.join(from), self.root.join(to));
+        if !from.try_exists()? {
+            return Ok(None);
+        }
+        self.prepare(&to)?;
+        match self.hard_link(&from, &to) {
+            Err(_) if !from.try_exists()? => Ok(None),
+            linked => Ok(Some(linked?)),
+        }
+    }
+
+    fn sync(&self) -> Result<(), Fault> {
+        // The lock is held throughout, so that no caller returns while another syncs its folders.
+        let mut unsynced = lock(&self.unsynced);
+        for folder in unsynced.iter().filter(|folder| !folder.as_os_str().is_empty()) {
+            if_present(File::open(folder).and_then(|folder| folder.sync_all()))?;
+        }
+        unsynced.clear();
+        Ok(())
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Bytes>, Fault> {
+        Ok(if_present(fs::read(self.root.join(path)))?.map(Bytes::from))
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
+        let mut paths = Vec::new();
+        self.walk(folder, &mut paths)?;
+        Ok(paths)
+    }
+
+    fn remove(&self, paths: &[String]) -> Result<(), Fault> {
+        Ok(paths.iter().try_for_each(|path| if_present(fs::remove_file(self.root.join(path))).map(drop))?)
+    }
+}

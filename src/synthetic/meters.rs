@@ -1,0 +1,7 @@
+//! Synthetic meters.
+
+use super::Synthetic;
+
+pub fn stream() -> Synthetic {
+    Synthetic::default()
+}

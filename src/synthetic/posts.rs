@@ -1,0 +1,7 @@
+//! Synthetic posts.
+
+use super::Synthetic;
+
+pub fn stream() -> Synthetic {
+    Synthetic::default()
+}

@@ -1,0 +1,7 @@
+//! Synthetic prices.
+
+use super::Synthetic;
+
+pub fn stream() -> Synthetic {
+    Synthetic::default()
+}

@@ -1,0 +1,75 @@
+//! Tables as Parquet files and Arrow IPC streams.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{RecordBatch, StructArray};
+use arrow_schema::{DataType, Schema, SchemaRef};
+use bytes::Bytes;
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use super::{Table, TableName};
+
+/// Goes up when a reader of the previous version would misread a table. New columns do not count.
+pub const FORMAT_VERSION: u32 = 1;
+const FORMAT_KEY: &str = "fitstream.format";
+/// Keeps the Arrow copy of a large table small, and its 32-bit offsets from overflowing.
+const ROWS_AT_A_TIME: usize = 8192;
+const IN_MEMORY: &str = "a batch that follows its schema can be written to memory";
+
+pub fn schema(table: TableName) -> SchemaRef {
+    let DataType::Struct(fields) = table.row_type() else { unreachable!("tables are structs") };
+    Arc::new(Schema::new_with_metadata(fields, HashMap::from([(FORMAT_KEY.to_owned(), FORMAT_VERSION.to_string())])))
+}
+
+fn batch<T: Table>(rows: &[T]) -> RecordBatch {
+    let columns = T::write(rows.iter().map(Some)).as_struct().columns().to_vec();
+    RecordBatch::try_new(schema(T::NAME), columns).expect("the columns come from the same declaration as the schema")
+}
+
+pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
+    parquet_of(T::NAME, rows.chunks(ROWS_AT_A_TIME).map(batch))
+}
+
+pub fn empty_parquet(table: TableName) -> Bytes {
+    parquet_of(table, std::iter::empty())
+}
+
+fn parquet_of(table: TableName, batches: impl Iterator<Item = RecordBatch>) -> Bytes {
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_key_value_metadata(Some(vec![KeyValue::new(FORMAT_KEY.to_owned(), FORMAT_VERSION.to_string())]))
+        .build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), schema(table), Some(properties)).expect(IN_MEMORY);
+    batches.for_each(|batch| writer.write(&batch).expect(IN_MEMORY));
+    writer.into_inner().expect(IN_MEMORY).into()
+}
+
+pub fn to_arrow_stream<T: Table>(rows: &[T]) -> Vec<u8> {
+    let mut writer = arrow_ipc::writer::StreamWriter::try_new(Vec::new(), &schema(T::NAME)).expect(IN_MEMORY);
+    writer.write(&batch(rows)).expect(IN_MEMORY);
+    writer.into_inner().expect(IN_MEMORY)
+}
+
+pub fn from_parquet<T: Table>(file: Bytes) -> Result<Vec<T>, String> {
+    let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|error| error.to_string())?;
+    match builder.schema().metadata().get(FORMAT_KEY).map(|version| version.parse::<u32>()) {
+        Some(Ok(version)) if version <= FORMAT_VERSION => {}
+        Some(_) => return Err("a newer fitstream wrote it; upgrade to read it".to_owned()),
+        None => return Err("fitstream did not write it".to_owned()),
+    }
+    let mut rows = Vec::new();
+    for batch in builder.build().map_err(|error| error.to_string())? {
+        let batch = StructArray::from(batch.map_err(|error| error.to_string())?);
+        for row in 0..arrow_array::Array::len(&batch) {
+            rows.push(T::read(&batch, row).ok_or_else(|| format!("its columns are not those of `{}`", T::NAME))?);
+        }
+    }
+    Ok(rows)
+}

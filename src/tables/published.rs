@@ -1,0 +1,65 @@
+//! Reading an output: only windows that are marked complete are seen.
+
+use std::collections::BTreeMap;
+
+use super::{FileName, Table, TableName, codec};
+use crate::error::{Error, Result};
+use crate::model::Time;
+use crate::store::Store;
+
+/// The files of one window: one name for each stream that has published it.
+#[derive(Clone, Debug)]
+pub struct WindowFiles {
+    pub end: Time,
+    names: Vec<FileName>,
+}
+
+pub struct Published {
+    store: Store,
+    windows: Vec<WindowFiles>,
+}
+
+impl Published {
+    /// Lists the windows, and fails if there is none.
+    pub fn open(store: Store) -> Result<Self> {
+        let mut by_end: BTreeMap<Time, Vec<FileName>> = BTreeMap::new();
+        let names = file_names(&store, TableName::Windows)?;
+        let problem =
+            if names.is_empty() { "this is not the output of a fitstream run" } else { "no window is published yet" };
+        for name in names {
+            if let Some(end) = name.window_end() {
+                by_end.entry(end).or_default().push(name);
+            }
+        }
+        if by_end.is_empty() {
+            return Err(Error::output(&store, problem));
+        }
+        Ok(Self { store, windows: by_end.into_iter().map(|(end, names)| WindowFiles { end, names }).collect() })
+    }
+
+    /// Oldest first, and never empty.
+    pub fn windows(&self) -> &[WindowFiles] {
+        &self.windows
+    }
+
+    /// One window's rows of `windows`, `clusters`, `members` or `features`.
+    pub fn read<T: Table>(&self, window: &WindowFiles) -> Result<Vec<T>> {
+        let files = window.names.iter().map(|name| self.read_file(name));
+        Ok(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// A whole table, a file at a time.
+    pub fn scan<T: Table>(&self) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
+        Ok(file_names(&self.store, T::NAME)?.into_iter().map(|name| self.read_file(&name)))
+    }
+
+    fn read_file<T: Table>(&self, name: &FileName) -> Result<Vec<T>> {
+        let path = name.path(T::NAME);
+        let rows = self.store.read(&path)?.ok_or_else(|| "it is missing".to_owned()).and_then(codec::from_parquet);
+        rows.map_err(|why| Error::output(self.store.place(&path), why))
+    }
+}
+
+fn file_names(store: &Store, table: TableName) -> Result<Vec<FileName>> {
+    Ok(store.list(table.as_str())?.iter().filter_map(|path| FileName::of_path(table, path)).collect())
+}

@@ -1,0 +1,160 @@
+//! How far event time has come on a live input, judged for each partition.
+//!
+//! A wild time must not move a clock, while a real gap of days must. So a clock is the median of
+//! its partition's latest records, and never ahead of the wall clock, which is always passed in.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::{ClosedBy, Grid};
+use crate::model::{PartitionId, Span, Time};
+
+const MOST_SAMPLES: usize = 100;
+/// Below this a median cannot outvote a wild time.
+const FEWEST_SAMPLES: usize = 3;
+/// A slow partition goes by its last few records, or its clock would lag by fifty of them.
+const FRESH_FOR: Span = Span::MINUTE;
+const SAMPLES_WHEN_SLOW: usize = 5;
+/// A newest record further ahead than this needs others, or the passing of time, to confirm it.
+const BELIEVABLE_STEP: Span = Span::HOUR;
+
+/// Windows that end at or before `time` may close.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Watermark {
+    pub time: Time,
+    pub cause: ClosedBy,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Sample {
+    time: Time,
+    arrived: Time,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Clock {
+    samples: VecDeque<Sample>,
+    #[serde(skip)]
+    silent_since: Option<Time>,
+    #[serde(skip)]
+    at_last_tick: Option<Time>,
+}
+
+impl Clock {
+    fn reading(&self, now: Time) -> Option<Time> {
+        let latest = self.samples.back().filter(|_| self.samples.len() >= FEWEST_SAMPLES)?;
+        let fresh = self.samples.iter().filter(|sample| sample.arrived >= latest.arrived - FRESH_FOR).count();
+        let times = self.samples.iter().rev().take(fresh.max(SAMPLES_WHEN_SLOW)).map(|sample| sample.time);
+        lower_median(times).map(|median| median.min(now))
+    }
+
+    /// A time that the last few records have all reached.
+    fn reached(&self) -> Option<Time> {
+        let last = self.samples.range(self.samples.len().checked_sub(FEWEST_SAMPLES)?..);
+        last.map(|sample| sample.time).min()
+    }
+}
+
+fn lower_median(times: impl Iterator<Item = Time>) -> Option<Time> {
+    let mut times: Vec<_> = times.collect();
+    let middle = times.len().checked_sub(1)? / 2;
+    Some(*times.select_nth_unstable(middle).1)
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Clocks(BTreeMap<PartitionId, Clock>);
+
+impl Clocks {
+    /// From now on no window closes before this partition has passed it or is idle.
+    pub fn expect(&mut self, partition: PartitionId) {
+        self.0.entry(partition).or_default();
+    }
+
+    pub fn observe(&mut self, partition: PartitionId, time: Time, now: Time) {
+        let clock = self.0.entry(partition).or_default();
+        if clock.samples.len() == MOST_SAMPLES {
+            clock.samples.pop_front();
+        }
+        clock.samples.push_back(Sample { time, arrived: now });
+        clock.silent_since = None;
+    }
+
+    pub fn readings(&self, now: Time) -> impl Iterator<Item = (PartitionId, Option<Time>)> {
+        self.0.iter().map(move |(&partition, clock)| (partition, clock.reading(now)))
+    }
+
+    /// What the partitions have all passed.
+    pub fn watermark(&self, lateness: Span, now: Time) -> Option<Watermark> {
+        let lowest = self.0.values().map(|clock| clock.reading(now)).min()??;
+        Some(Watermark { time: lowest - lateness, cause: ClosedBy::Watermark })
+    }
+
+    /// Takes the broker's word that the partitions `at_end`, and no others, are read to their end.
+    /// The broker must have been asked after the previous tick.
+    pub fn tick(
+        &mut self,
+        at_end: &[PartitionId],
+        grid: &Grid,
+        idle: Span,
+        lateness: Span,
+        now: Time,
+    ) -> Option<Watermark> {
+        let mut active = Vec::new();
+        for (partition, clock) in &mut self.0 {
+            clock.silent_since = at_end.contains(partition).then(|| clock.silent_since.unwrap_or(now));
+            // Records read since the question went out may have siblings in a partition that was
+            // silent then, as when a producer comes back. So only the older readings count.
+            let reading = clock.reading(now);
+            let earlier = std::mem::replace(&mut clock.at_last_tick, reading);
+            if clock.silent_since.is_none_or(|since| now - since < idle) {
+                active.push(earlier.min(reading));
+            }
+        }
+        if let Some(lowest) = active.into_iter().min() {
+            return Some(Watermark { time: lowest? - lateness, cause: ClosedBy::Watermark });
+        }
+        let newest = newest_sound(self.0.values(), lateness, now)?;
+        let silence = now - self.0.values().filter_map(|clock| clock.silent_since).max()?;
+        // Going no further than one window lets a producer that was down catch up.
+        let time = ((newest + silence).min(now) - lateness).min(grid.end(grid.first_holding(newest)));
+        Some(Watermark { time, cause: ClosedBy::Idle })
+    }
+
+    /// What the given partitions have all passed, once each is read to its end.
+    pub fn watermark_at_end(&self, partitions: &[PartitionId], lateness: Span, now: Time) -> Option<Watermark> {
+        let clocks = partitions.iter().filter_map(|partition| self.0.get(partition));
+        let lowest = clocks.filter_map(|clock| newest_sound(std::iter::once(clock), lateness, now)).min()?;
+        Some(Watermark { time: lowest - lateness, cause: ClosedBy::Watermark })
+    }
+
+    /// The partitions that are more than `lead` ahead of one that is not idle.
+    pub fn ahead(&self, lead: Span, idle: Span, now: Time) -> Vec<PartitionId> {
+        let active = self.0.values().filter(|clock| clock.silent_since.is_none_or(|since| now - since < idle));
+        let Some(lowest) = active.map(|clock| clock.reading(now)).min() else { return Vec::new() };
+        let limit = lowest.map(|lowest| lowest + lead);
+        self.readings(now).filter(|&(_, reading)| reading > limit).map(|(partition, _)| partition).collect()
+    }
+}
+
+/// The newest time that can be reached from what is certain in believable steps.
+fn newest_sound<'a>(clocks: impl Iterator<Item = &'a Clock> + Clone, lateness: Span, now: Time) -> Option<Time> {
+    let mut samples = Vec::new();
+    for clock in clocks.clone() {
+        let last = clock.samples.back().map(|sample| sample.time);
+        for sample in clock.samples.iter().filter(|sample| sample.time <= now) {
+            let contradicted = last < Some(sample.time - lateness);
+            samples.push((sample.time, sample.arrived, if contradicted { lateness } else { BELIEVABLE_STEP }));
+        }
+    }
+    samples.sort_unstable();
+    let median = lower_median(samples.iter().map(|sample| sample.0));
+    let certain = clocks.map(Clock::reached).filter(|&reached| reached <= Some(now)).fold(median, Ord::max)?;
+    let mut newest = Sample { time: certain, arrived: now };
+    for (time, arrived, step) in samples {
+        if time >= newest.time && time <= newest.time + step + (now - newest.arrived) {
+            newest = Sample { time, arrived };
+        }
+    }
+    Some(newest.time)
+}

@@ -1,0 +1,27 @@
+//! Event time: where windows lie, which events they hold, and when they close.
+
+mod choice;
+mod clocks;
+mod grid;
+mod panes;
+mod params;
+
+pub use choice::Rate;
+pub use clocks::{Clocks, Watermark};
+pub use grid::{Grid, Pane, Window, WindowIx};
+pub use panes::{Arrival, Held, Panes, Place};
+pub use params::{Shape, Size, WindowDefaults, WindowSettings};
+
+use crate::model::named_enum;
+
+named_enum! {
+    /// What made a window close.
+    pub enum ClosedBy {
+        /// Later events arrived.
+        Watermark = "watermark",
+        /// Every partition fell silent.
+        Idle = "idle",
+        /// The input ended.
+        End = "end",
+    }
+}

@@ -1,0 +1,116 @@
+//! The `[window]` section.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::error::{Error, Result};
+use crate::model::Span;
+
+/// A year of hourly windows fits. Each one more is one more copy of every row in `members`.
+const MOST_WINDOWS_FOR_A_RECORD: i64 = 10_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Size {
+    All,
+    Of(Span),
+}
+
+impl Serialize for Size {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::All => to.serialize_str("all"),
+            Self::Of(span) => span.serialize(to),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Size {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        match String::deserialize(from)? {
+            text if text.trim().eq_ignore_ascii_case("all") => Ok(Self::All),
+            text => text.parse().map(Self::Of).map_err(|why| serde::de::Error::custom(format!("{why}, or \"all\""))),
+        }
+    }
+}
+
+/// How a stream is cut into windows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Shape {
+    All,
+    Sliding { size: Span, slide: Span },
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("window.size=all"),
+            Self::Sliding { size, slide } => write!(f, "window.size={size} window.slide={slide}"),
+        }
+    }
+}
+
+/// What a kind uses where the settings are silent.
+#[derive(Clone, Copy, Debug)]
+pub struct WindowDefaults {
+    pub size: Span,
+    pub slide: Span,
+    pub lateness: Span,
+    /// Whether a file run with no window set picks one from the rate of its rows.
+    pub from_rate: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WindowSettings {
+    pub size: Option<Size>,
+    pub slide: Option<Span>,
+    pub lateness: Option<Span>,
+    pub idle: Span,
+    /// How far past the wall clock an event may be dated. It covers any mix-up of time zones.
+    pub future: Span,
+    pub max_groups: usize,
+}
+
+impl Default for WindowSettings {
+    fn default() -> Self {
+        Self { size: None, slide: None, lateness: None, idle: Span::SECOND * 30, future: Span::DAY, max_groups: 10_000 }
+    }
+}
+
+impl WindowSettings {
+    pub fn is_unset(&self) -> bool {
+        self.size.is_none() && self.slide.is_none()
+    }
+
+    pub fn shape(&self, defaults: WindowDefaults) -> Result<Shape> {
+        let size = match self.size {
+            Some(Size::All) => return Ok(Shape::All),
+            Some(Size::Of(size)) => size,
+            None => defaults.size.max(self.slide.unwrap_or_default()),
+        };
+        let slide = self.slide.unwrap_or_else(|| default_slide(size, defaults));
+        if size < Span::MILLISECOND || slide < Span::MILLISECOND {
+            let key = if size < Span::MILLISECOND { "window.size" } else { "window.slide" };
+            return Err(Error::setting(key, "must be 1ms or more"));
+        }
+        if slide > size {
+            let problem = format!("{slide} is longer than window.size ({size}), so some records would be in no window");
+            return Err(Error::setting("window.slide", problem));
+        }
+        if size > slide * MOST_WINDOWS_FOR_A_RECORD {
+            let windows = size.micros() / slide.micros();
+            let problem = format!(
+                "a slide of {slide} on a size of {size} puts each record in {windows} windows; the limit is {MOST_WINDOWS_FOR_A_RECORD}"
+            );
+            return Err(Error::setting("window.slide", problem));
+        }
+        Ok(Shape::Sliding { size, slide })
+    }
+}
+
+/// The kind's slide, unless the size is so much longer that it would make needlessly many windows.
+fn default_slide(size: Span, defaults: WindowDefaults) -> Span {
+    if defaults.from_rate && size > defaults.size { super::choice::slide_for(size) } else { defaults.slide.min(size) }
+}

@@ -1,0 +1,1 @@
+//! Topics of posts, and the commands that look at them.

@@ -1,0 +1,1 @@
+//! Meters, prices and records.
