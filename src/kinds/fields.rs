@@ -1,15 +1,37 @@
 //! Finding the fields that all kinds share: by the name in the settings, or by a usual one.
 
+use std::sync::Once;
+
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::Common;
 use crate::model::{Kept, Reject, RejectReason, Text, Time, Value};
-use crate::source::{Record, Stamp};
+use crate::source::{Record, Stamp, is_bare_date, is_clock};
 
 /// As `fields.time`, the timestamp that Kafka keeps with each message.
 const KAFKA_TIMESTAMP: &str = "kafka:timestamp";
-const USUAL_TIMES: &[&str] = &["created_at", "timestamp", "time", "datetime", "date"];
+/// As `fields.time`, says that the records have no time, whatever their fields look like.
+const NO_TIME: &str = "none";
+pub const USUAL_TIMES: &[&str] = &[
+    "created_at",
+    "timestamp",
+    "datetime",
+    "date",
+    "time",
+    "event_time",
+    "interval_start",
+    "start_date",
+    "from_date",
+    "start_time",
+    "ts",
+];
+/// The time of day that goes with a bare date.
+const USUAL_CLOCKS: &[&str] =
+    &["time", "start_time", "from_time", "start", "from", "hour", "uhrzeit", "zeit", "heure", "hora", "ora", "tijd"];
+const NAMES_SHOWN: usize = 20;
+
+type WrittenTime<'v, 'a> = (&'v Value<'a>, Option<&'v Value<'a>>);
 
 /// The `[fields]` section: names or dotted paths.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -17,6 +39,8 @@ const USUAL_TIMES: &[&str] = &["created_at", "timestamp", "time", "datetime", "d
 pub struct FieldSettings {
     pub id: Option<String>,
     pub time: Option<String>,
+    /// The date, where `time` is only a time of day.
+    pub date: Option<String>,
     pub text: Option<String>,
     pub value: Option<String>,
 }
@@ -50,7 +74,7 @@ impl Finder {
     }
 
     fn missing(&self, fields: &Value) -> Reject {
-        let present: Vec<_> = fields.entries().iter().take(20).map(|(name, _)| &**name).collect();
+        let present: Vec<_> = fields.entries().iter().take(NAMES_SHOWN).map(|(name, _)| &**name).collect();
         let (setting, present) = (self.setting, present.join(", "));
         let detail = match &self.named {
             Some(path) => format!("no value at `{path}`, which {setting} names; the record has: {present}"),
@@ -63,6 +87,8 @@ impl Finder {
 /// The time, the group and the kept fields.
 pub struct Fields {
     time: Finder,
+    date: Finder,
+    told_of_unusual_time: Once,
     zone: TimeZone,
     group_by: Option<String>,
     keep: Vec<Text>,
@@ -72,20 +98,73 @@ impl Fields {
     pub fn new(common: &Common) -> Self {
         Self {
             time: Finder::new("fields.time", &common.fields.time, USUAL_TIMES),
+            date: Finder::new("fields.date", &common.fields.date, &[]),
+            told_of_unusual_time: Once::new(),
             zone: common.zone.clone(),
             group_by: common.group_by.map(str::to_owned),
             keep: common.keep.iter().map(|name| name.as_str().into()).collect(),
         }
     }
 
-    /// The time as it is written, or `None` if the record has no field of a usual name.
+    /// The time as it is written, or `None` if the record has none.
     pub fn stamp(&self, record: &Record) -> Result<Option<Stamp>, Reject> {
-        if self.time.named.as_deref() == Some(KAFKA_TIMESTAMP) {
-            let missing =
-                || Reject::new(RejectReason::MissingField, "fields.time names Kafka's timestamp, and there is none");
-            return record.broker_time.map(|time| Some(Stamp::Instant(time))).ok_or_else(missing);
+        match self.time.named.as_deref() {
+            Some(NO_TIME) => return Ok(None),
+            Some(KAFKA_TIMESTAMP) => {
+                let missing = "fields.time names Kafka's timestamp, and there is none";
+                let time = record.broker_time.ok_or_else(|| Reject::new(RejectReason::MissingField, missing))?;
+                return Ok(Some(Stamp::Instant(time)));
+            }
+            _ => {}
         }
-        self.time.optional(&record.fields)?.map(|value| record.stamp(value)).transpose()
+        let Some((date, clock)) = self.written_time(record)? else { return Ok(None) };
+        let stamp = match clock {
+            Some(clock) => record.stamp_of_parts(date, clock)?,
+            None => record.stamp(date)?,
+        };
+        Ok(Some(match stamp {
+            Stamp::Local(_) if record.name_of(date).is_some_and(says_utc) => {
+                Stamp::Instant(stamp.resolve(&TimeZone::UTC))
+            }
+            _ => stamp,
+        }))
+    }
+
+    /// The field with the date, and the one with the time of day if that stands apart.
+    fn written_time<'v, 'a>(&self, record: &'v Record<'a>) -> Result<Option<WrittenTime<'v, 'a>>, Reject> {
+        let (fields, is_named) = (&record.fields, self.time.named.is_some());
+        let found = match self.date.optional(fields)? {
+            Some(date) if is_named => return Ok(Some((date, Some(self.time.require(fields)?)))),
+            Some(date) => Some(date),
+            None => self.time.optional(fields)?,
+        };
+        if let Some(clock) = found.filter(|value| value.as_str().is_some_and(is_clock)) {
+            let name = record.name_of(clock).unwrap_or_default();
+            let twin = fields.get(&name.to_lowercase().replace("time", "date")).filter(|it| !std::ptr::eq(*it, clock));
+            let date = twin.map_or_else(|| self.unusual_time(record, "fields.date"), |date| Ok(Some(date)))?;
+            let lone = || Reject::new(RejectReason::BadTime, format!("`{name}` holds no date; set fields.date"));
+            return Ok(Some((date.ok_or_else(lone)?, Some(clock))));
+        }
+        let found = found.map_or_else(|| self.unusual_time(record, "fields.time"), |found| Ok(Some(found)))?;
+        Ok(found.map(|date| (date, clock_beside(record, date))))
+    }
+
+    /// The one field that holds dates, whatever its name.
+    fn unusual_time<'v, 'a>(&self, record: &'v Record<'a>, setting: &str) -> Result<Option<&'v Value<'a>>, Reject> {
+        match &*record.time_fields() {
+            [] => Ok(None),
+            [name] => {
+                self.told_of_unusual_time.call_once(|| tracing::info!("took {name:?} as {setting}"));
+                Ok(record.fields.get(name))
+            }
+            several => Err(Reject::new(
+                RejectReason::MissingField,
+                format!(
+                    "several fields hold times; set {setting} to one of: {} (or fields.time to {NO_TIME})",
+                    several[..several.len().min(NAMES_SHOWN)].join(", ")
+                ),
+            )),
+        }
     }
 
     /// The time, or [`Time::UNKNOWN`]. The pipeline rejects that where windows need a time.
@@ -103,9 +182,39 @@ impl Fields {
     }
 }
 
+/// The time of day for a bare date: in a field named like the date's, or in one of a usual name.
+fn clock_beside<'v, 'a>(record: &'v Record<'a>, date: &Value) -> Option<&'v Value<'a>> {
+    let holds_clock = |value: &&Value| value.as_str().is_some_and(is_clock);
+    record.fields.entries().iter().map(|(_, value)| value).find(holds_clock)?;
+    if !is_bare_date(&date.to_text()) {
+        return None;
+    }
+    let twin = record.name_of(date).unwrap_or_default().to_lowercase().replace("date", "time");
+    let names = std::iter::once(twin.as_str()).chain(USUAL_CLOCKS.iter().copied());
+    names.filter_map(|name| record.fields.get(name)).find(holds_clock)
+}
+
+/// As `Time (UTC)` and `created_utc` do.
+fn says_utc(name: &str) -> bool {
+    let name = name.trim_end_matches([')', ']']).as_bytes();
+    name.last_chunk::<3>().is_some_and(|end| end.eq_ignore_ascii_case(b"utc") || end.eq_ignore_ascii_case(b"gmt"))
+}
+
+/// Whether a spreadsheet has rounded a long number to something like `1.43628E+18`.
+fn is_rounded(id: &str) -> bool {
+    let [b'1'..=b'9', b'.' | b',', rest @ ..] = id.as_bytes() else { return false };
+    matches!(rest, [digits @ .., b'E' | b'e', b'+', b'1'..=b'9', b'0'..=b'9'] if digits.iter().all(u8::is_ascii_digit))
+}
+
 /// An id as text, exact to the last digit. An empty one counts as absent.
 pub fn id_text(value: &Value) -> Result<Option<Text>, Reject> {
     match value {
+        Value::Text(text) if is_rounded(text) => Err(Reject::new(
+            RejectReason::BadValue,
+            format!(
+                "the id {text:.40} has lost digits in a spreadsheet; export it as text, or set fields.id to another field"
+            ),
+        )),
         Value::Text(text) => Ok(Some(text.trim()).filter(|id| !id.is_empty()).map(Text::from)),
         Value::Integer(number) => Ok(Some(number.to_string().into())),
         Value::Float(number) if number.abs() < 2f64.powi(53) => Ok(Some(number.to_string().into())),

@@ -26,12 +26,20 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The field of this name in any letter case. A null counts as absent.
+    /// The field of this name, or else of one like it: see [`Value::same_name`]. A null counts as absent.
     pub fn get(&self, name: &str) -> Option<&Self> {
-        let mut alike = self.entries().iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
-        let first = alike.next()?;
-        let (_, value) = if first.0 == name { first } else { alike.find(|(key, _)| key == name).unwrap_or(first) };
-        (*value != Self::Null).then_some(value)
+        let exact = self.entries().iter().find(|(key, _)| key == name);
+        let (_, value) = exact.or_else(|| self.entries().iter().find(|(key, _)| Self::same_name(key, name)))?;
+        (!matches!(value, Self::Null)).then_some(value)
+    }
+
+    /// Whether two names differ only in letter case, spacing and brackets, as `Meter ID` and `meterId` do.
+    pub fn same_name(one: &str, other: &str) -> bool {
+        let differ_at_once = match (one.as_bytes(), other.as_bytes()) {
+            ([a, ..], [b, ..]) => a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric() && !a.eq_ignore_ascii_case(b),
+            _ => false,
+        };
+        !differ_at_once && (one == other || letters(one).eq(letters(other)))
     }
 
     /// The field at a dotted path, where a number picks from a list. A name may hold dots itself.
@@ -53,6 +61,22 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The same value, borrowing nothing.
+    pub fn into_owned(self) -> Value<'static> {
+        let owned = |text: Cow<str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => Value::Bool(value),
+            Self::Integer(value) => Value::Integer(value),
+            Self::Float(value) => Value::Float(value),
+            Self::Text(text) => Value::Text(owned(text)),
+            Self::List(items) => Value::List(items.into_iter().map(Self::into_owned).collect()),
+            Self::Object(entries) => {
+                Value::Object(entries.into_iter().map(|(key, value)| (owned(key), value.into_owned())).collect())
+            }
+        }
+    }
+
     /// A string as it is, anything else as JSON.
     pub fn to_text(&self) -> Cow<'_, str> {
         match self {
@@ -60,6 +84,11 @@ impl<'a> Value<'a> {
             other => Cow::Owned(serde_json::to_string(other).expect("keys are strings")),
         }
     }
+}
+
+fn letters(name: &str) -> impl Iterator<Item = char> {
+    let letters = name.chars().filter(|it| !matches!(it, ' ' | '\u{a0}' | '_' | '-' | '(' | ')' | '[' | ']'));
+    letters.map(|it| if it.is_ascii() { it.to_ascii_lowercase() } else { it.to_lowercase().next().unwrap_or(it) })
 }
 
 impl Serialize for Value<'_> {

@@ -2,9 +2,13 @@
 
 use std::fmt::Write;
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::{Conventions, Record};
-use crate::model::{PartitionId, Reject, RejectReason, Text, Time, Value};
+use super::record::Origin;
+use super::survey::Survey;
+use super::table::Header;
+use super::{Conventions, Record, json};
+use crate::model::{PartitionId, Reject, RejectReason, Text, Time};
 
 /// Well above a page of search results, the largest record that users bring.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
@@ -19,10 +23,12 @@ pub struct Batch {
     pub conventions: Conventions,
     pub frames: Vec<Frame>,
     bytes: Vec<u8>,
+    pub(super) header: Option<Arc<Header>>,
+    pub(super) survey: Option<Arc<Survey>>,
 }
 
 pub struct Frame {
-    /// The Kafka offset, or the line.
+    /// The Kafka offset, or the line. In a JSON array and in Parquet, the record's number.
     pub offset: i64,
     pub broker_time: Option<Time>,
     raw: Range<usize>,
@@ -32,6 +38,8 @@ pub struct Frame {
 /// How a frame's bytes are to be read.
 pub enum Content {
     Json,
+    /// A row of the table whose header the batch has.
+    Row,
     /// The JSON form of a record in another format.
     Converted(Box<[u8]>),
     /// A Kafka message without a value.
@@ -41,6 +49,10 @@ pub enum Content {
 }
 
 impl Content {
+    pub(super) fn malformed(detail: &str) -> Self {
+        Self::Refused(Box::new(Reject::new(RejectReason::Malformed, detail)))
+    }
+
     pub fn too_large() -> Self {
         let detail = format!("the record is over the limit of {} MiB; only its start is kept", MAX_RECORD_BYTES >> 20);
         Self::Refused(Box::new(Reject::new(RejectReason::TooLarge, detail)))
@@ -49,7 +61,7 @@ impl Content {
 
 impl Batch {
     pub fn new(source: Text, partition: PartitionId, conventions: Conventions) -> Self {
-        Self { source, partition, conventions, frames: Vec::new(), bytes: Vec::new() }
+        Self { source, partition, conventions, frames: Vec::new(), bytes: Vec::new(), header: None, survey: None }
     }
 
     pub fn push(&mut self, offset: i64, broker_time: Option<Time>, raw: &[u8], content: Content) {
@@ -64,7 +76,11 @@ impl Batch {
 
     /// Takes the records, and leaves an empty batch for the same source.
     pub fn take(&mut self) -> Self {
-        let empty = Self::new(self.source.clone(), self.partition, self.conventions);
+        let empty = Self {
+            header: self.header.clone(),
+            survey: self.survey.clone(),
+            ..Self::new(self.source.clone(), self.partition, self.conventions)
+        };
         std::mem::replace(self, empty)
     }
 
@@ -85,22 +101,13 @@ impl Batch {
     /// Parses a frame. A tombstone has no record.
     pub fn record<'a>(&'a self, frame: &'a Frame) -> Result<Option<Record<'a>>, Reject> {
         let fields = match &frame.content {
-            Content::Json => json_object(self.raw(frame))?,
-            Content::Converted(json) => json_object(json)?,
+            Content::Json => json::object(self.raw(frame))?,
+            Content::Row => self.header.as_ref().expect("rows follow a header").fields(self.raw(frame))?,
+            Content::Converted(json) => json::object(json)?,
             Content::Tombstone => return Ok(None),
             Content::Refused(reject) => return Err((**reject).clone()),
         };
-        Ok(Some(Record { fields, broker_time: frame.broker_time, conventions: self.conventions }))
-    }
-}
-
-fn json_object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
-    let malformed = |detail: String| Reject::new(RejectReason::Malformed, detail);
-    let text =
-        str::from_utf8(bytes).map_err(|error| malformed(format!("not UTF-8 from byte {}", error.valid_up_to())))?;
-    match serde_json::from_str(text) {
-        Ok(object @ Value::Object(_)) => Ok(object),
-        Ok(_) => Err(malformed("JSON, but not an object with fields".to_owned())),
-        Err(error) => Err(malformed(format!("not JSON: {}", error.to_string().replace("line 1 column", "column")))),
+        let origin = self.survey.as_deref().map(|survey| Origin { survey, offset: frame.offset });
+        Ok(Some(Record { fields, broker_time: frame.broker_time, conventions: self.conventions, origin }))
     }
 }

@@ -2,14 +2,19 @@
 
 mod batch;
 mod files;
+mod json;
 pub mod kafka;
 mod params;
 mod record;
+mod spelling;
 mod stamp;
+mod survey;
+mod table;
 
 pub use batch::{Batch, Content, Frame, MAX_RECORD_BYTES};
 pub use files::{FileMark, InputFile};
 pub use kafka::KafkaMark;
 pub use params::SourceSettings;
 pub use record::{Conventions, Record};
+pub use spelling::{is_bare_date, is_clock};
 pub use stamp::Stamp;

@@ -1,10 +1,14 @@
 //! The `[source]` section.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use super::kafka::{OnGap, Properties, RegistrySettings, Shard, Start};
+use super::spelling::{DateOrder, Decimal};
+use super::table::Delimiter;
+use super::{Conventions, Record};
 use crate::model::Span;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,6 +16,14 @@ use crate::model::Span;
 pub struct SourceSettings {
     /// Files and folders; `-` is standard input. They take the place of Kafka.
     pub input: Vec<PathBuf>,
+    pub encoding: Option<Encoding>,
+    pub delimiter: Option<Delimiter>,
+    /// The line of a table's header, counted from one.
+    pub header_line: Option<std::num::NonZeroU32>,
+    pub dates: Option<DateOrder>,
+    pub decimal: Option<Decimal>,
+    /// A record is kept if each of these fields has one of its values.
+    pub filter: BTreeMap<String, Vec<serde_json::Value>>,
 
     pub brokers: Option<String>,
     pub topic: Option<String>,
@@ -28,12 +40,37 @@ pub struct SourceSettings {
 
 impl SourceSettings {
     /// Whether a record is to be decoded. Others are skipped.
-    pub fn wants(&self, _: &super::Record) -> bool {
-        true
+    pub fn wants(&self, record: &Record) -> bool {
+        self.filter.iter().all(|(field, wanted)| {
+            let found = record.fields.at(field).map(|value| value.to_text()).unwrap_or_default();
+            wanted.iter().any(|wanted| match wanted.as_str() {
+                Some(text) => found.trim().eq_ignore_ascii_case(text.trim()),
+                None => found.trim().eq_ignore_ascii_case(&wanted.to_string()),
+            })
+        })
     }
 
     /// The conventions that the settings fix. Kafka has only these; a file can settle the rest.
-    pub fn conventions(&self) -> super::Conventions {
-        super::Conventions::default()
+    pub fn conventions(&self) -> Conventions {
+        Conventions { dates: self.dates, decimal: self.decimal }
+    }
+}
+
+/// A text encoding, by any of its usual labels.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoding(pub &'static encoding_rs::Encoding);
+
+impl<'de> Deserialize<'de> for Encoding {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let label = String::deserialize(from)?;
+        let unknown = || format!("{label:?} is no encoding such as windows-1252, shift_jis or utf-16le");
+        let found = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+        found.map(Self).ok_or_else(|| serde::de::Error::custom(unknown()))
+    }
+}
+
+impl Serialize for Encoding {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(self.0.name())
     }
 }

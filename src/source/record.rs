@@ -1,35 +1,133 @@
 //! A parsed record, and reading times and numbers from its fields.
 
+use std::borrow::Cow;
+
 use super::Stamp;
+use super::spelling::{DateOrder, Decimal, Reading, from_epoch, from_fractional_epoch, read_number, read_time};
+use super::survey::{Survey, holds_time};
 use crate::model::{Reject, RejectReason, Time, Value};
 
-/// How one input writes what could be read in two ways.
+/// How spreadsheets, databases and sensors write that there is no value.
+const NO_VALUE: &[&str] = &["", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "unknown", "unavailable"];
+
+/// How one input writes what could be read in two ways, as far as the settings say.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Conventions {}
+pub struct Conventions {
+    pub dates: Option<DateOrder>,
+    pub decimal: Option<Decimal>,
+}
+
+/// A record's place in a file, whose other records may settle what it leaves open.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub(super) survey: &'a Survey,
+    pub(super) offset: i64,
+}
 
 pub struct Record<'a> {
     /// Always an object.
     pub fields: Value<'a>,
     pub broker_time: Option<Time>,
     pub conventions: Conventions,
+    /// `None` in a stream.
+    pub origin: Option<Origin<'a>>,
 }
 
-impl Record<'_> {
+impl<'a> Record<'a> {
     pub fn stamp(&self, value: &Value) -> Result<Stamp, Reject> {
-        Stamp::parse(value).map_err(|why| Reject::new(RejectReason::BadTime, why))
+        match value {
+            Value::Text(text) => self.stamp_in(text.trim(), value),
+            Value::Integer(number) => from_epoch(*number).ok_or_else(|| bad_time(&value.to_text())),
+            Value::Float(number) => from_fractional_epoch(*number).ok_or_else(|| bad_time(&value.to_text())),
+            _ => Err(Reject::new(RejectReason::BadTime, "the time is neither text nor a number; set fields.time")),
+        }
+    }
+
+    /// The time of a date and a time of day that stand in two fields.
+    pub fn stamp_of_parts(&self, date: &Value, clock: &Value) -> Result<Stamp, Reject> {
+        self.stamp_in(&format!("{} {}", date.to_text().trim(), clock.to_text().trim()), date)
+    }
+
+    fn stamp_in(&self, text: &str, field: &Value) -> Result<Stamp, Reject> {
+        let reading = read_time(text).ok_or_else(|| bad_time(text))?;
+        let order = match (reading, self.conventions.dates) {
+            (Reading::Plain(stamp), _) | (Reading::Only(_, stamp), None) => return Ok(stamp),
+            (_, Some(order)) => order,
+            (Reading::Either(_), None) => {
+                // No country writes the month first with dots.
+                let usual = text.bytes().take(3).any(|byte| byte == b'.').then_some(DateOrder::DayFirst);
+                let shown = self.origin.map_or(usual, |it| it.survey.dates().settle(|| self.name_of(field), usual));
+                let fix = "has its day or its month first; set source.dates to day-first or month-first";
+                shown.ok_or_else(|| self.undecided(RejectReason::BadTime, text, fix))?
+            }
+        };
+        let against = || Reject::new(RejectReason::BadTime, format!("{text:.40} is not {order}, as source.dates says"));
+        reading.under(order).ok_or_else(against)
     }
 
     /// A finite number, or `None` for an empty cell.
     pub fn number(&self, value: &Value) -> Result<Option<f64>, Reject> {
-        let number = match value {
+        let bad = |why: &str| Reject::new(RejectReason::BadValue, format!("{:.40} is not {why}", value.to_text()));
+        let text = match value {
             Value::Null => return Ok(None),
-            Value::Text(text) if text.trim().is_empty() => return Ok(None),
-            Value::Text(text) => text.trim().parse().ok(),
-            Value::Integer(number) => Some(*number as f64),
-            Value::Float(number) => Some(*number),
-            _ => None,
+            Value::Integer(number) => return Ok(Some(*number as f64)),
+            Value::Float(number) if number.is_finite() => return Ok(Some(*number)),
+            Value::Text(text) => text.trim(),
+            _ => return Err(bad("a number")),
         };
-        let bad = || Reject::new(RejectReason::BadValue, format!("{:.40} is not a number", value.to_text()));
-        number.filter(|number| number.is_finite()).map(Some).ok_or_else(bad)
+        let (reading, mark) = match (read_number(text), self.conventions.decimal) {
+            (None, _) if NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(text)) => return Ok(None),
+            (None, _) => return Err(bad("a number")),
+            (Some(Reading::Plain(number)), _) | (Some(Reading::Only(_, number)), None) => return Ok(Some(number)),
+            (Some(reading), Some(mark)) => (reading, mark),
+            (Some(reading), None) => (reading, self.decimal_mark(text, value)?),
+        };
+        let against = || bad(&format!("a number with a decimal {mark}, as source.decimal says"));
+        reading.under(mark).map(Some).ok_or_else(against)
     }
+
+    /// For `1.234` or `1,234`. The first is a fraction unless the input gives cause for doubt.
+    fn decimal_mark(&self, text: &str, field: &Value) -> Result<Decimal, Reject> {
+        let is_continental = self.origin.is_some_and(|it| it.survey.has_semicolons());
+        let usual = (text.contains('.') && !is_continental).then_some(Decimal::Point);
+        let shown = self.origin.map_or(usual, |it| it.survey.decimals().settle(|| self.name_of(field), usual));
+        let fix = "has a fraction or thousands; set source.decimal to comma or point";
+        shown.ok_or_else(|| self.undecided(RejectReason::BadValue, text, fix))
+    }
+
+    fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {
+        let detail = format!("the input does not settle whether {text:.40} {fix}");
+        if let Some(Origin { survey, offset }) = self.origin {
+            survey.doubt(offset, &detail);
+        }
+        Reject::new(reason, detail)
+    }
+
+    /// The name of one of the record's own top-level values.
+    pub fn name_of(&self, field: &Value) -> Option<&str> {
+        self.fields.entries().iter().find(|(_, value)| std::ptr::eq(value, field)).map(|(name, _)| &**name)
+    }
+
+    /// The top-level fields that hold dates: in most records of a file, or else in this one.
+    pub fn time_fields(&self) -> Cow<'a, [String]> {
+        match self.origin {
+            Some(origin) => origin.survey.time_fields().into(),
+            None => {
+                let times = self.fields.entries().iter().filter(|(name, value)| holds_time(name, value));
+                times.map(|(name, _)| name.to_string()).collect()
+            }
+        }
+    }
+}
+
+fn bad_time(text: &str) -> Reject {
+    // Anything wordy may be a post's text, which a reject's detail must not quote.
+    let is_short = text.len() <= 40 && text.bytes().filter(u8::is_ascii_digit).count() * 3 >= text.len();
+    let detail = match text.parse::<f64>() {
+        _ if text.is_empty() => "the time is empty".to_owned(),
+        Ok(_) if is_short => format!("{text} is no whole epoch time; in a spreadsheet, format the column as dates"),
+        _ if is_short => format!("{text} is not a time such as 2024-03-01T10:15:00Z"),
+        _ => "the time is not one such as 2024-03-01T10:15:00Z; check fields.time".to_owned(),
+    };
+    Reject::new(RejectReason::BadTime, detail)
 }

@@ -1,9 +1,11 @@
-//! Times as people and programs write them.
+//! A time that has been read, with or without an offset.
+
+use std::fmt;
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use crate::model::{Time, Value};
+use crate::model::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stamp {
@@ -13,17 +15,20 @@ pub enum Stamp {
 }
 
 impl Stamp {
-    pub(super) fn parse(value: &Value) -> Result<Self, String> {
-        let text = value.to_text();
-        let instant = text.parse::<jiff::Timestamp>().map(|it| Self::Instant(it.into()));
-        instant.or_else(|_| text.parse().map(Self::Local)).map_err(|_| "the time is in no known format".to_owned())
-    }
-
     /// An hour that comes twice is read as its first.
     pub fn resolve(self, zone: &TimeZone) -> Time {
         match self {
             Self::Instant(time) => time,
             Self::Local(local) => zone.to_timestamp(local).unwrap_or(jiff::Timestamp::MAX).into(),
+        }
+    }
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Instant(time) => time.fmt(f),
+            Self::Local(local) => local.fmt(f),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Knowing a file again by its content, under any name and after it has grown.
 
-use std::io::{self, BufRead};
+use std::io::{self, BufRead, BufReader};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
@@ -26,10 +26,11 @@ impl FileMark {
 impl InputFile {
     /// This file's mark, and the longest of `known` that it begins with. One pass serves all of them.
     pub fn recognise(&self, known: &[FileMark]) -> Result<(FileMark, Option<usize>)> {
-        let mut shorter: Vec<_> = (0..known.len()).filter(|&at| known[at].bytes <= self.length).collect();
+        let mut shorter: Vec<_> = (0..known.len()).filter(|&at| known[at].bytes <= self.content.length).collect();
         shorter.sort_by_key(|&at| known[at].bytes);
         let recognised = (|| {
-            let (mut bytes, mut hasher, mut hashed) = (self.bytes()?, Xxh3Default::new(), 0);
+            let (mut bytes, mut hasher, mut hashed) =
+                (BufReader::with_capacity(1 << 16, self.content.clone()), Xxh3Default::new(), 0);
             let mut hash_up_to = |length: u64| {
                 while hashed < length {
                     let chunk = bytes.fill_buf()?;
@@ -50,7 +51,7 @@ impl InputFile {
                 }
             }
             let next = prefix.map_or(0, |at| known[at].next);
-            Ok((FileMark { bytes: self.length, hash: hash_up_to(self.length)?, next }, prefix))
+            Ok((FileMark { bytes: self.content.length, hash: hash_up_to(self.content.length)?, next }, prefix))
         })();
         recognised.map_err(|error| Error::io(format_args!("read {}", self.name), error))
     }

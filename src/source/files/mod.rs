@@ -1,25 +1,32 @@
 //! Files and standard input.
 
+mod array;
+mod format;
+mod framing;
 mod identity;
-mod lines;
+mod text;
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 pub use identity::FileMark;
 
-use super::{Batch, Conventions, SourceSettings};
+use super::survey::Survey;
+use super::{Batch, Content, SourceSettings};
 use crate::error::{Error, Result};
 use crate::model::{PartitionId, Text};
 
 const STANDARD_INPUT: &str = "standard input";
+const KEPT_OF_A_LONG_RECORD: usize = 4096;
 
 /// A bounded input, as long as it was when it was opened.
 pub struct InputFile {
     pub name: Text,
-    file: File,
-    length: u64,
+    content: Bytes,
+    survey: OnceLock<Arc<Survey>>,
 }
 
 impl InputFile {
@@ -37,37 +44,91 @@ impl InputFile {
                 false if path.metadata()?.is_file() => File::open(path)?,
                 false => spool(File::open(path)?)?,
             };
-            Ok((file.metadata()?.len(), file))
+            Ok(Bytes { length: file.metadata()?.len(), file: Arc::new(file), position: 0 })
         })();
-        let (length, file) = opened.map_err(|error| Error::io(format_args!("read {name}"), error))?;
-        Ok(Self { name, file, length })
-    }
-
-    /// The file's bytes from its start.
-    fn bytes(&self) -> io::Result<BufReader<io::Take<&File>>> {
-        (&self.file).rewind()?;
-        Ok(BufReader::with_capacity(1 << 16, (&self.file).take(self.length)))
+        let content = opened.map_err(|error| Error::io(format_args!("read {name}"), error))?;
+        Ok(Self { name, content, survey: OnceLock::new() })
     }
 
     /// Frames the whole file. An error from `send` ends the reading.
     pub fn read(
         &self,
         partition: PartitionId,
-        _: &SourceSettings,
+        settings: &SourceSettings,
         send: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
-        let failed = |error| Error::io(format_args!("read {}", self.name), error);
-        let mut bytes = self.bytes().map_err(failed)?;
-        let plain: Box<dyn Read> = match bytes.fill_buf().map_err(failed)? {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
-            _ => Box::new(bytes),
+        let (name, content, settings) = (self.name.clone(), self.content.clone(), settings.clone());
+        let frame = move |survey, send: &mut dyn FnMut(Batch) -> Result<()>| {
+            let mut outlet = Outlet { batch: Batch::new(name.clone(), partition, settings.conventions()), send };
+            outlet.batch.survey = survey;
+            format::frame_text(content.clone(), false, &settings, &mut outlet)?;
+            outlet.flush()
         };
-        lines::frame(plain, Batch::new(self.name.clone(), partition, Conventions::default()), false, send)
+        let again = frame.clone();
+        let survey = self.survey.get_or_init(|| Arc::new(Survey::new(Box::new(move |send| again(None, send)))));
+        frame(Some(survey.clone()), send)
+    }
+
+    /// Fails if a record that has been decoded held a date or number that the file leaves open.
+    /// To go on without all such records would give a wrong result.
+    pub fn refuse_ambiguity(&self) -> Result<()> {
+        match self.survey.get().and_then(|survey| survey.first_doubt()) {
+            Some((line, problem)) => Err(Error::input(format_args!("{}, line {line}", self.name), problem)),
+            None => Ok(()),
+        }
     }
 
     /// Frames standard input as it comes, and sends each record without waiting for the next.
-    pub fn follow(partition: PartitionId, _: &SourceSettings, send: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
-        lines::frame(io::stdin(), Batch::new(STANDARD_INPUT.into(), partition, Conventions::default()), true, send)
+    pub fn follow(
+        partition: PartitionId,
+        settings: &SourceSettings,
+        send: &mut dyn FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
+        let mut outlet = Outlet { batch: Batch::new(STANDARD_INPUT.into(), partition, settings.conventions()), send };
+        format::frame_text(io::stdin(), true, settings, &mut outlet)?;
+        outlet.flush()
+    }
+}
+
+/// A file's bytes. Each clone reads on by itself.
+#[derive(Clone)]
+struct Bytes {
+    file: Arc<File>,
+    position: u64,
+    length: u64,
+}
+
+impl Read for Bytes {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.length - self.position).min(buffer.len() as u64) as usize;
+        let read = self.file.read_at(&mut buffer[..wanted], self.position)?;
+        self.position += read as u64;
+        Ok(read)
+    }
+}
+
+/// Gathers records, and sends them on a batch at a time.
+struct Outlet<'a> {
+    batch: Batch,
+    send: &'a mut dyn FnMut(Batch) -> Result<()>,
+}
+
+impl Outlet<'_> {
+    fn push(&mut self, offset: i64, raw: &[u8], content: Content) -> Result<()> {
+        self.batch.push(offset, None, raw, content);
+        if self.batch.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if self.batch.frames.is_empty() { Ok(()) } else { (self.send)(self.batch.take()) }
+    }
+
+    /// Reads more text. Where that may mean waiting, what has been gathered goes first.
+    fn fill(&mut self, text: &mut text::Reader) -> Result<()> {
+        if text.is_live {
+            self.flush()?;
+        }
+        text.fill()
     }
 }
 

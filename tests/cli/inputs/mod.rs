@@ -1,1 +1,3 @@
-//! Files as people bring them.
+//! Input as people bring it.
+
+mod tables;

@@ -1,0 +1,95 @@
+//! Telling formats apart by their content.
+
+use std::io::{self, Cursor, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::text::Reader;
+use super::{Outlet, array, framing};
+use crate::error::{Error, Result};
+use crate::source::SourceSettings;
+
+const LINES_SAMPLED: usize = 10;
+const UNREADABLE: [(&[u8], &str); 6] = [
+    (b"PK\x03\x04", "it is a zip archive or a workbook; unpack it, or save it as CSV"),
+    (b"\xd0\xcf\x11\xe0", "it is a workbook; save it as CSV"),
+    (b"BZh9", "it is packed with bzip2; unpack it, or use gzip or zstd"),
+    (b"\xfd7zXZ", "it is packed with xz; unpack it, or use gzip or zstd"),
+    (b"%PDF", "it is a PDF; export the data as CSV"),
+    (b"PAR1", "Parquet is read only as it is, neither packed nor with --follow"),
+];
+
+/// Frames text in any format, packed or not.
+pub fn frame_text(bytes: impl Read, is_live: bool, settings: &SourceSettings, outlet: &mut Outlet) -> Result<()> {
+    let name = outlet.batch.source.clone();
+    let plain = unpacked(bytes).map_err(|error| Error::io(format_args!("read {name}"), error))?;
+    // UTF-8 is passed through, so that a bad byte is reported with its record and not replaced.
+    let decoded = DecodeReaderBytesBuilder::new()
+        .encoding(settings.encoding.map(|it| it.0).filter(|&it| it != encoding_rs::UTF_8))
+        .bom_override(true)
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(plain);
+    let mut text = Reader::new(Box::new(decoded), name.clone(), is_live);
+    while !(text.has_ended || text.is_full() || text.unread().trim_ascii_start().iter().any(is_line_break)) {
+        text.fill()?;
+    }
+    let head = text.unread();
+    if let Some((_, problem)) = UNREADABLE.iter().find(|(magic, _)| head.starts_with(magic)) {
+        return Err(Error::input(name, problem));
+    }
+    let first_break = head.iter().position(is_line_break).unwrap_or(head.len());
+    let breaks = &head[first_break..];
+    let has_bare_returns = breaks.iter().find(|&&byte| byte != b'\r').is_some_and(|&next| next != b'\n');
+    let (format, is_binary) = (Format::of(head), head[..first_break].contains(&0));
+    text.newline = if has_bare_returns { b'\r' } else { b'\n' };
+    match format {
+        Format::JsonLines => framing::json_lines(&mut text, outlet),
+        Format::JsonArray => array::frame(&mut text, outlet),
+        Format::Table if is_binary => {
+            Err(Error::input(name, "it is not JSON, CSV or Parquet; if it is UTF-16, set source.encoding=utf-16le"))
+        }
+        Format::Table => framing::table(&mut text, outlet, settings),
+    }
+}
+
+fn is_line_break(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+fn unpacked<'a>(mut bytes: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut magic = Vec::new();
+    bytes.by_ref().take(4).read_to_end(&mut magic)?;
+    let whole = Cursor::new(magic.clone()).chain(bytes);
+    Ok(match magic[..] {
+        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
+        // The second is a skippable frame, with which pzstd begins.
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
+        _ => Box::new(whole),
+    })
+}
+
+enum Format {
+    JsonLines,
+    JsonArray,
+    Table,
+}
+
+impl Format {
+    fn of(head: &[u8]) -> Self {
+        let lines = head.split(is_line_break).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+        let lines: Vec<_> = lines.take(LINES_SAMPLED).collect();
+        let is_object = |line: &[u8]| line.starts_with(b"{") && line.ends_with(b"}");
+        let objects = lines.iter().filter(|line| is_object(line)).count();
+        let Some((first, rest)) = head.trim_ascii().split_first() else { return Self::JsonLines };
+        match (first, rest.trim_ascii_start().first()) {
+            // Anything else after the bracket is a title or a column's name.
+            (b'[', None | Some(b'{' | b'[' | b']')) => Self::JsonArray,
+            (b'{', _) if lines[0] == b"{" || (lines[0].ends_with(b",") && objects == 0) => Self::JsonArray,
+            (b'{', _) => Self::JsonLines,
+            // A first line may be damaged, as after `tail -c`.
+            _ if objects * 2 >= lines.len() => Self::JsonLines,
+            _ => Self::Table,
+        }
+    }
+}
