@@ -13,19 +13,8 @@ use crate::source::{Record, Stamp, is_bare_date, is_clock};
 const KAFKA_TIMESTAMP: &str = "kafka:timestamp";
 /// As `fields.time`, says that the records have no time, whatever their fields look like.
 const NO_TIME: &str = "none";
-pub const USUAL_TIMES: &[&str] = &[
-    "created_at",
-    "timestamp",
-    "datetime",
-    "date",
-    "time",
-    "event_time",
-    "interval_start",
-    "start_date",
-    "from_date",
-    "start_time",
-    "ts",
-];
+pub const USUAL_TIMES: &[&str] =
+    &["created_at", "timestamp", "datetime", "time", "date", "event_time", "interval_start", "start_time", "from_time"];
 /// The time of day that goes with a bare date.
 const USUAL_CLOCKS: &[&str] =
     &["time", "start_time", "from_time", "start", "from", "hour", "uhrzeit", "zeit", "heure", "hora", "ora", "tijd"];
