@@ -13,6 +13,8 @@ const VARIABLE_PREFIX: &str = "FITSTREAM_";
 const TOP_LEVEL_VARIABLES: &[&str] = &["kind", "timezone", "group_by"];
 /// Sections whose keys are another program's, and hold dots themselves.
 const PASSED_ON: &[&str] = &["source.kafka.", "output.kafka."];
+/// Its keys are the input's fields, which may be dotted paths.
+const FILTER: &str = "source.filter.";
 
 #[derive(Clone, Default)]
 pub struct Layers {
@@ -58,7 +60,9 @@ impl Layers {
 
     /// Applies `KEY=VALUE`.
     pub fn assign(&mut self, assignment: &str) -> Result<()> {
-        let Some((key, value)) = assignment.split_once('=') else {
+        // With another mark in place of `=`, a password that ends in one would pass for part of the key.
+        let is_key = |key: &str| key.starts_with(FILTER) || !key.trim().contains([' ', ':']);
+        let Some((key, value)) = assignment.split_once('=').filter(|(key, _)| is_key(key)) else {
             return Err(Error::Usage("--set takes KEY=VALUE, such as window.size=1h".to_owned()));
         };
         self.set(key.trim(), value)
@@ -76,7 +80,8 @@ impl Layers {
 
     pub fn insert(&mut self, key: &str, value: Value) -> Result<()> {
         self.typed.remove(key);
-        let (sections, name) = split_passed_on(key).or_else(|| key.rsplit_once('.')).unwrap_or(("", key));
+        let whole_name = split_passed_on(key).or_else(|| Some((FILTER, key.strip_prefix(FILTER)?)));
+        let (sections, name) = whole_name.or_else(|| key.rsplit_once('.')).unwrap_or(("", key));
         let mut table = &mut self.table;
         for section in sections.split_terminator('.') {
             let inner = table.entry(section).or_insert_with(|| Table::new().into()).as_table_mut();
@@ -100,9 +105,34 @@ impl Layers {
                     self.insert(&key, items.collect::<Vec<_>>().into())?;
                 }
                 Some(text) => self.insert(&key, text.into())?,
+                None if self.coerce(&key, message) => {}
                 None => return Err(explain(&key, message)),
             }
         }
+    }
+
+    /// Reads a value as it was plainly meant: `keep = "text"` as a list of one, and `count = "11"` as a number.
+    fn coerce(&mut self, key: &str, message: &str) -> bool {
+        let mut steps = key.split(['.', '[']).map(|step| step.trim_end_matches(']'));
+        let section = steps.next().and_then(|first| self.table.get_mut(first));
+        let value = section.and_then(|section| {
+            steps.try_fold(section, |value, step| match value {
+                Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+                value => value.get_mut(step),
+            })
+        });
+        let Some(value) = value.filter(|_| message.starts_with("invalid type")) else { return false };
+        // Each change leads away from text, so that none is undone by the next.
+        *value = match &*value {
+            Value::Array(_) => return false,
+            one if message.ends_with("a sequence") && !key.ends_with(']') => vec![one.clone()].into(),
+            Value::String(text) => match text.trim().to_lowercase().parse() {
+                Ok(plain @ (Value::Integer(_) | Value::Float(_) | Value::Boolean(_))) => plain,
+                _ => return false,
+            },
+            _ => return false,
+        };
+        true
     }
 }
 
@@ -114,14 +144,104 @@ fn explain(key: &str, message: &str) -> Error {
     if message == "missing field `kind`" {
         return Error::setting("kind", "is needed: posts, meters, prices or records (--kind on the command line)");
     }
-    let Some(names) = message.strip_prefix("unknown field ") else { return Error::setting(key, message) };
+    let Some(names) = message.strip_prefix("unknown field ") else { return Error::setting(key, unquoted(message)) };
     // serde quotes the unknown name first, and then the known ones.
     let mut names = names.split('`').skip(1).step_by(2);
     let unknown = names.next().unwrap_or_default().to_lowercase();
-    let known: Vec<_> = names.collect();
     let section = key.rsplit_once('.').map(|(section, _)| format!("{section}.")).unwrap_or_default();
-    let nearest =
-        known.iter().max_by(|a, b| strsim::jaro_winkler(&unknown, a).total_cmp(&strsim::jaro_winkler(&unknown, b)));
-    let hint = nearest.map(|name| format!("; did you mean `{section}{name}`? Known here: {}", known.join(", ")));
+    let known: Vec<_> = names.collect();
+    let likeness = |name: &&&str| (strsim::jaro_winkler(&unknown, name) * 1000.0) as u32;
+    let nearest = known.iter().max_by_key(likeness).map(|name| format!("{section}{name}"));
+    let hint =
+        homes_of(&unknown).or(nearest).map(|name| format!("; did you mean `{name}`? Known here: {}", known.join(", ")));
     Error::setting(key, format!("is not known{}", hint.unwrap_or_default()))
+}
+
+/// The settings of just this name, for a key that stands in the wrong section.
+fn homes_of(name: &str) -> Option<String> {
+    let defaults: Config = toml::from_str("kind = 'posts'").ok()?;
+    let serde_json::Value::Object(top) = serde_json::to_value(defaults).ok()? else { return None };
+    let in_sections = top.iter().filter(|(_, keys)| keys.get(name).is_some()).map(|(it, _)| format!("{it}.{name}"));
+    let homes: Vec<_> = top.contains_key(name).then(|| name.to_owned()).into_iter().chain(in_sections).collect();
+    (!homes.is_empty()).then(|| homes.join("` or `"))
+}
+
+/// serde quotes a value of the wrong type. Where a section was expected, that may be a password.
+fn unquoted(message: &str) -> String {
+    match message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
+        Some((_, expected)) if expected.starts_with("struct ") || expected == "a map" => {
+            "is a section, and takes no value of its own".to_owned()
+        }
+        Some((found, expected)) => {
+            let expected = match expected {
+                "u8" | "u16" | "u32" | "u64" | "usize" | "a nonzero u32" => "a whole number",
+                "f32" | "f64" => "a number",
+                "a boolean" => "true or false",
+                "a sequence" => "a list",
+                other => other,
+            };
+            format!("must be {expected}, not this {}", found.split(['`', '"']).next().unwrap_or_default().trim())
+        }
+        None => message.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn build(toml: &str, assignments: &[&str]) -> Result<Config> {
+        let mut layers = Layers::from_toml(&format!("kind = 'posts'\n{toml}")).map_err(Error::Usage)?;
+        assignments.iter().try_for_each(|assignment| layers.assign(assignment))?;
+        layers.build()
+    }
+
+    fn complaint(toml: &str, assignments: &[&str]) -> String {
+        build(toml, assignments).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn an_override_is_read_as_its_setting_needs_it() {
+        let assignments = ["source.topic=2024", "output.keep=text, user.id", "source.filter.user.lang=en,de"];
+        let config = build("source.topic = 'old'", &assignments).unwrap();
+        assert_eq!(config.source.topic.unwrap(), "2024");
+        assert_eq!(config.output.keep, ["text", "user.id"]);
+        assert_eq!(config.source.filter["user.lang"], ["en", "de"]);
+    }
+
+    #[test]
+    fn one_value_is_a_list_of_one_and_a_quoted_number_a_number() {
+        let config = build("output.keep = 'text'\nsource.header_line = '3'\nfits.repeat = 'True'", &[]).unwrap();
+        assert_eq!(config.output.keep, ["text"]);
+        assert_eq!((config.source.header_line.unwrap().get(), config.fits.repeat), (3, true));
+        assert!(complaint("source.header_line = 'top'", &[]).contains("must be a whole number"));
+    }
+
+    #[test]
+    fn an_unknown_key_suggests_the_nearest_or_its_own_section() {
+        assert!(complaint("[window]\nsise = '1h'", &[]).contains("did you mean `window.size`"));
+        assert!(complaint("", &["brokers=localhost"]).contains("did you mean `source.brokers`"));
+        assert!(complaint("[source]\ntimezone = 'UTC'", &[]).contains("did you mean `timezone`"));
+    }
+
+    #[test]
+    fn no_mistake_shows_a_secret() {
+        let in_file = [
+            "source.kafka.'sasl.password' = hunter2",
+            "source.kafka.'sasl.password' = \"hunter2",
+            "source.kafka = 'sasl.password=hunter2'",
+            "source.registry = 'https://me:hunter2@localhost'",
+            "source.registry.pasword = 'hunter2'",
+            "source = 'hunter2'",
+        ];
+        let typed = [
+            "source.kafka.sasl.password hunter2",
+            "source.registry=me:hunter2@localhost",
+            "source.kafka.sasl.password:hunter2==",
+            "source.registry.password hunter2==",
+        ];
+        let complaints =
+            in_file.map(|toml| complaint(toml, &[])).into_iter().chain(typed.map(|it| complaint("", &[it])));
+        complaints.for_each(|complaint| assert!(!complaint.contains("hunter2"), "{complaint}"));
+    }
 }

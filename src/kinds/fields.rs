@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Common;
 use crate::model::{Kept, Reject, RejectReason, Text, Time, Value};
-use crate::source::{Record, Stamp, is_bare_date, is_clock};
+use crate::source::{Record, Stamp, is_clock};
 
 /// As `fields.time`, the timestamp that Kafka keeps with each message.
 const KAFKA_TIMESTAMP: &str = "kafka:timestamp";
@@ -175,7 +175,8 @@ impl Fields {
 fn clock_beside<'v, 'a>(record: &'v Record<'a>, date: &Value) -> Option<&'v Value<'a>> {
     let holds_clock = |value: &&Value| value.as_str().is_some_and(is_clock);
     record.fields.entries().iter().map(|(_, value)| value).find(holds_clock)?;
-    if !is_bare_date(&date.to_text()) {
+    // An epoch time needs none.
+    if date.to_text().parse::<f64>().is_ok_and(|number| number >= 1e8) {
         return None;
     }
     let twin = record.name_of(date).unwrap_or_default().to_lowercase().replace("date", "time");

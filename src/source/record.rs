@@ -45,7 +45,13 @@ impl<'a> Record<'a> {
 
     /// The time of a date and a time of day that stand in two fields.
     pub fn stamp_of_parts(&self, date: &Value, clock: &Value) -> Result<Stamp, Reject> {
-        self.stamp_in(&format!("{} {}", date.to_text().trim(), clock.to_text().trim()), date)
+        let (day, clock) = (date.to_text(), clock.to_text());
+        // A spreadsheet gives a bare date its midnight.
+        let midnight = [" 00:00:00", "T00:00:00", " 00:00", " 0:00"].iter().find_map(|end| day.strip_suffix(end));
+        match midnight.unwrap_or(&day).trim() {
+            day if day.contains(':') => self.stamp(date),
+            day => self.stamp_in(&format!("{day} {}", clock.trim()), date),
+        }
     }
 
     fn stamp_in(&self, text: &str, field: &Value) -> Result<Stamp, Reject> {
@@ -54,10 +60,8 @@ impl<'a> Record<'a> {
             (Reading::Plain(stamp), _) | (Reading::Only(_, stamp), None) => return Ok(stamp),
             (_, Some(order)) => order,
             (Reading::Either(_), None) => {
-                // No country writes the month first with dots.
-                let usual = text.bytes().take(3).any(|byte| byte == b'.').then_some(DateOrder::DayFirst);
-                let shown = self.origin.map_or(usual, |it| it.survey.dates().settle(|| self.name_of(field), usual));
                 let fix = "has its day or its month first; set source.dates to day-first or month-first";
+                let shown = self.date_order(text, || self.name_of(field));
                 shown.ok_or_else(|| self.undecided(RejectReason::BadTime, text, fix))?
             }
         };
@@ -80,19 +84,27 @@ impl<'a> Record<'a> {
             (None, _) => return Err(bad("a number")),
             (Some(Reading::Plain(number)), _) | (Some(Reading::Only(_, number)), None) => return Ok(Some(number)),
             (Some(reading), Some(mark)) => (reading, mark),
-            (Some(reading), None) => (reading, self.decimal_mark(text, value)?),
+            (Some(reading), None) => {
+                let fix = "has a fraction or thousands; set source.decimal to comma or point";
+                let shown = self.decimal_mark(text, || self.name_of(value));
+                (reading, shown.ok_or_else(|| self.undecided(RejectReason::BadValue, text, fix))?)
+            }
         };
         let against = || bad(&format!("a number with a decimal {mark}, as source.decimal says"));
         reading.under(mark).map(Some).ok_or_else(against)
     }
 
+    /// For `01/02/2024` or `01.02.2024`. No country writes the month first with dots.
+    pub(super) fn date_order<'f>(&self, text: &str, field: impl FnOnce() -> Option<&'f str>) -> Option<DateOrder> {
+        let usual = text.bytes().take(3).any(|byte| byte == b'.').then_some(DateOrder::DayFirst);
+        self.origin.map_or(usual, |origin| origin.survey.dates().settle(field, usual))
+    }
+
     /// For `1.234` or `1,234`. The first is a fraction unless the input gives cause for doubt.
-    fn decimal_mark(&self, text: &str, field: &Value) -> Result<Decimal, Reject> {
-        let is_continental = self.origin.is_some_and(|it| it.survey.has_semicolons());
+    pub(super) fn decimal_mark<'f>(&self, text: &str, field: impl FnOnce() -> Option<&'f str>) -> Option<Decimal> {
+        let is_continental = self.origin.is_some_and(|origin| origin.survey.has_semicolons());
         let usual = (text.contains('.') && !is_continental).then_some(Decimal::Point);
-        let shown = self.origin.map_or(usual, |it| it.survey.decimals().settle(|| self.name_of(field), usual));
-        let fix = "has a fraction or thousands; set source.decimal to comma or point";
-        shown.ok_or_else(|| self.undecided(RejectReason::BadValue, text, fix))
+        self.origin.map_or(usual, |origin| origin.survey.decimals().settle(field, usual))
     }
 
     fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {

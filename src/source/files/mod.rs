@@ -4,6 +4,10 @@ mod array;
 mod format;
 mod framing;
 mod identity;
+mod listing;
+mod parquet;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::fs::File;
@@ -14,6 +18,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use identity::FileMark;
 
+use self::listing::Listed;
 use super::survey::Survey;
 use super::{Batch, Content, SourceSettings};
 use crate::error::{Error, Result};
@@ -26,28 +31,29 @@ const KEPT_OF_A_LONG_RECORD: usize = 4096;
 pub struct InputFile {
     pub name: Text,
     content: Bytes,
+    from_path: Vec<(String, String)>,
     survey: OnceLock<Arc<Survey>>,
 }
 
 impl InputFile {
     /// Opens the inputs one at a time, in the order in which they are to be read.
     pub fn all(settings: &SourceSettings) -> Result<impl Iterator<Item = Result<Self>>> {
-        Ok(settings.input.iter().map(|path| Self::open(path)))
+        Ok(listing::list(&settings.input)?.into_iter().map(Self::open))
     }
 
-    fn open(path: &Path) -> Result<Self> {
+    fn open(Listed { path, from_path }: Listed) -> Result<Self> {
         let is_stdin = path == Path::new("-");
         let name: Text = if is_stdin { STANDARD_INPUT.into() } else { path.to_string_lossy().into() };
         let opened = (|| {
             let file = match is_stdin {
                 true => spool(io::stdin().lock())?,
-                false if path.metadata()?.is_file() => File::open(path)?,
-                false => spool(File::open(path)?)?,
+                false if path.metadata()?.is_file() => File::open(&path)?,
+                false => spool(File::open(&path)?)?,
             };
             Ok(Bytes { length: file.metadata()?.len(), file: Arc::new(file), position: 0 })
         })();
         let content = opened.map_err(|error| Error::io(format_args!("read {name}"), error))?;
-        Ok(Self { name, content, survey: OnceLock::new() })
+        Ok(Self { name, content, from_path, survey: OnceLock::new() })
     }
 
     /// Frames the whole file. An error from `send` ends the reading.
@@ -58,10 +64,14 @@ impl InputFile {
         send: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
         let (name, content, settings) = (self.name.clone(), self.content.clone(), settings.clone());
+        let from_path = self.from_path.clone();
         let frame = move |survey, send: &mut dyn FnMut(Batch) -> Result<()>| {
             let mut outlet = Outlet { batch: Batch::new(name.clone(), partition, settings.conventions()), send };
             outlet.batch.survey = survey;
-            format::frame_text(content.clone(), false, &settings, &mut outlet)?;
+            match parquet::is_parquet(&content) {
+                true => parquet::frame(&content, &from_path, &mut outlet)?,
+                false => format::frame_text(content.clone(), false, &settings, &mut outlet)?,
+            }
             outlet.flush()
         };
         let again = frame.clone();

@@ -256,3 +256,59 @@ impl<'a> Scanner<'a> {
 fn value(digits: &[u8]) -> i32 {
     digits.iter().fold(0, |value, digit| value * 10 + i32::from(digit - b'0'))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> String {
+        match read_time(text) {
+            Some(Reading::Plain(stamp)) => stamp.to_string(),
+            Some(Reading::Only(order, stamp)) => format!("{order} {stamp}"),
+            Some(Reading::Either([(_, one), (_, other)])) => format!("{one} or {other}"),
+            None => "no time".to_owned(),
+        }
+    }
+
+    #[test]
+    fn spellings_of_one_instant_agree() {
+        let spellings = "2024-03-01T13:15:00Z | 2024-03-01 14:15+01 | 2024-03-01T08:15:00.000-0500 | 20240301T131500Z \
+            | Fri Mar 01 13:15:00 +0000 2024 | Fri, 1 Mar 2024 13:15:00 GMT | 2024-03-01 13:15:00 +0000 UTC \
+            | 2024-03-01T14:15:00+01:00[Europe/Paris] | March 1, 2024 8:15 AM EST | 1709298900 | 1709298900.0 \
+            | 1709298900000 | 1709298900000000 | 1709298900000000000 | 1.7092989e9";
+        spellings.split('|').for_each(|text| assert_eq!(read(text.trim()), "2024-03-01T13:15:00Z", "{text}"));
+        assert_eq!(read("1709298900.25"), "2024-03-01T13:15:00.25Z");
+    }
+
+    #[test]
+    fn a_time_without_an_offset_stays_local() {
+        let spellings = "2024-03-01 | 2024/3/1 0:00 | 20240301 | 202403010000 | 01-Mar-24 | Mar 1, 2024 12:00 a.m. \
+            | 2024-02-29 24:00 | Friday, 1 March 2024 | Fri Mar  1 00:00:00 2024";
+        spellings.split('|').for_each(|text| assert_eq!(read(text.trim()), "2024-03-01T00:00:00", "{text}"));
+    }
+
+    #[test]
+    fn a_date_with_the_year_last_shows_its_order_where_it_can() {
+        assert_eq!(read("13/03/2024 1:05 PM"), "day-first 2024-03-13T13:05:00");
+        assert_eq!(read("3/13/24"), "month-first 2024-03-13T00:00:00");
+        assert_eq!(read("03.03.2024"), "2024-03-03T00:00:00");
+        assert_eq!(read("01/03/2024"), "2024-03-01T00:00:00 or 2024-01-03T00:00:00");
+    }
+
+    #[test]
+    fn near_times_are_not_times() {
+        let spellings = "2023-02-29 | 13/13/2024 | 2024-03-01 25:00 | 2024-03-01 13:00 IST | 2024-03-01 13:00 PM | 10:15 \
+            | 2024 | 45352.5 | 1.7093E+12 | 2024-03-01 was a Friday | 2024-03-01T13:15+99 | inf |";
+        spellings.split('|').for_each(|text| assert_eq!(read(text.trim()), "no time", "{text}"));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn rfc_3339_is_read_as_jiff_writes_it(micros in 0..4_000_000_000_000_000i64, quarters in -48..56) {
+            let (instant, offset) = (jiff::Timestamp::from_microsecond(micros)?, Offset::from_seconds(quarters * 900)?);
+            assert_eq!(read(&instant.display_with_offset(offset).to_string()), instant.to_string());
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! A record as JSON that means the same away from its file.
+
+use super::spelling::{Decimal, Reading, is_bare_date, read_number, read_time};
+use super::{Record, Stamp};
+use crate::model::Value;
+
+impl Record<'_> {
+    /// Dates with the year last become ISO 8601, and numbers that depend on the decimal mark become JSON
+    /// numbers. All else stays as it is, and so does what the file leaves open.
+    pub fn to_portable_json(&self) -> Vec<u8> {
+        let fields = self.fields.entries().iter().map(|(name, value)| (name.clone(), self.portable(name, value)));
+        serde_json::to_vec(&Value::Object(fields.collect())).expect("keys are strings")
+    }
+
+    fn portable<'v>(&self, field: &str, value: &Value<'v>) -> Value<'v> {
+        match value {
+            Value::Text(text) => {
+                let respelled = self.iso_time(field, text.trim()).or_else(|| self.json_number(field, text.trim()));
+                respelled.unwrap_or_else(|| value.clone())
+            }
+            Value::List(items) => Value::List(items.iter().map(|item| self.portable(field, item)).collect()),
+            Value::Object(entries) => {
+                Value::Object(entries.iter().map(|(name, it)| (name.clone(), self.portable(field, it))).collect())
+            }
+            _ => value.clone(),
+        }
+    }
+
+    fn iso_time(&self, field: &str, text: &str) -> Option<Value<'static>> {
+        let reading = read_time(text)?;
+        let stamp = match (reading, self.conventions.dates) {
+            (Reading::Plain(_), _) => return None,
+            (_, Some(order)) | (Reading::Only(order, _), None) => reading.under(order)?,
+            (_, None) => reading.under(self.date_order(text, || Some(field))?)?,
+        };
+        Some(Value::Text(match stamp {
+            Stamp::Local(local) if is_bare_date(text) => local.date().to_string().into(),
+            _ => stamp.to_string().into(),
+        }))
+    }
+
+    fn json_number(&self, field: &str, text: &str) -> Option<Value<'static>> {
+        let reading = read_number(text)?;
+        let mark = match (reading, self.conventions.decimal) {
+            (Reading::Plain(_) | Reading::Only(Decimal::Point, _), _) => return None,
+            (_, Some(mark)) | (Reading::Only(mark, _), None) => mark,
+            (_, None) => self.decimal_mark(text, || Some(field))?,
+        };
+        reading.under(mark).map(Value::Float)
+    }
+}
