@@ -31,6 +31,9 @@ pub fn json_lines(text: &mut Reader, outlet: &mut Outlet) -> Result<()> {
 pub fn table(text: &mut Reader, outlet: &mut Outlet, settings: &SourceSettings) -> Result<()> {
     let Some(Layout { dialect, header_at }) = layout(text, settings)? else { return Ok(()) };
     text.consume(header_at);
+    if text.line > 1 && settings.header_line.is_none() && (text.is_live || outlet.batch.survey.is_some()) {
+        tracing::info!("{}: took line {} as the header (source.header_line)", outlet.batch.source, text.line);
+    }
     let row_end = |bytes: &[u8], all| dialect.row_end(bytes, all);
     let Some(end) = next_end(text, outlet, row_end)? else { return Ok(()) };
     let names = without_returns(&text.unread()[..end]).to_vec();

@@ -79,7 +79,12 @@ fn header_among(rows: &[Shape]) -> usize {
     if rows.iter().filter(|row| row.typed > 0).count() * 2 < rows.len() - first {
         return first;
     }
-    let is_data = |row: &Shape| row.typed > 0 && row.width >= width && row.cells == rows[rows.len() / 2].cells;
+    let cells = rows[rows.len() / 2].cells;
+    let ends_in_a_sparse_column = rows[first].width > width && rows[first].cells == cells;
+    if ends_in_a_sparse_column && rows[first].typed == 0 && rows.get(first + 1).is_some_and(|it| it.width == width) {
+        return first;
+    }
+    let is_data = |row: &Shape| row.typed > 0 && row.width >= width && row.cells == cells;
     let body = rows.windows(BODY_ROWS).position(|run| run.iter().all(is_data)).unwrap_or(rows.len() - 1);
     let names = (first..body).filter(|&at| rows[at].typed == 0 && is_wide(&rows[at]));
     names.min_by_key(|&at| rows[at].width != width).unwrap_or_else(|| {
@@ -91,10 +96,10 @@ fn header_among(rows: &[Shape]) -> usize {
 }
 
 /// How well a delimiter explains the rows. More is better.
-fn fit(rows: &[Shape], header: usize) -> (bool, bool, usize) {
+fn fit(rows: &[Shape], header: usize) -> (bool, bool, usize, Reverse<usize>) {
     let (names, below) = (&rows[header], &rows[header + 1..]);
     let splits = names.cells > 1 && below.iter().filter(|row| row.cells > 1).count() * 2 >= below.len();
     let is_clean = !names.has_other_delimiters && below.first().is_none_or(|row| (row.cells > 1) == splits);
     let matching = below.iter().filter(|row| (names.width..=names.cells + 1).contains(&row.cells)).count();
-    (splits, is_clean, matching)
+    (splits, is_clean, matching, Reverse(header))
 }
