@@ -3,6 +3,7 @@
 use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
 
 const MOST_FEATURES: usize = 15;
+const CLEAR_LIFT: f64 = 1.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Defining {
@@ -46,6 +47,14 @@ impl<'a> Definer<'a> {
             if lift >= 1.0 {
                 ranked.push((f64::from(support) * (lift.ln() + 1e-9), Defining { column, support, lift }));
             }
+        }
+        // A value that most other rows have too, such as a search keyword, serves only for want of a better.
+        let is_telling = |it: &Defining| {
+            let outside = f64::from(self.window_supports[it.column.index()] - it.support);
+            it.support > 1 && (it.lift >= CLEAR_LIFT || 2.0 * outside <= self.window_rows - size)
+        };
+        if ranked.iter().any(|(_, it)| is_telling(it)) {
+            ranked.retain(|(_, it)| is_telling(it));
         }
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.column.cmp(&b.1.column)));
         ranked.into_iter().take(MOST_FEATURES).map(|(_, defining)| defining).collect()

@@ -10,7 +10,7 @@ use crate::kinds::{Gathered, Kind, Row, Rows};
 use crate::matrix::{Ix, RowIx};
 use crate::model::{ClusterId, Stage, Text};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Role, RoundCell, Snapshot, WindowRow};
-use crate::track::{self, Identity, Past, RowKey};
+use crate::track::{self, Identity, Move, Past, RowKey};
 use crate::window::{ClosedBy, Shape, Window};
 
 /// What is known of a window before it is analysed.
@@ -53,8 +53,10 @@ pub(super) fn analyse<K: Kind>(
 
     timings.measure(Stage::Describe, || {
         let labels: Vec<_> = rows.rows.iter().map(|row| placement(&clustering, row).label()).collect();
-        let moves = before.iter().zip(&labels).filter_map(|(&before, &now)| before?.zip(now));
-        let identities = track::identify(past, &clustering.signatures, moves, next_cluster);
+        let mut sizes = vec![0; clustering.signatures.len()];
+        labels.iter().flatten().for_each(|label| sizes[label.index()] += 1);
+        let moves = before.iter().zip(&labels).filter_map(|(&before, &to)| Some(Move { from: before?, to }));
+        let identities = track::identify(past, &clustering.signatures, &sizes, moves, next_cluster);
         let supports = rows.patterns.supports();
         let found =
             Found { heading, rows, selection: &selection, clustering: &clustering, identities, before, supports };

@@ -3,8 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashMapExt};
+use rayon::slice::ParallelSliceMut;
+
 use super::vocabulary::{TermId, Vocabulary};
 use super::{BinaryMatrix, ColumnIx, Feature, Ix, Terms};
+use crate::model::Text;
 
 #[derive(Default)]
 struct PaneRows {
@@ -46,15 +50,18 @@ impl<Pane: Ord + Copy> SlidingMatrix<Pane> {
         rows.iter().copied().flatten().for_each(|term| uses[term.0 as usize] += 1);
 
         let used = (0..uses.len() as u32).filter(|&term| uses[term as usize] > 0).map(TermId);
-        let mut used: Vec<_> = used.map(|term| (self.vocabulary.feature(term), term)).collect();
-        // The commonest spelling of a key comes first and names the column.
-        used.sort_unstable_by_key(|&(feature, term)| (&*feature.key, Reverse(uses[term.0 as usize]), &*feature.name));
+        let mut used: Vec<_> =
+            used.map(|term| Spelling::new(term, self.vocabulary.feature(term), uses[term.0 as usize])).collect();
+        agree_on_keys(&mut used);
+        used.par_sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| (a.key, a.name).cmp(&(b.key, b.name))));
 
-        let mut features = Vec::new();
+        let mut features = Vec::with_capacity(used.len());
         let mut column_of = vec![ColumnIx(0); uses.len()];
-        for spellings in used.chunk_by(|a, b| a.0.key == b.0.key) {
-            spellings.iter().for_each(|(_, term)| column_of[term.0 as usize] = ColumnIx::new(features.len()));
-            features.push(spellings[0].0.clone());
+        for spellings in used.chunk_by(|a, b| a.prefix == b.prefix && a.key == b.key) {
+            spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.len()));
+            let names = spellings.chunk_by(|a, b| a.name == b.name);
+            let commonest = names.min_by_key(|alike| Reverse(alike.iter().map(|it| it.uses).sum::<u32>()));
+            features.extend(commonest.map(|alike| Feature { key: alike[0].key.clone(), name: alike[0].name.clone() }));
         }
         let matrix = rows.iter().map(|terms| terms.iter().map(|term| column_of[term.0 as usize])).collect();
         (matrix, features)
@@ -63,6 +70,37 @@ impl<Pane: Ord + Copy> SlidingMatrix<Pane> {
     fn row(&self, pane: Pane, at: usize) -> &[TermId] {
         let rows = &self.panes[&pane];
         &rows.terms[at.checked_sub(1).map_or(0, |before| rows.ends[before])..rows.ends[at]]
+    }
+}
+
+/// A term that a window uses.
+struct Spelling<'a> {
+    /// The first bytes of the key, which settle most comparisons without a look at the heap.
+    prefix: u64,
+    key: &'a Text,
+    name: &'a Text,
+    term: TermId,
+    uses: u32,
+}
+
+impl<'a> Spelling<'a> {
+    fn new(term: TermId, feature: &'a Feature, uses: u32) -> Self {
+        let prefix = u64::from_be_bytes(std::array::from_fn(|at| feature.key.as_bytes().get(at).copied().unwrap_or(0)));
+        Self { prefix, key: &feature.key, name: &feature.name, term, uses }
+    }
+}
+
+/// Posts in different languages stem one word differently. It goes under its commonest key.
+fn agree_on_keys(spellings: &mut [Spelling]) {
+    let mut first_of: HashMap<&str, usize> = HashMap::with_capacity(spellings.len());
+    let words = spellings.iter().map(|it| it.name.trim_start_matches('#'));
+    let firsts: Vec<_> = words.enumerate().map(|(at, word)| *first_of.entry(word).or_insert(at)).collect();
+    let mut best: Vec<_> = (0..spellings.len()).collect();
+    for (at, &first) in firsts.iter().enumerate().filter(|&(at, &first)| at != first) {
+        best[first] = std::cmp::min_by_key(best[first], at, |&at| (Reverse(spellings[at].uses), spellings[at].key));
+    }
+    for (at, first) in firsts.into_iter().enumerate() {
+        (spellings[at].prefix, spellings[at].key) = (spellings[best[first]].prefix, spellings[best[first]].key);
     }
 }
 
@@ -91,6 +129,18 @@ mod tests {
 
     fn spelled(key: &str, plural: bool) -> String {
         if plural { format!("{key}s") } else { key.to_owned() }
+    }
+
+    #[test]
+    fn a_word_that_languages_stem_differently_is_one_column() {
+        let mut sliding = SlidingMatrix::default();
+        for (key, name) in [("terremoto", "#terremoto"), ("terremot", "terremoto"), ("terremot", "terremoto")] {
+            let mut terms = Terms::default();
+            terms.push(key, name);
+            sliding.push(0, &terms);
+        }
+        let (_, features) = sliding.freeze((0..3).map(|at| (0, at)));
+        assert_eq!(features, [Feature { key: "terremot".into(), name: "terremoto".into() }]);
     }
 
     proptest! {

@@ -42,6 +42,18 @@ impl Terms {
         self.0.as_bytes()
     }
 
+    /// The same terms, with nothing left of their order.
+    pub fn sorted(&self) -> Self {
+        let mut terms: Vec<_> = self.0.split_inclusive(char::from(TERM_END)).collect();
+        terms.sort_unstable();
+        Self(terms.concat())
+    }
+
+    #[cfg(test)]
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.packed().filter_map(|term| term.rsplit(char::from(NAME_START)).next())
+    }
+
     pub(super) fn packed(&self) -> impl Iterator<Item = &str> {
         self.0.split_terminator(char::from(TERM_END))
     }

@@ -1,7 +1,182 @@
-//! Synthetic posts.
+//! Synthetic posts from a town that does not exist: topics that start, grow and end amid chatter.
 
-use super::Synthetic;
+use fastrand::Rng;
+use serde_json::json;
+
+use super::{Message, Synthetic};
+use crate::model::{Span, Time};
+
+/// 2024-06-01T18:00:00Z.
+const START: Time = Time::from_micros(1_717_264_800_000_000);
+const MINUTES: u32 = 90;
+const CHATTER_A_MINUTE: u32 = 30;
+const RETWEET_SHARE: f32 = 0.15;
+const FIRST_ID: u64 = 1_796_964_000_000_000_000;
+
+struct Topic {
+    /// The minutes at which it starts, peaks and ends.
+    life: [u32; 3],
+    /// Posts a minute at its peak.
+    peak: f32,
+    hashtag: &'static str,
+    /// A post is one choice from each part. Choices are parted by `|`.
+    parts: [&'static str; 3],
+}
+
+const TOPICS: &[Topic] = &[
+    Topic {
+        life: [0, 10, 45],
+        peak: 22.0,
+        hashtag: "#commute",
+        parts: [
+            "Signal failure at the central station|Trains delayed by a signal failure|No trains from the central station|Another signal fault on the railway",
+            "passengers stuck on the platform|replacement buses are packed|trains cancelled on the northern line|the platform is full of passengers|delays of forty minutes",
+            "engineers are on the track|tickets are valid on buses|refunds promised|expect delays until late",
+        ],
+    },
+    Topic {
+        life: [0, 50, 140],
+        peak: 14.0,
+        hashtag: "#jazzfest",
+        parts: [
+            "The jazz festival has opened in the park|Live jazz on the festival stage|Big band playing at the jazz festival|Festival crowd loving the jazz band",
+            "what a saxophone solo|the trumpet player is superb|piano trio up next|the band is back for an encore|drums and double bass on stage",
+            "music until midnight|bring a picnic blanket|the park is dancing|free concert for all",
+        ],
+    },
+    Topic {
+        life: [12, 55, 75],
+        peak: 30.0,
+        hashtag: "#cupfinal",
+        parts: [
+            "Goal in the cup final|What a match this cup final is|Penalty in the football final|The stadium erupts at the cup match",
+            "the striker scores with a header|a great save by the keeper|the referee shows a red card|the keeper had no chance|the striker hits the crossbar",
+            "fans are singing in the stadium|the match is heading for extra time|football at its best|the trophy is in sight",
+        ],
+    },
+    Topic {
+        life: [33, 70, 130],
+        peak: 36.0,
+        hashtag: "#storm",
+        parts: [
+            "Storm warning for the coast|The storm has reached the harbour|Gale force winds along the coast|Heavy rain and storm winds at the harbour",
+            "waves are over the sea wall|the ferry stays in the harbour|flooding on the coast road|trees blown down by the wind|thunder and heavy rain",
+            "stay indoors|the coastguard warns of high waves|sandbags are being handed out|the forecast has more rain",
+        ],
+    },
+    Topic {
+        life: [48, 60, 84],
+        peak: 12.0,
+        hashtag: "#library",
+        parts: [
+            "The council votes on the library budget|Council meeting about closing the library|Library budget debate at the council|Councillors vote to save the library",
+            "the petition has thousands of signatures|readers protest against the cuts|funding for books is restored|the budget cuts are withdrawn",
+            "the reading room stays open|applause in the council chamber|the petition worked|more books for children",
+        ],
+    },
+    Topic {
+        life: [71, 95, 130],
+        peak: 34.0,
+        hashtag: "#blackout",
+        parts: [
+            "Power outage in the old town|The electricity is out across the old town|Power outage after a substation fault|No electricity since the substation failed",
+            "street lights are dark|we are lighting candles|the hospital runs on its generator|repair crews are at the substation|the grid operator confirms the outage",
+            "power should return by morning|charge your batteries|keep the freezer shut|candles and torches sold out",
+        ],
+    },
+    Topic {
+        life: [82, 100, 130],
+        peak: 24.0,
+        hashtag: "#comet",
+        parts: [
+            "A comet is visible in the western sky|Spotted the comet through a telescope|The observatory is tracking a bright comet|Bright comet above the horizon",
+            "its tail glows green|binoculars are enough to see the tail|astronomers are delighted|the sky has cleared for stargazers",
+            "the observatory has telescopes out|look low on the horizon|its orbit takes centuries|best seen with binoculars",
+        ],
+    },
+];
+
+/// Everyday posts. Each gap is filled at random, so that they share a word at most by chance.
+const CHATTER: &[&str] = &[
+    "_ and _ again",
+    "Why is there _ in my _?",
+    "Is it _ or _ for you?",
+    "Not the _, not the _, just _",
+    "Some _, some _, and then _",
+    "All about _ and _ now",
+    "From _ to _ to _",
+];
+const EVERYDAY: &str = "coffee tea toast soup pasta pizza salad cake cheese noodles pancakes curry apples lemonade \
+    homework laundry dishes emails taxes shopping ironing paperwork gardening cooking baking knitting painting \
+    chess puzzles podcasts cartoons novels comics poetry yoga jogging cycling swimming tennis hiking naps dreams \
+    socks boots gloves scarves pillows curtains carpets ladders buckets pencils stamps keys wallets mirrors \
+    kittens puppies parrots goldfish hamsters spiders tulips cactus moss pebbles holidays birthdays weddings \
+    haircuts dentists neighbours cousins mondays weekends breakfast lunch dinner snacks popcorn chocolate honey \
+    garlic pepper mustard pickles yoghurt cereal muffins waffles suitcases postcards maps calendars alarms \
+    printers passwords keyboards headphones slippers sweaters buttons zips shelves drawers attics cellars";
+
+fn pick<'a>(random: &mut Rng, choices: impl Iterator<Item = &'a str>) -> &'a str {
+    random.choice(choices.collect::<Vec<_>>()).unwrap_or_default()
+}
+
+impl Topic {
+    fn posts_in(&self, minute: u32) -> u32 {
+        let [start, peak, end] = self.life.map(|minute| minute as f32);
+        let now = minute as f32 + 0.5;
+        (self.peak * ((now - start) / (peak - start)).min((end - now) / (end - peak))).ceil().max(0.0) as u32
+    }
+
+    fn post(&self, random: &mut Rng) -> String {
+        let [opening, middle, ending] = self.parts.map(|part| pick(random, part.split('|')));
+        match random.u8(0..4) {
+            0 => format!("{opening}: {middle}"),
+            1 => format!("{opening}: {middle} {}", self.hashtag),
+            2 => format!("{opening}, {middle}, and {ending} https://example.org/{}", random.u16(..)),
+            _ => format!("{opening}! So {ending} {}", self.hashtag),
+        }
+    }
+}
+
+fn chatter(random: &mut Rng) -> String {
+    let mut text = pick(random, CHATTER.iter().copied()).to_owned();
+    while text.contains('_') {
+        text = text.replacen('_', pick(random, EVERYDAY.split_whitespace()), 1);
+    }
+    text
+}
+
+fn texts_of_minute(minute: u32, random: &mut Rng) -> Vec<String> {
+    let mut texts: Vec<_> = (0..CHATTER_A_MINUTE).map(|_| chatter(random)).collect();
+    for topic in TOPICS {
+        let first = topic.post(random);
+        for _ in 0..topic.posts_in(minute) {
+            texts.push(if random.f32() < RETWEET_SHARE { format!("RT @news: {first}") } else { topic.post(random) });
+        }
+    }
+    random.shuffle(&mut texts);
+    texts
+}
 
 pub fn stream() -> Synthetic {
-    Synthetic::default()
+    let (mut random, mut messages) = (Rng::with_seed(1), Vec::new());
+    for minute in 0..MINUTES {
+        let texts = texts_of_minute(minute, &mut random);
+        for (at, text) in texts.iter().enumerate() {
+            let time = START + Span::MINUTE * minute.into() + Span::SECOND * (60 * at / texts.len()) as i64;
+            let id = (FIRST_ID + messages.len() as u64).to_string();
+            let value = match messages.len() {
+                1000 => format!(r#"{{"id":"{id}","created_at":"{time}","text":"cut off in mid-mess"#),
+                2000 => json!({"id": id, "created_at": "around teatime", "text": text}).to_string(),
+                3000 => json!({"id": id, "created_at": time}).to_string(),
+                4000 => json!({"delete": {"status": {"id_str": FIRST_ID.to_string()}}}).to_string(),
+                _ => json!({"id": id, "created_at": time, "lang": "en", "text": text}).to_string(),
+            };
+            messages.push(Message { key: id, value });
+        }
+    }
+    Synthetic {
+        about: "90 minutes of synthetic posts: seven topics that start, grow and end amid chatter, retweets and three bad records",
+        settings: "kind = \"posts\"\n[window]\nsize = \"30m\"\nslide = \"5m\"\n",
+        messages,
+    }
 }

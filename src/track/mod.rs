@@ -1,10 +1,14 @@
 //! Following clusters from one window to the next.
+//!
+//! Two clusters are kin when they share rows. Where the windows share too few rows to tell, as
+//! tumbling ones do, their signatures decide.
 
-use std::collections::BTreeMap;
+mod kinship;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use self::kinship::Kin;
 use crate::cluster::{Label, Signature};
 use crate::model::{ClusterId, named_enum};
 
@@ -30,39 +34,105 @@ pub struct Past {
     pub rows: HashMap<RowKey, Option<Label>>,
 }
 
+/// Where a row that is in both windows was, and where it is.
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub from: Option<Label>,
+    pub to: Option<Label>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub id: ClusterId,
     pub status: Status,
+    /// The closest first.
     pub parents: Vec<ClusterId>,
 }
 
-/// Gives each cluster its identity. `moves` has the previous and the present label of each row
-/// that has both. Unused ids are taken from `next_id`.
+/// Gives each cluster its identity. `sizes` has their rows. Unused ids are taken from `next_id`.
 pub fn identify(
     past: &Past,
     signatures: &[Signature],
-    moves: impl Iterator<Item = (Label, Label)>,
+    sizes: &[u32],
+    moves: impl Iterator<Item = Move>,
     next_id: &mut ClusterId,
 ) -> Vec<Identity> {
-    let mut shared: BTreeMap<(Label, Label), u32> = BTreeMap::new();
-    moves.for_each(|pair| *shared.entry(pair).or_default() += 1);
-    let mut shared: Vec<_> = shared.into_iter().collect();
-    shared.sort_by_key(|&(_, rows)| std::cmp::Reverse(rows));
-    let mut heir_of = vec![None; signatures.len()];
-    let mut taken = vec![false; past.ids.len()];
-    for ((before, now), _) in shared {
-        if !taken[before.index()] && heir_of[now.index()].is_none() {
-            taken[before.index()] = true;
-            heir_of[now.index()] = Some(past.ids[before.index()]);
+    let kin = kinship::closest_first(&past.signatures, signatures, sizes, moves);
+    let mut identities: Vec<Option<Identity>> = vec![None; signatures.len()];
+    let mut passed_on = vec![false; past.ids.len()];
+    let child_of = |id, status, parent: usize| Identity { id, status, parents: vec![past.ids[parent]] };
+
+    for &Kin { before, now, .. } in &kin {
+        if !passed_on[before] && identities[now].is_none() {
+            passed_on[before] = true;
+            identities[now] = Some(child_of(past.ids[before], Status::Continued, before));
         }
     }
-    let identity = |heir_of| match heir_of {
-        Some(id) => Identity { id, status: Status::Continued, parents: vec![id] },
-        None => {
-            next_id.0 += 1;
-            Identity { id: ClusterId(next_id.0 - 1), status: Status::New, parents: Vec::new() }
+    for &Kin { before, now, .. } in kin.iter().filter(|kin| kin.went_there) {
+        if let Some(identity) = identities[now].as_mut().filter(|_| !passed_on[before]) {
+            passed_on[before] = true;
+            identity.status = Status::Merged;
+            identity.parents.push(past.ids[before]);
         }
+    }
+    let mut split_from = vec![None; signatures.len()];
+    kin.iter().rev().filter(|kin| kin.came_from_there).for_each(|kin| split_from[kin.now] = Some(kin.before));
+
+    let mut unused = || std::mem::replace(next_id, ClusterId(next_id.0 + 1));
+    let complete = |(identity, split_from)| match (identity, split_from) {
+        (Some(identity), _) => identity,
+        (None, Some(parent)) => child_of(unused(), Status::Split, parent),
+        (None, None) => Identity { id: unused(), status: Status::New, parents: Vec::new() },
     };
-    heir_of.into_iter().map(identity).collect()
+    identities.into_iter().zip(split_from).map(complete).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each cluster is a string of one-letter words. A flow is a count of rows, from and to; 9 is no cluster.
+    fn follow(before: &[&str], now: &[(&str, u32)], flows: &[(usize, u32, u32)]) -> Vec<String> {
+        let signature = |words: &str| Signature(words.chars().map(|word| (word.to_string().into(), 1.0)).collect());
+        let past = Past {
+            ids: (1..).map(ClusterId).take(before.len()).collect(),
+            signatures: before.iter().map(|words| signature(words)).collect(),
+            rows: HashMap::default(),
+        };
+        let (signatures, sizes): (Vec<_>, Vec<_>) = now.iter().map(|&(words, size)| (signature(words), size)).unzip();
+        let label = |number| (number != 9).then_some(Label(number));
+        let moves = flows.iter().flat_map(|&(rows, from, to)| vec![Move { from: label(from), to: label(to) }; rows]);
+        let identities = identify(&past, &signatures, &sizes, moves, &mut ClusterId(7));
+        let parents = |it: &Identity| it.parents.iter().map(|id| id.0).collect::<Vec<_>>();
+        identities.iter().map(|it| format!("{} {} {:?}", it.id, it.status, parents(it))).collect()
+    }
+
+    #[test]
+    fn a_merger_keeps_the_id_of_the_larger_parent() {
+        assert_eq!(follow(&["abc", "cde"], &[("abcde", 30)], &[(8, 0, 0), (20, 1, 0)]), ["2 merged [2, 1]"]);
+    }
+
+    #[test]
+    fn the_smaller_part_of_a_split_gets_an_unused_id() {
+        let found = follow(&["abcd"], &[("ab", 10), ("cd", 20)], &[(8, 0, 0), (20, 0, 1)]);
+        assert_eq!(found, ["7 split [1]", "1 continued [1]"]);
+    }
+
+    #[test]
+    fn a_topic_is_new_though_its_first_rows_were_lodged_elsewhere() {
+        let found = follow(&["abc"], &[("abc", 50), ("xyz", 20)], &[(40, 0, 0), (4, 0, 1)]);
+        assert_eq!(found, ["1 continued [1]", "7 new []"]);
+    }
+
+    #[test]
+    fn without_shared_rows_the_signatures_decide() {
+        let found = follow(&["abc", "def", "gh", "ij"], &[("xyz", 9), ("deg", 9), ("ghij", 9)], &[]);
+        assert_eq!(found, ["7 new []", "2 continued [2]", "3 merged [3, 4]"]);
+    }
+
+    #[test]
+    fn shared_rows_overrule_the_signatures() {
+        let found = follow(&["abc", "abd"], &[("abc", 9), ("abd", 9)], &[(9, 0, 1), (9, 1, 0)]);
+        assert_eq!(found, ["2 continued [2]", "1 continued [1]"]);
+    }
 }

@@ -1,38 +1,123 @@
-//! `fitstream show`: one window in the terminal.
+//! `fitstream show`: one window, or one cluster, in the terminal.
 
-use std::fmt::Write;
+mod cluster;
+mod view;
 
+use self::view::{ClusterView, GroupView, Trend};
+use super::layout::{TEXT_WIDTH, counted, json, listed, percent, row_noun, share, sparkline, table};
+use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{clipped, grouped, print};
+use crate::cli::terminal::{clipped, grouped, inert, print};
 use crate::error::Result;
-use crate::tables::{ClusterRow, WindowRow};
+use crate::fits::Axis;
+use crate::model::{ClusterId, KindName};
+use crate::tables::Published;
+use crate::track::Status;
+
+const CLUSTERS_SHOWN: usize = 20;
 
 /// Print the clusters of the latest or a chosen window
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fitstream show out
+  fitstream show out --window \"2024-06-01 18:30\" --top 50
+  fitstream show out --cluster 3")]
 pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    window: WindowArg,
+    /// One cluster in full, as of the latest window that has it
+    #[arg(long, value_name = "ID")]
+    cluster: Option<i64>,
+    /// How many of the largest clusters to list; as many of the new and growing ones follow them
+    #[arg(long, value_name = "N", default_value_t = CLUSTERS_SHOWN)]
+    top: usize,
+    /// Print JSON, with every cluster
+    #[arg(long)]
+    json: bool,
 }
 
 impl Args {
     pub fn execute(self) -> Result<()> {
         let published = self.output.open()?;
-        let window = &published.windows()[published.windows().len() - 1];
-        let clusters: Vec<ClusterRow> = published.read(window)?;
-        let mut text = String::new();
-        for heading in published.read::<WindowRow>(window)? {
-            let _ = writeln!(
-                text,
-                "{} to {}: {} rows",
-                heading.window_start,
-                heading.window_end,
-                grouped(heading.row_count)
-            );
-            for cluster in clusters.iter().filter(|cluster| cluster.group_key == heading.group_key) {
-                let _ =
-                    writeln!(text, "{:>6} {:>6}  {}", cluster.cluster_id.0, cluster.size, clipped(&cluster.label, 80));
-            }
+        if let Some(id) = self.cluster {
+            let detail = cluster::Detail::find(&published, &self.window, ClusterId(id))?;
+            return print(&if self.json { json(&detail) } else { detail.render() });
         }
-        print(&text)
+        let groups = view::read(&published, self.window.choose(&published)?)?;
+        print(&if self.json { json(&groups) } else { render(&groups, self.top) })
     }
+}
+
+/// The latest window, as `fitstream show` prints it.
+pub fn latest(published: &Published) -> Result<String> {
+    let windows = published.windows();
+    Ok(render(&view::read(published, &windows[windows.len() - 1])?, CLUSTERS_SHOWN))
+}
+
+fn render(groups: &[GroupView], top: usize) -> String {
+    groups.iter().map(|group| heading(group) + &clusters(group, top)).collect::<Vec<_>>().join("\n")
+}
+
+fn heading(group: &GroupView) -> String {
+    let window = &group.window;
+    let partial = if window.partial { " (partial)" } else { "" };
+    let key = if window.group_key.is_empty() { String::new() } else { format!(", group {}", window.group_key) };
+    let mut text = inert(&format!("Window {}{partial}{key}", period_of(window)));
+    text += &format!(
+        "\n{}, {} of them in {}\n",
+        counted(window.row_count, row_noun(window.kind)),
+        percent(share(window.assigned_count, window.row_count)),
+        counted(window.cluster_count, "cluster"),
+    );
+    if let Some(last) = window.rounds.last() {
+        let [columns, all_columns, rows, all_rows] =
+            [last.columns, window.matrix_columns, last.rows, window.matrix_rows].map(grouped);
+        let picks_rows = window.rounds.iter().any(|round| round.axis == Axis::Rows);
+        let core = if picks_rows { format!(" and a core of {rows} of {all_rows} rows") } else { String::new() };
+        text += &format!("FITS kept {columns} of {all_columns} feature values{core}\n");
+    }
+    if !group.unassigned.is_empty() {
+        let reasons = group.unassigned.iter().map(|(reason, &rows)| format!("{} {reason}", grouped(rows)));
+        text += &format!("Unassigned: {}\n", listed(reasons));
+    }
+    text
+}
+
+fn clusters(group: &GroupView, top: usize) -> String {
+    let (largest, rest) = group.clusters.split_at(top.min(group.clusters.len()));
+    let is_news = |it: &&ClusterView| it.cluster.status == Status::New || it.trend == Some(Trend::Growing);
+    let news = rest.iter().filter(|it| group.has_previous && is_news(it)).take(top);
+    let shown: Vec<_> = largest.iter().chain(news).collect();
+    let noun = format!(">{}s", row_noun(group.window.kind));
+    let headings =
+        [">id", &noun, ">share", "change", ">on", ">kWh", ">base", ">unusual", "profile", "label", "example"];
+    let rows = shown.iter().map(|&view| {
+        let ClusterView { cluster, energy, .. } = view;
+        let has_text = group.window.kind == KindName::Posts;
+        let example = cluster.examples.first().filter(|example| has_text && example.parse::<u64>().is_err());
+        vec![
+            cluster.cluster_id.to_string(),
+            grouped(cluster.size).to_string(),
+            percent(view.share),
+            if group.has_previous { view.change() } else { String::new() },
+            cluster.on_share.map(percent).unwrap_or_default(),
+            energy.map(|it| grouped(it.total_kwh.round() as i64).to_string()).unwrap_or_default(),
+            energy.and_then(|it| it.base_share()).map(percent).unwrap_or_default(),
+            energy.map(|it| grouped(it.unusual_days).to_string()).unwrap_or_default(),
+            cluster.profile.as_ref().map(|it| sparkline(it, cluster.on_share.is_some())).unwrap_or_default(),
+            clipped(&cluster.label, if has_text { TEXT_WIDTH * 2 / 5 } else { TEXT_WIDTH * 2 / 3 }),
+            example.map(|example| clipped(example, TEXT_WIDTH * 2 / 5)).unwrap_or_default(),
+        ]
+    });
+    let mut text = table(&headings, rows);
+    if let Some([first, .., last]) = group.window.profile_steps.as_deref().filter(|_| !shown.is_empty()) {
+        text += &format!("  Profiles run from {} to {}.\n", inert(first), inert(last));
+    }
+    if shown.len() < group.clusters.len() {
+        let left = counted((group.clusters.len() - shown.len()) as i64, "smaller cluster");
+        text += &format!("  And {left}; --top {} lists all.\n", group.clusters.len());
+    }
+    if text.is_empty() { text } else { format!("\n{text}") }
 }

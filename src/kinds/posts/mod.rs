@@ -1,40 +1,35 @@
 //! Posts: a row is one post, and its feature values are its words and hashtags.
 
+mod decode;
+mod wire;
 mod words;
 
 pub use words::WordSettings;
 
-use super::fields::{Finder, id_text};
+use self::decode::Decoder;
 use super::items::{self, Item, ItemIndex};
-use super::{Admission, Common, Description, Event, Events, Fields, Gathered, Kind, Method, Rows};
+use super::{Admission, Common, Description, Events, Gathered, Kind, Method, Rows};
 use crate::cluster::MethodName;
 use crate::error::Result;
 use crate::fits::{Order, Round, Threshold};
-use crate::matrix::Terms;
 use crate::model::Reject;
 use crate::source::Record;
 use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
 
 pub struct Posts {
-    fields: Fields,
-    id: Finder,
-    text: Finder,
-    keeps_text: bool,
+    decoder: Decoder,
     collapse: bool,
     method: Method,
 }
 
 impl Posts {
-    pub fn new(common: &Common, _: &WordSettings) -> Result<Self> {
+    pub fn new(common: &Common, words: &WordSettings) -> Result<Self> {
         let rounds = [
             Round::fixed(0.99, Threshold::Count(3), 8, Order::Rarest),
             Round::fixed(0.99, Threshold::Count(2), 10, Order::Rarest),
         ];
         Ok(Self {
-            fields: Fields::new(common),
-            id: Finder::new("fields.id", &common.fields.id, &["id_str", "id"]),
-            text: Finder::new("fields.text", &common.fields.text, &["full_text", "text", "content"]),
-            keeps_text: common.text,
+            decoder: Decoder::new(common, words)?,
             collapse: common.fits.collapse.unwrap_or(true),
             method: Method {
                 selector: common.selector(&rounds),
@@ -48,7 +43,7 @@ impl Kind for Posts {
     type Body = Item;
     type Index = ItemIndex;
     type Carry = ();
-    type Scratch = Terms;
+    type Scratch = words::Scratch;
 
     const WINDOW: WindowDefaults = items::WINDOW;
 
@@ -56,18 +51,8 @@ impl Kind for Posts {
         &self.method
     }
 
-    fn decode(&self, record: &Record, terms: &mut Terms, events: &mut Events<Item>) -> Result<(), Reject> {
-        let text = self.text.require(&record.fields)?.to_text();
-        terms.clear();
-        text.split_whitespace().for_each(|word| terms.push(word, word));
-        let body = Item {
-            id: self.id.optional(&record.fields)?.map(id_text).transpose()?.flatten(),
-            terms: terms.clone(),
-            text: self.keeps_text.then(|| text.into()),
-            kept: self.fields.kept(&record.fields),
-        };
-        events.push(Ok(Event { time: self.fields.time(record)?, group: self.fields.group(&record.fields), body }));
-        Ok(())
+    fn decode(&self, record: &Record, scratch: &mut words::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
+        self.decoder.decode(record, scratch, events)
     }
 
     fn heap_bytes(body: &Item) -> usize {

@@ -1,8 +1,110 @@
 //! From a post's text to its words.
 
+mod languages;
+mod lexicon;
+mod mecab;
+mod scan;
+mod unspaced;
+
+use std::path::PathBuf;
+
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+
+use self::languages::{Ballot, Language};
+use self::lexicon::{Lexicon, Listed, WordIx};
+use self::mecab::Mecab;
+use self::scan::Token;
+use crate::error::{Error, Result};
+use crate::matrix::Terms;
 
 /// The `[words]` section.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct WordSettings {}
+pub struct WordSettings {
+    /// Words and hashtags to leave out, besides the stop words of each post's language.
+    pub stop: Vec<String>,
+    /// Words to take as they are, even if they are stop words, numbers or single letters.
+    pub keep: Vec<String>,
+    /// The folder of a MeCab dictionary's sources, for Japanese.
+    pub dictionary: Option<PathBuf>,
+}
+
+pub struct Tokeniser {
+    listed: HashMap<String, Listed>,
+    mecab: Option<Mecab>,
+}
+
+/// One thread's buffers, and the words that it has met.
+#[derive(Default)]
+pub struct Scratch {
+    lexicon: Lexicon,
+    lowercase: String,
+    found: Vec<WordIx>,
+    terms: Terms,
+}
+
+impl Tokeniser {
+    pub fn new(settings: &WordSettings) -> Result<Self> {
+        let mut tokeniser = Self { listed: HashMap::default(), mecab: None };
+        tokeniser.mecab = settings.dictionary.as_deref().map(Mecab::load).transpose()?;
+        for (key, entries, listed) in
+            [("words.stop", &settings.stop, Listed::Stop), ("words.keep", &settings.keep, Listed::Keep)]
+        {
+            for entry in entries {
+                for word in tokeniser.words_of_entry(key, entry)? {
+                    if tokeniser.listed.insert(word, listed).is_some_and(|earlier| earlier != listed) {
+                        return Err(Error::setting(key, format!("{entry:?} is in words.stop too")));
+                    }
+                }
+            }
+        }
+        Ok(tokeniser)
+    }
+
+    /// An entry of a list is cut up as a post would be, so that it matches however it is typed.
+    fn words_of_entry(&self, key: &str, entry: &str) -> Result<Vec<String>> {
+        let mut words = Vec::new();
+        self.split(entry, false, &mut String::new(), |word, _| words.push(word.trim_start_matches('#').to_owned()));
+        if words.is_empty() && entry.trim().chars().all(char::is_alphabetic) {
+            words.extend(Some(entry.trim().to_owned()).filter(|word| !word.is_empty()));
+        }
+        if words.is_empty() {
+            return Err(Error::setting(key, format!("{entry:?} is no word; links, handles and emoji never count")));
+        }
+        Ok(words)
+    }
+
+    /// Calls `each` with every word in lower case, and whether it was written in capitals.
+    fn split(&self, text: &str, japanese: bool, lowercase: &mut String, mut each: impl FnMut(&str, bool)) {
+        let text = scan::normalised(text);
+        let mecab = self.mecab.as_ref().filter(|_| japanese || text.chars().any(unspaced::is_kana));
+        scan::tokens(&text, lowercase, |token| match (token, mecab) {
+            (Token::Word { lowercase, capitals }, _) => each(lowercase, capitals),
+            (Token::Unspaced(run), Some(mecab)) => mecab.keywords(run, |word| each(word, false)),
+            (Token::Unspaced(run), None) => unspaced::words(run, |word| each(word, false)),
+        });
+    }
+
+    /// The words of `text`. `language` is the code that the post declares, if any.
+    pub fn terms(&self, text: &str, language: Option<&str>, scratch: &mut Scratch) -> Terms {
+        let Scratch { lexicon, lowercase, found, terms } = scratch;
+        lexicon.forget_if_full();
+        found.clear();
+        let mut ballot = Ballot::new(language.and_then(Language::of_code));
+        // Han characters alone may be either language. Who names a Japanese dictionary expects Japanese.
+        let japanese = language.is_none_or(|code| !code.starts_with("zh"));
+        self.split(scan::without_cut_off_word(text), japanese, lowercase, |word, capitals| {
+            let word = lexicon.look_up(word, &self.listed);
+            ballot.add(lexicon.stop_word(word), capitals);
+            found.push(word);
+        });
+        let verdict = ballot.verdict();
+        terms.clear();
+        found.iter().for_each(|&word| lexicon.push_term(word, verdict, terms));
+        terms.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,155 @@
+//! `fitstream explain`: why one row is where it is.
+
+use serde::Serialize;
+
+use super::layout::{TEXT_WIDTH, counted, facts, json, listed, percent, row_noun, share, table};
+use super::when::{WindowArg, local, period_of, zone_of};
+use crate::cli::settings::OutputArgs;
+use crate::cli::terminal::{clipped, grouped, print};
+use crate::error::{Error, Result};
+use crate::model::{ClusterId, Reason, Text};
+use crate::tables::{ClusterRow, DefiningCell, MemberRow, Published, Role, WindowFiles, WindowRow};
+
+const OTHERS_SHOWN: usize = 3;
+
+/// Say why a row is in its cluster, or in none
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fitstream explain out 1796964000000004321
+  fitstream explain out library/2020-03-02 --window 2020-03-09")]
+pub struct Args {
+    #[command(flatten)]
+    output: OutputArgs,
+    /// The id of a post or record, METER/YYYY-MM-DD, or a ticker; its latest window is explained
+    id: String,
+    #[command(flatten)]
+    window: WindowArg,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Explanation {
+    #[serde(skip)]
+    window: WindowRow,
+    #[serde(flatten)]
+    member: MemberRow,
+    why: String,
+    cluster: Option<Likeness>,
+    /// The other clusters that it shares most with.
+    others: Vec<Likeness>,
+}
+
+/// What a row has in common with a cluster.
+#[derive(Serialize)]
+struct Likeness {
+    cluster_id: ClusterId,
+    label: Text,
+    size: i64,
+    /// The cluster's defining values that the row has.
+    shared: Vec<DefiningCell>,
+}
+
+impl Likeness {
+    fn new(member: &MemberRow, cluster: ClusterRow) -> Self {
+        let shared = cluster.features.iter().filter(|it| member.features.contains(&it.name)).cloned().collect();
+        Self { cluster_id: cluster.cluster_id, label: cluster.label, size: cluster.size, shared }
+    }
+
+    fn strength(&self) -> f64 {
+        self.shared.iter().map(|it| share(it.support, self.size) * it.lift.ln()).sum()
+    }
+}
+
+impl Args {
+    pub fn execute(self) -> Result<()> {
+        let published = self.output.open()?;
+        let candidates = self.window.candidates(&published)?;
+        for files in candidates.iter().rev() {
+            let found = explain(&published, files, self.id.trim())?;
+            if !found.is_empty() {
+                let text = || found.iter().map(Explanation::render).collect::<Vec<_>>().join("\n");
+                return print(&if self.json { json(&found) } else { text() });
+            }
+        }
+        let place = if candidates.len() < published.windows().len() { "that window" } else { "any window" };
+        let problem = format!("no row has the id {:?} in {place}; if it was rejected, `rejects` says why", self.id);
+        Err(Error::output(&self.output.output, problem))
+    }
+}
+
+/// One explanation for each group that has the id.
+fn explain(published: &Published, files: &WindowFiles, id: &str) -> Result<Vec<Explanation>> {
+    let mut found = Vec::new();
+    for member in published.read::<MemberRow>(files)?.into_iter().filter(|member| &*member.id == id) {
+        let windows: Vec<WindowRow> = published.read(files)?;
+        let Some(window) = windows.into_iter().find(|window| window.group_key == member.group_key) else { continue };
+        let clusters = published.read::<ClusterRow>(files)?.into_iter().filter(|it| it.group_key == member.group_key);
+        let mut others: Vec<_> = clusters.map(|cluster| Likeness::new(&member, cluster)).collect();
+        let cluster = others.extract_if(.., |it| Some(it.cluster_id) == member.cluster_id).last();
+        others.retain(|it| !it.shared.is_empty());
+        others.sort_by(|a, b| b.strength().total_cmp(&a.strength()));
+        others.truncate(OTHERS_SHOWN);
+        found.push(Explanation { window, why: why(&member), member, cluster, others });
+    }
+    Ok(found)
+}
+
+fn why(member: &MemberRow) -> String {
+    let fit = member.score.map(|score| format!(", with a score of {score:.2}")).unwrap_or_default();
+    let cause = match member.reason {
+        None if member.role == Role::Core => return format!("It is in the core, and fits this cluster best{fit}."),
+        None => return format!("FITS left it out of the core. It fits this cluster best{fit}."),
+        Some(Reason::NoFeatures) => "It has no feature values; a post may be all stop words, links and handles.",
+        Some(Reason::NoSelectedFeatures) => "FITS selected none of its feature values; they are too rare here.",
+        Some(Reason::TooFewAlike) => "Too few rows are like it to make a cluster.",
+        Some(Reason::WeakFit) => "It has too little in common with even its nearest cluster.",
+        Some(Reason::Chatter) => "The rows most like it share little more than chance would give them.",
+        Some(Reason::OutsideCore) => "FITS left it out of the core, and this method clusters the core alone.",
+        Some(Reason::Noise) => "It lies in no dense region of the map.",
+        Some(Reason::TooLittleData) => "Too many of its readings or prices are missing.",
+        Some(Reason::WindowTooLarge) => "The window has more rows than this method can take.",
+    };
+    cause.to_owned()
+}
+
+impl Explanation {
+    fn render(&self) -> String {
+        let Self { window, member, why, cluster, others } = self;
+        let place = match (cluster, member.reason) {
+            (Some(it), _) => format!("{}: {} ({})", it.cluster_id, it.label, counted(it.size, row_noun(window.kind))),
+            (None, reason) => format!("none ({})", reason.map_or("unassigned", Reason::as_str)),
+        };
+        let energy = [("used", member.total_kwh), ("base load", member.base_kwh), ("expected", member.expected_kwh)];
+        let energy = energy.into_iter().filter_map(|(name, kwh)| Some(format!("{:.1} kWh {name}", kwh?)));
+        let unusual = (member.unusual == Some(true)).then(|| "an unusual day".to_owned());
+        let kept = member.kept.0.iter().flat_map(|pairs| pairs.iter()).map(|(name, value)| format!("{name}={value}"));
+        let mut text = facts([
+            ("Row", member.id.to_string()),
+            ("Time", member.event_time.map(|time| local(time, &zone_of(window))).unwrap_or_default()),
+            ("Window", period_of(window)),
+            ("Group", member.group_key.to_string()),
+            ("Kept", listed(kept)),
+            ("Selected", listed(member.features.iter())),
+            ("Slots", member.slots.as_ref().map(|it| format!("{it} (1 on, 0 off, ? unknown)")).unwrap_or_default()),
+            ("Energy", listed(energy.chain(unusual))),
+            ("Cluster", place),
+            ("Why", why.clone()),
+        ]);
+        let shared = cluster.iter().flat_map(|cluster| {
+            let held_by = |it: &DefiningCell| percent(share(it.support, cluster.size));
+            cluster.shared.iter().map(move |it| vec![it.name.to_string(), held_by(it), format!("{:.1}", it.lift)])
+        });
+        let others = others.iter().map(|it| {
+            let shared = clipped(&listed(it.shared.iter().map(|it| &it.name)), TEXT_WIDTH / 2);
+            vec![it.cluster_id.to_string(), grouped(it.size).to_string(), clipped(&it.label, TEXT_WIDTH / 2), shared]
+        });
+        let tables = [
+            table(&["it shares", ">of the cluster", ">lift"], shared),
+            table(&[">also near", ">size", "label", "it shares"], others),
+        ];
+        text.extend(tables.iter().filter(|table| !table.is_empty()).flat_map(|table| ["\n", table]));
+        text
+    }
+}

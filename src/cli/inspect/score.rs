@@ -1,0 +1,120 @@
+//! `fitstream score`: a window's clusters against known labels.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::layout::{TEXT_WIDTH, facts, json, table};
+use super::when::{WindowArg, period_of};
+use crate::cli::settings::OutputArgs;
+use crate::cli::terminal::{clipped, grouped, print};
+use crate::error::{Error, Result};
+use crate::model::{ClusterId, Text, Time};
+use crate::score::{Agreement, Contingency, Labels, Pair};
+use crate::tables::{ClusterRow, MemberRow, WindowRow};
+
+const PAIRS_SHOWN: usize = 20;
+
+/// Compare a window's clusters with known labels
+#[derive(clap::Args)]
+#[command(mut_arg("labels", |labels| labels.required(true)), after_help = "Examples:
+  fitstream score out --labels posts.jsonl
+  fitstream score out --labels sectors.csv --label-field sector --json")]
+pub struct Args {
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    labels: LabelArgs,
+    #[command(flatten)]
+    window: WindowArg,
+    /// Print JSON, with every pair of mutual nearest clusters
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct LabelArgs {
+    /// A file of ids and their labels, in any format that `run` reads
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// The field that holds the label
+    #[arg(long, value_name = "FIELD", default_value = "label", requires = "labels")]
+    label_field: String,
+    /// The field that holds the id [default: one of a usual name, or else the first]
+    #[arg(long, value_name = "FIELD", requires = "labels")]
+    id_field: Option<String>,
+    /// Leave out the rows without a label, which otherwise count as one class
+    #[arg(long, requires = "labels")]
+    labelled_only: bool,
+}
+
+impl LabelArgs {
+    pub fn read(&self) -> Result<Option<Labels>> {
+        let read = |path| Labels::read(path, self.id_field.as_deref(), &self.label_field, self.labelled_only);
+        self.labels.as_deref().map(read).transpose()
+    }
+}
+
+#[derive(Serialize)]
+struct Score {
+    window_start: Time,
+    window_end: Time,
+    rows: usize,
+    labelled_rows: usize,
+    unassigned_rows: usize,
+    #[serde(flatten)]
+    agreement: Agreement,
+    mutual_nearest: Vec<Pair<Text, ClusterId>>,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<()> {
+        let published = self.output.open()?;
+        let files = self.window.choose(&published)?;
+        let labels = self.labels.read()?.ok_or_else(|| Error::Usage("--labels is needed".to_owned()))?;
+        let (windows, members) = (published.read::<WindowRow>(files)?, published.read::<MemberRow>(files)?);
+        let window = windows.first().ok_or_else(|| Error::output(&self.output.output, "the window is empty"))?;
+        let rows = labels.join(members.iter().map(|it| (&it.id, it.entity.as_ref(), it.cluster_id)))?;
+        let contingency = Contingency::new(&rows);
+        let score = Score {
+            window_start: window.window_start,
+            window_end: window.window_end,
+            rows: rows.len(),
+            labelled_rows: rows.iter().filter(|(label, _)| label.is_some()).count(),
+            unassigned_rows: rows.iter().filter(|(_, cluster)| cluster.is_none()).count(),
+            agreement: contingency.agreement(),
+            mutual_nearest: contingency.mutual_nearest(),
+        };
+        print(&if self.json { json(&score) } else { render(&score, window, &published.read(files)?) })
+    }
+}
+
+fn render(score: &Score, window: &WindowRow, clusters: &[ClusterRow]) -> String {
+    let Agreement { classes, clusters: found, nmi, ari, sim_labels_clusters, sim_clusters_labels } = score.agreement;
+    let [rows, unlabelled, unassigned] =
+        [score.rows, score.rows - score.labelled_rows, score.unassigned_rows].map(grouped);
+    let pairs = score.mutual_nearest.iter().take(PAIRS_SHOWN).map(|pair| {
+        let name = clusters.iter().find(|it| it.cluster_id == pair.cluster_id).map_or("", |it| &it.label);
+        vec![
+            clipped(&pair.label, TEXT_WIDTH / 3),
+            grouped(pair.shared_rows).to_string(),
+            format!("{:.3}", pair.sim),
+            format!("{}: {}", pair.cluster_id, clipped(name, TEXT_WIDTH / 2)),
+        ]
+    });
+    let more =
+        if score.mutual_nearest.len() > PAIRS_SHOWN { "; the largest are below, and --json has all" } else { "" };
+    facts([
+        ("Window", period_of(window)),
+        (
+            "Rows",
+            format!("{rows}; {unlabelled} without a label count as one class, {unassigned} unassigned as one cluster"),
+        ),
+        ("Compared", format!("{classes} classes with {found} clusters")),
+        ("NMI", format!("{nmi:.4}")),
+        ("ARI", format!("{ari:.4}")),
+        ("Sim", format!("{sim_labels_clusters:.4} (labels, clusters), {sim_clusters_labels:.4} (clusters, labels)")),
+        ("Mutual", format!("{} pairs are each other's nearest{more}", score.mutual_nearest.len())),
+    ]) + "\n"
+        + &table(&["label", ">shared rows", ">sim", "cluster"], pairs)
+}

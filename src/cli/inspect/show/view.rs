@@ -1,0 +1,123 @@
+//! A window's tables, joined into what `show` prints.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use crate::cli::inspect::layout::{listed, percent, share};
+use crate::error::Result;
+use crate::model::{ClusterId, Reason, named_enum};
+use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
+use crate::track::Status;
+
+/// By how much a cluster's share must change to be marked.
+const NOTABLE_RATIO: f64 = 1.2;
+
+named_enum! {
+    pub enum Trend { Growing = "growing", Steady = "steady", Fading = "fading" }
+}
+
+#[derive(Serialize)]
+pub struct GroupView {
+    #[serde(flatten)]
+    pub window: WindowRow,
+    /// Whether the group was in the window before.
+    #[serde(skip)]
+    pub has_previous: bool,
+    pub unassigned: BTreeMap<Reason, i64>,
+    /// Largest first.
+    pub clusters: Vec<ClusterView>,
+}
+
+#[derive(Serialize)]
+pub struct ClusterView {
+    #[serde(flatten)]
+    pub cluster: ClusterRow,
+    /// Of the window's rows.
+    pub share: f64,
+    /// That of its parents, in the window before.
+    pub previous_share: Option<f64>,
+    pub trend: Option<Trend>,
+    pub energy: Option<Energy>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Energy {
+    pub total_kwh: f64,
+    pub base_kwh: f64,
+    pub unusual_days: i64,
+}
+
+impl Energy {
+    pub fn base_share(self) -> Option<f64> {
+        (self.total_kwh > 0.0).then(|| self.base_kwh / self.total_kwh)
+    }
+}
+
+impl ClusterView {
+    pub fn change(&self) -> String {
+        let ClusterRow { status, parents, cluster_id, .. } = &self.cluster;
+        let others = listed(parents.iter().filter(|&parent| parent != cluster_id));
+        match (status, self.trend.zip(self.previous_share)) {
+            (Status::New, _) => "new".to_owned(),
+            (Status::Merged, _) => format!("merged with {others}"),
+            (Status::Split, _) => format!("split from {others}"),
+            (Status::Continued, None | Some((Trend::Steady, _))) => String::new(),
+            (Status::Continued, Some((trend, before))) => format!("{trend} from {}", percent(before)),
+        }
+    }
+}
+
+pub fn read(published: &Published, files: &WindowFiles) -> Result<Vec<GroupView>> {
+    let (mut previous_rows, mut previous_shares) = (HashMap::default(), HashMap::default());
+    if let Some(previous) = published.windows().iter().rfind(|window| window.end < files.end) {
+        previous_rows.extend(published.read::<WindowRow>(previous)?.into_iter().map(|it| (it.group_key, it.row_count)));
+        for cluster in published.read::<ClusterRow>(previous)? {
+            let rows = previous_rows.get(&cluster.group_key).copied().unwrap_or(0);
+            previous_shares.insert(cluster.cluster_id, share(cluster.size, rows));
+        }
+    }
+    let view = |window: WindowRow| {
+        let has_previous = previous_rows.contains_key(&window.group_key);
+        (
+            window.group_key.clone(),
+            GroupView { window, has_previous, unassigned: BTreeMap::new(), clusters: Vec::new() },
+        )
+    };
+    let mut groups: BTreeMap<_, _> = published.read(files)?.into_iter().map(view).collect();
+
+    let mut energies: HashMap<ClusterId, Energy> = HashMap::default();
+    for member in published.read::<MemberRow>(files)? {
+        if let Some((reason, group)) = member.reason.zip(groups.get_mut(&member.group_key)) {
+            *group.unassigned.entry(reason).or_default() += 1;
+        }
+        if let Some((id, kwh)) = member.cluster_id.zip(member.total_kwh) {
+            let energy = energies.entry(id).or_default();
+            energy.total_kwh += kwh;
+            energy.base_kwh += member.base_kwh.unwrap_or(0.0);
+            energy.unusual_days += i64::from(member.unusual == Some(true));
+        }
+    }
+    for cluster in published.read::<ClusterRow>(files)? {
+        let Some(group) = groups.get_mut(&cluster.group_key) else { continue };
+        let parents = cluster.parents.iter().filter_map(|parent| previous_shares.get(parent).copied());
+        let previous_share = parents.reduce(|a, b| a + b).filter(|_| cluster.status != Status::Split);
+        let trend = previous_share.map(|before| trend(cluster.size as f64, before * group.window.row_count as f64));
+        let (share, energy) = (share(cluster.size, group.window.row_count), energies.get(&cluster.cluster_id).copied());
+        group.clusters.push(ClusterView { cluster, share, previous_share, trend, energy });
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|group| std::cmp::Reverse(group.window.row_count));
+    Ok(groups)
+}
+
+/// `expected` is the size at an unchanged share. A change within the noise of a count is none.
+fn trend(size: f64, expected: f64) -> Trend {
+    match size / expected {
+        _ if (size - expected).abs() < expected.sqrt().max(3.0) => Trend::Steady,
+        NOTABLE_RATIO.. => Trend::Growing,
+        ratio if ratio <= NOTABLE_RATIO.recip() => Trend::Fading,
+        _ => Trend::Steady,
+    }
+}

@@ -1,0 +1,165 @@
+//! `fitstream sweep`: one window over a grid of coverage and threshold.
+
+mod capture;
+
+use serde::Serialize;
+
+use self::capture::Capture;
+use super::layout::{counted, json, percent, row_noun, share, table};
+use super::score::LabelArgs;
+use super::when::{WindowArg, period};
+use crate::cli::run::stop_on_signal;
+use crate::cli::settings::ConfigArgs;
+use crate::cli::terminal::{grouped, print};
+use crate::cluster::Input;
+use crate::config::KindJob;
+use crate::error::{Error, Result};
+use crate::fits::{Fits, Round, Selector, Share, Threshold};
+use crate::kinds::{Kind, Method, Rows};
+use crate::matrix::Ix;
+use crate::pipeline::{Context, Options};
+use crate::score::{Agreement, Contingency, Labels};
+
+/// Try a grid of coverage and threshold for the first FITS round, on one window
+#[derive(clap::Args)]
+#[command(after_help = "The window is the fullest one, unless --window names another. Nothing is published.
+
+Examples:
+  fitstream sweep --kind posts --input posts.jsonl
+  fitstream sweep posts.toml --input posts.jsonl --coverage 0.9,0.99 --threshold 3,1%,max --labels posts.jsonl")]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// The coverages to try
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "0.8,0.9,0.95,0.99", value_parser = coverage)]
+    coverage: Vec<Share>,
+    /// The thresholds to try: counts, shares, max or random
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "3,10,1%,5%")]
+    threshold: Vec<Threshold>,
+    #[command(flatten)]
+    window: WindowArg,
+    #[command(flatten)]
+    labels: LabelArgs,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn coverage(text: &str) -> Result<Share, String> {
+    text.trim().parse::<f64>().map_err(|_| "it is not a share such as 0.95".to_owned())?.try_into()
+}
+
+#[derive(Serialize)]
+struct Trial {
+    coverage: Share,
+    threshold: Threshold,
+    /// The count that the threshold came to.
+    threshold_rows: usize,
+    coverage_reached: f64,
+    feature_count: usize,
+    core_rows: usize,
+    row_count: usize,
+    assigned_count: usize,
+    cluster_count: usize,
+    score: Option<Agreement>,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<()> {
+        let mut config = self.config.load()?;
+        // The input takes the road of a run, which needs an output. No window reaches it.
+        let scratch = tempfile::tempdir().map_err(|error| Error::io("make a temporary folder", error))?;
+        config.output =
+            crate::sink::OutputSettings { path: scratch.path().display().to_string(), ..Default::default() };
+        config.report.clear();
+        let repeat = std::mem::take(&mut config.fits.repeat);
+        let context = Context::new(config, Options::default(), stop_on_signal()?)?;
+        let sweep = Sweep { args: &self, context: &context, labels: self.labels.read()?, repeat };
+        print(&context.config.with_kind(sweep)?)
+    }
+}
+
+struct Sweep<'a> {
+    args: &'a Args,
+    context: &'a Context,
+    labels: Option<Labels>,
+    repeat: bool,
+}
+
+impl KindJob for Sweep<'_> {
+    type Output = String;
+
+    fn run<K: Kind>(self, kind: K) -> Result<String> {
+        let (config, args) = (&self.context.config, self.args);
+        let capture = Capture::new(kind, args.window.time(&config.timezone)?);
+        KindJob::run(self.context, capture.clone())?;
+        let (window, rows) =
+            capture.take().ok_or_else(|| Error::Usage("no window of the input has that time".to_owned()))?;
+
+        let method = capture.kind().method();
+        let mut rounds: Vec<_> =
+            method.selector.select(&rows.patterns.matrix).rounds.iter().map(|it| it.round).collect();
+        if rounds.is_empty() {
+            rounds.push(Round::default());
+        }
+        let mut trials = Vec::new();
+        for &coverage in &args.coverage {
+            for &threshold in &args.threshold {
+                self.context.stop.check()?;
+                rounds[0] = Round { coverage, threshold, ..rounds[0] };
+                let fits = Fits { rounds: rounds.clone(), repeat: self.repeat, seed: config.fits.seed };
+                trials.push(self.trial(&fits, method, &rows)?);
+            }
+        }
+        let size = counted(rows.rows.len() as i64, row_noun(config.kind));
+        let heading = format!("Window {}: {size}", period(window.start, window.end, &config.timezone));
+        Ok(if args.json { json(&trials) } else { format!("{heading}\n\n{}", render(&trials)) })
+    }
+}
+
+impl Sweep<'_> {
+    fn trial(&self, fits: &Fits, method: &Method, rows: &Rows) -> Result<Trial> {
+        let patterns = &rows.patterns;
+        let selection = fits.select(&patterns.matrix);
+        let previous_labels = &vec![None; patterns.count()];
+        let found =
+            method.clusterer.cluster(&Input { patterns, selection: &selection, previous: &[], previous_labels });
+        let placed = rows.rows.iter().map(|row| {
+            let entity = row.series.as_ref().and_then(|series| series.entity.as_ref());
+            (&row.id, entity, row.pattern.ok().and_then(|pattern| found.placements[pattern.index()].label()))
+        });
+        let joined = self.labels.as_ref().map(|labels| labels.join(placed.clone())).transpose()?;
+        let first = selection.rounds[0];
+        Ok(Trial {
+            coverage: first.round.coverage,
+            threshold: first.round.threshold,
+            threshold_rows: first.threshold,
+            coverage_reached: first.coverage_reached,
+            feature_count: selection.columns.len(),
+            core_rows: selection.core.len(),
+            row_count: rows.rows.len(),
+            assigned_count: placed.filter(|(.., label)| label.is_some()).count(),
+            cluster_count: found.signatures.len(),
+            score: joined.map(|joined| Contingency::new(&joined).agreement()),
+        })
+    }
+}
+
+fn render(trials: &[Trial]) -> String {
+    let rows = trials.iter().map(|trial| {
+        let threshold = match trial.threshold {
+            Threshold::Count(count) => count.to_string(),
+            other => format!("{other} = {}", trial.threshold_rows),
+        };
+        let mut cells = vec![trial.coverage.get().to_string(), threshold, format!("{:.3}", trial.coverage_reached)];
+        cells.extend([trial.feature_count, trial.core_rows, trial.cluster_count].map(|it| grouped(it).to_string()));
+        cells.push(percent(share(trial.assigned_count as i64, trial.row_count as i64)));
+        let scores = trial.score.map(|it| [it.nmi, it.ari].map(|score| format!("{score:.3}")));
+        cells.extend(scores.unwrap_or_default());
+        cells
+    });
+    table(
+        &[">coverage", ">threshold", ">reached", ">features", ">core", ">clusters", ">assigned", ">NMI", ">ARI"],
+        rows,
+    )
+}

@@ -1,0 +1,73 @@
+//! Choosing a window by its time, and writing times in the output's own zone.
+
+use jiff::tz::TimeZone;
+
+use crate::error::{Error, Result};
+use crate::model::{Span, Time};
+use crate::source::Stamp;
+use crate::tables::{Published, WindowFiles, WindowRow};
+
+#[derive(clap::Args)]
+pub struct WindowArg {
+    /// The first window that ends at or after this time, such as "2024-06-01 18:30" in the output's time zone
+    #[arg(long, value_name = "TIME")]
+    window: Option<String>,
+}
+
+impl WindowArg {
+    pub fn time(&self, zone: &TimeZone) -> Result<Option<Time>> {
+        let parse = |text: &str| {
+            let stamp = text.parse::<jiff::Timestamp>().map(|instant| Stamp::Instant(instant.into()));
+            let stamp = stamp.or_else(|_| text.parse().map(Stamp::Local));
+            let problem = |_| Error::Usage(format!("--window: {text:?} is not a time such as \"2024-06-01 18:30\""));
+            stamp.map(|stamp| stamp.resolve(zone)).map_err(problem)
+        };
+        self.window.as_deref().map(str::trim).map(parse).transpose()
+    }
+
+    /// The windows to look in, oldest first: the chosen one, or else all.
+    pub fn candidates<'a>(&self, published: &'a Published) -> Result<&'a [WindowFiles]> {
+        let windows = published.windows();
+        if self.window.is_none() {
+            return Ok(windows);
+        }
+        let first: Vec<WindowRow> = published.read(&windows[0])?;
+        let zone = first.first().map_or(TimeZone::UTC, zone_of);
+        let time = self.time(&zone)?.unwrap_or(Time::EPOCH);
+        let at = windows.partition_point(|window| window.end < time);
+        let starts_in_time = |window| Ok(published.read::<WindowRow>(window)?.iter().any(|it| it.window_start <= time));
+        if windows.get(at).map_or(Ok::<_, Error>(false), starts_in_time)? {
+            return Ok(&windows[at..=at]);
+        }
+        let [time, from, to] = [time, windows[0].end, windows[windows.len() - 1].end].map(|time| local(time, &zone));
+        Err(Error::Usage(format!("--window: no window holds {time}; the first ends at {from} and the last at {to}")))
+    }
+
+    /// The chosen window, or else the latest.
+    pub fn choose<'a>(&self, published: &'a Published) -> Result<&'a WindowFiles> {
+        self.candidates(published).map(|windows| &windows[windows.len() - 1])
+    }
+}
+
+pub fn zone_of(window: &WindowRow) -> TimeZone {
+    TimeZone::get(&window.timezone).unwrap_or(TimeZone::UTC)
+}
+
+pub fn local(time: Time, zone: &TimeZone) -> String {
+    let time = time.zoned(zone);
+    time.strftime(if time.second() == 0 { "%Y-%m-%d %H:%M" } else { "%Y-%m-%d %H:%M:%S" }).to_string()
+}
+
+/// Such as `2024-06-01 18:00 to 18:30 UTC`.
+pub fn period(start: Time, end: Time, zone: &TimeZone) -> String {
+    if start == Time::EPOCH && end - start <= Span::MICROSECOND {
+        return "the whole input".to_owned();
+    }
+    let (from, to) = (local(start, zone), local(end, zone));
+    let same_day = to.split_once(' ').filter(|(date, _)| from.starts_with(date));
+    format!("{from} to {} {}", same_day.map_or(&*to, |(_, clock)| clock), zone.iana_name().unwrap_or("UTC"))
+}
+
+pub fn period_of(window: &WindowRow) -> String {
+    period(window.window_start, window.window_end, &zone_of(window))
+}
