@@ -119,11 +119,6 @@ impl Sums {
     }
 
     #[inline]
-    pub fn add(&mut self, at: u32, weight: f32) {
-        self.extend([(at, weight)]);
-    }
-
-    #[inline]
     pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
         let (sums, touched, mut count) = (&mut self.sums[..], &mut self.touched[..], self.count);
         for (at, weight) in entries {

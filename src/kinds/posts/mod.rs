@@ -4,6 +4,8 @@ mod decode;
 mod wire;
 mod words;
 
+#[cfg(test)]
+pub use decode::{USUAL_IDS, USUAL_TEXTS};
 pub use words::WordSettings;
 
 use self::decode::Decoder;

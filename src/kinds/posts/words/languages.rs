@@ -113,11 +113,6 @@ impl StopWord {
         STOP_WORDS.get(word).copied().unwrap_or_default()
     }
 
-    /// The same, but as no evidence of a language: hashtags travel between them.
-    pub fn silent(self) -> Self {
-        Self { tells: 0, ..self }
-    }
-
     pub fn is_any(word: &str) -> bool {
         Self::of(word).stops_in != 0
     }
@@ -158,12 +153,11 @@ impl Ballot {
         ballot
     }
 
-    /// A word in capitals may be an acronym, such as UN or LA, and counts for less.
     #[inline]
-    pub fn add(&mut self, word: StopWord, capitals: bool) {
+    pub fn add(&mut self, word: StopWord) {
         self.voted |= word.tells;
         for at in members(word.tells) {
-            let is_telling = !word.is_plain_ascii || (COMMON >> at & 1 == 1 && !capitals);
+            let is_telling = !word.is_plain_ascii || COMMON >> at & 1 == 1;
             self.votes[at] += if is_telling { Self::ENOUGH } else { 1 };
         }
     }

@@ -71,7 +71,7 @@ impl Lexicon {
         }
         let bare = spelling.trim_start_matches('#');
         let listed = listed.get(bare).copied().or((!can_be_a_word(bare)).then_some(Listed::Stop));
-        let stop = if spelling.starts_with('#') { StopWord::of(bare).silent() } else { StopWord::of(bare) };
+        let stop = StopWord::of(bare);
         let new = WordIx(words.len() as u32);
         words.push(Word { spelling: Slice::append(letters, spelling), stop, listed, stem: None });
         table.insert_unique(hash, new, |known| hasher.hash_one(words[known.0 as usize].spelling.of(letters)));

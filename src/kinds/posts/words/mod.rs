@@ -95,8 +95,12 @@ impl Tokeniser {
         // Han characters alone may be either language. Who names a Japanese dictionary expects Japanese.
         let japanese = language.is_none_or(|code| !code.starts_with("zh"));
         self.split(scan::without_cut_off_word(text), japanese, lowercase, |word, capitals| {
+            // Hashtags travel between languages, and UN, LA and the like are no articles.
+            let is_evidence = !(word.starts_with('#') || (capitals && word.len() == 2));
             let word = lexicon.look_up(word, &self.listed);
-            ballot.add(lexicon.stop_word(word), capitals);
+            if is_evidence {
+                ballot.add(lexicon.stop_word(word));
+            }
             found.push(word);
         });
         let verdict = ballot.verdict();
