@@ -205,7 +205,11 @@ pub fn id_text(value: &Value) -> Result<Option<Text>, Reject> {
                 "the id {text:.40} has lost digits in a spreadsheet; export it as text, or set fields.id to another field"
             ),
         )),
-        Value::Text(text) => Ok(Some(text.trim()).filter(|id| !id.is_empty()).map(Text::from)),
+        Value::Text(text) => {
+            // pandas writes 12 as 12.0 in a column that has a gap.
+            let whole = text.trim().strip_suffix(".0").filter(|digits| digits.bytes().all(|it| it.is_ascii_digit()));
+            Ok(Some(whole.unwrap_or(text.trim())).filter(|id| !id.is_empty()).map(Text::from))
+        }
         Value::Integer(number) => Ok(Some(number.to_string().into())),
         Value::Float(number) if number.abs() < 2f64.powi(53) => Ok(Some(number.to_string().into())),
         Value::Float(number) => {

@@ -57,7 +57,13 @@ fn parquet_keeps_digits_nulls_and_the_lack_of_a_zone() {
 #[test]
 fn the_header_is_found_below_title_rows_of_any_width() {
     let body = ["{'at':'2024-03-01','w':'1'}", "{'at':'2024-03-02','w':'2'}"];
-    for title in ["Usage, all meters\n\n", "Meter;Kind;Unit\n007;Load;W\n", "Usage;\nAccount;123\n", "sep=;\n;\n"] {
+    for title in [
+        "Usage, all meters\n\n",
+        "Meter;Kind;Unit\n007;Load;W\n",
+        "Usage;\nAccount;123\n",
+        "sep=;\n;\n",
+        "A, b\nC, d\n",
+    ] {
         let expected = [format!("4: {}", body[0]), format!("5: {}", body[1])];
         assert_records(format!("{title}at;w\n2024-03-01;1\n2024-03-02;2\n"), &[&expected[0], &expected[1]]);
     }

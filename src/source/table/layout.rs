@@ -58,7 +58,7 @@ fn shapes(head: &[u8], mut start: usize, all: bool, dialect: Dialect) -> Vec<Sha
                 if !cell.is_empty() {
                     (shape.width, shape.filled) = (shape.cells, shape.filled + 1);
                     shape.typed += usize::from(read_number(&cell).is_some() || read_time(&cell).is_some());
-                    shape.has_other_delimiters |= cell.contains([',', ';', '\t']);
+                    shape.has_other_delimiters |= cell.contains([',', ';', '\t', '|']);
                 }
             }
             shapes.push(shape);
@@ -96,10 +96,11 @@ fn header_among(rows: &[Shape]) -> usize {
 }
 
 /// How well a delimiter explains the rows. More is better.
-fn fit(rows: &[Shape], header: usize) -> (bool, bool, usize, Reverse<usize>) {
+fn fit(rows: &[Shape], header: usize) -> (bool, bool, Reverse<usize>, Reverse<usize>) {
     let (names, below) = (&rows[header], &rows[header + 1..]);
     let splits = names.cells > 1 && below.iter().filter(|row| row.cells > 1).count() * 2 >= below.len();
-    let is_clean = !names.has_other_delimiters && below.first().is_none_or(|row| (row.cells > 1) == splits);
+    let is_split_by_another = |row: &Shape| row.cells == 1 && row.has_other_delimiters;
+    let is_clean = !names.has_other_delimiters && !below.iter().take(2 * BODY_ROWS).any(is_split_by_another);
     let matching = below.iter().filter(|row| (names.width..=names.cells + 1).contains(&row.cells)).count();
-    (splits, is_clean, matching, Reverse(header))
+    (splits, is_clean, Reverse(rows.len() - matching), Reverse(header))
 }
