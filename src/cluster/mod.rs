@@ -1,10 +1,18 @@
 //! Clustering a window's patterns, given what FITS selected and what the previous window found.
 
+mod agglomerative;
+mod classes;
 mod contract;
+mod dbscan;
 mod defining;
 pub mod graph;
+mod linkage;
 mod params;
+pub mod points;
+mod tsne;
 
 pub use contract::*;
 pub use defining::*;
+pub use linkage::{Linkage, Tree};
 pub use params::{ClusterSettings, MethodName};
+pub use tsne::map_of;

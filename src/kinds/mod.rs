@@ -2,8 +2,12 @@
 
 mod fields;
 mod items;
+pub mod meters;
 pub mod posts;
+pub mod prices;
+pub mod records;
 mod rows;
+pub mod series;
 
 pub use fields::{FieldSettings, Fields};
 pub use rows::{Description, Gathered, Row, Rows, SeriesFacts};
@@ -17,7 +21,7 @@ use crate::error::Result;
 use crate::fits::{Fits, FitsSettings, Round, Selector};
 use crate::model::{Reject, Span, Text, Time};
 use crate::source::Record;
-use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults, WindowSettings};
 
 /// What is particular to posts, meters, prices or records.
 ///
@@ -117,6 +121,9 @@ pub struct Common<'a> {
     pub keep: &'a [String],
     /// Whether the text of posts may reach the output.
     pub text: bool,
+    pub window: &'a WindowSettings,
+    /// Whether the input is files, so that a run can stop at any point and leave nothing behind.
+    pub from_files: bool,
     pub fits: &'a FitsSettings,
     pub cluster: &'a ClusterSettings,
 }

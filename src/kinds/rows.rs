@@ -1,5 +1,7 @@
 //! A window's rows, as a kind hands them to the engine, and a cluster, as it is handed back.
 
+use std::sync::Arc;
+
 use jiff::civil::Date;
 
 use crate::cluster::Defining;
@@ -37,6 +39,10 @@ pub struct SeriesFacts {
     pub unusual: Option<bool>,
     /// A character for each slot of a meter-day: `1` on, `0` off, `?` unknown.
     pub slots: Option<Text>,
+    pub unknown_kwh: Option<f64>,
+    pub ignored_readings: Option<i64>,
+    /// The row's price or load at each step, for its cluster's profile. NaN is missing.
+    pub levels: Option<Arc<[f64]>>,
 }
 
 /// A cluster that is yet to be described.

@@ -4,10 +4,12 @@ mod binary;
 mod index;
 mod patterns;
 mod sliding;
+mod vectors;
 mod vocabulary;
 
 pub use binary::{BinaryMatrix, Lines};
 pub use index::{ColumnIx, Ix, RowIx};
 pub use patterns::*;
 pub use sliding::SlidingMatrix;
+pub use vectors::Vectors;
 pub use vocabulary::Terms;

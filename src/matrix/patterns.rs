@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::{BinaryMatrix, ColumnIx, Ix, RowIx};
+use super::{BinaryMatrix, ColumnIx, Ix, RowIx, Vectors};
 use crate::model::Text;
 
 /// A feature value: one column.
@@ -22,12 +22,14 @@ pub struct Patterns {
     pub features: Vec<Feature>,
     /// How many of the window's rows each pattern stands for.
     pub weights: Vec<u32>,
+    /// A series for each pattern, where those are what is clustered.
+    pub vectors: Option<Vectors>,
 }
 
 impl Patterns {
     /// One pattern for each row.
     pub fn each(matrix: BinaryMatrix, features: Vec<Feature>) -> Self {
-        Self { weights: vec![1; matrix.height()], matrix, features }
+        Self { weights: vec![1; matrix.height()], matrix, features, vectors: None }
     }
 
     /// One pattern for each distinct row, in order of first appearance, and the pattern of each row.
@@ -44,7 +46,16 @@ impl Patterns {
             weights[pattern.index()] += 1;
             pattern_of.push(pattern);
         }
-        (Self { matrix: matrix.select(&firsts), features, weights }, pattern_of)
+        (Self { matrix: matrix.select(&firsts), features, weights, vectors: None }, pattern_of)
+    }
+
+    /// [`Patterns::collapsed`] or [`Patterns::each`], and the pattern of each row.
+    pub fn of_rows(matrix: BinaryMatrix, features: Vec<Feature>, collapse: bool) -> (Self, Vec<RowIx>) {
+        if collapse {
+            return Self::collapsed(&matrix, features);
+        }
+        let pattern_of = (0..matrix.height()).map(RowIx::new).collect();
+        (Self::each(matrix, features), pattern_of)
     }
 
     pub fn count(&self) -> usize {
@@ -53,6 +64,9 @@ impl Patterns {
 
     /// How many of the given patterns differ.
     pub fn distinct(&self, patterns: &[RowIx]) -> usize {
+        if self.vectors.is_some() {
+            return patterns.len();
+        }
         patterns.iter().map(|&pattern| self.matrix.line(pattern)).collect::<foldhash::HashSet<_>>().len()
     }
 

@@ -1,0 +1,122 @@
+//! What is remembered of a meter's days once they have left the window.
+
+use std::iter::once;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::intervals::Anchor;
+use super::levels::Histogram;
+use crate::model::Text;
+
+pub const BASELINE_DAYS: i32 = 365;
+/// Days leave the baseline in blocks, so that a meter needs 14 histograms and not 365.
+const BLOCK_DAYS: i32 = 28;
+const WEEKS_COMPARED: i32 = 4;
+const FEWEST_WEEKS_COMPARED: usize = 2;
+const UNUSUAL_SHARE_OF_SLOTS: f64 = 0.25;
+const UNUSUAL_SHARE_OF_ENERGY: f64 = 0.2;
+
+/// Days since 1970 began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct DayNumber(i32);
+
+impl DayNumber {
+    pub fn of(date: Date) -> Self {
+        Self((date.duration_since(jiff::civil::date(1970, 1, 1)).as_hours() / 24) as i32)
+    }
+}
+
+/// How a day went, to hold later days against.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Conduct {
+    pub day: DayNumber,
+    /// As `members.slots`.
+    pub slots: Text,
+    /// Scaled up to a whole day where readings are missing.
+    pub kwh: f32,
+}
+
+impl Conduct {
+    /// The energy of the last few same weekdays among `earlier`, and whether this day is unlike them.
+    pub fn against(&self, earlier: &[&Self]) -> Option<(f64, bool)> {
+        let same_weekday = |weeks| earlier.binary_search_by_key(&(self.day.0 - 7 * weeks), |it| it.day.0).ok();
+        let peers: Vec<_> = (1..=WEEKS_COMPARED).filter_map(same_weekday).map(|at| earlier[at]).collect();
+        if peers.len() < FEWEST_WEEKS_COMPARED {
+            return None;
+        }
+        let mut energies: Vec<_> = peers.iter().map(|peer| f64::from(peer.kwh)).collect();
+        energies.sort_by(f64::total_cmp);
+        let expected = energies[(peers.len() - 1) / 2].midpoint(energies[peers.len() / 2]);
+        if (f64::from(self.kwh) - expected).abs() <= UNUSUAL_SHARE_OF_ENERGY * expected.abs() {
+            return Some((expected, false));
+        }
+        let (mut compared, mut differing) = (0.0, 0.0);
+        for (slot, own) in self.slots.bytes().enumerate().filter(|&(_, own)| own != b'?') {
+            let known = peers.iter().filter_map(|peer| peer.slots.as_bytes().get(slot)).filter(|&&it| it != b'?');
+            let against: i32 = known.map(|&other| if other == own { -1 } else { 1 }).sum();
+            compared += 1.0;
+            differing += f64::from(against > 0);
+        }
+        Some((expected, differing >= UNUSUAL_SHARE_OF_SLOTS * compared))
+    }
+}
+
+/// A day as the latest window saw it.
+pub struct Summary {
+    pub day: DayNumber,
+    /// The mean power of each slot that has one.
+    pub loads: Vec<f32>,
+    pub conduct: Option<Conduct>,
+    pub anchor: Option<Anchor>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct History {
+    /// By their first days.
+    blocks: Vec<(DayNumber, Histogram)>,
+    pub recent: Vec<Conduct>,
+    pub anchor: Option<Anchor>,
+}
+
+impl History {
+    pub fn histograms(&self) -> impl Iterator<Item = &Histogram> + Clone {
+        self.blocks.iter().map(|(_, histogram)| histogram)
+    }
+
+    /// Days must come in order.
+    pub fn add(&mut self, summary: Summary) {
+        let first = DayNumber(summary.day.0 - summary.day.0.rem_euclid(BLOCK_DAYS));
+        let (start, before) =
+            self.blocks.pop_if(|(start, _)| *start >= first).unwrap_or((summary.day, Histogram::default()));
+        self.blocks.push((start, Histogram::of(once(&before), once(&*summary.loads))));
+        self.recent.extend(summary.conduct);
+        self.anchor = summary.anchor.or(self.anchor);
+    }
+
+    /// Forgets what a window from `first` to `last` has no use for, and says whether anything is left.
+    pub fn trim(&mut self, first: DayNumber, last: DayNumber) -> bool {
+        self.blocks.retain(|(start, _)| last.0 - start.0 < BASELINE_DAYS);
+        self.recent.retain(|conduct| first.0 - conduct.day.0 <= 7 * WEEKS_COMPARED);
+        !self.blocks.is_empty() || !self.recent.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_history_stays_small_for_years_and_ends_a_year_after_its_meter() {
+        let (mut history, mut random) = (History::default(), fastrand::Rng::with_seed(1));
+        for day in (0..1500).map(DayNumber) {
+            let loads = (0..24).map(|_| 10.0 + 70.0 * random.f32()).collect();
+            let conduct = Some(Conduct { day, slots: "0".repeat(24).into(), kwh: 1.0 });
+            history.add(Summary { day, loads, conduct, anchor: None });
+            assert!(history.trim(day, DayNumber(day.0 + 27)));
+        }
+        assert!(postcard::to_stdvec(&history).unwrap().len() < 8000);
+        assert!(history.trim(DayNumber(1700), DayNumber(1727)));
+        assert!(!history.trim(DayNumber(1840), DayNumber(1867)));
+    }
+}

@@ -1,0 +1,150 @@
+//! From a meter's readings to the energy that it used between two times.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::MeterSettings;
+use crate::kinds::series::{Fault, Point};
+use crate::model::{Reason, Span, Time};
+
+/// How many readings a register may stay too low and still have had a glitch, not a reset.
+const LONGEST_GLITCH: usize = 8;
+/// A step of this many kWh, and this many times all the other steps together, is a new register.
+const WILD_STEP: f64 = 1000.0;
+const FEWEST_STEPS_TO_JUDGE: usize = 8;
+
+/// What one reading says.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Use {
+    Energy {
+        times: Range<Time>,
+        kwh: f64,
+    },
+    /// A register's first value.
+    Start,
+    /// A register starts again, so what was used since the reading before is unknown.
+    Reset,
+    /// A register's value that is left out.
+    Glitch,
+}
+
+/// A register's value that was believed.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Anchor {
+    time: Time,
+    kwh: f64,
+}
+
+impl Anchor {
+    pub fn at(point: &Point) -> Self {
+        Self { time: point.time + Span::MICROSECOND, kwh: point.reading.value }
+    }
+}
+
+/// What each point says. `anchor` is a register's last value before them.
+pub fn uses(points: &[Point], anchor: Option<Anchor>, settings: &MeterSettings) -> Vec<Use> {
+    if settings.is_cumulative() {
+        return of_register(points, anchor);
+    }
+    let energy = |(at, Point { time, reading }): (usize, &Point)| {
+        let length = match reading.seconds {
+            0 => settings.interval.unwrap_or_else(|| length(points, at, settings)),
+            seconds => Span::SECOND * seconds.into(),
+        };
+        let end = *time + Span::MICROSECOND;
+        let times = if settings.looks_back() { end - length..end } else { *time..*time + length };
+        Use::Energy { times, kwh: if reading.is_power { reading.value * hours(length) } else { reading.value } }
+    };
+    points.iter().enumerate().map(energy).collect()
+}
+
+pub fn hours(span: Span) -> f64 {
+    span.micros() as f64 / Span::HOUR.micros() as f64
+}
+
+/// A reading lasts until its neighbour, unless that is much further off than is usual around there.
+fn length(points: &[Point], at: usize, settings: &MeterSettings) -> Span {
+    let gap = |after: usize| Some(points.get(after.checked_add(1)?)?.time - points[after].time);
+    let own = at.wrapping_sub(settings.looks_back().into());
+    if let Some(even) = gap(own).filter(|&length| [own.wrapping_sub(1), own + 1].map(gap) == [Some(length); 2]) {
+        return even;
+    }
+    let mut around: Vec<_> = (-3..=3).filter_map(|offset| gap(own.wrapping_add_signed(offset))).collect();
+    around.sort_unstable();
+    let Some(&usual) = around.get(around.len().saturating_sub(1) / 2) else { return settings.slot };
+    gap(own).filter(|&length| length * 2 <= usual * 3).unwrap_or(usual)
+}
+
+fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
+    let mut uses = Vec::with_capacity(points.len());
+    let mut ahead = 0;
+    for (at, point) in points.iter().enumerate() {
+        // A register that is out of order reads zero, for any length of time.
+        ahead = (ahead.max(at + 1)..points.len()).find(|&it| points[it].reading.value != 0.0).unwrap_or(points.len());
+        let next = points[ahead..].iter().take(LONGEST_GLITCH).map(|it| it.reading.value).filter(|&it| it != 0.0);
+        let now = Anchor::at(point);
+        uses.push(match anchor {
+            None => Use::Start,
+            Some(last) if is_glitch(last.kwh, now.kwh, next) => Use::Glitch,
+            Some(last) if now.kwh < last.kwh => Use::Reset,
+            Some(last) => Use::Energy { times: last.time..now.time, kwh: now.kwh - last.kwh },
+        });
+        if uses[at] != Use::Glitch {
+            anchor = Some(now);
+        }
+    }
+    let steps = || {
+        uses.iter()
+            .enumerate()
+            .filter_map(|(at, it)| if let Use::Energy { kwh, .. } = it { Some((at, *kwh)) } else { None })
+    };
+    let (count, total) = (steps().count(), steps().map(|(_, kwh)| kwh).sum::<f64>());
+    let wild = steps().find(|&(_, kwh)| count > FEWEST_STEPS_TO_JUDGE && kwh > WILD_STEP * (total - kwh).max(1.0));
+    if let Some((at, _)) = wild {
+        uses[at] = Use::Reset;
+    }
+    uses
+}
+
+/// Whether the values that follow go on from `last` rather than from `value`.
+fn is_glitch(last: f64, value: f64, next: impl Iterator<Item = f64> + Clone) -> bool {
+    if value >= last {
+        let mut next = next.take(2).peekable();
+        return next.peek().is_some() && next.all(|next| (last..value).contains(&next));
+    }
+    // With nothing after it, a drop is left out until a later window shows what it was.
+    let mut before = value;
+    for next in next.clone() {
+        if next >= last {
+            // A counter that was reset climbs back, and one that had a glitch jumps back.
+            return before - value < last - before;
+        }
+        before = next;
+    }
+    next.count() == 0
+}
+
+/// Finds interval readings that only climb. A load may climb for a day, but then it more than doubles.
+pub fn looks_cumulative(points: &[Point]) -> Option<Fault> {
+    let (mut rises, mut falls) = (0, 0);
+    for pair in points.windows(2) {
+        rises += usize::from(pair[1].reading.value > pair[0].reading.value);
+        falls += usize::from(pair[1].reading.value < pair[0].reading.value);
+        if falls > points.len() / 20 {
+            return None;
+        }
+    }
+    let (first, last) = (points.first()?, points.last()?);
+    let (from, to, took) = (first.reading.value, last.reading.value, last.time - first.time);
+    let too_long = took >= Span::DAY + Span::HOUR * 12
+        || (took >= Span::HOUR * 18 && from > 0.0 && to < 4.0 * from)
+        || to < 1.2 * from;
+    (rises >= FEWEST_STEPS_TO_JUDGE.max(20 * falls) && too_long && !first.reading.is_power).then(|| Fault {
+        reason: Reason::LooksCumulative,
+        problem: format!(
+            "the readings only climb, from {from} to {to}, like those of a cumulative register; set \
+             meters.cumulative=true if it is one, or false if they are the use in each interval"
+        ),
+    })
+}

@@ -1,0 +1,109 @@
+//! A meter's base and peak load, from a histogram of its slots' mean power.
+
+use serde::{Deserialize, Serialize};
+
+use super::params::{MeterSettings, Zeros};
+
+const BASE_QUANTILE: f64 = 0.05;
+const PEAK_QUANTILE: f64 = 0.95;
+/// On is this far from the base towards the peak, and at least this far above the base.
+const SHARE_OF_RANGE: f64 = 0.35;
+const SHARE_OF_BASE: f64 = 0.1;
+/// A base under this share of the peak may round to zero, so zeros are believed.
+const WELL_ABOVE_ZERO: f64 = 0.02;
+/// Five bits of a float's fraction make bins at most 3% wide.
+const DROPPED_BITS: u32 = 18;
+/// Under a milliwatt is in the bin of zero.
+const SMALLEST_KW: f32 = 1e-6;
+
+fn bin(kw: f32) -> i32 {
+    let magnitude = (kw.abs().to_bits().saturating_sub(SMALLEST_KW.to_bits()) >> DROPPED_BITS) as i32;
+    if kw < 0.0 { -magnitude } else { magnitude }
+}
+
+/// Each bin keeps the mean of its values, so a steady load comes out as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Histogram {
+    /// Mean kW and count, ascending.
+    bins: Vec<(f32, u32)>,
+    /// The slots of days that read zero throughout, which may be outages.
+    silent: u32,
+}
+
+impl Histogram {
+    /// The histogram of other histograms and of more days, each given as the mean power of its known slots.
+    pub fn of<'a>(
+        parts: impl Iterator<Item = &'a Self> + Clone,
+        days: impl Iterator<Item = &'a [f32]> + Clone,
+    ) -> Self {
+        let is_silent = |day: &&[f32]| day.iter().all(|&kw| kw == 0.0);
+        let silent_days = days.clone().filter(is_silent).map(|day| day.len() as u32);
+        let silent = parts.clone().map(|part| part.silent).chain(silent_days).fold(0, u32::saturating_add);
+        let samples = days.filter(|day| !is_silent(day)).flatten().copied();
+        let edges = parts.clone().flat_map(|part| part.bins.first().into_iter().chain(part.bins.last())).map(|it| it.0);
+        let (low, high) = edges
+            .chain(samples.clone())
+            .map(bin)
+            .fold((i32::MAX, i32::MIN), |(low, high), bin| (low.min(bin), high.max(bin)));
+
+        let mut sums = vec![(0.0, 0u32); if low <= high { (high - low + 1) as usize } else { 0 }];
+        let mut add = |kw: f32, count: u32| {
+            let (sum, total) = &mut sums[(bin(kw) - low) as usize];
+            (*sum, *total) = (*sum + f64::from(kw) * f64::from(count), total.saturating_add(count));
+        };
+        parts.flat_map(|part| &part.bins).for_each(|&(kw, count)| add(kw, count));
+        samples.for_each(|kw| add(kw, 1));
+        let filled = sums.into_iter().filter(|&(_, count)| count > 0);
+        Self { bins: filled.map(|(sum, count)| ((sum / f64::from(count)) as f32, count)).collect(), silent }
+    }
+
+    fn quantile(&self, share: f64, more_zeros: u32) -> f64 {
+        let (negative, others) = self.bins.split_at(self.bins.partition_point(|&(kw, _)| kw < 0.0));
+        let bins = negative.iter().copied().chain([(0.0, more_zeros)]).chain(others.iter().copied());
+        let mut left = share * bins.clone().map(|(_, count)| f64::from(count)).sum::<f64>();
+        let found = bins.into_iter().find(|&(_, count)| {
+            left -= f64::from(count);
+            left < 0.0
+        });
+        found.map_or(0.0, |(kw, _)| kw.into())
+    }
+
+    pub fn levels(&self, settings: &MeterSettings) -> Levels {
+        let peak = self.quantile(PEAK_QUANTILE, 0);
+        let base = self.quantile(BASE_QUANTILE, if settings.zeros == Zeros::Off { self.silent } else { 0 });
+        let usual = base + (SHARE_OF_RANGE * (peak - base)).max(SHARE_OF_BASE * base.abs());
+        let zero_is_missing = match settings.zeros {
+            Zeros::Auto => base > 0.0 && base > WELL_ABOVE_ZERO * peak,
+            Zeros::Off => false,
+            Zeros::Missing => true,
+        };
+        Levels { base_kw: base, on_above_kw: settings.on_kw.unwrap_or(usual), zero_is_missing }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Levels {
+    pub base_kw: f64,
+    pub on_above_kw: f64,
+    pub zero_is_missing: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter::{empty, once};
+
+    use super::*;
+
+    #[test]
+    fn quantiles_of_merged_parts_are_within_a_bin_of_the_exact_ones() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let mut values: Vec<f32> = (0..6000).map(|_| (8.0 * random.f32()).exp() - 30.0).collect();
+        let parts: Vec<_> = values.chunks(500).map(|part| Histogram::of(empty(), once(part))).collect();
+        let merged = Histogram::of(parts.iter(), empty());
+        values.sort_by(f32::total_cmp);
+        for share in [0.05, 0.5, 0.95] {
+            let exact = f64::from(values[(share * 6000.0) as usize]);
+            assert!((merged.quantile(share, 0) / exact - 1.0).abs() < 0.032, "{share}");
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Meters: a row is one meter on one local day, and its feature values are its slots, on or off.
+
+mod days;
+mod decode;
+mod describe;
+mod history;
+mod intervals;
+mod judge;
+mod levels;
+mod params;
+mod schedules;
+mod slots;
+
+use std::collections::BTreeMap;
+
+use jiff::tz::TimeZone;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[cfg(test)]
+pub use decode::{USUAL_IDS, USUAL_VALUES};
+pub use params::MeterSettings;
+
+use self::decode::{Decoder, Scratch};
+use self::history::{BASELINE_DAYS, DayNumber, History, Summary};
+use self::judge::Meter;
+use self::levels::Histogram;
+use self::params::Baseline;
+use self::schedules::Schedules;
+use self::slots::{LocalDay, Slots};
+use super::series::{Faults, Normalisation, Reading, Readings, Representation, SeriesSettings, Steps};
+use super::{Admission, Common, Description, Events, Gathered, Kind, Method, Row, Rows};
+use crate::cluster::points::Scope;
+use crate::cluster::{Clusterer, MethodName};
+use crate::error::{Error, Result};
+use crate::fits::{Order, Round, Share, Threshold};
+use crate::matrix::{BinaryMatrix, Patterns};
+use crate::model::{Reason, Reject, Span, Text};
+use crate::source::Record;
+use crate::window::{Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
+
+const USUAL_MIN_SHARE: f64 = 0.6;
+
+pub struct Meters {
+    decoder: Decoder,
+    settings: MeterSettings,
+    zone: TimeZone,
+    slots: Slots,
+    needed_slots: usize,
+    /// Present when days are clustered by the shape of their load.
+    steps: Option<Steps>,
+    collapse: bool,
+    from_files: bool,
+    grouped: bool,
+    method: Method,
+}
+
+#[derive(Default)]
+pub struct MeterIndex {
+    readings: Readings,
+    /// The days of the window that has just closed. Those that leave go into the carry.
+    latest: Vec<(Text, Vec<Summary>)>,
+    faults: Faults,
+    warned_of_sparse_days: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct MeterCarry {
+    has_closed_a_window: bool,
+    histories: BTreeMap<Text, History>,
+}
+
+impl Meters {
+    pub fn new(common: &Common, settings: &MeterSettings, series: &SeriesSettings) -> Result<Self> {
+        check(common, settings)?;
+        let slots = Slots::new(settings)?;
+        let by_shape = series.names_a_step();
+        let default = if by_shape { MethodName::Agglomerative } else { MethodName::Schedules };
+        let scope = Scope { keeps_empty: true, core_only: common.cluster.remainder, binary: false };
+        let clusterer: Box<dyn Clusterer> = match common.cluster.method(default) {
+            MethodName::Agglomerative | MethodName::TsneDbscan => common.cluster.clusterer_for(default, scope)?,
+            method if by_shape => {
+                let problem = format!("{method} cannot use [series]; choose agglomerative or tsne-dbscan");
+                return Err(Error::setting("cluster.method", problem));
+            }
+            MethodName::Schedules => {
+                Box::new(Schedules { slots: slots.clone(), count: common.cluster.count()?, scope })
+            }
+            _ => common.cluster.clusterer_for(default, scope)?,
+        };
+        let threshold = Threshold::Share(Share::try_from(0.05).expect("a share"));
+        Ok(Self {
+            decoder: Decoder::new(common, settings),
+            settings: settings.clone(),
+            zone: common.zone.clone(),
+            needed_slots: series.needed_of(slots.shown.len(), USUAL_MIN_SHARE),
+            slots,
+            steps: by_shape.then(|| Steps::new(series, Representation::Raw, Normalisation::Global)),
+            collapse: common.fits.collapse.unwrap_or(false) && !by_shape,
+            from_files: common.from_files,
+            grouped: common.group_by.is_some(),
+            method: Method {
+                selector: common.selector(&[Round::fixed(0.95, threshold, 3, Order::Commonest)]),
+                clusterer,
+            },
+        })
+    }
+
+    /// Gives each row that is to be clustered its pattern.
+    fn patterns(&self, rows: &mut [Row]) -> Patterns {
+        let clustered = || rows.iter().filter(|row| row.pattern.is_ok()).filter_map(|row| row.series.as_deref());
+        let mut matrix = BinaryMatrix::new(2 * self.slots.shown.len());
+        for states in clustered().filter_map(|facts| facts.slots.as_deref()) {
+            let known = states.bytes().enumerate().filter(|&(_, state)| state != b'?');
+            matrix.push(known.map(|(slot, state)| Slots::column(slot, state == b'1')));
+        }
+        let vectors = self.steps.as_ref().map(|steps| steps.vectors(clustered().filter_map(|it| it.levels.as_deref())));
+        let (patterns, pattern_of) = Patterns::of_rows(matrix, self.slots.features(), self.collapse);
+        rows.iter_mut().flat_map(|row| &mut row.pattern).zip(pattern_of).for_each(|(pattern, own)| *pattern = own);
+        Patterns { vectors, ..patterns }
+    }
+
+    fn warn_of_sparse_days(&self, rows: &[Row], warned: &mut bool) {
+        let sparse = rows.iter().filter(|row| row.pattern == Err(Reason::TooLittleData)).count();
+        let spans_days = rows.first().map(|row| row.time) != rows.last().map(|row| row.time);
+        if spans_days && 10 * sparse > 9 * rows.len() && !std::mem::replace(warned, true) {
+            tracing::warn!(
+                "{sparse} of {} meter-days have under {} known slots and are not clustered; if readings cover only \
+                 part of the day or come less often than every {}, set meters.hours or meters.slot",
+                rows.len(),
+                self.needed_slots,
+                self.slots.length,
+            );
+        }
+    }
+}
+
+fn check(common: &Common, settings: &MeterSettings) -> Result<()> {
+    if let Shape::Sliding { size, slide } = common.window.shape(Meters::WINDOW)? {
+        for (key, span) in [("window.size", size), ("window.slide", slide)] {
+            let refusal = || Error::setting(key, format!("{span} is not whole days, and a row of meters is a day"));
+            span.whole_days().ok_or_else(refusal)?;
+        }
+    }
+    if let Some(unit) = settings.unit.filter(|unit| unit.is_power() && settings.is_cumulative()) {
+        return Err(Error::setting("meters.unit", format!("{unit} is power, and a cumulative register counts energy")));
+    }
+    if settings.interval.is_some_and(|interval| interval == Span::ZERO || interval > Span::DAY) {
+        return Err(Error::setting("meters.interval", "must be above zero and at most a day"));
+    }
+    if settings.on_kw.is_some_and(|kw| !kw.is_finite()) {
+        return Err(Error::setting("meters.on_kw", "must be a finite number"));
+    }
+    Ok(())
+}
+
+impl Kind for Meters {
+    type Body = Reading;
+    type Index = MeterIndex;
+    type Carry = MeterCarry;
+    type Scratch = Scratch;
+
+    const WINDOW: WindowDefaults = WindowDefaults {
+        size: Span::from_micros(28 * Span::DAY.micros()),
+        slide: Span::DAY,
+        lateness: Span::DAY,
+        from_rate: false,
+    };
+
+    fn method(&self) -> &Method {
+        &self.method
+    }
+
+    fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
+        self.decoder.decode(record, scratch, events)
+    }
+
+    fn heap_bytes(body: &Reading) -> usize {
+        body.heap_bytes()
+    }
+
+    fn admit(
+        &self,
+        index: &mut MeterIndex,
+        _: &Panes<Reading>,
+        _: Place,
+        event: &mut Held<Reading>,
+    ) -> Result<Admission> {
+        Ok(index.readings.admit(event.time, &mut event.body))
+    }
+
+    fn rows(&self, index: &mut MeterIndex, carry: &mut MeterCarry, _: &Panes<Reading>, window: Window) -> Result<Rows> {
+        let calendar = LocalDay::all_of(window, &self.slots, &self.zone);
+        let [first, last] = [window.start, window.end - Span::MICROSECOND].map(|it| DayNumber::of(it.date(&self.zone)));
+        carry.histories.retain(|_, history| history.trim(first, last));
+
+        let present = index.readings.within(window).into_par_iter();
+        let mut meters: Vec<_> =
+            present.map(|meter| Meter::read(self, meter, carry.histories.get(meter.0), &calendar, window)).collect();
+        // A live run stops for wrong settings at its very first window. After that no input may end it.
+        let may_stop = self.from_files || !(carry.has_closed_a_window || self.grouped);
+        let faults: Vec<_> = meters.iter().filter_map(|meter| Some((meter.name, meter.fault.as_ref()?))).collect();
+        index.faults.report(&faults, meters.len(), may_stop)?;
+
+        let shared = (self.settings.baseline == Baseline::Shared)
+            .then(|| Histogram::of(meters.iter().map(|it| &it.histogram), std::iter::empty()).levels(&self.settings));
+        let judged = meters.par_iter_mut().map(|meter| {
+            let levels = shared.unwrap_or_else(|| meter.histogram.levels(&self.settings));
+            meter.rows(self, levels)
+        });
+        let mut rows: Vec<_> = judged.collect::<Vec<_>>().into_iter().flatten().collect();
+        index.latest = meters.into_iter().map(|meter| (meter.name.clone(), meter.summaries)).collect();
+        carry.has_closed_a_window = true;
+        self.warn_of_sparse_days(&rows, &mut index.warned_of_sparse_days);
+        Ok(Rows { patterns: self.patterns(&mut rows), rows, steps: self.slots.names() })
+    }
+
+    fn expire(&self, index: &mut MeterIndex, carry: &mut MeterCarry, _: Pane, events: &[Held<Reading>]) {
+        let Some(newest) = events.iter().map(|event| event.time).max() else { return };
+        let last = LocalDay::of(newest.date(&self.zone), &self.slots, &self.zone);
+        index.readings.expire_before(last.times.end);
+        for (meter, summaries) in &mut index.latest {
+            for summary in summaries.drain(..summaries.partition_point(|it| it.day <= DayNumber::of(last.date))) {
+                carry.histories.entry(meter.clone()).or_default().add(summary);
+            }
+        }
+    }
+
+    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
+        describe::describe(&self.slots, rows, cluster)
+    }
+
+    fn resolution(&self) -> Span {
+        let hidden = self.slots.shown.start.max(self.slots.in_a_day - self.slots.shown.end);
+        self.slots.length * hidden as i64 + self.slots.length.max(Span::HOUR)
+    }
+
+    fn memory(&self) -> Span {
+        Span::DAY * BASELINE_DAYS.into()
+    }
+}

@@ -1,0 +1,214 @@
+//! The meters' own method: Ward on the selected slots finds schedules, and nearest centroids on all slots settle them.
+
+use super::slots::Slots;
+use crate::cluster::points::{self, Points, Scope, least};
+use crate::cluster::{Clusterer, Clustering, Input, Linkage, Signature, Tree};
+use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
+
+const MOST_SCHEDULES: usize = 12;
+/// A split must gain this share of the variance, and as much as this many rows hold.
+const SPLIT_SHARE: f64 = 0.02;
+const SPLIT_ROWS: f64 = 4.0;
+/// A schedule that lives on goes only when it is worth this much less than a split, so that none flickers.
+const STAYING_SHARE: f64 = 0.25;
+/// The previous window's schedules stand unless a fresh start explains this much more of the variance.
+const FRESH_MARGIN: f64 = 0.02;
+const PASSES: usize = 3;
+/// The commonest patterns are enough to start from.
+const MOST_LINKED: usize = 400;
+const BIRTH_TRIALS: usize = 3;
+
+pub struct Schedules {
+    pub slots: Slots,
+    pub count: Option<usize>,
+    pub scope: Scope,
+}
+
+/// Each slot's share of days on.
+type Centroid = Vec<f64>;
+
+struct Solution {
+    centroids: Vec<Centroid>,
+    /// For each distinct day, its nearest centroid and the squared distance to it.
+    nearest: Vec<(usize, f64)>,
+}
+
+impl Clusterer for Schedules {
+    fn cluster(&self, input: &Input) -> Clustering {
+        let (days, day_of) = Days::new(input.patterns, self.slots.shown.len());
+        let points = Points::new(input, Scope { binary: true, ..self.scope });
+        let variance = days.error(&days.assign(days.centroids(std::iter::repeat(Some(0)))));
+        let bar = variance * SPLIT_SHARE.max(SPLIT_ROWS / days.weights.iter().sum::<f64>()).min(0.5);
+
+        let ward = self.ward(&points);
+        let mut groups = vec![None; days.weights.len()];
+        for (day, point) in day_of.iter().zip(&points.of_pattern) {
+            groups[day.index()] = point.ok().and_then(|point| ward.get(point).copied());
+        }
+        let mut best = self.settle(&days, days.centroids(groups.into_iter()), bar);
+        if !input.previous.is_empty() {
+            let centroids = input.previous.iter().map(|signature| self.centroid(signature, input.patterns));
+            let carried = self.settle(&days, centroids.collect(), bar);
+            let fits_count = self.count.is_none() || carried.centroids.len() == best.centroids.len();
+            if fits_count && days.error(&carried) <= days.error(&best) + FRESH_MARGIN * variance {
+                best = carried;
+            }
+        }
+        let verdicts = day_of.iter().zip(&points.of_pattern).map(|(&day, point)| {
+            let (group, square) = point.map(|_| best.nearest[day.index()])?;
+            Ok((group, 1.0 - square / days.patterns.matrix.line(day).len().max(1) as f64))
+        });
+        points::clustering(input.patterns, verdicts)
+    }
+}
+
+impl Schedules {
+    /// The groups of the first points.
+    fn ward(&self, points: &Points) -> Vec<usize> {
+        let weights = &points.weights[..points.count().min(MOST_LINKED.max(self.count.unwrap_or(0)))];
+        let tree = Tree::grow(&points.space, weights, Linkage::Ward);
+        let variance: f64 = tree.merges.iter().map(|merge| merge.cost).sum();
+        let bar = variance * SPLIT_SHARE.max(SPLIT_ROWS / weights.iter().sum::<f64>());
+        let splits = tree.merges.iter().rev().take_while(|merge| merge.cost >= bar).count();
+        tree.cut(self.count.unwrap_or(MOST_SCHEDULES.min(splits + 1)))
+    }
+
+    fn centroid(&self, signature: &Signature, patterns: &Patterns) -> Centroid {
+        let share = |slot, on| {
+            let key = &patterns.features[Slots::column(slot, on).index()].key;
+            signature.0.binary_search_by(|(other, _)| other.cmp(key)).map_or(0.0, |at| f64::from(signature.0[at].1))
+        };
+        (0..self.slots.shown.len()).map(|slot| on_share(share(slot, false), share(slot, true))).collect()
+    }
+
+    fn settle(&self, days: &Days, centroids: Vec<Centroid>, bar: f64) -> Solution {
+        let mut solution = days.refine(centroids);
+        if self.count.is_some() {
+            return solution;
+        }
+        // Ward saw only the selected slots, and carried centroids know nothing of a schedule that has just begun.
+        while solution.centroids.len() < MOST_SCHEDULES
+            && let Some(born) = days.best_birth(&solution, bar)
+        {
+            let grown = days.refine(solution.centroids.iter().cloned().chain([born]).collect());
+            if grown.centroids.len() <= solution.centroids.len() {
+                break;
+            }
+            solution = grown;
+        }
+        // Merging moves no other day, so that the names that were compared are the ones that are published.
+        loop {
+            solution.centroids = days.centroids(solution.nearest.iter().map(|&(group, _)| Some(group)));
+            let Some((kept, absorbed)) = self.needless_pair(days, &solution, bar) else { return solution };
+            for (group, _) in &mut solution.nearest {
+                *group = if *group == absorbed { kept } else { *group - usize::from(*group > absorbed) };
+            }
+        }
+    }
+
+    fn needless_pair(&self, days: &Days, solution: &Solution, bar: f64) -> Option<(usize, usize)> {
+        let Solution { centroids, nearest } = solution;
+        let mut sizes = vec![0.0; centroids.len()];
+        nearest.iter().zip(&days.weights).for_each(|(&(group, _), weight)| sizes[group] += weight);
+        let names: Vec<_> = centroids.iter().map(|centroid| self.slots.name(centroid)).collect();
+        let cost = |&(a, b): &(usize, usize)| {
+            let square: f64 = centroids[a].iter().zip(&centroids[b]).map(|(a, b)| (a - b).powi(2)).sum();
+            if names[a] == names[b] { -1.0 } else { square * sizes[a] * sizes[b] / (sizes[a] + sizes[b]) }
+        };
+        let pairs: Vec<_> = (0..centroids.len()).flat_map(|b| (0..b).map(move |a| (a, b))).collect();
+        let (cheapest, cost) = least(pairs.iter().map(cost))?;
+        (cost < STAYING_SHARE * bar || centroids.len() > MOST_SCHEDULES).then_some(pairs[cheapest])
+    }
+}
+
+/// A slot that no day knows counts as off.
+pub fn on_share(off: f64, on: f64) -> f64 {
+    if on > 0.0 { on / (on + off) } else { 0.0 }
+}
+
+/// The distinct meter-days, on all slots.
+struct Days {
+    patterns: Patterns,
+    weights: Vec<f64>,
+    slots: usize,
+}
+
+impl Days {
+    fn new(patterns: &Patterns, slots: usize) -> (Self, Vec<RowIx>) {
+        let (distinct, day_of) = Patterns::collapsed(&patterns.matrix, Vec::new());
+        let mut weights = vec![0.0; distinct.count()];
+        day_of.iter().zip(&patterns.weights).for_each(|(day, &weight)| weights[day.index()] += f64::from(weight));
+        (Self { patterns: distinct, weights, slots }, day_of)
+    }
+
+    fn error(&self, solution: &Solution) -> f64 {
+        solution.nearest.iter().zip(&self.weights).map(|((_, square), weight)| square * weight).sum()
+    }
+
+    /// Of the groups that have a day.
+    fn centroids(&self, groups: impl Iterator<Item = Option<usize>>) -> Vec<Centroid> {
+        let mut counts: Vec<Vec<f64>> = Vec::new();
+        for ((line, weight), group) in self.patterns.matrix.lines().zip(&self.weights).zip(groups) {
+            let Some(group) = group else { continue };
+            counts.resize(counts.len().max(group + 1), Vec::new());
+            counts[group].resize(2 * self.slots, 0.0);
+            line.iter().for_each(|column| counts[group][column.index()] += weight);
+        }
+        let centroid = |counts: &Vec<f64>| counts.as_chunks().0.iter().map(|&[off, on]| on_share(off, on)).collect();
+        counts.iter().filter(|counts| !counts.is_empty()).map(centroid).collect()
+    }
+
+    /// Distances leave out the slots that a day does not know.
+    fn assign(&self, centroids: Vec<Centroid>) -> Solution {
+        const LANES: usize = 4;
+        let mut nearest = vec![(0, f64::INFINITY); self.weights.len()];
+        for (block, some) in centroids.chunks(LANES).enumerate() {
+            let squares = |column| {
+                let (slot, on) = Slots::state(ColumnIx::new(column));
+                std::array::from_fn(|lane| some.get(lane).map_or(0.0, |it| (it[slot] - f64::from(on)).powi(2) as f32))
+            };
+            let squares: Vec<[f32; LANES]> = (0..2 * self.slots).map(squares).collect();
+            for (line, nearest) in self.patterns.matrix.lines().zip(&mut nearest) {
+                let mut sums = [0.0; LANES];
+                line.iter().for_each(|column| (0..LANES).for_each(|lane| sums[lane] += squares[column.index()][lane]));
+                for (lane, &sum) in sums[..some.len()].iter().enumerate() {
+                    if f64::from(sum) < nearest.1 {
+                        *nearest = (block * LANES + lane, sum.into());
+                    }
+                }
+            }
+        }
+        Solution { centroids, nearest }
+    }
+
+    /// Every centroid of the result has a day.
+    fn refine(&self, centroids: Vec<Centroid>) -> Solution {
+        let mut solution = self.assign(centroids);
+        for pass in 1.. {
+            let moved = self.centroids(solution.nearest.iter().map(|&(group, _)| Some(group)));
+            if moved == solution.centroids || (pass >= PASSES && moved.len() == solution.centroids.len()) {
+                break;
+            }
+            solution = self.assign(moved);
+        }
+        solution
+    }
+
+    /// A new centroid, grown from one of the days that fit worst, if it would gain more than `bar`.
+    fn best_birth(&self, solution: &Solution, bar: f64) -> Option<Centroid> {
+        let mut misfits: Vec<_> =
+            solution.nearest.iter().zip(&self.weights).map(|(it, weight)| it.1 * it.1 * weight).collect();
+        for _ in 0..BIRTH_TRIALS {
+            let (seed, _) = least(misfits.iter().map(|misfit| -misfit))?;
+            let alone = self.assign(self.centroids((0..misfits.len()).map(|day| (day == seed).then_some(0))));
+            let wins = |trial: &Solution, day: usize| (solution.nearest[day].1 - trial.nearest[day].1).max(0.0);
+            let won = (0..misfits.len()).map(|day| (day == seed || wins(&alone, day) > 0.0).then_some(0));
+            let mut trial = self.assign(self.centroids(won));
+            if (0..misfits.len()).map(|day| wins(&trial, day) * self.weights[day]).sum::<f64>() > bar.max(0.0) {
+                return trial.centroids.pop();
+            }
+            (0..misfits.len()).filter(|&day| day == seed || wins(&trial, day) > 0.0).for_each(|day| misfits[day] = 0.0);
+        }
+        None
+    }
+}

@@ -1,0 +1,159 @@
+//! The slots of a day by the local clock, and where they lie in real time.
+
+use std::ops::Range;
+
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::MeterSettings;
+use crate::error::{Error, Result};
+use crate::matrix::{ColumnIx, Feature, Ix};
+use crate::model::{Span, Text, Time};
+use crate::window::Window;
+
+pub const MINUTES_A_DAY: i64 = 24 * 60;
+/// Slots are multiples of this, as clock changes are.
+const FINEST: Span = Span::from_micros(5 * Span::MINUTE.micros());
+
+/// The minutes since midnight of `9:00`, `09:00:00` or `24:00`.
+pub fn minute_of(clock: &str) -> Option<i64> {
+    let mut parts = clock.trim().split(':');
+    let (hour, minute): (u8, u8) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+    let minutes = i64::from(hour) * 60 + i64::from(minute);
+    (minute < 60 && minutes <= MINUTES_A_DAY && parts.all(|seconds| seconds == "00")).then_some(minutes)
+}
+
+/// The minutes of `09:00-18:30`. An end of `00:00` is the day's end.
+pub fn minutes_of(range: &str) -> Option<Range<i64>> {
+    let (start, end) = range.split_once(['-', '–'])?;
+    let (start, end) = (minute_of(start)?, minute_of(end)?);
+    Some(start..if end == 0 { MINUTES_A_DAY } else { end }).filter(|range| !range.is_empty())
+}
+
+#[derive(Clone)]
+pub struct Slots {
+    pub length: Span,
+    pub in_a_day: usize,
+    /// Those of `meters.hours`, which are the ones that are clustered.
+    pub shown: Range<usize>,
+}
+
+impl Slots {
+    pub fn new(settings: &MeterSettings) -> Result<Self> {
+        let length = settings.slot;
+        if length < FINEST {
+            let problem = format!("{length} is under {FINEST}; the limit is {} slots a day", MINUTES_A_DAY / 5);
+            return Err(Error::setting("meters.slot", problem));
+        }
+        if length.micros() % FINEST.micros() != 0 || Span::DAY.micros() % length.micros() != 0 {
+            let problem = format!("{length} is not a multiple of {FINEST} that divides a day, as 15m, 30m and 1h are");
+            return Err(Error::setting("meters.slot", problem));
+        }
+        let (hours, minutes) = (&settings.hours, length.micros() / Span::MINUTE.micros());
+        let refusal = |problem| Error::setting("meters.hours", format!("{hours:?} {problem}"));
+        let Range { start, end } =
+            minutes_of(hours).ok_or_else(|| refusal("is not a part of one day, such as \"09:00-18:30\"".to_owned()))?;
+        if start % minutes != 0 || end % minutes != 0 {
+            return Err(refusal(format!("does not start and end between slots of {length} (meters.slot)")));
+        }
+        let in_a_day = (MINUTES_A_DAY / minutes) as usize;
+        Ok(Self { length, in_a_day, shown: (start / minutes) as usize..(end / minutes) as usize })
+    }
+
+    /// When a shown slot starts. One past the last is when they end.
+    pub fn clock(&self, shown: usize) -> String {
+        let minutes = (self.shown.start + shown) * MINUTES_A_DAY as usize / self.in_a_day;
+        format!("{:02}:{:02}", minutes / 60, minutes % 60)
+    }
+
+    pub fn names(&self) -> Vec<Text> {
+        (0..self.shown.len()).map(|slot| self.clock(slot).into()).collect()
+    }
+
+    pub fn features(&self) -> Vec<Feature> {
+        let names = self.names().into_iter().flat_map(|slot| ["off", "on"].map(|state| format!("{slot}={state}")));
+        names.map(Text::from).map(|name| Feature { key: name.clone(), name }).collect()
+    }
+
+    pub fn column(shown: usize, on: bool) -> ColumnIx {
+        ColumnIx::new(2 * shown + usize::from(on))
+    }
+
+    /// The inverse of [`Slots::column`].
+    pub fn state(column: ColumnIx) -> (usize, bool) {
+        (column.index() / 2, column.index() % 2 == 1)
+    }
+
+    /// A schedule in words, from each shown slot's share of days on.
+    pub fn name(&self, profile: &[f64]) -> String {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for slot in (0..profile.len()).filter(|&slot| profile[slot] >= 0.5) {
+            match runs.last_mut() {
+                Some(run) if run.end == slot => run.end += 1,
+                _ => runs.push(slot..slot + 1),
+            }
+        }
+        match &mut runs[..] {
+            [] => return "off (base load)".to_owned(),
+            [only] if only.len() == profile.len() => return "always on".to_owned(),
+            [first, .., last] if first.start == 0 && last.end == self.in_a_day => last.end = first.end,
+            _ => {}
+        }
+        let over_midnight = runs.last().is_some_and(|last| last.end < last.start);
+        let spelled = |run: &Range<usize>| format!("{}–{}", self.clock(run.start), self.clock(run.end));
+        format!("on {}", runs[usize::from(over_midnight)..].iter().map(spelled).collect::<Vec<_>>().join(", "))
+    }
+}
+
+pub struct LocalDay {
+    pub date: Date,
+    pub times: Range<Time>,
+    /// On a day when the clocks change, the slot of each five minutes.
+    changed: Option<Vec<usize>>,
+}
+
+impl LocalDay {
+    pub fn of(date: Date, slots: &Slots, zone: &TimeZone) -> Self {
+        let times = Time::start_of(date, zone)..Time::start_of(date.tomorrow().unwrap_or(date), zone);
+        let changed = (times.end - times.start != Span::DAY).then(|| {
+            let starts = (0..).map(|step| times.start + FINEST * step).take_while(|&time| time < times.end);
+            let clocks = starts.map(|time| zone.to_datetime(time.timestamp()));
+            let minutes = clocks.map(|clock| clock.hour() as usize * 60 + clock.minute() as usize);
+            minutes.map(|minute| minute * slots.in_a_day / MINUTES_A_DAY as usize).collect()
+        });
+        Self { date, times, changed }
+    }
+
+    pub fn all_of(window: Window, slots: &Slots, zone: &TimeZone) -> Vec<Self> {
+        let dates = std::iter::successors(Some(window.start.date(zone)), |date| date.tomorrow().ok());
+        dates.map(|date| Self::of(date, slots, zone)).take_while(|day| day.times.start < window.end).collect()
+    }
+
+    /// Calls `each` with every slot that `times` reaches into on this day, and for how long.
+    #[inline]
+    pub fn overlaps(&self, times: Range<Time>, slots: &Slots, mut each: impl FnMut(usize, Span)) {
+        let (mut from, until) = (times.start.max(self.times.start), times.end.min(self.times.end));
+        let piece = if self.changed.is_some() { FINEST } else { slots.length };
+        let mut at = (from - self.times.start).micros() / piece.micros();
+        while from < until {
+            let to = until.min(self.times.start + piece * (at + 1));
+            each(self.changed.as_ref().map_or(at as usize, |slots| slots[at as usize]), to - from);
+            (from, at) = (to, at + 1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn schedules_are_named_by_their_runs_and_a_night_is_one_run() {
+        let slots = Slots::new(&MeterSettings { slot: Span::HOUR * 4, ..MeterSettings::default() }).unwrap();
+        let name = |profile: [u8; 6]| slots.name(&profile.map(f64::from));
+        assert_eq!(name([0, 0, 1, 1, 0, 0]), "on 08:00–16:00");
+        assert_eq!(name([0, 1, 0, 0, 1, 1]), "on 04:00–08:00, 16:00–24:00");
+        assert_eq!(name([1, 0, 0, 1, 0, 1]), "on 12:00–16:00, 20:00–04:00");
+        assert_eq!((name([1; 6]), name([0; 6])), ("always on".into(), "off (base load)".into()));
+    }
+}

@@ -1,0 +1,73 @@
+//! Series that cannot be what the settings say they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Series, Source};
+use crate::error::{Error, Result};
+use crate::model::{Reason, Text};
+use crate::window::Window;
+
+const FEWEST_CLASHES: usize = 4;
+
+#[derive(Clone)]
+pub struct Fault {
+    pub reason: Reason,
+    /// The cause and the fix.
+    pub problem: String,
+}
+
+impl Fault {
+    /// Finds a series with two values for many of its times, and the column that tells them apart.
+    pub fn of_clashes(series: &Series, window: Window) -> Option<Self> {
+        let clashes = series.clashes.iter().filter(|clash| clash.time < window.end);
+        let needed = FEWEST_CLASHES.max(series.within(window).len().div_ceil(3));
+        if clashes.clone().count() < needed {
+            return None;
+        }
+        let mut columns: BTreeMap<&str, (usize, BTreeSet<&str>)> = BTreeMap::new();
+        for [before, after] in clashes.map(|clash| &clash.sources) {
+            for (name, value) in &after.tags {
+                if let Some(other) = tag(before, name).filter(|&other| other != &**value) {
+                    let (count, values) = columns.entry(name).or_default();
+                    *count += 1;
+                    values.extend([other, value]);
+                }
+            }
+        }
+        // A message id differs every time too, but a register's name comes back.
+        let telling = columns.into_iter().filter(|(_, (count, values))| *count >= needed.max(2 * values.len()));
+        let (name, (count, values)) = telling.max_by_key(|(_, (count, _))| *count)?;
+        let values: Vec<_> = values.into_iter().take(4).collect();
+        let problem = format!(
+            "{count} times have two values, and the column `{name}` tells them apart ({}); keep one kind of row \
+             with source.filter, or keep them apart with group_by or fields.id",
+            values.join(", ")
+        );
+        Some(Self { reason: Reason::ConflictingReadings, problem })
+    }
+}
+
+fn tag<'a>(source: &'a Source, name: &str) -> Option<&'a str> {
+    source.tags.iter().find(|(other, _)| **other == *name).map(|(_, value)| &**value)
+}
+
+/// Tells the user of faults, each kind once while it lasts.
+#[derive(Default)]
+pub struct Faults(BTreeSet<Reason>);
+
+impl Faults {
+    /// Ends the run if it `may_stop` and most of the window's `entities` are at fault. Otherwise it warns.
+    pub fn report(&mut self, faults: &[(&Text, &Fault)], entities: usize, may_stop: bool) -> Result<()> {
+        if let Some((entity, fault)) = faults.first().filter(|_| may_stop && 2 * faults.len() >= entities) {
+            return Err(Error::input(format_args!("series {entity:?}"), &fault.problem));
+        }
+        self.0.retain(|&reason| faults.iter().any(|(_, fault)| fault.reason == reason));
+        for (entity, Fault { reason, problem }) in faults.iter().filter(|(_, fault)| self.0.insert(fault.reason)) {
+            let count = faults.iter().filter(|(_, other)| other.reason == *reason).count();
+            tracing::warn!(
+                "{count} of {entities} series are left unassigned as {reason}, such as {entity:?}: {problem}"
+            );
+        }
+        Ok(())
+    }
+}

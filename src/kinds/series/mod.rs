@@ -1,0 +1,28 @@
+//! What meters and prices share: numbers in time for each of many entities, and the steps that compare them.
+
+mod columns;
+mod faults;
+mod params;
+mod readings;
+mod reduce;
+mod steps;
+
+pub use columns::{Columns, Layout, Naming, Scratch, number, words};
+pub use faults::{Fault, Faults};
+pub use params::{Normalisation, Representation, SeriesSettings};
+pub use readings::{Point, Reading, Readings, Series, Source};
+pub use steps::Steps;
+
+use super::{Gathered, Rows, SeriesFacts};
+
+/// What is known of each member of a cluster, best fit first.
+pub fn facts<'a>(rows: &'a Rows, cluster: &'a Gathered) -> impl Iterator<Item = &'a SeriesFacts> + Clone {
+    cluster.members.iter().filter_map(|&member| rows.rows[member].series.as_deref())
+}
+
+/// The mean of the values that are not NaN, or NaN.
+pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
+    let present = values.into_iter().filter(|value| !value.is_nan());
+    let (sum, count) = present.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
