@@ -1,7 +1,54 @@
-//! Synthetic meters.
+//! Synthetic meters: buildings on a few schedules, and one that starts to run through the night.
 
-use super::Synthetic;
+use std::ops::Range;
+
+use jiff::civil::{Weekday, date};
+
+use super::{Message, Synthetic};
+
+const DAYS: usize = 42;
+/// From this day on, the first office's plant is never switched off.
+const FAULT_FROM_DAY: usize = 35;
+
+struct Use {
+    name: &'static str,
+    buildings: usize,
+    weekdays: Range<usize>,
+    weekends: Range<usize>,
+}
+
+/// Hours past 24 are the next morning's.
+const USES: [Use; 5] = [
+    Use { name: "office", buildings: 8, weekdays: 8..18, weekends: 0..0 },
+    Use { name: "school", buildings: 5, weekdays: 7..14, weekends: 0..0 },
+    Use { name: "gym", buildings: 4, weekdays: 15..23, weekends: 8..18 },
+    Use { name: "bakery", buildings: 3, weekdays: 2..10, weekends: 2..10 },
+    Use { name: "car-park", buildings: 4, weekdays: 19..30, weekends: 19..30 },
+];
 
 pub fn stream() -> Synthetic {
-    Synthetic::default()
+    let mut random = fastrand::Rng::with_seed(7);
+    let buildings = USES.iter().flat_map(|used| (1..=used.buildings).map(move |number| (used, number)));
+    let buildings: Vec<_> =
+        buildings.map(|(used, number)| (used, format!("{}-{number}", used.name), 2.0 + 18.0 * random.f64())).collect();
+    let mut messages = Vec::new();
+    let dates = std::iter::successors(Some(date(2024, 1, 8)), |date| date.tomorrow().ok());
+    for (day, date) in dates.take(DAYS).enumerate() {
+        let is_weekend = matches!(date.weekday(), Weekday::Saturday | Weekday::Sunday);
+        for hour in 0..24 {
+            for (at, (used, name, base_kw)) in buildings.iter().enumerate() {
+                let hours = if is_weekend { &used.weekends } else { &used.weekdays };
+                let by_schedule = hours.contains(&hour) || hours.contains(&(hour + 24));
+                let is_on = (by_schedule != (random.f64() < 0.01)) || (at == 0 && day >= FAULT_FROM_DAY);
+                let kwh = base_kw * if is_on { 3.0 } else { 1.0 } * (0.9 + 0.2 * random.f64());
+                let value = format!(r#"{{"meter_id":"{name}","timestamp":"{date}T{hour:02}:00:00Z","kwh":{kwh:.2}}}"#);
+                messages.push(Message { key: name.clone(), value });
+            }
+        }
+    }
+    Synthetic {
+        about: "Six weeks of synthetic hourly readings from 24 buildings. In the last week, office-1 never switches off.",
+        settings: "kind = \"meters\"\n",
+        messages,
+    }
 }
