@@ -55,7 +55,7 @@ pub enum Error {
     #[error("another process has taken over this output; nothing was overwritten")]
     Fenced,
     /// A signal arrived while waiting.
-    #[error("stopped")]
+    #[error("stopped before the end; the output is whole, and the same command carries on")]
     Stopped,
 }
 

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Delivery;
 use crate::engine::Progress;
-use crate::model::{PartitionId, Time};
-use crate::source::{FileMark, KafkaMark};
+use crate::model::Time;
+use crate::source::FileMark;
+use crate::source::kafka::Marks;
 use crate::tables::TableName;
 use crate::window::{Arrival, Clocks, Shape};
 
-/// Covers the manifest, and the segments, memories and messages that it lists.
+/// Covers the manifest, and the segments and memories that it lists.
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Debug, Deserialize)]
@@ -40,12 +41,14 @@ pub struct State {
 }
 
 /// How much of each input has been read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Positions {
     pub topic: Option<String>,
     /// The partition count that a sharded topic must keep.
     pub shards: Option<usize>,
-    pub partitions: BTreeMap<PartitionId, KafkaMark>,
+    pub partitions: Marks,
+    /// Whether all there was has been read and published, so that a report need not wait for this stream.
+    pub idle: bool,
     pub files: Vec<FileMark>,
 }
 
@@ -54,7 +57,7 @@ pub struct SegmentEntry {
     pub path: String,
     pub from: Arrival,
     pub events: usize,
-    pub newest: Option<Time>,
+    pub newest: Time,
 }
 
 impl State {

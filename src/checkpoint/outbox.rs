@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::model::Time;
 use crate::store::Store;
 
 /// One window, or one checkpoint's own records.
@@ -10,8 +11,8 @@ use crate::store::Store;
 pub struct Delivery {
     /// In the order in which they must appear.
     pub files: Vec<StagedFile>,
-    /// Staged Kafka messages, which follow the files.
-    pub messages: Option<String>,
+    /// The end of the window. Its first file is then that of `clusters`, which Kafka gets too.
+    pub window: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

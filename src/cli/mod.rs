@@ -1,20 +1,32 @@
 //! The command line. Results go to standard output; logs and progress go to standard error.
 
+mod check;
+mod demo;
+mod init;
+
 mod inspect;
 mod logging;
+mod produce;
+mod report;
 mod run;
 mod settings;
 mod terminal;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Error, Result};
 
 /// Explained clusters of posts, meter readings and prices over sliding windows.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  fitstream demo
+  fitstream run --kind posts --input posts.jsonl --output out
+  fitstream show out"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -24,15 +36,37 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Run(run::Args),
+    Init(init::Args),
+
+    Check(check::Args),
+    Produce(produce::Args),
     #[command(flatten)]
     Inspect(inspect::Command),
+    Report(report::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(fitstream completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Command {
     fn execute(self) -> Result<()> {
         match self {
+            Self::Demo(args) => args.execute(),
             Self::Run(args) => args.execute(),
+            Self::Init(args) => args.execute(),
+
+            Self::Check(args) => args.execute(),
+            Self::Produce(args) => args.execute(),
+            Self::Report(args) => args.execute(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "fitstream", &mut script);
+                terminal::print(&String::from_utf8_lossy(&script))
+            }
             Self::Inspect(command) => command.execute(),
         }
     }

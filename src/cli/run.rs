@@ -10,8 +10,9 @@ use super::logging::PROGRESS;
 use super::settings::ConfigArgs;
 use super::terminal::{grouped, inert, print};
 use crate::error::{Error, Result};
-use crate::model::{Outcome, Stage};
-use crate::pipeline::{Context, Figures, Options};
+use crate::metrics::{self, Observed};
+use crate::model::{Figures, Outcome, Stage};
+use crate::pipeline::{Context, Options};
 use crate::runtime::{RUNTIME, Stop};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
@@ -21,9 +22,23 @@ static PROGRESS_LINE_ALLOWED: AtomicBool = AtomicBool::new(false);
 
 /// Cluster each sliding window of a stream, and publish the results
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fitstream run --kind posts --input posts.jsonl --output out
+  fitstream run --kind meters --input readings.csv --set timezone=Europe/London
+  fitstream run posts.toml
+  fitstream run posts.toml --until-end")]
 pub struct Args {
     #[command(flatten)]
     config: ConfigArgs,
+    /// Treat standard input (--input -) as live: windows close as time passes
+    #[arg(long)]
+    follow: bool,
+    /// Stop at the topic's present end; open windows wait for the next run
+    #[arg(long, conflicts_with_all = ["follow", "input"])]
+    until_end: bool,
+    /// With --until-end, also publish the windows up to the newest record
+    #[arg(long, requires = "until_end")]
+    flush: bool,
     /// Carry on in an output that was made with other method settings
     #[arg(long)]
     change_settings: bool,
@@ -31,8 +46,17 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let options = Options { change_settings: self.change_settings };
+        let options = Options {
+            follow: self.follow,
+            until_end: self.until_end,
+            flush: self.flush,
+            change_settings: self.change_settings,
+        };
         let context = Context::new(self.config.load()?, options, stop_on_signal()?)?;
+        if let Some(listener) = context.config.metrics.bind(context.is_live())? {
+            let Context { stats, patience, store, .. } = context.clone();
+            metrics::serve(listener, Observed { stats, patience, store })?;
+        }
         let started = Instant::now();
         watched(&context)?;
         print(&summary(&context, started.elapsed()))

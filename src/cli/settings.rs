@@ -70,7 +70,7 @@ pub struct OutputArgs {
 
 impl OutputArgs {
     pub fn open(&self) -> Result<Published> {
-        let patience = Patience { limit: Some(Duration::from_secs(10)), ..Patience::default() };
+        let patience = Patience::up_to(Duration::from_secs(10));
         Published::open(Store::open(&self.output, self.ambient_credentials, patience)?)
     }
 }

@@ -4,6 +4,8 @@
 
 mod analysis;
 mod saving;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -50,12 +52,8 @@ impl Progress {
         Self { open: None, earliest: None, next_cluster: stream.first_cluster_id(), next_arrival: Arrival::default() }
     }
 
-    pub fn has_closed_a_window(&self) -> bool {
-        self.open.is_some()
-    }
-
-    pub fn has_same_open_window(&self, other: &Self) -> bool {
-        self.open == other.open
+    pub fn open_window(&self) -> Option<WindowIx> {
+        self.open
     }
 }
 
@@ -125,6 +123,11 @@ impl<K: Kind> Engine<K> {
     /// Every window that ends at or before this time has closed.
     pub fn closed_until(&self) -> Option<Time> {
         Some(self.grid.as_ref()?.end(self.progress.open?.previous()))
+    }
+
+    /// Whether some event is in no published window yet.
+    pub fn holds_unpublished(&self) -> bool {
+        self.newest_time().is_some_and(|newest| Some(newest) >= self.closed_until())
     }
 
     pub fn admit(&mut self, event: Event<K::Body>) -> Result<Outcome> {

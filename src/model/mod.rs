@@ -4,6 +4,7 @@ mod named;
 mod outcome;
 mod span;
 mod stage;
+mod stats;
 mod time;
 mod value;
 
@@ -15,6 +16,7 @@ pub(crate) use named::named_enum;
 pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
 pub use span::Span;
 pub use stage::{Stage, Timings};
+pub use stats::{Figures, Stats};
 pub use time::Time;
 pub use value::Value;
 

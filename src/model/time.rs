@@ -13,6 +13,7 @@ pub struct Time(i64);
 
 impl Time {
     pub const EPOCH: Self = Self(0);
+    pub const MAX: Self = Self(i64::MAX);
     /// The time of a record that has none. It sorts first, and only `window.size = "all"` takes it.
     pub const UNKNOWN: Self = Self(i64::MIN);
     /// The years 1000 to 9000, so that the longest window around an event is still a date.

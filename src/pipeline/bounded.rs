@@ -2,11 +2,11 @@
 
 use std::sync::mpsc::sync_channel;
 
-use super::sorter::{MEMORY_BUDGET, Sorter};
+use super::sorter::Sorter;
 use super::stream::Stream;
 use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{Stage, Time};
+use crate::kinds::{Event, Kind};
+use crate::model::{PartitionId, Stage, Text, Time};
 use crate::source::Batch;
 use crate::window::{ClosedBy, Rate, Watermark};
 
@@ -14,7 +14,7 @@ const BATCHES_READ_AHEAD: usize = 4;
 
 /// The events of a bounded input, while it is being read.
 pub struct Gathering<K: Kind> {
-    sorter: Sorter<K>,
+    sorter: Sorter<(PartitionId, Option<Text>, K::Body)>,
     rate: Rate,
 }
 
@@ -27,9 +27,9 @@ pub enum Ending {
 }
 
 /// Runs `read` on a thread of its own, and `take` on each batch that it sends.
-pub fn read_ahead(
-    read: impl FnOnce(&mut dyn FnMut(Batch) -> Result<()>) -> Result<()> + Send,
-    take: impl FnMut(Batch) -> Result<()>,
+pub fn read_ahead<T: Send>(
+    read: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()> + Send,
+    take: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     std::thread::scope(|scope| {
         let (batches, queue) = sync_channel(BATCHES_READ_AHEAD);
@@ -41,7 +41,7 @@ pub fn read_ahead(
 
 impl<K: Kind> Gathering<K> {
     pub fn new() -> Self {
-        Self { sorter: Sorter::new(MEMORY_BUDGET), rate: Rate::default() }
+        Self { sorter: Sorter::default(), rate: Rate::default() }
     }
 
     pub fn add(
@@ -55,7 +55,7 @@ impl<K: Kind> Gathering<K> {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }
-            self.sorter.push(batch.partition, event)?;
+            self.sorter.push(event.time, K::heap_bytes(&event.body), (batch.partition, event.group, event.body))?;
         }
         Ok(())
     }
@@ -75,11 +75,10 @@ impl<K: Kind> Gathering<K> {
                 Ending::At(Some(last)) => stream.close(Watermark { time: time.min(last.time), ..passed })?,
                 Ending::At(None) => {}
             }
-            let limit =
-                stream.engine.grid().map_or(Time::from_micros(i64::MAX), |grid| grid.end(grid.first_holding(time)));
+            let limit = stream.engine.grid().map_or(Time::MAX, |grid| grid.end(grid.first_holding(time)));
             timings.measure(Stage::Admit, || {
-                while let Some((partition, event)) = sorted.next_before(limit)? {
-                    stream.admit(partition, event)?;
+                while let Some((time, (partition, group, body))) = sorted.next_before(limit)? {
+                    stream.admit(partition, Event { time, group, body })?;
                 }
                 stream.context.stop.check()
             })?;
@@ -90,6 +89,6 @@ impl<K: Kind> Gathering<K> {
             Ending::At(last) => *last,
         };
         last.map_or(Ok(()), |last| stream.close(last))?;
-        if stream.ledger.is_empty() && stream.keeper.staged_windows() == 0 { Ok(()) } else { stream.commit() }
+        if stream.has_news() { stream.commit() } else { Ok(()) }
     }
 }

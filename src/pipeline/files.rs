@@ -19,10 +19,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
             any_known = true;
             continue;
         }
-        if stream.engine.grid().is_none() && stream.engine.progress().has_closed_a_window() {
-            let problem = "it holds its one window (window.size=all), and nothing is overwritten; use another output";
-            return Err(Error::output(&stream.context.store, problem));
-        }
+        stream.refuse_a_second_whole()?;
         let first_new = mark.next;
         read_ahead(
             |send| file.read(partition, settings, send),
@@ -35,6 +32,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
                 gathering.add(stream, &batch, |_, _| {})
             },
         )?;
+        file.refuse_ambiguity()?;
         if mark.next > 0 {
             stream.keeper.state.positions.files.push(mark);
         }
@@ -44,6 +42,9 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
     }
     if stream.ledger.is_empty() && !any_known && stream.keeper.is_fresh() {
         return Err(Error::input(stream.context.describe_inputs(), "there are no records"));
+    }
+    if !stream.has_decoded && !stream.ledger.is_empty() && !settings.filter.is_empty() && stream.keeper.is_fresh() {
+        return Err(Error::setting("source.filter", "keeps no record of the input"));
     }
     gathering.replay(stream, &Ending::Flush)
 }

@@ -9,7 +9,9 @@ use crate::engine::{Engine, Progress};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::{Stage, StreamId, Tally, Time};
-use crate::tables::{FileName, RejectRow, Snapshot, Table, TableName, empty_parquet};
+use crate::sink::ClusterSink;
+use crate::source::kafka::Shard;
+use crate::tables::{FileName, RejectRow, Snapshot, Table, TableName, empty_parquet, from_parquet};
 use crate::window::{Clocks, Shape};
 
 /// A larger segment is not rewritten, and goes whole once its events have expired.
@@ -29,12 +31,16 @@ pub struct Keeper<'a> {
     pub id: StreamId,
     /// As of the last commit, but for the clocks and positions, which the reader keeps up.
     pub state: State,
+    committed_positions: Positions,
     chain: Chain,
+    sink: Option<ClusterSink>,
     stager: Stager,
     staged_windows: Vec<Time>,
     staged_parts: usize,
     counted: (Tally, u64),
     commit_was_tried: bool,
+    /// After a failure, what is staged no longer matches the engine, and must never be committed.
+    has_failed: bool,
 }
 
 impl<'a> Keeper<'a> {
@@ -43,19 +49,25 @@ impl<'a> Keeper<'a> {
         let last = checkpoint::latest(&context.store, id)?;
         let chain = Chain::after(last.as_ref(), context.store.clone(), id);
         let (state, outbox) = match last {
-            Some(last) => (continued(context, last.state, shape)?, last.outbox),
+            Some(last) => (continued(context, id, last.state, shape)?, last.outbox),
             None => (fresh(context, id, shape)?, Vec::new()),
         };
+        let output = &context.config.output;
+        let connect =
+            |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, id, context.patience.clone());
         let mut keeper = Self {
             context,
             id,
+            committed_positions: state.positions.clone(),
             state,
             chain,
+            sink: output.destination(&context.config.source)?.map(connect).transpose()?,
             stager: Stager::default(),
             staged_windows: Vec::new(),
             staged_parts: 0,
             counted: Default::default(),
             commit_was_tried: false,
+            has_failed: false,
         };
         if claim == Claim::AtOnce {
             keeper.seal(outbox)?;
@@ -77,6 +89,10 @@ impl<'a> Keeper<'a> {
         self.state.memories.iter().try_for_each(|path| self.chain.load(path, |bytes| engine.restore_memories(bytes)))
     }
 
+    pub fn has_news(&self) -> bool {
+        !self.staged_windows.is_empty() || self.state.positions != self.committed_positions
+    }
+
     pub fn staged_windows(&self) -> usize {
         self.staged_windows.len()
     }
@@ -87,9 +103,9 @@ impl<'a> Keeper<'a> {
         self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);
         let name = FileName::of_window(end, &self.context.config.timezone, self.id);
         let (shelf, timings) = (self.chain.shelf(), self.context.stats.timings.clone());
-        self.stager.submit(move || {
+        self.submit(move || {
             timings.measure(Stage::Write, || {
-                Ok(Delivery { files: stager::stage_window(&shelf, &name, &snapshot)?, messages: None })
+                Ok(Delivery { files: stager::stage_window(&shelf, &name, &snapshot)?, window: Some(end) })
             })
         })
     }
@@ -107,12 +123,18 @@ impl<'a> Keeper<'a> {
         let (name, shelf) =
             (FileName::of_checkpoint(today, self.id, self.chain.next_number(), self.staged_parts), self.chain.shelf());
         self.staged_parts += 1;
-        self.stager
-            .submit(move || Ok(Delivery { files: vec![stager::stage_table(&shelf, &name, &rows)?], messages: None }))
+        self.submit(move || Ok(Delivery { files: vec![stager::stage_table(&shelf, &name, &rows)?], window: None }))
+    }
+
+    fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
+        self.stager.submit(job).inspect_err(|_| self.has_failed = true)
     }
 
     /// Makes all that was read and closed since the last commit durable, and then visible.
     pub fn commit<K: Kind>(&mut self, engine: &Engine<K>, ledger: &mut Ledger) -> Result<()> {
+        if std::mem::replace(&mut self.has_failed, true) {
+            return Err(Error::Stopped);
+        }
         self.stage_part(ledger.take_rejects())?;
         self.stage_part(ledger.take_intake(self.chain.next_number(), Time::now()))?;
         let context = self.context;
@@ -130,6 +152,7 @@ impl<'a> Keeper<'a> {
         self.counted = (ledger.tally, ledger.late);
         self.staged_windows.clear();
         self.staged_parts = 0;
+        self.has_failed = false;
         Ok(())
     }
 
@@ -141,7 +164,7 @@ impl<'a> Keeper<'a> {
             return Ok(());
         }
         let late_before = engine.late_before();
-        state.segments.retain(|segment| segment.newest >= late_before);
+        state.segments.retain(|segment| Some(segment.newest) >= late_before);
         let (mut from, mut events) =
             (saved.next_arrival, (state.progress.next_arrival.0 - saved.next_arrival.0) as usize);
         // Like the carries of a binary counter, this keeps the list short and rewrites an event few times.
@@ -152,9 +175,9 @@ impl<'a> Keeper<'a> {
         }
         if let Some(segment) = engine.save_events(from) {
             let path = shelf.put("segment", segment.bytes)?;
-            state.segments.push(SegmentEntry { path, from, events: segment.events, newest: Some(segment.newest) });
+            state.segments.push(SegmentEntry { path, from, events: segment.events, newest: segment.newest });
         }
-        if !saved.has_same_open_window(&state.progress) {
+        if saved.open_window() != state.progress.open_window() {
             state.memories = Some(shelf.put("memories", engine.save_memories())?);
         }
         Ok(())
@@ -174,6 +197,7 @@ impl<'a> Keeper<'a> {
         self.commit_was_tried = true;
         self.chain.commit(&self.state, &outbox)?;
         self.commit_was_tried = false;
+        self.committed_positions = self.state.positions.clone();
         self.deliver(&outbox)
     }
 
@@ -181,6 +205,14 @@ impl<'a> Keeper<'a> {
         let store = &self.context.store;
         outbox.iter().try_for_each(|delivery| delivery.publish(store))?;
         store.sync()?;
+        for (sink, delivery) in self.sink.iter().flat_map(|sink| outbox.iter().map(move |delivery| (sink, delivery))) {
+            // Staged files are removed only after this, so a window without them has been sent.
+            if let Some((end, clusters)) = delivery.window.zip(delivery.files.first())
+                && let Some(bytes) = store.read(&clusters.staged)?
+            {
+                sink.send(end, &from_parquet(bytes).map_err(|why| Error::output(store.place(&clusters.staged), why))?)?;
+            }
+        }
         self.chain.clean(&self.state)
     }
 
@@ -210,22 +242,50 @@ fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
         shape,
         progress: Progress::new(id),
         clocks: Clocks::default(),
-        positions: Positions::default(),
+        positions: Positions { topic: topic(context), shards: context.shards, ..Positions::default() },
         segments: Vec::new(),
         memories: None,
         tables: Default::default(),
     })
 }
 
+fn topic(context: &Context) -> Option<String> {
+    context.config.source.topic.clone().filter(|_| context.config.source.input.is_empty())
+}
+
+/// Refuses settings that do not fit the output, without waiting for a broker or a place in the group.
+pub fn check_fit(context: &Context, id: StreamId, shape: Shape) -> Result<()> {
+    checkpoint::latest(&context.store, id)?.map_or(Ok(()), |last| continued(context, id, last.state, shape).map(drop))
+}
+
 /// The stored state under the present settings, which must fit it.
-fn continued(context: &Context, stored: State, shape: Shape) -> Result<State> {
-    let config = &context.config;
-    let settings = config.shaping();
-    refuse_changes(&stored.settings, &settings, context.options.change_settings)?;
-    if !config.window.is_unset() && shape != stored.shape {
-        let problem =
-            format!("this run has {shape}, but the output was made with {}; use another output", stored.shape);
-        return Err(Error::setting("window", problem));
+fn continued(context: &Context, id: StreamId, mut state: State, shape: Shape) -> Result<State> {
+    let (config, settings, topic) = (&context.config, context.config.shaping(), topic(context));
+    let differs = |key, now: &dyn std::fmt::Display, before: &dyn std::fmt::Display| {
+        Err(Error::setting(
+            key,
+            format!("this run has {now}, but the output was made with {before}; use another output"),
+        ))
+    };
+    // A lone stream that has taken nothing in binds nobody, so a first try with wrong settings leaves no trace.
+    if state.progress == Progress::new(id) && state.positions.shards.is_none() && config.source.shard == Shard::None {
+        state.shape = shape;
+        state.positions.partitions.retain(|_, _| state.positions.topic == topic);
+        state.positions.topic = None;
+    } else {
+        refuse_changes(&state.settings, &settings, context.options.change_settings)?;
     }
-    Ok(State { settings, ..stored })
+    if !config.window.is_unset() && shape != state.shape {
+        return differs("window", &shape, &state.shape);
+    }
+    if let Some((now, before)) =
+        topic.as_ref().zip(state.positions.topic.as_ref()).filter(|(now, before)| now != before)
+    {
+        return differs("source.topic", now, before);
+    }
+    if let Some((before, now)) = state.positions.shards.zip(context.shards) {
+        super::refuse_resharding(before, now)?;
+    }
+    state.positions.topic = topic.or(state.positions.topic);
+    Ok(State { settings, ..state })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Outcome, PartitionId, Reject, RejectReason, Tally, Text, Time};
+use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Tally, Text, Time};
 use crate::source::{Batch, Frame};
 use crate::tables::{IntakeRow, RejectRow};
 
@@ -14,6 +14,7 @@ struct Account {
     times: Option<(Time, Time)>,
     tally: Tally,
     lost: i64,
+    gap: Option<Text>,
 }
 
 #[derive(Default)]
@@ -26,6 +27,8 @@ pub struct Ledger {
     pub tally: Tally,
     pub late: u64,
     pub first_reject: Option<RejectRow>,
+    /// The events counted, and those of them that were delayed or late, when that was last judged.
+    judged: (u64, u64),
 }
 
 impl Ledger {
@@ -37,6 +40,7 @@ impl Ledger {
             times: None,
             tally: Tally::default(),
             lost: 0,
+            gap: None,
         };
         let offsets = &mut self.accounts.entry(partition).or_insert_with(opened).offsets;
         *offsets = (offsets.0.min(first), offsets.1.max(last));
@@ -46,8 +50,10 @@ impl Ledger {
         self.accounts.get_mut(&partition).expect("offsets are covered before their events are counted")
     }
 
-    pub fn lose(&mut self, partition: PartitionId, offsets: i64) {
-        self.account(partition).lost += offsets;
+    pub fn lose(&mut self, partition: PartitionId, offsets: i64, gap: Text) {
+        let account = self.account(partition);
+        account.lost += offsets;
+        account.gap = Some(gap);
     }
 
     pub fn count(&mut self, partition: PartitionId, outcome: Outcome) {
@@ -82,6 +88,21 @@ impl Ledger {
         };
         self.first_reject.get_or_insert_with(|| row.clone());
         self.rejects.push(row);
+    }
+
+    /// Warns when over a hundredth of the events since the last warning missed a window.
+    pub fn warn(&mut self, is_live: bool, lateness: Span) {
+        let (total, missed) = (self.tally.total(), self.tally[Outcome::Delayed] + self.late);
+        let (events, missing) = (total - self.judged.0, missed - self.judged.1);
+        if missing >= 10 && missing * 100 > events {
+            let cause = if is_live { "they came late" } else { "an earlier run had published those" };
+            tracing::warn!(
+                "{missing} of {events} events missed some or all of their windows: {cause}; window.lateness is {lateness}"
+            );
+        }
+        if missing >= 10 || missing == 0 {
+            self.judged = (total, missed);
+        }
     }
 
     pub fn is_empty(&self) -> bool {

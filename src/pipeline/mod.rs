@@ -2,53 +2,116 @@
 
 mod bounded;
 mod decode;
+#[cfg(test)]
+mod faults;
 mod files;
+mod follow;
+mod kafka;
 mod keeper;
 mod ledger;
+mod live;
+mod reporter;
 mod sorter;
 mod stager;
-mod stats;
+
 mod stream;
+mod supervisor;
 
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use stats::{Figures, Stats};
+pub use decode::{Decoded, Decoder};
+pub use keeper::check_fit;
+pub use sorter::Sorter;
 
 use self::keeper::Claim;
 use self::stream::Stream;
 use crate::config::{Config, KindJob};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kinds::Kind;
-use crate::model::StreamId;
+use crate::model::{Stats, StreamId};
 use crate::runtime::{Patience, Stop};
+use crate::source::kafka::{Shard, Topic};
 use crate::store::Store;
 use crate::tables::RejectRow;
+use crate::window::Shape;
 
 /// How a run treats its input, apart from the settings.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
+    /// Standard input is live.
+    pub follow: bool,
+    /// Kafka is read to its present end.
+    pub until_end: bool,
+    /// That end closes windows as the end of a file does.
+    pub flush: bool,
     pub change_settings: bool,
 }
 
 /// What all streams of a run share.
+#[derive(Clone)]
 pub struct Context {
     pub config: Config,
     pub options: Options,
     pub store: Store,
     pub stats: Arc<Stats>,
     pub stop: Stop,
+    pub patience: Patience,
+    /// The partition count of a sharded topic, once it is known.
+    shards: Option<usize>,
 }
 
 impl Context {
     pub fn new(config: Config, options: Options, stop: Stop) -> Result<Self> {
-        let patience = Patience { limit: Some(Duration::from_secs(30)), stop: stop.clone() };
-        let store = Store::open(&config.output.path, config.output.ambient_credentials, patience)?;
-        Ok(Self { config, options, store, stats: Arc::default(), stop })
+        let reads_files = !config.source.input.is_empty();
+        if options.follow && config.source.input != [Path::new("-")] {
+            return Err(Error::Usage("--follow is for standard input alone: --input -".to_owned()));
+        }
+        if reads_files && config.source.shard == Shard::Partition {
+            return Err(Error::setting("source.shard", "is for Kafka, not for files"));
+        }
+        // A live run outlasts any outage. A bounded one has someone waiting for it.
+        let is_live = options.follow || !(reads_files || options.until_end);
+        let limit = (!is_live).then(|| config.source.timeout());
+        let patience = Patience { limit, stop: stop.clone(), ..Patience::default() };
+        let store = Store::open(&config.output.path, config.output.ambient_credentials, patience.clone())?;
+        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None })
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.patience.limit.is_none()
     }
 
     pub fn run(&self) -> Result<()> {
-        self.config.with_kind(self)
+        match self.config.with_kind(self) {
+            Err(Error::Stopped) if self.is_live() => Ok(()),
+            ended => ended,
+        }
+    }
+
+    /// For a stream that can be stopped while the others go on.
+    fn with_own_stop(&self) -> Self {
+        let patience = Patience { stop: Stop::default(), ..self.patience.clone() };
+        Self {
+            store: self.store.with_patience(patience.clone()),
+            stop: patience.stop.clone(),
+            patience,
+            ..self.clone()
+        }
+    }
+
+    fn streams(&self) -> impl Iterator<Item = StreamId> + use<> {
+        (0..).map(StreamId).take(self.shards.unwrap_or(1))
+    }
+
+    /// Processes that share an output share a group, with nothing to set.
+    fn group(&self) -> String {
+        self.config.source.group.clone().unwrap_or_else(|| {
+            let path = &self.config.output.path;
+            let whole = std::fs::canonicalize(path)
+                .map_or_else(|_| path.trim_end_matches('/').to_owned(), |it| it.display().to_string());
+            format!("fitstream-{:012x}", xxhash_rust::xxh3::xxh3_64(whole.as_bytes()) >> 16)
+        })
     }
 
     fn describe_inputs(&self) -> String {
@@ -62,15 +125,74 @@ impl Context {
             format!("line {}", reject.source_offset)
         }
     }
+
+    fn run_stream<K: Kind>(
+        &self,
+        kind: &Arc<K>,
+        id: StreamId,
+        work: impl FnOnce(&mut Stream<K>) -> Result<()>,
+    ) -> Result<()> {
+        let mut stream = Stream::open(self, kind, id, if self.is_live() { Claim::AtOnce } else { Claim::AtCommit })?;
+        let _owned = self.stats.own(id);
+        self.stats.figures().ready = true;
+        work(&mut stream).inspect_err(|_| stream.keeper.abandon())
+    }
+
+    fn run_topic<K: Kind>(&self, kind: &Arc<K>, topic: &Topic) -> Result<()> {
+        keeper::check_fit(self, StreamId::default(), self.config.window.shape(K::WINDOW)?)?;
+        let partitions = self.patience.retry(|| topic.reading(), || topic.partitions())?;
+        let context =
+            Self { shards: (self.config.source.shard == Shard::Partition).then_some(partitions.len()), ..self.clone() };
+        if self.is_live() {
+            return context.reporting(|| supervisor::run(&context, kind, topic));
+        }
+        let to_end = |id| context.run_stream(kind, id, |stream| kafka::run_to_end(stream, self.options.flush));
+        context.reporting(|| context.streams().try_for_each(to_end))
+    }
+
+    /// A live run makes reports as it goes, and a bounded one at its end.
+    fn reporting(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.is_live() {
+            reporter::alongside(self, work)?
+        } else {
+            work()?
+        }
+        if !self.stop.is_requested() {
+            reporter::catch_up(self);
+        }
+        Ok(())
+    }
+}
+
+fn refuse_resharding(before: usize, now: usize) -> Result<()> {
+    let problem = format!(
+        "the topic has {now} partitions, but the output was sharded over {before}; its keys have moved, so use another output"
+    );
+    if before == now { Ok(()) } else { Err(Error::setting("source.shard", problem)) }
 }
 
 impl KindJob for &Context {
     type Output = ();
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
-        self.config.window.shape(K::WINDOW)?;
+        if self.config.window.shape(K::WINDOW)? == Shape::All && self.is_live() {
+            return Err(Error::setting(
+                "window.size",
+                "\"all\" needs an input that ends: files, or --until-end --flush",
+            ));
+        }
+        let (kind, source) = (Arc::new(kind), &self.config.source);
+        let topic = source
+            .input
+            .is_empty()
+            .then(|| source.origin().and_then(|(cluster, topic)| Topic::new(&cluster, topic)))
+            .transpose()?;
+        self.config.output.destination(source)?;
         self.store.probe()?;
-        let mut stream = Stream::open(self, &Arc::new(kind), StreamId::default(), Claim::AtCommit)?;
-        files::run(&mut stream).inspect_err(|_| stream.keeper.abandon())
+        match topic {
+            Some(topic) => self.run_topic(&kind, &topic),
+            None if self.options.follow => self.reporting(|| self.run_stream(&kind, StreamId::default(), follow::run)),
+            None => self.reporting(|| self.run_stream(&kind, StreamId::default(), files::run)),
+        }
     }
 }

@@ -6,21 +6,22 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
 use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::engine::{pack, unpack};
 use crate::error::{Error, Result};
-use crate::kinds::{Event, Kind};
-use crate::model::{PartitionId, Time};
+use crate::model::Time;
 
-pub const MEMORY_BUDGET: usize = 192 << 20;
+const MEMORY_BUDGET: usize = 192 << 20;
 const ENTRIES_IN_A_BLOCK: usize = 2048;
 
-pub type Entry<K> = (PartitionId, Event<<K as Kind>::Body>);
+type Entry<T> = (Time, T);
 
 /// Events of one time keep their order, which decides between a reading and its correction.
-pub struct Sorter<K: Kind> {
+pub struct Sorter<T> {
     budget: usize,
-    entries: Vec<Entry<K>>,
+    entries: Vec<Entry<T>>,
     bytes: usize,
     spilled: Vec<Spill>,
 }
@@ -31,24 +32,26 @@ struct Spill {
     block_lengths: std::vec::IntoIter<usize>,
 }
 
+impl<T> Default for Sorter<T> {
+    fn default() -> Self {
+        Self { budget: MEMORY_BUDGET, entries: Vec::new(), bytes: 0, spilled: Vec::new() }
+    }
+}
+
 fn failed(error: io::Error) -> Error {
     Error::io(format_args!("sort the input in {} (TMPDIR moves it)", std::env::temp_dir().display()), error)
 }
 
-impl<K: Kind> Sorter<K> {
-    pub fn new(budget: usize) -> Self {
-        Self { budget, entries: Vec::new(), bytes: 0, spilled: Vec::new() }
-    }
-
-    pub fn push(&mut self, partition: PartitionId, event: Event<K::Body>) -> Result<()> {
-        self.bytes += size_of::<Entry<K>>() + K::heap_bytes(&event.body);
-        self.entries.push((partition, event));
+impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
+    pub fn push(&mut self, time: Time, heap_bytes: usize, item: T) -> Result<()> {
+        self.bytes += size_of::<Entry<T>>() + heap_bytes;
+        self.entries.push((time, item));
         if self.bytes >= self.budget { self.spill().map_err(failed) } else { Ok(()) }
     }
 
     fn sort(&mut self) {
-        if !self.entries.is_sorted_by_key(|(_, event)| event.time) {
-            self.entries.par_sort_by_key(|(_, event)| event.time);
+        if !self.entries.is_sorted_by_key(|(time, _)| *time) {
+            self.entries.par_sort_by_key(|(time, _)| *time);
         }
     }
 
@@ -64,10 +67,10 @@ impl<K: Kind> Sorter<K> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Sorted<K>> {
+    pub fn finish(mut self) -> Result<Sorted<T>> {
         self.sort();
         let on_disk = self.spilled.into_iter().map(|spill| Run { block: Vec::new().into_iter(), spill: Some(spill) });
-        let mut runs: Vec<Run<K>> = on_disk.chain([Run { block: self.entries.into_iter(), spill: None }]).collect();
+        let mut runs: Vec<Run<T>> = on_disk.chain([Run { block: self.entries.into_iter(), spill: None }]).collect();
         let mut heads = BinaryHeap::new();
         for (at, run) in runs.iter_mut().enumerate() {
             heads.extend(run.head()?.map(|time| Reverse((time, at))));
@@ -76,12 +79,12 @@ impl<K: Kind> Sorter<K> {
     }
 }
 
-struct Run<K: Kind> {
-    block: std::vec::IntoIter<Entry<K>>,
+struct Run<T> {
+    block: std::vec::IntoIter<Entry<T>>,
     spill: Option<Spill>,
 }
 
-impl<K: Kind> Run<K> {
+impl<T: Serialize + DeserializeOwned + Send + Sync> Run<T> {
     /// The time of the next entry, which is then at the front of `block`.
     fn head(&mut self) -> Result<Option<Time>> {
         if self.block.len() == 0
@@ -92,22 +95,22 @@ impl<K: Kind> Run<K> {
             spill.file.read_exact(&mut bytes).map_err(failed)?;
             self.block = unpack::<Vec<_>>(&bytes).map_err(|why| failed(io::Error::other(why)))?.into_iter();
         }
-        Ok(self.block.as_slice().first().map(|(_, event)| event.time))
+        Ok(self.block.as_slice().first().map(|(time, _)| *time))
     }
 }
 
-pub struct Sorted<K: Kind> {
-    runs: Vec<Run<K>>,
+pub struct Sorted<T> {
+    runs: Vec<Run<T>>,
     heads: BinaryHeap<Reverse<(Time, usize)>>,
 }
 
-impl<K: Kind> Sorted<K> {
+impl<T: Serialize + DeserializeOwned + Send + Sync> Sorted<T> {
     pub fn peek(&self) -> Option<Time> {
         self.heads.peek().map(|head| head.0.0)
     }
 
     /// The next entry, if it is before `limit`.
-    pub fn next_before(&mut self, limit: Time) -> Result<Option<Entry<K>>> {
+    pub fn next_before(&mut self, limit: Time) -> Result<Option<Entry<T>>> {
         let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 < limit) else { return Ok(None) };
         let run = &mut self.runs[head.0.1];
         let entry = run.block.next();
@@ -116,5 +119,23 @@ impl<K: Kind> Sorted<K> {
             None => drop(std::collections::binary_heap::PeekMut::pop(head)),
         }
         Ok(entry)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spilling_keeps_the_order_of_a_stable_sort() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut entries: Vec<_> = (0..20_000u32).map(|at| (Time::from_micros(random.i64(0..50)), at)).collect();
+        let mut sorter = Sorter { budget: 80_000, ..Sorter::default() };
+        entries.iter().for_each(|&(time, at)| sorter.push(time, 0, at).unwrap());
+        assert!(sorter.spilled.len() >= 3 && sorter.entries.len() < 5_000);
+
+        let mut sorted = sorter.finish().unwrap();
+        entries.sort_by_key(|entry| entry.0);
+        assert_eq!(std::iter::from_fn(|| sorted.next_before(Time::MAX).unwrap()).collect::<Vec<_>>(), entries);
     }
 }

@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use crate::engine::{Engine, EngineSettings};
 use crate::error::{Error, Result};
 use crate::kinds::{Event, Kind};
-use crate::model::{Outcome, PartitionId, Reject, RejectReason, Stage, StreamId, Time};
+use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId, Time};
 use crate::source::Batch;
 use crate::window::{Shape, Watermark};
 
@@ -149,23 +149,36 @@ impl<'a, K: Kind> Stream<'a, K> {
         Ok(())
     }
 
-    /// Closes and stages one window that the watermark has passed, if there is one.
-    pub fn close_next(&mut self, watermark: Watermark) -> Result<bool> {
-        let Some(snapshot) = self.engine.close_next(watermark)? else { return Ok(false) };
-        self.context.stats.figures().windows_closed += 1;
-        self.keeper.stage_window(snapshot).map(|()| true)
-    }
-
     /// Closes every window that the watermark has passed, unless a signal comes first.
     pub fn close(&mut self, watermark: Watermark) -> Result<()> {
-        while self.close_next(watermark)? {
+        while let Some(snapshot) = self.engine.close_next(watermark)? {
+            self.context.stats.figures().windows_closed += 1;
+            self.keeper.stage_window(snapshot)?;
             self.context.stop.check()?;
         }
         Ok(())
     }
 
+    pub fn lateness(&self) -> Span {
+        self.context.config.window.lateness.unwrap_or(K::WINDOW.lateness)
+    }
+
+    pub fn refuse_a_second_whole(&self) -> Result<()> {
+        if self.engine.grid().is_none() && self.engine.progress().open_window().is_some() {
+            let problem = "it holds its one window (window.size=all), and nothing is overwritten; use another output";
+            return Err(Error::output(&self.context.store, problem));
+        }
+        Ok(())
+    }
+
+    pub fn has_news(&self) -> bool {
+        !self.ledger.is_empty() || self.keeper.has_news()
+    }
+
     pub fn commit(&mut self) -> Result<()> {
-        self.keeper.commit(&self.engine, &mut self.ledger)
+        self.keeper.commit(&self.engine, &mut self.ledger)?;
+        self.ledger.warn(self.context.is_live(), self.lateness());
+        Ok(())
     }
 
     /// The error of a run that has rejected records and decoded none.
@@ -186,7 +199,8 @@ fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, keeper: &Keeper) -> Eng
         shape: keeper.state.shape,
         zone: config.timezone.clone(),
         max_groups: config.window.max_groups,
-        ungrouped: "".into(),
+        // Streams must not share a group, or their rows of one window could not be told apart.
+        ungrouped: if context.shards.is_some() { keeper.id.0.to_string().into() } else { "".into() },
         timings: context.stats.timings.clone(),
     };
     Engine::new(kind.clone(), settings, keeper.state.progress.clone())

@@ -1,6 +1,21 @@
-//! Where results go: the `[output]` section, and the optional Kafka topic.
+//! Where results go: the `[output]` section, and writing to Kafka.
+
+mod clusters;
+mod writer;
 
 use serde::{Deserialize, Serialize};
+
+pub use clusters::ClusterSink;
+pub use writer::{Outgoing, TopicWriter};
+
+use crate::error::{Error, Result};
+use crate::model::{Span, named_enum};
+use crate::source::SourceSettings;
+use crate::source::kafka::{Cluster, Properties};
+
+named_enum! {
+    pub enum MessageFormat { Arrow = "arrow", Json = "json" }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -11,10 +26,47 @@ pub struct OutputSettings {
     pub keep: Vec<String>,
     /// Whether the text of posts may be written anywhere under `path`.
     pub text: bool,
+    /// How long a live run that closes no window goes without a checkpoint.
+    pub checkpoint_every: Span,
+    pub topic: Option<String>,
+    pub format: MessageFormat,
+    /// The source's when absent.
+    pub brokers: Option<String>,
+    pub kafka: Option<Properties>,
 }
 
 impl Default for OutputSettings {
     fn default() -> Self {
-        Self { path: "out".to_owned(), ambient_credentials: false, keep: Vec::new(), text: true }
+        Self {
+            path: "out".to_owned(),
+            ambient_credentials: false,
+            keep: Vec::new(),
+            text: true,
+            checkpoint_every: Span::SECOND * 30,
+            topic: None,
+            format: MessageFormat::Arrow,
+            brokers: None,
+            kafka: None,
+        }
+    }
+}
+
+impl OutputSettings {
+    /// The cluster and topic that clusters are sent to, if any.
+    pub fn destination(&self, source: &SourceSettings) -> Result<Option<(Cluster, &str)>> {
+        let Some(topic) = self.topic.as_deref() else { return Ok(None) };
+        let brokers = self.brokers.as_ref().or(source.brokers.as_ref());
+        let brokers =
+            brokers.ok_or_else(|| Error::setting("output.topic", "needs output.brokers or source.brokers"))?;
+        let same_cluster = Some(brokers) == source.brokers.as_ref();
+        if same_cluster && self.topic == source.topic {
+            return Err(Error::setting("output.topic", "is the topic that is read"));
+        }
+        // The source's password goes to the source's brokers alone.
+        let cluster = match &self.kafka {
+            None if same_cluster => Cluster::new(brokers, "source", &source.kafka)?,
+            own => Cluster::new(brokers, "output", &own.clone().unwrap_or_default())?,
+        };
+        Ok(Some((cluster, crate::source::kafka::checked_topic("output.topic", topic)?)))
     }
 }

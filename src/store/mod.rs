@@ -62,6 +62,10 @@ impl Store {
         Self { backend, location: location.into(), patience }
     }
 
+    pub fn with_patience(&self, patience: Patience) -> Self {
+        Self { patience, ..self.clone() }
+    }
+
     /// A path as users would type it.
     pub fn place(&self, path: &str) -> String {
         format!("{}/{path}", self.location.trim_end_matches('/'))

@@ -73,3 +73,28 @@ pub fn from_parquet<T: Table>(file: Bytes) -> Result<Vec<T>, String> {
     }
     Ok(rows)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `UPDATE_SCHEMAS=1 cargo test schemas` writes the files anew, and fails once to say so.
+    #[test]
+    fn the_schemas_folder_matches_the_code() {
+        let mut stale = Vec::new();
+        for &table in TableName::ALL {
+            let parquet =
+                parquet::arrow::ArrowSchemaConverter::new().schema_root(table.as_str()).convert(&schema(table));
+            let mut text = Vec::new();
+            parquet::schema::printer::print_schema(&mut text, parquet.unwrap().root_schema());
+            let path = format!("{}/schemas/output/{table}.txt", env!("CARGO_MANIFEST_DIR"));
+            if std::fs::read(&path).ok().as_ref() != Some(&text) {
+                if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+                    std::fs::write(&path, text).unwrap();
+                }
+                stale.push(path);
+            }
+        }
+        assert!(stale.is_empty(), "these differ from the code: {stale:?}");
+    }
+}

@@ -32,6 +32,11 @@ pub(super) fn slide_for(size: Span) -> Span {
     rung.map_or(size, |(_, slide)| Span::MINUTE * *slide)
 }
 
+fn first_rung(is_long_enough: impl Fn(i64) -> bool) -> Shape {
+    let &(size, slide) = LADDER.iter().find(|(size, _)| is_long_enough(*size)).unwrap_or(&LADDER[LADDER.len() - 1]);
+    Shape::Sliding { size: Span::MINUTE * size, slide: Span::MINUTE * slide }
+}
+
 /// Rows counted by minute, which is the same in any order of arrival.
 #[derive(Debug, Default)]
 pub struct Rate(BTreeMap<i64, u64>);
@@ -45,9 +50,14 @@ impl Rate {
     /// An input that is smaller than that gets a window that holds all of it.
     pub fn shape(&self) -> Shape {
         let total = self.0.values().sum();
-        let rung = LADDER.iter().find(|(size, _)| self.typical_rows(*size, total) >= WANTED_ROWS.min(total));
-        let &(size, slide) = rung.unwrap_or(&LADDER[LADDER.len() - 1]);
-        Shape::Sliding { size: Span::MINUTE * size, slide: Span::MINUTE * slide }
+        first_rung(|size| self.typical_rows(size, total) >= WANTED_ROWS.min(total))
+    }
+
+    /// The shortest window that would hold a few thousand rows if the stream went on at this rate.
+    pub fn projected_shape(&self) -> Shape {
+        let minutes = self.0.keys().next_back().zip(self.0.keys().next()).map_or(1, |(last, first)| last - first + 1);
+        let total: u64 = self.0.values().sum();
+        first_rung(|size| total * size.unsigned_abs() >= WANTED_ROWS * minutes.unsigned_abs())
     }
 
     /// The median over rows, not over time, so that quiet months between bursts do not count.

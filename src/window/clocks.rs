@@ -49,6 +49,10 @@ impl Clock {
         lower_median(times).map(|median| median.min(now))
     }
 
+    fn is_idle(&self, idle: Span, now: Time) -> bool {
+        self.silent_since.is_some_and(|since| now - since >= idle)
+    }
+
     /// A time that the last few records have all reached.
     fn reached(&self) -> Option<Time> {
         let last = self.samples.range(self.samples.len().checked_sub(FEWEST_SAMPLES)?..);
@@ -69,6 +73,16 @@ impl Clocks {
     /// From now on no window closes before this partition has passed it or is idle.
     pub fn expect(&mut self, partition: PartitionId) {
         self.0.entry(partition).or_default();
+    }
+
+    /// Forgets the partitions of other inputs, and expects these.
+    pub fn keep_only(&mut self, partitions: &[PartitionId]) {
+        self.0.retain(|partition, _| partitions.contains(partition));
+        partitions.iter().for_each(|&partition| self.expect(partition));
+    }
+
+    pub fn are_all_idle(&self, idle: Span, now: Time) -> bool {
+        self.0.values().all(|clock| clock.is_idle(idle, now))
     }
 
     pub fn observe(&mut self, partition: PartitionId, time: Time, now: Time) {
@@ -107,7 +121,7 @@ impl Clocks {
             // silent then, as when a producer comes back. So only the older readings count.
             let reading = clock.reading(now);
             let earlier = std::mem::replace(&mut clock.at_last_tick, reading);
-            if clock.silent_since.is_none_or(|since| now - since < idle) {
+            if !clock.is_idle(idle, now) {
                 active.push(earlier.min(reading));
             }
         }
@@ -130,7 +144,7 @@ impl Clocks {
 
     /// The partitions that are more than `lead` ahead of one that is not idle.
     pub fn ahead(&self, lead: Span, idle: Span, now: Time) -> Vec<PartitionId> {
-        let active = self.0.values().filter(|clock| clock.silent_since.is_none_or(|since| now - since < idle));
+        let active = self.0.values().filter(|clock| !clock.is_idle(idle, now));
         let Some(lowest) = active.map(|clock| clock.reading(now)).min() else { return Vec::new() };
         let limit = lowest.map(|lowest| lowest + lead);
         self.readings(now).filter(|&(_, reading)| reading > limit).map(|(partition, _)| partition).collect()

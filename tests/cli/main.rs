@@ -1,7 +1,13 @@
 //! The `fitstream` command, as users run it, on synthetic data. One binary keeps the build short.
 
+mod avro;
+mod broker;
+mod feed;
 mod harness;
 mod inputs;
+mod kafka;
+mod live;
 mod posts;
+mod relay;
 mod runs;
 mod series;

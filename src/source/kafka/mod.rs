@@ -1,12 +1,17 @@
-//! Reading a Kafka topic.
+//! Reading a Kafka topic. The checkpoint says where; Kafka's consumer group only says who.
 
+mod avro;
+mod client;
+mod cursor;
+mod election;
 mod params;
+mod reader;
+mod registry;
+mod topic;
 
-pub use params::{OnGap, Properties, RegistrySettings, Shard, Start};
-use serde::{Deserialize, Serialize};
-
-/// How far a partition has been read.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct KafkaMark {
-    pub next: i64,
-}
+pub use client::{Cluster, Watch};
+pub use cursor::{Gap, KafkaMark, Marks};
+pub use election::{Election, OffsetBook};
+pub use params::{OnGap, Properties, RegistrySettings, Shard, Start, checked_topic};
+pub use reader::{Reader, Signal, Tick};
+pub use topic::Topic;

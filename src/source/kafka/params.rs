@@ -5,7 +5,10 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::model::{Value, named_enum};
+use super::Cluster;
+use crate::error::Error;
+use crate::model::{Span, Value, named_enum};
+use crate::source::SourceSettings;
 
 named_enum! {
     /// Where to start when there is no checkpoint.
@@ -78,4 +81,28 @@ pub struct RegistrySettings {
     pub url: Option<Secret>,
     pub username: Option<Secret>,
     pub password: Option<Secret>,
+}
+
+impl SourceSettings {
+    /// How long a command that is meant to end waits out an outage.
+    pub fn timeout(&self) -> std::time::Duration {
+        self.timeout.unwrap_or(Span::SECOND * 30).duration()
+    }
+
+    /// The cluster and the topic to read.
+    pub fn origin(&self) -> Result<(Cluster, &str), Error> {
+        let needed = |key| Error::setting(key, "is needed to read from Kafka; to read files, give --input");
+        let topic = self.topic.as_deref().ok_or_else(|| needed("source.topic"))?;
+        let brokers = self.brokers.as_deref().ok_or_else(|| needed("source.brokers"))?;
+        self.registry.checked_url()?;
+        Ok((Cluster::new(brokers, "source", &self.kafka)?, checked_topic("source.topic", topic)?))
+    }
+}
+
+/// Kafka's own rule. It also keeps librdkafka from reading a name as a pattern.
+pub fn checked_topic<'a>(key: &str, topic: &'a str) -> Result<&'a str, Error> {
+    if (1..250).contains(&topic.len()) && topic.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it)) {
+        return Ok(topic);
+    }
+    Err(Error::setting(key, "must be one topic's name, of letters, digits, `.`, `_` and `-`"))
 }

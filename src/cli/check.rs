@@ -1,0 +1,143 @@
+//! `fitstream check`: what a run would refuse, without running.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::settings::ConfigArgs;
+use super::terminal::{clipped, grouped, inert, print};
+use crate::config::{Config, KindJob};
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::{PartitionId, StreamId};
+use crate::pipeline::{self, Context, Decoded, Decoder, Options};
+use crate::runtime::{Patience, Stop};
+use crate::sink::TopicWriter;
+use crate::source::kafka::{KafkaMark, Reader, Signal, Topic};
+use crate::source::{Batch, InputFile};
+use crate::window::Shape;
+
+const RECORDS_SHOWN: usize = 5;
+const ANSWER_WITHIN: Duration = Duration::from_secs(5);
+
+/// Validate settings; with --connect, also try the input and the output
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  fitstream check posts.toml\n  fitstream check posts.toml --connect")]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// Reach the broker and the output, and show how a few real records decode
+    #[arg(long)]
+    connect: bool,
+}
+
+struct Check<'a> {
+    config: &'a Config,
+    connect: bool,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<()> {
+        let config = self.config.load()?;
+        config.with_kind(Check { config: &config, connect: self.connect })
+    }
+}
+
+impl KindJob for Check<'_> {
+    type Output = ();
+
+    fn run<K: Kind>(self, kind: K) -> Result<()> {
+        let (config, source) = (self.config, &self.config.source);
+        let shape = config.window.shape(K::WINDOW)?;
+        let names_kafka = source.brokers.is_some() || source.topic.is_some();
+        if source.input.is_empty() && (names_kafka || self.connect) {
+            Topic::new(&source.origin()?.0, source.origin()?.1)?;
+        }
+        config.output.destination(source)?;
+        print(&format!("Settings  are valid: {}, {shape}\n", config.kind))?;
+        if !self.connect {
+            return Ok(());
+        }
+        let patience = Patience::up_to(ANSWER_WITHIN);
+        let batches =
+            if source.input.is_empty() { latest_messages(config, &patience)? } else { first_records(config)? };
+        show_records(kind, config, &batches)?;
+        try_output(config, shape, &patience)
+    }
+}
+
+fn first_records(config: &Config) -> Result<Vec<Batch>> {
+    let mut batches = Vec::new();
+    if let Some(file) = InputFile::all(&config.source)?.next() {
+        let file = file?;
+        let read = file.read(PartitionId(0), &config.source, &mut |batch| {
+            batches.push(batch);
+            Err(Error::Stopped)
+        });
+        read.or_else(|error| if matches!(error, Error::Stopped) { Ok(()) } else { Err(error) })?;
+    }
+    Ok(batches)
+}
+
+fn latest_messages(config: &Config, patience: &Patience) -> Result<Vec<Batch>> {
+    let (cluster, name) = config.source.origin()?;
+    let topic = Topic::new(&cluster, name)?;
+    let logs = patience.retry(|| topic.reading(), || topic.logs(&topic.partitions()?))?;
+    let offsets: i64 = logs.values().map(|log| log.end - log.start).sum();
+    print(&format!("Topic     {name}: {} partitions, about {} records\n", logs.len(), grouped(offsets)))?;
+
+    let marks = logs.iter().map(|(&partition, log)| (partition, KafkaMark::at(log.start.max(log.end - 100)))).collect();
+    let mut batches = Vec::new();
+    let group = config.source.group.as_deref().unwrap_or("fitstream-check");
+    Reader::new(topic, &config.source, group, None, patience.clone())?.read_to_end(&marks, &mut |signal| {
+        if let Signal::Batch(batch, _) = signal {
+            batches.push(batch);
+        }
+        Ok(())
+    })?;
+    Ok(batches)
+}
+
+fn show_records<K: Kind>(kind: K, config: &Config, batches: &[Batch]) -> Result<()> {
+    let decoder = Decoder::new(Arc::new(kind), &config.source);
+    let (mut events, mut rejects, mut skipped) = (Vec::new(), Vec::new(), 0);
+    for (frame, decoded) in batches.iter().flat_map(|batch| decoder.decode(batch)) {
+        match decoded {
+            Decoded::Event(event) => {
+                let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
+                let group = event.group.map(|group| format!(" [{group}]")).unwrap_or_default();
+                events.push(format!(
+                    "{:>8}  {time}{group}  {}",
+                    frame.offset,
+                    clipped(&serde_json::to_string(&event.body).unwrap_or_default(), 100)
+                ));
+            }
+            Decoded::Rejected(reject) => {
+                rejects.push(format!("{:>8}  {}: {}", frame.offset, reject.reason, reject.detail))
+            }
+            Decoded::Skipped => skipped += 1,
+        }
+    }
+    print(&format!("Sample    {} decode, {skipped} are skipped, {} are rejected\n", events.len(), rejects.len()))?;
+    let shown = events.iter().take(RECORDS_SHOWN).chain(rejects.iter().take(RECORDS_SHOWN));
+    shown.map(|line| inert(line) + "\n").try_for_each(|line| print(&line))?;
+    match rejects.first().filter(|_| events.is_empty()) {
+        Some(first) => {
+            Err(Error::input(&batches[0].source, format_args!("nothing decodes; at {}", first.trim_start())))
+        }
+        None => Ok(()),
+    }
+}
+
+fn try_output(config: &Config, shape: Shape, patience: &Patience) -> Result<()> {
+    let mut context = Context::new(config.clone(), Options::default(), Stop::default())?;
+    context.store = context.store.with_patience(patience.clone());
+    context.store.probe()?;
+    pipeline::check_fit(&context, StreamId::default(), shape)?;
+    print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))?;
+    if let Some((cluster, topic)) = config.output.destination(&config.source)? {
+        let writer = TopicWriter::new(&cluster, topic)?;
+        patience.retry(|| writer.writing(), || writer.prepare(None))?;
+        print(&format!("Output    topic {topic} is there\n"))?;
+    }
+    Ok(())
+}

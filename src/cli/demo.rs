@@ -1,0 +1,88 @@
+//! `fitstream demo`: the real Kafka path, on an embedded broker and a synthetic stream.
+
+use std::path::Path;
+use std::time::Instant;
+
+use rdkafka::mocking::MockCluster;
+
+use super::run::{stop_on_signal, summary, watched};
+use super::terminal::{grouped, print};
+use crate::config::{Config, Layers};
+use crate::error::{Error, Result};
+use crate::pipeline::{Context, Options};
+use crate::sink::{Outgoing, TopicWriter};
+use crate::synthetic::{self, Message};
+use crate::tables::Published;
+
+const TOPIC: &str = "demo";
+const PARTITIONS: i32 = 3;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Stream {
+    Posts,
+    Meters,
+    Prices,
+}
+
+/// Run the main job on a synthetic stream through an embedded Kafka broker
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  fitstream demo\n  fitstream demo meters --output meters-demo")]
+pub struct Args {
+    /// Which synthetic stream
+    #[arg(default_value = "posts")]
+    kind: Stream,
+    /// Where the results go [default: demo-out, or demo-out-2 and so on if that exists]
+    #[arg(long, short, value_name = "DIR")]
+    output: Option<String>,
+}
+
+impl Args {
+    pub fn execute(self) -> Result<()> {
+        let stream = match self.kind {
+            Stream::Posts => synthetic::posts::stream(),
+            Stream::Meters => synthetic::meters::stream(),
+            Stream::Prices => synthetic::prices::stream(),
+        };
+        print(&format!(
+            "This stream is synthetic: {} ({} messages)\n\n",
+            stream.about,
+            grouped(stream.messages.len())
+        ))?;
+        let unstarted = |error| Error::service("start the embedded broker", error);
+        let broker = MockCluster::new(1).map_err(unstarted)?;
+        broker.create_topic(TOPIC, PARTITIONS, 1).map_err(unstarted)?;
+
+        let mut layers = Layers::from_toml(stream.settings).map_err(Error::Usage)?;
+        layers.insert("source.brokers", broker.bootstrap_servers().into())?;
+        layers.insert("source.topic", TOPIC.into())?;
+        layers.insert("output.path", self.output.unwrap_or_else(unused_folder).into())?;
+        let config = layers.build()?;
+        feed(&config, &stream.messages)?;
+
+        let context =
+            Context::new(config, Options { until_end: true, flush: true, ..Options::default() }, stop_on_signal()?)?;
+        let started = Instant::now();
+        watched(&context)?;
+        let summary = summary(&context, started.elapsed());
+        let published = Published::open(context.store.clone())?;
+        print(&format!("{}\n{summary}", super::inspect::show::latest(&published)?))
+    }
+}
+
+fn unused_folder() -> String {
+    let mut names = std::iter::once("demo-out".to_owned()).chain((2..).map(|number: u64| format!("demo-out-{number}")));
+    names.find(|name| !Path::new(name).exists()).expect("the names do not run out")
+}
+
+fn feed(config: &Config, messages: &[Message]) -> Result<()> {
+    let writer = TopicWriter::new(&config.source.origin()?.0, TOPIC)?;
+    let queued = messages.iter().try_for_each(|Message { key, value }| {
+        writer.queue(&Outgoing {
+            key: Some(key),
+            payload: value.as_bytes(),
+            content_type: "application/json",
+            partition: None,
+        })
+    });
+    queued.and_then(|()| writer.flush()).map_err(|error| Error::service(writer.writing(), error))
+}

@@ -1,0 +1,147 @@
+//! `fitstream produce`: replaying a file into Kafka.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::run::stop_on_signal;
+use super::settings::ConfigArgs;
+use super::terminal::{grouped, print};
+use crate::config::{Config, KindJob};
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::{KindName, PartitionId, Text, Time};
+use crate::pipeline::{Decoded, Decoder, Sorter};
+use crate::runtime::{Patience, Stop};
+use crate::sink::{Outgoing, TopicWriter};
+use crate::source::InputFile;
+
+/// Replay a file into a Kafka topic, in time order, as JSON
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  fitstream produce posts.jsonl --kind posts --brokers localhost:9092 --topic posts --speed 60"
+)]
+pub struct Args {
+    /// Files or folders, in any format that `run` reads; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<String>,
+    /// What the files hold: posts, meters, prices or records
+    #[arg(long)]
+    kind: Option<KindName>,
+    /// host:port, or several with commas between
+    #[arg(long)]
+    brokers: Option<String>,
+    /// It is created if it is missing
+    #[arg(long)]
+    topic: Option<String>,
+    /// The partitions of a topic that has to be created
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    partitions: u16,
+    /// Send at N times the file's own pace, instead of at once
+    #[arg(long, value_name = "N", value_parser = positive)]
+    speed: Option<f64>,
+    /// Take the kind, the fields, the topic and Kafka's settings from this file
+    #[arg(long, value_name = "FILE")]
+    config: Option<std::path::PathBuf>,
+    /// Overrides one setting; with group_by, messages are keyed by that field
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+fn positive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|&speed: &f64| speed > 0.0).ok_or("must be a number above 0")
+}
+
+impl Args {
+    pub fn execute(self) -> Result<()> {
+        let args = ConfigArgs {
+            config: self.config,
+            kind: self.kind,
+            input: self.files,
+            set: self.set,
+            ..ConfigArgs::default()
+        };
+        let mut layers = args.layers()?;
+        for (name, value) in [("brokers", self.brokers), ("topic", self.topic)] {
+            value.map_or(Ok(()), |value| layers.insert(&format!("source.{name}"), value.into()))?;
+        }
+        let config = layers.build()?;
+        if config.source.brokers.is_none() || config.source.topic.is_none() {
+            return Err(Error::Usage("give --brokers and --topic, or a --config that has them".to_owned()));
+        }
+        let (cluster, topic) = config.source.origin()?;
+        let (writer, stop) = (TopicWriter::new(&cluster, topic)?, stop_on_signal()?);
+        let messages = config.with_kind(Load(&config, &stop))?;
+        let patience = Patience { stop: stop.clone(), ..Patience::up_to(config.source.timeout()) };
+        let partitions = patience.retry(|| writer.writing(), || writer.prepare(Some(self.partitions)))?;
+        let sent = send(messages, &writer, &partitions, self.speed, &stop)?;
+        print(&format!("Sent {} records to `{topic}` ({} partitions)\n", grouped(sent), partitions.len()))
+    }
+}
+
+/// A key and a value.
+type Message = (Option<Text>, Vec<u8>);
+
+struct Load<'a>(&'a Config, &'a Stop);
+
+impl KindJob for Load<'_> {
+    type Output = Sorter<Message>;
+
+    /// A record that has no time, a bad one too, stays behind the record that it followed.
+    fn run<K: Kind>(self, kind: K) -> Result<Sorter<Message>> {
+        let Self(Config { source, .. }, stop) = self;
+        let (decoder, mut sorter, mut time) = (Decoder::new(Arc::new(kind), source), Sorter::default(), Time::UNKNOWN);
+        for file in InputFile::all(source)? {
+            let file = file?;
+            file.read(PartitionId(0), source, &mut |batch| {
+                let mut previous = None;
+                for (frame, decoded) in decoder.decode(&batch) {
+                    if previous.replace(std::ptr::from_ref(frame)) == Some(frame) {
+                        continue;
+                    }
+                    let event = if let Decoded::Event(event) = decoded { Some(event) } else { None };
+                    time = event.as_ref().map(|event| event.time).filter(|time| time.is_plausible()).unwrap_or(time);
+                    let value = match batch.record(frame) {
+                        Ok(Some(record)) if source.wants(&record) => record.to_portable_json(),
+                        Ok(_) => continue,
+                        Err(_) => batch.raw(frame).to_vec(),
+                    };
+                    sorter.push(time, value.len(), (event.and_then(|event| event.group), value))?;
+                }
+                stop.check()
+            })?;
+            file.refuse_ambiguity()?;
+        }
+        Ok(sorter)
+    }
+}
+
+fn send(
+    messages: Sorter<Message>,
+    writer: &TopicWriter,
+    partitions: &[PartitionId],
+    speed: Option<f64>,
+    stop: &Stop,
+) -> Result<u64> {
+    let (mut messages, mut sent) = (messages.finish()?, 0u64);
+    let (mut turn, mut previous, mut origin) = (0, None, None);
+    let failed = |error, sent| {
+        Error::service(format_args!("{} after {sent} records", writer.writing()), writer.diagnose(&error).into_cause())
+    };
+    while let Some((time, (key, payload))) = messages.next_before(Time::MAX)?.filter(|_| !stop.is_requested()) {
+        if let Some((speed, time)) = speed.zip(time.known()) {
+            let (first, started) = *origin.get_or_insert((time, Instant::now()));
+            let due =
+                Duration::try_from_secs_f64((time - first).duration().as_secs_f64() / speed).unwrap_or(Duration::MAX);
+            if stop.sleep(due.saturating_sub(started.elapsed())).is_err() {
+                break;
+            }
+        }
+        // Records of one time share a partition, so that a correction stays behind its reading.
+        turn += usize::from(previous.replace(time) != Some(time) || time.known().is_none());
+        let partition = key.is_none().then(|| partitions[turn % partitions.len()]);
+        let message = Outgoing { key: key.as_deref(), payload: &payload, content_type: "application/json", partition };
+        writer.queue(&message).map_err(|error| failed(error, sent))?;
+        sent += 1;
+    }
+    writer.flush().map(|()| sent).map_err(|error| failed(error, sent))
+}

@@ -1,0 +1,86 @@
+//! A run's figures in Prometheus's format.
+
+use std::sync::atomic::AtomicU64;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use crate::model::{Outcome, Stage, Stats, Time};
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labels = Vec<(&'static str, String)>;
+type Samples = Vec<(Labels, f64)>;
+
+fn seconds(time: Time) -> f64 {
+    time.micros() as f64 / 1e6
+}
+
+fn labelled<L: ToString>(label: &'static str, values: impl IntoIterator<Item = (L, f64)>) -> Samples {
+    values.into_iter().map(|(name, value)| (vec![(label, name.to_string())], value)).collect()
+}
+
+/// Built for each request, so that a partition that has moved away leaves no series behind.
+pub fn render(stats: &Stats, ready: bool) -> String {
+    let figures = stats.figures().clone();
+    let mut registry = Registry::with_prefix("fitstream");
+
+    let outcomes = Outcome::ALL.iter().map(|&outcome| (outcome, figures.events[outcome] as f64));
+    let stages = Stage::ALL.iter().map(|&stage| (stage, stats.timings.spent(stage).as_secs_f64()));
+    for (name, help, samples) in [
+        ("events", "Committed events by outcome", labelled("outcome", outcomes)),
+        ("stage_seconds", "Time spent in each stage", labelled("stage", stages)),
+    ] {
+        let family = Family::<Labels, Counter<f64, AtomicU64>>::default();
+        for (labels, value) in samples {
+            family.get_or_create(&labels).inc_by(value);
+        }
+        registry.register(name, help, family);
+    }
+    for (name, help, count) in [
+        ("records_read", "Records read, whether committed or not", figures.records),
+        ("late_events", "Rejected events that had missed all their windows", figures.late),
+        ("windows_published", "Windows published", figures.windows_published),
+        ("checkpoints", "Checkpoints committed", figures.checkpoints),
+        ("reports_failed", "Scheduled reports that could not be made", figures.reports_failed),
+    ] {
+        let counter: Counter = Counter::default();
+        counter.inc_by(count);
+        registry.register(name, help, counter);
+    }
+
+    let partitions = || figures.partitions.iter().map(|(partition, figures)| (partition.0, figures));
+    let lags = partitions().filter_map(|(partition, figures)| Some((partition, figures.lag? as f64)));
+    let clocks = partitions().filter_map(|(partition, figures)| Some((partition, seconds(figures.clock?))));
+    for (name, help, samples) in [
+        ("partition_lag", "Offsets not read yet", labelled("partition", lags)),
+        ("partition_clock_seconds", "The partition's event time, since 1970", labelled("partition", clocks)),
+    ] {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        for (labels, value) in samples {
+            family.get_or_create(&labels).set(value);
+        }
+        registry.register(name, help, family);
+    }
+    for (name, help, value) in [
+        (
+            "latest_window_end_seconds",
+            "The end of the last window published, since 1970",
+            figures.latest_window.map(seconds),
+        ),
+        ("streams", "Streams that this process works on; 0 on a standby", Some(figures.streams.len() as f64)),
+        ("ready", "1 while the broker and the store answer", Some(f64::from(ready))),
+    ] {
+        if let Some(value) = value {
+            let gauge = Gauge::<f64, AtomicU64>::default();
+            gauge.set(value);
+            registry.register(name, help, gauge);
+        }
+    }
+
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry).expect("strings grow");
+    text
+}

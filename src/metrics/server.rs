@@ -1,0 +1,93 @@
+//! The HTTP endpoints.
+
+use std::net::{IpAddr, TcpListener};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+
+use super::exposition;
+use crate::error::{Error, Result};
+use crate::model::Stats;
+use crate::runtime::{Patience, RUNTIME};
+use crate::store::Store;
+
+/// What the endpoints look at.
+pub struct Observed {
+    pub stats: Arc<Stats>,
+    pub patience: Patience,
+    pub store: Store,
+}
+
+#[derive(Clone)]
+struct Served {
+    run: Arc<Observed>,
+    on_loopback: bool,
+}
+
+impl Observed {
+    fn trouble(&self) -> Option<&'static str> {
+        let figures = self.stats.figures();
+        match () {
+            () if figures.broker_is_away => Some("the broker does not answer\n"),
+            () if self.patience.is_waiting() => Some("waiting for a broker, schema registry or store\n"),
+            () if !figures.ready => Some("starting\n"),
+            () => None,
+        }
+    }
+}
+
+/// Serves in the background until the process ends.
+pub fn serve(listener: TcpListener, run: Observed) -> Result<()> {
+    let _inside = RUNTIME.enter();
+    let opened = listener
+        .set_nonblocking(true)
+        .and_then(|()| Ok((listener.local_addr()?, tokio::net::TcpListener::from_std(listener)?)));
+    let (address, listener) = opened.map_err(|error| Error::io("serve metrics", error))?;
+    let routes = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/report", get(report))
+        .route("/", get(async || "fitstream serves /metrics, /healthz, /readyz and /report\n"))
+        .with_state(Served { run: Arc::new(run), on_loopback: address.ip().is_loopback() });
+    RUNTIME.spawn(axum::serve(listener, routes).into_future());
+    tracing::info!("metrics, health and the latest report are at http://{address}/");
+    Ok(())
+}
+
+async fn metrics(State(Served { run, .. }): State<Served>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, exposition::CONTENT_TYPE)], exposition::render(&run.stats, run.trouble().is_none()))
+}
+
+async fn readiness(State(Served { run, .. }): State<Served>) -> impl IntoResponse {
+    match run.trouble() {
+        Some(trouble) => (StatusCode::SERVICE_UNAVAILABLE, trouble),
+        None if run.stats.figures().streams.is_empty() => (StatusCode::OK, "standing by\n"),
+        None => (StatusCode::OK, "working\n"),
+    }
+}
+
+async fn report(State(Served { run, on_loopback }): State<Served>, headers: HeaderMap) -> Response {
+    // A web page can point a name of its own at 127.0.0.1, and would then read users' posts.
+    if on_loopback && !names_this_machine(&headers) {
+        return (StatusCode::FORBIDDEN, "ask for localhost or an IP address\n").into_response();
+    }
+    let store = run.store.with_patience(Patience::up_to(std::time::Duration::ZERO));
+    match tokio::task::spawn_blocking(move || crate::report::latest(&store)).await {
+        Ok(Ok(Some(page))) => Html(page).into_response(),
+        Ok(Ok(None)) => {
+            (StatusCode::NOT_FOUND, "there is no report yet; a [[report]] entry schedules them\n").into_response()
+        }
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the output cannot be read\n").into_response(),
+    }
+}
+
+fn names_this_machine(headers: &HeaderMap) -> bool {
+    let authority =
+        headers.get(header::HOST).and_then(|host| axum::http::uri::Authority::try_from(host.as_bytes()).ok());
+    authority.is_some_and(|it| it.host() == "localhost" || it.host().trim_matches(['[', ']']).parse::<IpAddr>().is_ok())
+}

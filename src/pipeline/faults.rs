@@ -1,0 +1,214 @@
+//! Tests that break the store at every step, and compare the outcome with an unbroken run's.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use rayon::prelude::*;
+
+use super::keeper::Claim;
+use super::live::Live;
+use super::stream::Stream;
+use super::{Context, Options};
+use crate::config::{KindJob, Layers};
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::{PartitionId, StreamId};
+use crate::runtime::{Fault, Stop, lock};
+use crate::source::kafka::KafkaMark;
+use crate::source::{Batch, Content};
+use crate::store::{Backend, Store};
+use crate::tables::{IntakeRow, RejectRow, Table, from_parquet};
+
+type Files = Arc<Mutex<BTreeMap<String, Bytes>>>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Failure {
+    /// The process dies, and the step does not happen.
+    KillBefore,
+    KillAfter,
+    /// The step happens, its answer is lost, and it is tried again.
+    LostAnswer,
+    /// The step fails for good, while later ones would succeed.
+    Refusal,
+}
+
+/// A store in memory that fails at one of the steps that change it.
+struct Flaky {
+    files: Files,
+    failure: Failure,
+    steps_left: AtomicIsize,
+}
+
+impl Flaky {
+    fn step<T>(&self, change: impl FnOnce(&mut BTreeMap<String, Bytes>) -> T) -> Result<T, Fault> {
+        let (mut files, injected) = (lock(&self.files), || "injected".to_owned());
+        match (self.steps_left.fetch_sub(1, SeqCst), self.failure) {
+            (0, Failure::KillAfter) => Err((change(&mut files), Fault::Lasting(injected())).1),
+            (0, Failure::LostAnswer) => Err((change(&mut files), Fault::Passing(injected())).1),
+            (0, _) | (..0, Failure::KillBefore | Failure::KillAfter) => Err(Fault::Lasting(injected())),
+            _ => Ok(change(&mut files)),
+        }
+    }
+}
+
+fn create(files: &mut BTreeMap<String, Bytes>, path: &str, bytes: Bytes) -> bool {
+    !files.contains_key(path) && files.insert(path.to_owned(), bytes).is_none()
+}
+
+impl Backend for Flaky {
+    fn probe(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn create(&self, path: &str, bytes: Bytes) -> Result<bool, Fault> {
+        self.step(|files| create(files, path, bytes))
+    }
+
+    fn link(&self, from: &str, to: &str) -> Result<Option<bool>, Fault> {
+        self.step(|files| files.get(from).cloned().map(|bytes| create(files, to, bytes)))
+    }
+
+    fn sync(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn read(&self, path: &str) -> Result<Option<Bytes>, Fault> {
+        Ok(lock(&self.files).get(path).cloned())
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
+        Ok(lock(&self.files).keys().filter(|path| path.starts_with(&format!("{folder}/"))).cloned().collect())
+    }
+
+    /// In two halves, so that a clean-up can be cut short.
+    fn remove(&self, paths: &[String]) -> Result<(), Fault> {
+        let (early, late) = paths.split_at(paths.len() / 2);
+        [late, early].iter().try_for_each(|half| self.step(|files| files.retain(|path, _| !half.contains(path))))
+    }
+}
+
+const RECORDS: usize = 36;
+
+fn record(at: usize) -> String {
+    let text = ["harbour storm ferry", "orchard apple cider"][at % 2];
+    if at == 20 {
+        "{broken".to_owned()
+    } else {
+        format!(r#"{{"id":{at},"time":"2024-03-01T10:{at:02}:00Z","text":"{text}"}}"#)
+    }
+}
+
+/// Reads the records as a live run reads a partition: from its mark, with a commit after each batch.
+struct Replay<'a>(&'a Context);
+
+impl KindJob for Replay<'_> {
+    type Output = ();
+
+    fn run<K: Kind>(self, kind: K) -> Result<()> {
+        let (partition, held_back) = (PartitionId(0), Mutex::default());
+        let mut stream = Stream::open(self.0, &Arc::new(kind), StreamId(0), Claim::AtOnce)?;
+        let next = stream.keeper.state.positions.partitions.get(&partition).map_or(0, |mark| mark.next as usize);
+        let mut live = Live::new(&mut stream, &held_back);
+        let ended = (next..RECORDS).step_by(12).try_for_each(|first| {
+            let mut batch = Batch::new("posts".into(), partition, Default::default());
+            (first..first + 12).for_each(|at| batch.push(at as i64, None, record(at).as_bytes(), Content::Json));
+            live.stream.keeper.state.positions.partitions.insert(partition, KafkaMark::at(first as i64 + 12));
+            live.take(&batch)?;
+            live.commit().map(drop)
+        });
+        // A signal that follows a failure must not commit what is left of the work.
+        let flushed = ended.and_then(|()| live.flush());
+        let finished = live.finish(Err(Error::Stopped));
+        flushed.and(finished).inspect_err(|_| stream.keeper.abandon())
+    }
+}
+
+/// Returns whether the run ended well, and whether the failure fired.
+fn attempt(files: &Files, input: Option<&std::path::Path>, failure: Failure, step: isize) -> (bool, bool) {
+    let mut layers =
+        Layers::from_toml("kind = 'posts'\nwindow = { size = '30m', slide = '15m', lateness = '0s' }").unwrap();
+    layers.insert("source.input", input.iter().map(|path| path.to_str().unwrap()).collect::<Vec<_>>().into()).unwrap();
+    let mut context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
+    let backend = Arc::new(Flaky { files: files.clone(), failure, steps_left: step.into() });
+    context.store = Store::new(backend.clone(), "memory", context.patience.clone());
+    let ended = if input.is_some() { context.run() } else { context.config.with_kind(Replay(&context)) };
+    if let Err(error) = &ended {
+        assert!(error.to_string().ends_with("injected"), "{failure:?} at {step}: {error}");
+    }
+    (ended.is_ok(), backend.steps_left.load(SeqCst) < 0)
+}
+
+fn rows<T: Table>(files: &Files) -> Vec<T> {
+    let files = lock(files);
+    files
+        .iter()
+        .filter(|(path, _)| path.starts_with(T::NAME.as_str()))
+        .flat_map(|(_, bytes)| from_parquet(bytes.clone()).unwrap())
+        .collect()
+}
+
+/// The windows' files in the order in which they must appear.
+fn window_files(files: &Files) -> Vec<(String, Bytes)> {
+    let mut found: Vec<_> = lock(files).clone().into_iter().filter(|(path, _)| path.contains("=2024-03-01/")).collect();
+    found.sort_by_key(|(path, _)| {
+        (
+            path.split_once('/').unwrap().1.to_owned(),
+            ["cl", "me", "fe", "wi"].iter().position(|it| path.starts_with(it)),
+        )
+    });
+    found
+}
+
+fn survives_every_failure(input: Option<&std::path::Path>, failure: Failure) {
+    let unbroken = Files::default();
+    assert_eq!(attempt(&unbroken, input, failure, isize::MAX), (true, false));
+    let expected = window_files(&unbroken);
+    assert_eq!(expected.len(), 12);
+
+    let fired = (0..100isize).into_par_iter().filter(|&step| {
+        let files = Files::default();
+        let (mut ended, fired) = attempt(&files, input, failure, step);
+        assert_eq!(ended, !fired || failure == Failure::LostAnswer);
+        // Recovery fails too: each restart gets a little further, and the first steps vary with `step`.
+        for restart_step in [step % 3, 3 + step % 5, 8 + step % 7, isize::MAX] {
+            assert!(expected.starts_with(&window_files(&files)), "{failure:?} at {step} left files out of order");
+            ended = ended || attempt(&files, input, failure, restart_step).0;
+        }
+        assert!(ended && window_files(&files) == expected, "{failure:?} at {step}");
+        let counts = rows::<IntakeRow>(&files)
+            .iter()
+            .fold((0, 0), |sum, row| (sum.0 + row.accepted, sum.1 + row.rejected + row.duplicate));
+        assert_eq!((counts, rows::<RejectRow>(&files).len()), ((RECORDS as i64 - 1, 1), 1), "{failure:?} at {step}");
+        assert!(!lock(&files).keys().any(|path| path.ends_with(".staged")), "{failure:?} at {step} left staged files");
+        fired
+    });
+    assert!((30..100).contains(&fired.count()), "the steps tried must cover the whole run");
+}
+
+fn on_a_file(failure: Failure) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, (0..RECORDS).map(|at| record(at) + "\n").collect::<String>()).unwrap();
+    survives_every_failure(Some(file.path()), failure);
+}
+
+#[test]
+fn p2_a_kill_before_any_step_of_a_live_run_or_its_recovery_changes_nothing() {
+    survives_every_failure(None, Failure::KillBefore);
+}
+
+#[test]
+fn p2_a_kill_after_any_step_of_a_file_run_or_its_recovery_changes_nothing() {
+    on_a_file(Failure::KillAfter);
+}
+
+#[test]
+fn p3_nothing_passes_a_write_that_is_refused() {
+    survives_every_failure(None, Failure::Refusal);
+}
+
+#[test]
+fn a_step_whose_answer_is_lost_happens_once() {
+    on_a_file(Failure::LostAnswer);
+}

@@ -1,0 +1,53 @@
+//! A live run over standard input.
+
+use std::sync::Mutex;
+use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::time::Duration;
+
+use super::live::Live;
+use super::stream::Stream;
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::{PartitionId, Time};
+use crate::source::InputFile;
+
+const PARTITION: PartitionId = PartitionId(0);
+const TICK_EVERY: Duration = Duration::from_millis(100);
+
+pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
+    let (context, (batches, queue)) = (stream.context, sync_channel(4));
+    let settings = context.config.source.clone();
+    // Not joined: it may be blocked on a pipe that nobody writes to.
+    std::thread::spawn(move || {
+        let read =
+            InputFile::follow(PARTITION, &settings, &mut |batch| batches.send(Ok(batch)).map_err(|_| Error::Stopped));
+        read.or_else(|error| batches.send(Err(error))).is_ok()
+    });
+    stream.keeper.state.clocks.keep_only(&[PARTITION]);
+    let held_back = Mutex::default();
+    let mut live = Live::new(stream, &held_back);
+    let mut unreadable = None;
+    let ended = (|| loop {
+        let received = queue.recv_timeout(TICK_EVERY);
+        let waiting = received.is_err();
+        match received {
+            Ok(Ok(batch)) => live.take(&batch)?,
+            // A pipe cannot be read again, so what came before the fault is committed first.
+            Ok(Err(error)) => {
+                unreadable = Some(error);
+                return Ok(());
+            }
+            Err(RecvTimeoutError::Timeout) => live.tick(&[PARTITION], true, Time::now())?,
+            Err(RecvTimeoutError::Disconnected) => return context.stop.check().and_then(|()| live.flush()),
+        }
+        live.commit_if_due(waiting)?;
+        if context.stop.is_requested() {
+            return queue.try_iter().take(8).flatten().try_for_each(|batch| live.take(&batch));
+        }
+    })();
+    live.finish(ended).map_err(|error| match error {
+        Error::Stopped => Error::output(&context.store, "the run was stopped before its last records could be written"),
+        error => error,
+    })?;
+    unreadable.map_or(Ok(()), Err)
+}

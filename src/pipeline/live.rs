@@ -1,0 +1,142 @@
+//! A live run: windows close as the partitions' clocks pass them, and commits follow as they fall due.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::stream::Stream;
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::{Outcome, PartitionId, Span, Stage, Time};
+use crate::runtime::lock;
+use crate::source::Batch;
+use crate::window::{ClosedBy, Rate, Shape, Watermark};
+
+/// During a backlog, windows share a commit.
+const WINDOWS_WAIT_AT_MOST: Duration = Duration::from_secs(1);
+/// After this much silence, what was read is committed without waiting for the next checkpoint.
+const QUIET_AFTER: Duration = Duration::from_secs(5);
+/// Below this, a partition that runs ahead costs too little memory to be worth pausing.
+const HOLD_BACK_FROM_EVENTS: usize = 50_000;
+/// A topic that is read to its end has this many chances to hold something that decodes, and any other the second.
+const REJECTS_BEFORE_GIVING_UP: (u64, u64) = (10, 100_000);
+const RECORDS_BEFORE_A_SUGGESTION: u64 = 200;
+
+pub struct Live<'a, 'b, K: Kind> {
+    pub stream: &'b mut Stream<'a, K>,
+    /// The partitions that are so far ahead that they should not be read for now.
+    held_back: &'b Mutex<Vec<PartitionId>>,
+    lateness: Span,
+    committed: Instant,
+    heard: Instant,
+    /// Until a better window has been suggested, or found needless.
+    rate: Option<Rate>,
+}
+
+impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
+    pub fn new(stream: &'b mut Stream<'a, K>, held_back: &'b Mutex<Vec<PartitionId>>) -> Self {
+        let rate = std::mem::take(&mut stream.shape_is_open).then(Rate::default);
+        let lateness = stream.lateness();
+        Self { stream, held_back, lateness, committed: Instant::now(), heard: Instant::now(), rate }
+    }
+
+    pub fn take(&mut self, batch: &Batch) -> Result<()> {
+        let (now, partition, stream) = (Time::now(), batch.partition, &mut *self.stream);
+        let events =
+            stream.sift(batch, now, |stream, time| stream.keeper.state.clocks.observe(partition, time, now))?;
+        self.rate.iter_mut().for_each(|rate| events.iter().for_each(|event| rate.add(event.time)));
+        let timings = &stream.context.stats.timings;
+        timings.measure(Stage::Admit, || events.into_iter().try_for_each(|event| stream.admit(partition, event)))?;
+        stream.keeper.state.positions.idle = false;
+        self.heard = Instant::now();
+        self.give_up_from(REJECTS_BEFORE_GIVING_UP.1)?;
+        self.advance(self.stream.keeper.state.clocks.watermark(self.lateness, now), now)
+    }
+
+    /// Takes word of the partitions that are read to their end. `caught_up` says that all are.
+    pub fn tick(&mut self, at_end: &[PartitionId], caught_up: bool, now: Time) -> Result<()> {
+        if caught_up {
+            self.give_up_from(REJECTS_BEFORE_GIVING_UP.0)?;
+        }
+        let Stream { engine, keeper, context, .. } = &mut *self.stream;
+        let (grid, idle) = (engine.grid().expect("live runs have windows"), context.config.window.idle);
+        let watermark = keeper.state.clocks.tick(at_end, grid, idle, self.lateness, now);
+        let all_idle = keeper.state.clocks.are_all_idle(idle, now);
+        self.advance(watermark, now)?;
+        let Stream { engine, keeper, .. } = &mut *self.stream;
+        keeper.state.positions.idle |= all_idle && !engine.holds_unpublished();
+        Ok(())
+    }
+
+    fn give_up_from(&self, rejects: u64) -> Result<()> {
+        let hopeless = self.stream.keeper.is_fresh() && self.stream.ledger.tally[Outcome::Rejected] >= rejects;
+        hopeless.then(|| self.stream.undecodable()).flatten().map_or(Ok(()), Err)
+    }
+
+    fn advance(&mut self, watermark: Option<Watermark>, now: Time) -> Result<()> {
+        let (context, clocks) = (self.stream.context, &self.stream.keeper.state.clocks);
+        for (partition, clock) in clocks.readings(now) {
+            context.stats.figures().partitions.entry(partition).or_default().clock = clock;
+        }
+        let crowded = self.stream.engine.grid().filter(|_| self.stream.engine.held() >= HOLD_BACK_FROM_EVENTS);
+        let lead = crowded.map(|grid| grid.size() + self.lateness);
+        *lock(self.held_back) =
+            lead.map(|lead| clocks.ahead(lead, context.config.window.idle, now)).unwrap_or_default();
+        watermark.map_or(Ok(()), |watermark| self.stream.close(watermark))
+    }
+
+    /// Commits if that is due, and says whether it did. `waiting` tells that no input is at hand.
+    pub fn commit_if_due(&mut self, waiting: bool) -> Result<bool> {
+        let (since, every) = (self.committed.elapsed(), self.stream.context.config.output.checkpoint_every);
+        let due = match self.stream.keeper.staged_windows() {
+            0 => since >= every.duration() || self.heard.elapsed() >= QUIET_AFTER,
+            _ => waiting || since >= WINDOWS_WAIT_AT_MOST,
+        };
+        if due { self.commit() } else { Ok(false) }
+    }
+
+    /// Until something decodes, nothing counts as read, so that a run with mended settings starts over.
+    pub fn commit(&mut self) -> Result<bool> {
+        let stream = &mut *self.stream;
+        if !stream.has_news() || (stream.keeper.is_fresh() && stream.undecodable().is_some()) {
+            return Ok(false);
+        }
+        let windows = stream.keeper.staged_windows();
+        stream.commit()?;
+        self.committed = Instant::now();
+        if let Some(until) = stream.engine.closed_until().filter(|_| windows > 0) {
+            tracing::info!(windows, "published up to {until}");
+            self.suggest_a_window();
+        }
+        Ok(true)
+    }
+
+    fn suggest_a_window(&mut self) {
+        let seen = self.stream.ledger.tally[Outcome::Accepted];
+        let Some(rate) = self.rate.take_if(|_| seen >= RECORDS_BEFORE_A_SUGGESTION) else { return };
+        if let (better @ Shape::Sliding { size: wanted, .. }, present @ Shape::Sliding { size, .. }) =
+            (rate.projected_shape(), self.stream.keeper.state.shape)
+            && (wanted >= size * 3 || size >= wanted * 3)
+        {
+            tracing::warn!(
+                "no window is set, so this run has {present}; at this rate, {better} would hold a few thousand rows"
+            );
+        }
+    }
+
+    /// Closes the windows up to the first that holds the newest event.
+    pub fn flush(&mut self) -> Result<()> {
+        let Some(last) = self.stream.engine.end_of_input() else { return Ok(()) };
+        self.stream.close(Watermark { time: last.time - Span::MICROSECOND, cause: ClosedBy::Watermark })?;
+        self.stream.close(last)
+    }
+
+    /// Ends the run. A signal closes no window, and loses nothing that was read.
+    pub fn finish(&mut self, ended: Result<()>) -> Result<()> {
+        match ended {
+            Ok(()) | Err(Error::Stopped) => {}
+            Err(error) => return Err(error),
+        }
+        self.commit()?;
+        self.give_up_from(1)
+    }
+}

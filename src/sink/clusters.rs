@@ -1,0 +1,79 @@
+//! Each window's clusters as Kafka messages.
+
+use std::ops::Range;
+
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::{MessageFormat, Outgoing, TopicWriter};
+use crate::error::{Error, Result};
+use crate::model::{StreamId, Time};
+use crate::runtime::Patience;
+use crate::source::kafka::Cluster;
+use crate::tables::{ClusterRow, to_arrow_stream};
+
+pub struct ClusterSink {
+    writer: TopicWriter,
+    format: MessageFormat,
+    stream: StreamId,
+    patience: Patience,
+}
+
+impl ClusterSink {
+    pub fn connect(
+        cluster: &Cluster,
+        topic: &str,
+        format: MessageFormat,
+        stream: StreamId,
+        patience: Patience,
+    ) -> Result<Self> {
+        let writer = TopicWriter::new(cluster, topic)?;
+        patience.retry(|| writer.writing(), || writer.prepare(None))?;
+        Ok(Self { writer, format, stream, patience })
+    }
+
+    /// Returns once the brokers have the window. Sending it again gives the same keys and bytes.
+    pub fn send(&self, end: Time, rows: &[ClusterRow]) -> Result<()> {
+        self.send_part(end, rows, 0..rows.len())
+    }
+
+    /// What is too large for librdkafka or for the broker is halved, so neither limit needs to be known.
+    fn send_part(&self, end: Time, rows: &[ClusterRow], part: Range<usize>) -> Result<()> {
+        let key = format!("{end}/{}/{}-{}/{}", self.stream.0, part.start, part.end, rows.len());
+        if self.fits(&key, &rows[part.clone()])? {
+            return Ok(());
+        }
+        match &rows[part.clone()] {
+            [_, _, ..] => {
+                let middle = part.start.midpoint(part.end);
+                self.send_part(end, rows, part.start..middle)?;
+                self.send_part(end, rows, middle..part.end)
+            }
+            [row] if self.fits(&key, &[ClusterRow { examples: [].into(), ..row.clone() }])? => Ok(()),
+            _ => Err(Error::service(self.writer.writing(), "a single cluster is over its message size; raise that")),
+        }
+    }
+
+    /// Sends one message, unless it is too large.
+    fn fits(&self, key: &str, rows: &[ClusterRow]) -> Result<bool> {
+        let (payload, content_type) = match self.format {
+            MessageFormat::Arrow => (to_arrow_stream(rows), "application/vnd.apache.arrow.stream"),
+            MessageFormat::Json => (serde_json::to_vec(rows).expect("rows are plain data"), "application/json"),
+        };
+        let message = Outgoing { key: Some(key), payload: &payload, content_type, partition: None };
+        self.patience.retry(
+            || self.writer.writing(),
+            || match self.writer.queue(&message).and_then(|()| self.writer.flush()) {
+                Ok(()) => Ok(true),
+                Err(error)
+                    if matches!(
+                        error.rdkafka_error_code(),
+                        Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge)
+                    ) =>
+                {
+                    Ok(false)
+                }
+                Err(error) => Err(self.writer.diagnose(&error)),
+            },
+        )
+    }
+}

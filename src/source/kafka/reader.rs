@@ -1,0 +1,345 @@
+//! Reading partitions from their marks, through a consumer that joins no group.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::{Message, Offset};
+
+use super::client::{Watch, judge};
+use super::registry::Registry;
+use super::topic::{ANSWER_WITHIN, Offsets};
+use super::{Gap, KafkaMark, Marks, OffsetBook, OnGap, Start, Topic};
+use crate::error::{Error, Result};
+use crate::model::{PartitionId, Time};
+use crate::runtime::{Fault, Patience, lock};
+use crate::source::{Batch, SourceSettings};
+
+const POLL: Duration = Duration::from_millis(20);
+/// A partition that is not busy has its records passed on this often.
+const FLUSH_EVERY: Duration = Duration::from_millis(100);
+const WARN_EVERY: Duration = Duration::from_secs(30);
+/// A broker that is starting up may not know its topics yet.
+const DOUBTS_BEFORE_GIVING_UP: u32 = 4;
+
+/// What a reader reports, in the order in which it happened.
+pub enum Signal {
+    /// Reading starts here. No record of the partition comes before this.
+    Placed(PartitionId, KafkaMark),
+    /// Reading went past a gap, because the settings allow it.
+    Skipped(PartitionId, Gap),
+    /// Records, and the mark after them.
+    Batch(Batch, KafkaMark),
+    Tick(Tick),
+}
+
+/// The broker's answer to "where do the partitions end?", asked after the previous tick.
+#[derive(Clone, Debug)]
+pub struct Tick {
+    pub at: Time,
+    /// The offsets still to read. Empty when the broker did not answer.
+    pub lags: Offsets,
+    /// Where each partition stands, past any transaction markers.
+    pub positions: Offsets,
+}
+
+type Send<'a> = &'a mut dyn FnMut(Signal) -> Result<()>;
+
+struct Cursor {
+    mark: KafkaMark,
+    /// The next offset expected. It is behind the mark until the mark's last record has come again.
+    fetched: i64,
+    batch: Batch,
+}
+
+pub struct Reader {
+    topic: Arc<Topic>,
+    settings: SourceSettings,
+    patience: Patience,
+    /// One partition of a sharded topic, or else all, with those that are added later.
+    only: Option<PartitionId>,
+    consumer: Arc<BaseConsumer<Watch>>,
+    registry: Registry,
+    cursors: BTreeMap<PartitionId, Cursor>,
+    /// Where a bounded run stops.
+    limits: Option<Offsets>,
+    flushed: Instant,
+    outage: Outage,
+}
+
+#[derive(Default)]
+struct Outage {
+    warned: Option<Instant>,
+    doubts: u32,
+}
+
+impl Reader {
+    pub fn new(
+        topic: Topic,
+        settings: &SourceSettings,
+        group: &str,
+        only: Option<PartitionId>,
+        patience: Patience,
+    ) -> Result<Self> {
+        Ok(Self {
+            consumer: Arc::new(topic.cluster.consumer(Some(group), "error")?),
+            registry: Registry::new(&settings.registry, patience.clone())?,
+            topic: Arc::new(topic),
+            settings: settings.clone(),
+            patience,
+            only,
+            cursors: BTreeMap::new(),
+            limits: None,
+            flushed: Instant::now(),
+            outage: Outage::default(),
+        })
+    }
+
+    /// For a run that has no group membership to commit through.
+    pub fn offset_book(&self) -> OffsetBook {
+        OffsetBook::new(self.consumer.clone(), self.topic.name.clone())
+    }
+
+    /// Reads up to where the partitions end now.
+    pub fn read_to_end(&mut self, marks: &Marks, send: Send) -> Result<()> {
+        self.limits = Some(self.start(marks, send)?);
+        let mut progressed = Instant::now();
+        while self.limits.iter().flatten().any(|(partition, &limit)| self.cursors[partition].fetched < limit) {
+            self.patience.stop.check()?;
+            if self.poll(send)? {
+                progressed = Instant::now();
+            } else if self.patience.limit.is_some_and(|limit| progressed.elapsed() > limit) {
+                let cause =
+                    self.topic.partitions().err().map_or("no record came in time".to_owned(), Fault::into_cause);
+                return Err(Error::service(self.topic.reading(), format_args!("{cause}; see source.timeout")));
+            } else {
+                self.pass_markers(send)?;
+            }
+        }
+        self.flush(send)
+    }
+
+    /// Reads until it is stopped, but for the partitions that are `held` back.
+    pub fn follow(
+        &mut self,
+        marks: &Marks,
+        tick_every: Duration,
+        held: &Mutex<Vec<PartitionId>>,
+        send: Send,
+    ) -> Result<()> {
+        self.start(marks, send)?;
+        let (ask, answers) = self.spawn_prober(tick_every);
+        let mut paused = BTreeSet::new();
+        loop {
+            self.patience.stop.check()?;
+            self.poll(send)?;
+            if self.flushed.elapsed() >= FLUSH_EVERY {
+                self.flush(send)?;
+                self.hold_back(&mut paused, lock(held).iter().copied().collect());
+                if let Ok(answer) = answers.try_recv() {
+                    self.tick(answer, send)?;
+                    ask.send(()).expect("the prober lives as long as it is asked");
+                }
+            }
+        }
+    }
+
+    /// Asks for the partitions' ends on a thread of its own, so that reading goes on meanwhile.
+    fn spawn_prober(&self, pause: Duration) -> (Sender<()>, Receiver<Result<Offsets, Fault>>) {
+        let ((ask, questions), (answer, answers)) = (mpsc::channel(), mpsc::channel());
+        let (topic, only) = (self.topic.clone(), self.only);
+        std::thread::spawn(move || {
+            while answer.send(wanted(&topic, only).and_then(|partitions| topic.ends(&partitions))).is_ok()
+                && questions.recv().is_ok()
+            {
+                std::thread::sleep(pause);
+            }
+        });
+        (ask, answers)
+    }
+
+    fn tick(&mut self, answer: Result<Offsets, Fault>, send: Send) -> Result<()> {
+        let ends = match answer {
+            Ok(ends) => {
+                if std::mem::take(&mut self.outage).warned.is_some() {
+                    tracing::info!("the broker answers again");
+                }
+                ends
+            }
+            Err(fault) => self.endure(fault).map(|()| Offsets::new())?,
+        };
+        if ends.keys().any(|partition| !self.cursors.contains_key(partition)) {
+            // The consumer would otherwise learn of the new partition in minutes.
+            drop(self.consumer.fetch_metadata(Some(&self.topic.name), ANSWER_WITHIN));
+            self.restart(send)?;
+        }
+        self.pass_markers(send)?;
+        // A log that ends before its mark is not caught up with: it has been replaced, as the next fetch will show.
+        let lags = ends
+            .iter()
+            .filter_map(|(&partition, end)| Some((partition, (end - self.cursors.get(&partition)?.fetched).max(0))));
+        let positions = self.cursors.iter().map(|(&partition, cursor)| (partition, cursor.mark.next)).collect();
+        send(Signal::Tick(Tick { at: Time::now(), lags: lags.collect(), positions }))
+    }
+
+    fn endure(&mut self, fault: Fault) -> Result<()> {
+        self.outage.doubts += u32::from(matches!(fault, Fault::Lasting(_)));
+        if self.outage.doubts >= DOUBTS_BEFORE_GIVING_UP {
+            return Err(Error::service(self.topic.reading(), fault.into_cause()));
+        }
+        if self.outage.warned.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
+            tracing::warn!("cannot {}, and will try again: {}", self.topic.reading(), fault.into_cause());
+            self.outage.warned = Some(Instant::now());
+        }
+        Ok(())
+    }
+
+    /// Pausing drops what was fetched ahead, and resuming fetches it again.
+    fn hold_back(&self, paused: &mut BTreeSet<PartitionId>, held: BTreeSet<PartitionId>) {
+        let list = |partitions: &BTreeSet<PartitionId>, but| {
+            self.topic.list(partitions.difference(but).map(|&it| (it, Offset::Invalid)))
+        };
+        if held != *paused
+            && self.consumer.pause(&list(&held, paused)).and(self.consumer.resume(&list(paused, &held))).is_ok()
+        {
+            *paused = held;
+        }
+    }
+
+    /// Assigns every partition at its mark, and returns where the partitions end.
+    fn start(&mut self, marks: &Marks, send: Send) -> Result<Offsets> {
+        let logs =
+            self.patience.retry(|| self.topic.reading(), || self.topic.logs(&wanted(&self.topic, self.only)?))?;
+        for (&partition, mark) in marks.iter().filter(|(partition, _)| !logs.contains_key(partition)) {
+            self.pass_gap(partition, Gap::Replaced(mark.next), send)?;
+            send(Signal::Placed(partition, KafkaMark::at(0)))?;
+        }
+        self.cursors.clear();
+        for (&partition, &Range { start, end }) in &logs {
+            let first = if marks.is_empty() && self.settings.start == Start::Latest { end } else { start };
+            let mark = marks.get(&partition).copied().unwrap_or(KafkaMark::at(first));
+            let (mark, fetched) = match mark.resume(start..end) {
+                Ok(fetched) => (mark, fetched),
+                Err(gap) => self.pass_gap(partition, gap, send).map(|()| (KafkaMark::at(start), start))?,
+            };
+            let batch = Batch::new(self.topic.name.clone(), partition, self.settings.conventions());
+            self.cursors.insert(partition, Cursor { mark, fetched, batch });
+            send(Signal::Placed(partition, mark))?;
+        }
+        let assignment = self
+            .topic
+            .list(self.cursors.iter().map(|(&partition, cursor)| (partition, Offset::Offset(cursor.fetched))));
+        self.consumer.assign(&assignment).map_err(|error| Error::service(self.topic.reading(), error))?;
+        Ok(logs.into_iter().map(|(partition, log)| (partition, log.end)).collect())
+    }
+
+    fn restart(&mut self, send: Send) -> Result<()> {
+        self.flush(send)?;
+        let ends =
+            self.start(&self.cursors.iter().map(|(&partition, cursor)| (partition, cursor.mark)).collect(), send)?;
+        if let Some(limits) = &mut self.limits {
+            *limits = ends
+                .into_iter()
+                .map(|(partition, end)| (partition, end.min(*limits.get(&partition).unwrap_or(&end))))
+                .collect();
+        }
+        Ok(())
+    }
+
+    fn pass_gap(&self, partition: PartitionId, gap: Gap, send: Send) -> Result<()> {
+        let place = format!("topic `{}` partition {}", self.topic.name, partition.0);
+        if self.settings.on_gap == OnGap::Stop {
+            return Err(Error::input(
+                place,
+                format_args!("{gap}; set source.on_gap=skip to record the loss and go on"),
+            ));
+        }
+        tracing::warn!("{place}: {gap}; going on from its oldest record");
+        send(Signal::Skipped(partition, gap))
+    }
+
+    /// Takes one record or report from the consumer, and says whether it was a record.
+    fn poll(&mut self, send: Send) -> Result<bool> {
+        let consumer = self.consumer.clone();
+        match consumer.poll(POLL) {
+            None => {}
+            Some(Ok(message)) => return self.take(&message, send).map(|()| true),
+            Some(Err(KafkaError::PartitionEOF(partition))) => self.reach_end(PartitionId(partition)),
+            Some(Err(error)) => match error.rdkafka_error_code() {
+                Some(Code::AutoOffsetReset | Code::OffsetOutOfRange | Code::LogTruncation) => self.restart(send)?,
+                Some(
+                    code @ (Code::TopicAuthorizationFailed | Code::BadCompression | Code::NotImplemented | Code::Fatal),
+                ) => {
+                    return Err(Error::service(self.topic.reading(), judge(code).into_cause()));
+                }
+                // librdkafka tries again by itself, and the prober says what is wrong.
+                _ => {}
+            },
+        }
+        Ok(false)
+    }
+
+    /// The limits were asked for before the fetch that has found the end, so it is past them.
+    fn reach_end(&mut self, partition: PartitionId) {
+        if let Some(cursor) = self.cursors.get_mut(&partition) {
+            let limit = self.limits.as_ref().and_then(|limits| limits.get(&partition));
+            cursor.fetched = cursor.fetched.max(cursor.mark.next).max(limit.copied().unwrap_or(0));
+        }
+    }
+
+    fn take(&mut self, message: &impl Message, send: Send) -> Result<()> {
+        let (partition, offset, payload) = (PartitionId(message.partition()), message.offset(), message.payload());
+        let Some(cursor) = self.cursors.get_mut(&partition).filter(|cursor| offset >= cursor.fetched) else {
+            return Ok(());
+        };
+        if let Some(&limit) =
+            self.limits.as_ref().and_then(|limits| limits.get(&partition)).filter(|&&limit| offset >= limit)
+        {
+            cursor.fetched = limit;
+            return Ok(());
+        }
+        cursor.fetched = offset + 1;
+        let raw = payload.unwrap_or_default();
+        if offset < cursor.mark.next {
+            let Err(gap) = cursor.mark.recognise(offset, raw) else { return Ok(()) };
+            self.pass_gap(partition, gap, send)?;
+            let logs = self.patience.retry(|| self.topic.reading(), || self.topic.logs(&[partition]))?;
+            self.cursors.entry(partition).and_modify(|cursor| cursor.mark = KafkaMark::at(logs[&partition].start));
+            return self.restart(send);
+        }
+        let time = message.timestamp().to_millis().map(|millis| Time::from_micros(millis.saturating_mul(1000)));
+        cursor.batch.push(offset, time, raw, self.registry.content(payload)?);
+        cursor.mark = KafkaMark::after(offset, raw);
+        if cursor.batch.is_full() { send(Signal::Batch(cursor.batch.take(), cursor.mark)) } else { Ok(()) }
+    }
+
+    /// Transaction markers take offsets but are never delivered. Only the consumer's position shows them.
+    fn pass_markers(&mut self, send: Send) -> Result<()> {
+        self.flush(send)?;
+        for position in self.consumer.position().unwrap_or_default().elements() {
+            let partition = PartitionId(position.partition());
+            if let (Some(cursor), Offset::Offset(next)) = (self.cursors.get_mut(&partition), position.offset()) {
+                let limit = self.limits.as_ref().and_then(|limits| limits.get(&partition));
+                cursor.fetched = cursor.fetched.max(limit.map_or(next, |&limit| next.min(limit)));
+                cursor.mark.next = cursor.mark.next.max(cursor.fetched);
+            }
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, send: Send) -> Result<()> {
+        for cursor in self.cursors.values_mut().filter(|cursor| !cursor.batch.frames.is_empty()) {
+            send(Signal::Batch(cursor.batch.take(), cursor.mark))?;
+        }
+        self.flushed = Instant::now();
+        Ok(())
+    }
+}
+
+fn wanted(topic: &Topic, only: Option<PartitionId>) -> Result<Vec<PartitionId>, Fault> {
+    Ok(topic.partitions()?.into_iter().filter(|&partition| only.is_none_or(|only| only == partition)).collect())
+}
