@@ -12,6 +12,7 @@ use crate::model::Reason;
 
 /// Enough for both values of every slot of a meter-day.
 const MOST_SIGNATURE_FEATURES: usize = 576;
+const FEWEST_COPIES: u32 = 3;
 
 /// Which patterns become points, and of what.
 #[derive(Clone, Copy, Debug, Default)]
@@ -104,10 +105,7 @@ impl Points {
                 Space::Dense(firsts.iter().map(|first| vectors.row(first.index())).collect())
             });
         }
-        let mut renumbered = vec![None; patterns.features.len()];
-        for (at, column) in input.selection.columns.iter().enumerate() {
-            renumbered[column.index()] = Some(ColumnIx::new(at));
-        }
+        let renumbered = used_columns(input, scope);
         let selected: BinaryMatrix =
             patterns.matrix.lines().map(|line| line.iter().filter_map(|column| renumbered[column.index()])).collect();
         let keys = selected.lines().zip(admitted).map(|(line, admitted)| {
@@ -150,6 +148,21 @@ impl Points {
     pub fn clustering(&self, patterns: &Patterns, verdicts: &[Verdict]) -> Clustering {
         clustering(patterns, self.of_pattern.iter().map(|point| verdicts[(*point)?]))
     }
+}
+
+/// The new number of each column that is clustered on.
+fn used_columns(input: &Input, scope: Scope) -> Vec<Option<ColumnIx>> {
+    let mut selected = vec![false; input.patterns.features.len()];
+    input.selection.columns.iter().for_each(|column| selected[column.index()] = true);
+    let mut used = selected.clone();
+    // FITS sees collapsed copies as one row, whose words may then be too rare to be selected.
+    for (line, &weight) in input.patterns.matrix.lines().zip(&input.patterns.weights) {
+        if !scope.keeps_empty && weight >= FEWEST_COPIES && !line.iter().any(|column| selected[column.index()]) {
+            line.iter().for_each(|column| used[column.index()] = true);
+        }
+    }
+    let mut numbers = (0..).map(ColumnIx);
+    used.into_iter().map(|used| if used { numbers.next() } else { None }).collect()
 }
 
 /// A group, numbered in any way, and how well the row fits it.

@@ -64,6 +64,11 @@ impl Prices {
         if let Some(step) = settings.step.filter(|&step| step == Span::ZERO || size.is_some_and(|size| step >= size)) {
             return Err(Error::setting("series.step", format!("{step} is not above zero and below window.size")));
         }
+        let method = common.cluster.method(MethodName::Agglomerative);
+        if !matches!(method, MethodName::Agglomerative | MethodName::TsneDbscan) {
+            let problem = format!("{method} cannot compare series of prices; choose agglomerative or tsne-dbscan");
+            return Err(Error::setting("cluster.method", problem));
+        }
         let step = settings.step.or(size.map(timeline::step_for)).unwrap_or(Span::DAY);
         let rounds = [Round::fixed(0.95, Threshold::Count(2), 8, Order::Rarest)];
         Ok(Self {
@@ -73,10 +78,7 @@ impl Prices {
             steps: Steps::new(settings, Representation::Derivative, Normalisation::Piecewise),
             resolution: if step == Span::DAY { step * LONGEST_CLOSURE } else { step },
             may_stop: common.from_files,
-            method: Method {
-                selector: common.selector(&rounds),
-                clusterer: common.cluster.clusterer(MethodName::Agglomerative)?,
-            },
+            method: Method { selector: common.selector(&rounds), clusterer: common.cluster.clusterer(method)? },
         })
     }
 }

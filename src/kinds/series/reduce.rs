@@ -36,12 +36,10 @@ pub fn principal_components(series: &Vectors, components: usize) -> Vectors {
     let mut order: Vec<_> = (0..eigen.eigenvalues.len()).collect();
     order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
     order.truncate(components);
-    let mut axes = eigen.eigenvectors.select_columns(&order);
-    if !by_steps {
-        axes = centred.transpose() * axes;
-        axes.column_iter_mut().for_each(|mut axis| _ = axis.try_normalize_mut(f64::MIN_POSITIVE));
-    }
-    (centred * axes).row_iter().map(|row| row.iter().copied().collect::<Vec<_>>()).collect()
+    let axes = eigen.eigenvectors.select_columns(&order);
+    let lengths = || DMatrix::from_diagonal(&eigen.eigenvalues.select_rows(&order).map(|value| value.max(0.0).sqrt()));
+    let scores = if by_steps { centred * axes } else { axes * lengths() };
+    scores.row_iter().map(|row| row.iter().copied().collect::<Vec<_>>()).collect()
 }
 
 #[cfg(test)]
