@@ -217,6 +217,8 @@ impl Found<'_> {
                 expected_kwh: series.expected_kwh,
                 unusual: series.unusual,
                 slots: series.slots,
+                unknown_kwh: series.unknown_kwh,
+                ignored_readings: series.ignored_readings,
             }
         })
     }

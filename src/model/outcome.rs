@@ -87,7 +87,9 @@ named_enum! {
         Noise = "noise",
         /// Too many of its readings or prices are missing.
         TooLittleData = "too_little_data",
-        /// The window has more rows than the method can take.
-        WindowTooLarge = "window_too_large",
+        /// Its meter or ticker has two values for many times, and a column tells them apart.
+        ConflictingReadings = "conflicting_readings",
+        /// Its readings only climb, as a register's do, and the settings do not say that it is one.
+        LooksCumulative = "looks_cumulative",
     }
 }

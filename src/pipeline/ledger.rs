@@ -134,6 +134,7 @@ impl Ledger {
             skipped: account.tally[Outcome::Skipped] as i64,
             rejected: account.tally[Outcome::Rejected] as i64,
             lost: account.lost,
+            gap: account.gap,
         };
         std::mem::take(&mut self.accounts).into_iter().map(row).collect()
     }

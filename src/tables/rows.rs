@@ -146,6 +146,10 @@ columns! {
         expected_kwh: Option<f64>,
         unusual: Option<bool>,
         slots: Option<Text>,
+        /// What a register counted in a gap that began on an earlier day. It is in no day's total.
+        unknown_kwh: Option<f64>,
+        /// A register's glitches and resets, and slots whose zero was taken as missing.
+        ignored_readings: Option<i64>,
     }
 }
 
@@ -176,6 +180,8 @@ columns! {
         rejected: i64,
         /// Offsets that Kafka no longer had when `source.on_gap` let the run go on.
         lost: i64,
+        /// What was wrong with the log, when `source.on_gap` let the run go on.
+        gap: Option<Text>,
     }
 }
 

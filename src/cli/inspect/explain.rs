@@ -109,7 +109,8 @@ fn why(member: &MemberRow) -> String {
         Some(Reason::OutsideCore) => "FITS left it out of the core, and this method clusters the core alone.",
         Some(Reason::Noise) => "It lies in no dense region of the map.",
         Some(Reason::TooLittleData) => "Too many of its readings or prices are missing.",
-        Some(Reason::WindowTooLarge) => "The window has more rows than this method can take.",
+        Some(Reason::ConflictingReadings) => "Many of its times have two values; source.filter can keep one kind.",
+        Some(Reason::LooksCumulative) => "Its readings only climb, as a register's do; see meters.cumulative.",
     };
     cause.to_owned()
 }

@@ -51,14 +51,13 @@ impl Conduct {
         if (f64::from(self.kwh) - expected).abs() <= UNUSUAL_SHARE_OF_ENERGY * expected.abs() {
             return Some((expected, false));
         }
-        let (mut compared, mut differing) = (0.0, 0.0);
+        let (mut compared, mut differing) = (0, 0);
         for (slot, own) in self.slots.bytes().enumerate().filter(|&(_, own)| own != b'?') {
             let known = peers.iter().filter_map(|peer| peer.slots.as_bytes().get(slot)).filter(|&&it| it != b'?');
-            let against: i32 = known.map(|&other| if other == own { -1 } else { 1 }).sum();
-            compared += 1.0;
-            differing += f64::from(against > 0);
+            compared += known.clone().count();
+            differing += known.filter(|&&other| other != own).count();
         }
-        Some((expected, differing >= UNUSUAL_SHARE_OF_SLOTS * compared))
+        Some((expected, differing as f64 >= UNUSUAL_SHARE_OF_SLOTS * compared.max(1) as f64))
     }
 }
 

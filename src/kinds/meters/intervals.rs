@@ -141,7 +141,7 @@ pub fn looks_cumulative(points: &[Point]) -> Option<Fault> {
         || (took >= Span::HOUR * 18 && from > 0.0 && to < 4.0 * from)
         || to < 1.2 * from;
     (rises >= FEWEST_STEPS_TO_JUDGE.max(20 * falls) && too_long && !first.reading.is_power).then(|| Fault {
-        reason: Reason::TooLittleData,
+        reason: Reason::LooksCumulative,
         problem: format!(
             "the readings only climb, from {from} to {to}, like those of a cumulative register; set \
              meters.cumulative=true if it is one, or false if they are the use in each interval"

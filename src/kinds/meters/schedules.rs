@@ -2,7 +2,7 @@
 
 use super::slots::Slots;
 use crate::cluster::points::{self, Points, Scope, least};
-use crate::cluster::{Clusterer, Clustering, Input, Linkage, Signature, Tree};
+use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Signature, Tree};
 use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
 
 const MOST_SCHEDULES: usize = 12;
@@ -46,9 +46,9 @@ impl Clusterer for Schedules {
             groups[day.index()] = point.ok().and_then(|point| ward.get(point).copied());
         }
         let mut best = self.settle(&days, days.centroids(groups.into_iter()), bar);
-        if !input.previous.is_empty() {
-            let centroids = input.previous.iter().map(|signature| self.centroid(signature, input.patterns));
-            let carried = self.settle(&days, centroids.collect(), bar);
+        let previous: Vec<_> = input.previous.iter().filter_map(|signature| self.centroid(signature)).collect();
+        if !previous.is_empty() {
+            let carried = self.settle(&days, previous, bar);
             let fits_count = self.count.is_none() || carried.centroids.len() == best.centroids.len();
             if fits_count && days.error(&carried) <= days.error(&best) + FRESH_MARGIN * variance {
                 best = carried;
@@ -58,7 +58,19 @@ impl Clusterer for Schedules {
             let (group, square) = point.map(|_| best.nearest[day.index()])?;
             Ok((group, 1.0 - square / days.patterns.matrix.line(day).len().max(1) as f64))
         });
-        points::clustering(input.patterns, verdicts)
+        let mut clustering = points::clustering(input.patterns, verdicts);
+        // From -1 for off to 1 for on, or all schedules would look alike for the hours that they are off.
+        let (names, labels) = (self.slots.names(), clustering.placements.iter().map(|it| it.label()));
+        let mut groups = vec![None; days.weights.len()];
+        day_of
+            .iter()
+            .zip(labels)
+            .for_each(|(day, label)| groups[day.index()] = groups[day.index()].or(label.map(Label::index)));
+        let sign = |centroid: Centroid| {
+            Signature(names.iter().cloned().zip(centroid.iter().map(|share| (2.0 * share - 1.0) as f32)).collect())
+        };
+        clustering.signatures = days.centroids(groups.into_iter()).into_iter().map(sign).collect();
+        clustering
     }
 }
 
@@ -73,12 +85,10 @@ impl Schedules {
         tree.cut(self.count.unwrap_or(MOST_SCHEDULES.min(splits + 1)))
     }
 
-    fn centroid(&self, signature: &Signature, patterns: &Patterns) -> Centroid {
-        let share = |slot, on| {
-            let key = &patterns.features[Slots::column(slot, on).index()].key;
-            signature.0.binary_search_by(|(other, _)| other.cmp(key)).map_or(0.0, |at| f64::from(signature.0[at].1))
-        };
-        (0..self.slots.shown.len()).map(|slot| on_share(share(slot, false), share(slot, true))).collect()
+    /// Nothing if another method signed it.
+    fn centroid(&self, signature: &Signature) -> Option<Centroid> {
+        let shares = signature.0.iter().map(|&(_, weight)| f64::from(weight).midpoint(1.0));
+        (shares.len() == self.slots.shown.len()).then(|| shares.collect())
     }
 
     fn settle(&self, days: &Days, centroids: Vec<Centroid>, bar: f64) -> Solution {

@@ -43,7 +43,7 @@ impl Fault {
              with source.filter, or keep them apart with group_by or fields.id",
             values.join(", ")
         );
-        Some(Self { reason: Reason::TooLittleData, problem })
+        Some(Self { reason: Reason::ConflictingReadings, problem })
     }
 }
 
