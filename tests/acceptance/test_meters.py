@@ -75,4 +75,4 @@ def test_an_export_adds_up(fitstream, tables, data, tmp_path, name, settings, kw
     query = "select sum(total_kwh), sum(unknown_kwh) from members where first_seen"
     placed, unplaced = tables(tmp_path).sql(query).fetchone()
     assert (unplaced > 0) == unknown
-    assert placed + unplaced == pytest.approx(kwh, abs=0.3 if unknown else 0.001)
+    assert placed + unplaced == pytest.approx(kwh, abs=0.001)

@@ -1,6 +1,7 @@
 //! From a record to readings: one from a long row, or a day of them from a wide one.
 
 use std::ops::Range;
+use std::sync::Once;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
@@ -49,11 +50,17 @@ pub struct Decoder {
     columns: Columns,
     settings: MeterSettings,
     zone: TimeZone,
+    told_of_unit: Once,
 }
 
 impl Decoder {
     pub fn new(common: &Common, settings: &MeterSettings) -> Self {
-        Self { columns: Columns::new(common, &NAMING), settings: settings.clone(), zone: common.zone.clone() }
+        Self {
+            columns: Columns::new(common, &NAMING),
+            settings: settings.clone(),
+            zone: common.zone.clone(),
+            told_of_unit: Once::new(),
+        }
     }
 
     pub fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
@@ -86,6 +93,8 @@ impl Decoder {
 
     fn decode_wide(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
         let date = match self.columns.stamp(record)? {
+            // A date that was stored as a timestamp is midnight in UTC, wherever the meter is.
+            Stamp::Instant(time) if time.micros() % Span::DAY.micros() == 0 => time.date(&TimeZone::UTC),
             Stamp::Instant(time) => time.date(&self.zone),
             Stamp::Local(local) => local.date(),
         };
@@ -140,7 +149,10 @@ impl Decoder {
 
     fn unit(&self, record: &Record, scratch: &Scratch) -> Result<Unit, Reject> {
         let stated = scratch.unit_column.map(|at| &record.fields.entries()[at].1).and_then(Value::as_str);
-        let unit = self.settings.unit.or_else(|| stated?.parse().ok()).or(scratch.unit).unwrap_or(Unit::Kwh);
+        let unit = self.settings.unit.or_else(|| stated?.parse().ok()).or(scratch.unit).unwrap_or_else(|| {
+            self.told_of_unit.call_once(|| tracing::info!("the input names no unit; took kWh (meters.unit)"));
+            Unit::Kwh
+        });
         if unit.is_power() && self.settings.is_cumulative() {
             let detail = format!("a register counts energy, and {unit} is power; set meters.unit");
             return Err(Reject::new(RejectReason::BadValue, detail));

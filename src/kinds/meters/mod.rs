@@ -12,7 +12,9 @@ mod schedules;
 mod slots;
 
 use std::collections::BTreeMap;
+use std::sync::Once;
 
+use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -35,7 +37,7 @@ use crate::cluster::{Clusterer, MethodName};
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, Patterns};
-use crate::model::{Reason, Reject, Span, Text};
+use crate::model::{Reason, Reject, Span, Text, Time};
 use crate::source::Record;
 use crate::window::{Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
 
@@ -52,6 +54,8 @@ pub struct Meters {
     collapse: bool,
     from_files: bool,
     grouped: bool,
+    told_of_repeated_hour: Once,
+    told_of_sparse_days: Once,
     method: Method,
 }
 
@@ -61,7 +65,6 @@ pub struct MeterIndex {
     /// The days of the window that has just closed. Those that leave go into the carry.
     latest: Vec<(Text, Vec<Summary>)>,
     faults: Faults,
-    warned_of_sparse_days: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -99,6 +102,8 @@ impl Meters {
             collapse: common.fits.collapse.unwrap_or(false) && !by_shape,
             from_files: common.from_files,
             grouped: common.group_by.is_some(),
+            told_of_repeated_hour: Once::new(),
+            told_of_sparse_days: Once::new(),
             method: Method {
                 selector: common.selector(&[Round::fixed(0.95, threshold, 3, Order::Commonest)]),
                 clusterer,
@@ -120,17 +125,28 @@ impl Meters {
         Patterns { vectors, ..patterns }
     }
 
-    fn warn_of_sparse_days(&self, rows: &[Row], warned: &mut bool) {
+    /// Clocks go back early on a Sunday in autumn, which is October or November in the north and April in the south.
+    fn may_be_a_repeated_hour(&self, time: Time) -> bool {
+        let clock = TimeZone::UTC.to_datetime(time.timestamp());
+        self.zone == TimeZone::UTC
+            && clock.weekday() == Weekday::Sunday
+            && clock.hour() < 4
+            && matches!(clock.month(), 4 | 10 | 11)
+    }
+
+    fn warn_of_sparse_days(&self, rows: &[Row]) {
         let sparse = rows.iter().filter(|row| row.pattern == Err(Reason::TooLittleData)).count();
         let spans_days = rows.first().map(|row| row.time) != rows.last().map(|row| row.time);
-        if spans_days && 10 * sparse > 9 * rows.len() && !std::mem::replace(warned, true) {
-            tracing::warn!(
-                "{sparse} of {} meter-days have under {} known slots and are not clustered; if readings cover only \
+        if spans_days && 10 * sparse > 9 * rows.len() {
+            self.told_of_sparse_days.call_once(|| {
+                tracing::warn!(
+                    "{sparse} of {} meter-days have under {} known slots and are not clustered; if readings cover only \
                  part of the day or come less often than every {}, set meters.hours or meters.slot",
-                rows.len(),
-                self.needed_slots,
-                self.slots.length,
-            );
+                    rows.len(),
+                    self.needed_slots,
+                    self.slots.length,
+                )
+            });
         }
     }
 }
@@ -186,7 +202,17 @@ impl Kind for Meters {
         _: Place,
         event: &mut Held<Reading>,
     ) -> Result<Admission> {
-        Ok(index.readings.admit(event.time, &mut event.body))
+        let admission = index.readings.admit(event.time, &mut event.body);
+        if admission == Admission::Rival && self.may_be_a_repeated_hour(event.time) {
+            let (meter, time) = (&event.body.source.entity, event.time);
+            self.told_of_repeated_hour.call_once(|| {
+                tracing::warn!(
+                    "{meter:?} has two readings for {time}, and the second corrects the first; if the clocks went \
+                     back that night, set timezone so that both count"
+                );
+            });
+        }
+        Ok(admission)
     }
 
     fn rows(&self, index: &mut MeterIndex, carry: &mut MeterCarry, _: &Panes<Reading>, window: Window) -> Result<Rows> {
@@ -211,7 +237,7 @@ impl Kind for Meters {
         let mut rows: Vec<_> = judged.collect::<Vec<_>>().into_iter().flatten().collect();
         index.latest = meters.into_iter().map(|meter| (meter.name.clone(), meter.summaries)).collect();
         carry.has_closed_a_window = true;
-        self.warn_of_sparse_days(&rows, &mut index.warned_of_sparse_days);
+        self.warn_of_sparse_days(&rows);
         Ok(Rows { patterns: self.patterns(&mut rows), rows, steps: self.slots.names() })
     }
 

@@ -1,6 +1,6 @@
 //! Which column of a record is which. That follows from the names alone, so it is worked out once for each header.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use foldhash::HashMap;
 
@@ -55,12 +55,13 @@ pub struct Columns {
     naming: &'static Naming,
     entity: Option<String>,
     pub value: Option<String>,
+    told_of_lone_entity: Once,
 }
 
 impl Columns {
     pub fn new(common: &Common, naming: &'static Naming) -> Self {
         let (entity, value) = (common.fields.id.clone(), common.fields.value.clone());
-        Self { fields: Fields::new(common), naming, entity, value }
+        Self { fields: Fields::new(common), naming, entity, value, told_of_lone_entity: Once::new() }
     }
 
     /// Brings the layout up to date, and says whether it changed.
@@ -106,7 +107,12 @@ impl Columns {
         let missing = || missing("fields.id", &self.entity, self.naming.entities, layout);
         let spelled: Text;
         let entity = match cell(record, layout.entity, &self.entity) {
-            None => self.naming.lone_entity.filter(|_| self.entity.is_none()).ok_or_else(missing)?,
+            None => {
+                let lone = self.naming.lone_entity.filter(|_| self.entity.is_none()).ok_or_else(missing)?;
+                let tell = || tracing::info!("no column names a {lone}; took the readings as one's (fields.id)");
+                self.told_of_lone_entity.call_once(tell);
+                lone
+            }
             Some(Value::Text(text)) if !text.trim().is_empty() => text.trim(),
             Some(Value::Null) => return Err(missing()),
             Some(other) => {

@@ -31,6 +31,12 @@ fn m1_days_when_the_clocks_change_keep_their_energy_and_their_local_slots() {
 }
 
 #[test]
+fn an_autumn_hour_that_comes_twice_without_a_time_zone_brings_a_warning() {
+    let scratch = with_csv(HEADER, ["a,2024-10-27 01:00,1", "a,2024-10-27 01:00,2"]);
+    assert!(scratch.run(METERS).succeeds().stderr.contains("set timezone"));
+}
+
+#[test]
 fn m5_zeros_all_day_are_off_and_one_reading_is_too_little() {
     let scratch = with_csv(HEADER, hourly(1, 0..1, |_, _, _| 0.0).into_iter().chain([format!("z,{},3", minutes(600))]));
     scratch.run(METERS).succeeds();
