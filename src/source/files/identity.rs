@@ -31,6 +31,7 @@ impl InputFile {
         let recognised = (|| {
             let (mut bytes, mut hasher, mut hashed) =
                 (BufReader::with_capacity(1 << 16, self.content.clone()), Xxh3Default::new(), 0);
+            let mut line_feeds = 0;
             let mut hash_up_to = |length: u64| {
                 while hashed < length {
                     let chunk = bytes.fill_buf()?;
@@ -39,19 +40,23 @@ impl InputFile {
                         return Err(io::Error::other("it shrank while it was being read"));
                     }
                     hasher.update(&chunk[..taken]);
+                    line_feeds += memchr::memchr_iter(b'\n', &chunk[..taken]).count() as i64;
                     bytes.consume(taken);
                     hashed += taken as u64;
                 }
-                Ok(format!("{:032x}", hasher.digest128()))
+                let goes_on = !matches!(bytes.fill_buf()?.first(), None | Some(b'\n' | b'\r'));
+                Ok((format!("{:032x}", hasher.digest128()), goes_on.then_some(line_feeds + 1)))
             };
-            let mut prefix = None;
+            let (mut prefix, mut next) = (None, 0);
             for at in shorter {
-                if hash_up_to(known[at].bytes)? == known[at].hash {
-                    prefix = Some(at);
+                let (hash, line_that_goes_on) = hash_up_to(known[at].bytes)?;
+                if hash == known[at].hash {
+                    // A row that was half written can look whole, as 12 does for 12.5. It is read again.
+                    let was_cut = line_that_goes_on == Some(known[at].next - 1);
+                    (prefix, next) = (Some(at), known[at].next - i64::from(was_cut));
                 }
             }
-            let next = prefix.map_or(0, |at| known[at].next);
-            Ok((FileMark { bytes: self.content.length, hash: hash_up_to(self.content.length)?, next }, prefix))
+            Ok((FileMark { bytes: self.content.length, hash: hash_up_to(self.content.length)?.0, next }, prefix))
         })();
         recognised.map_err(|error| Error::io(format_args!("read {}", self.name), error))
     }

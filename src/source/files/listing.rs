@@ -14,6 +14,7 @@ const NO_DATA_BEGINS: [&str; 8] = [".", "_", "~$", "readme.", "license.", "licen
 /// Documents, settings, backups, and downloads that are not finished.
 const NO_DATA_ENDS: [&str; 9] = [".md", ".html", ".toml", ".license", "~", ".bak", ".tmp", ".part", ".crdownload"];
 
+#[derive(Clone)]
 pub struct Listed {
     pub path: PathBuf,
     /// The folders named `column=value` between the given folder and the file.

@@ -189,3 +189,18 @@ proptest! {
         prop_assert_eq!(read, written.collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn a_row_that_was_half_written_is_read_again() {
+    for (before, added, next) in
+        [("id,kwh\na,12", ".5\n", 2), ("id,kwh\na,12", "\nb,1", 3), ("id,kwh\na,12\n", "b,1", 3)]
+    {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let listed = Listed { path: file.path().into(), from_path: Vec::new() };
+        file.write_all(before.as_bytes()).unwrap();
+        let (mut mark, _) = InputFile::open(listed.clone()).unwrap().recognise(&[]).unwrap();
+        mark.next = 3;
+        file.write_all(added.as_bytes()).unwrap();
+        assert_eq!(InputFile::open(listed).unwrap().recognise(&[mark]).unwrap().0.next, next, "{added}");
+    }
+}
