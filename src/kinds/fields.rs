@@ -218,3 +218,6 @@ pub fn id_text(value: &Value) -> Result<Option<Text>, Reject> {
         _ => Err(Reject::new(RejectReason::BadValue, "the id is neither text nor a number; set fields.id")),
     }
 }
+
+#[cfg(test)]
+mod tests;

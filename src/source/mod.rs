@@ -14,7 +14,6 @@ mod table;
 
 pub use batch::{Batch, Content, Frame, MAX_RECORD_BYTES};
 pub use files::{FileMark, InputFile};
-pub use kafka::KafkaMark;
 pub use params::SourceSettings;
 pub use record::{Conventions, Record};
 pub use spelling::is_clock;

@@ -95,3 +95,9 @@ fn ids_that_a_spreadsheet_rounded_do_not_become_duplicates() {
     refused("id,text\n1.43628E+18,a\n1.43628E+18,b\n", "--kind posts", &["line 2", "1.43628E+18", "lost digits"]);
     assert_eq!(members("id,text\n12.0,a\n1e15,b\n", ""), ["12 null", "1e15 null"]);
 }
+
+#[test]
+fn a_number_that_the_file_leaves_open_stops_the_run() {
+    let file = "time;kwh\n2024-03-01 10:00;987\n2024-03-01 11:00;1,234\n";
+    refused(file, "--kind meters", &["line 3", "1,234", "source.decimal"]);
+}

@@ -1,0 +1,81 @@
+"""Files from utilities and from other programs, and input past the limits."""
+
+import resource
+import subprocess
+
+import duckdb
+import pandas
+import polars
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+GIGABYTE = 1 << 30
+ROWS = "select id, event_time::varchar, cluster_id, round(total_kwh, 6) from members order by all"
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "kwh"),
+    [
+        ("fluvius_be", ["timezone=Europe/Brussels", "source.filter.Register=Offtake Day,Offtake Night"], 1462.321),
+        ("enedis_fr", ["timezone=Europe/Paris", "meters.unit=W", "meters.stamp=end"], 5830.467),
+        ("enel_it_wide", ["timezone=Europe/Rome"], 269.281),
+    ],
+)
+def test_an_export_needs_no_setting_for_its_layout(fitstream, tables, data, tmp_path, name, settings, kwh):
+    options = [f"--set={setting}" for setting in settings]
+    fitstream("run", "--kind=meters", "--input", data / f"meters/exports/{name}.csv", "--output", tmp_path, *options)
+    output = tables(tmp_path)
+    assert output.sql("from rejects").fetchall() == []
+    assert output.sql("select sum(total_kwh) from members where first_seen").fetchone()[0] == pytest.approx(kwh)
+
+
+def test_other_programs_files_give_the_same_rows(fitstream, tables, data, tmp_path):
+    frame = pandas.read_csv(data / "meters/campus-spring-2020.csv.gz", parse_dates=["timestamp"]).head(20_000)
+    writers = {
+        "plain.csv": lambda path: frame.to_csv(path, index=False),
+        "german.csv": lambda path: frame.to_csv(path, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", index=False),
+        "us.txt": lambda path: frame.to_csv(path, sep="\t", date_format="%m/%d/%y %I:%M %p", encoding="utf-16"),
+        "array.json": lambda path: frame.to_json(path, orient="records", date_format="iso", indent=2),
+        "pandas.parquet": lambda path: frame.astype({"meter_id": "category", "kwh": "float32"}).to_parquet(path),
+        "dataset": lambda path: frame.to_parquet(path, partition_cols=["meter_id"]),
+        "spark.parquet": lambda path: frame.to_parquet(path, use_deprecated_int96_timestamps=True),
+        "polars.parquet": lambda path: polars.from_pandas(frame).write_parquet(path),
+        "duckdb.parquet": lambda path: (
+            duckdb.from_df(frame).select("meter_id, timestamp, kwh::decimal(9, 3) as kwh").to_parquet(str(path))
+        ),
+    }
+    rows = {}
+    for name, write in writers.items():
+        write(tmp_path / name)
+        output = tmp_path / f"out-{name}"
+        fitstream("run", "--kind=meters", "--set=timezone=Asia/Tokyo", "--input", tmp_path / name, "--output", output)
+        rows[name] = tables(output).sql(ROWS).fetchall()
+        assert rows[name] == rows["plain.csv"], name
+    assert len(rows["plain.csv"]) > 500
+
+
+def run_capped(binary, folder):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (GIGABYTE, GIGABYTE))
+
+    command = [binary, "run", "--kind=posts", "--threads=2", "--input=input"]
+    return subprocess.run(command, cwd=folder, preexec_fn=cap, capture_output=True, text=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    ("start", "filler"),
+    [(b"", b"x"), (b"", b","), (b'{"text":"', b"x"), (b'[{"text":"', b"x"), (b'id,text\n1,"', b"x"), (b"", b"[")],
+)
+def test_a_line_of_a_gigabyte_is_refused_in_little_memory(binary, tmp_path, start, filler):
+    megabyte = pyarrow.compress(filler * (1 << 20), "zstd", asbytes=True)
+    (tmp_path / "input").write_bytes(pyarrow.compress(start, "zstd", asbytes=True) + megabyte * 1024)
+    done = run_capped(binary, tmp_path)
+    assert (done.returncode, "16 MiB" in done.stderr) == (1, True), done.stderr
+
+
+def test_a_huge_parquet_cell_is_refused_before_it_is_unpacked(binary, tmp_path):
+    table = pyarrow.table({"text": ["x" * (300 << 20)]})
+    pyarrow.parquet.write_table(table, tmp_path / "input", compression="zstd", write_statistics=False)
+    done = run_capped(binary, tmp_path)
+    assert (done.returncode, "256 MiB" in done.stderr) == (1, True), done.stderr
