@@ -26,7 +26,9 @@ enum Stream {
 
 /// Run the main job on a synthetic stream through an embedded Kafka broker
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  fitstream demo\n  fitstream demo meters --output meters-demo")]
+#[command(
+    after_help = "Examples:\n  fitstream demo\n  fitstream demo meters --output meters-demo\n  fitstream demo --print > posts.jsonl"
+)]
 pub struct Args {
     /// Which synthetic stream
     #[arg(default_value = "posts")]
@@ -34,6 +36,9 @@ pub struct Args {
     /// Where the results go [default: demo-out, or demo-out-2 and so on if that exists]
     #[arg(long, short, value_name = "DIR")]
     output: Option<String>,
+    /// Only print the stream, as JSON Lines
+    #[arg(long, conflicts_with = "output")]
+    print: bool,
 }
 
 impl Args {
@@ -43,6 +48,9 @@ impl Args {
             Stream::Meters => synthetic::meters::stream(),
             Stream::Prices => synthetic::prices::stream(),
         };
+        if self.print {
+            return print(&stream.messages.iter().flat_map(|message| [&message.value, "\n"]).collect::<String>());
+        }
         print(&format!(
             "This stream is synthetic: {} ({} messages)\n\n",
             stream.about,

@@ -1,11 +1,13 @@
 """Checks of a built binary from outside, on real data and real servers. See docs/development.md."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import duckdb
 import pytest
+from servers import Minio, Tansu
 
 
 def required_path(variable):
@@ -48,3 +50,19 @@ def tables():
         return database
 
     return connect
+
+
+def program(name):
+    return shutil.which(name) or pytest.fail(f"{name} must be on PATH")
+
+
+@pytest.fixture
+def tansu(tmp_path):
+    with Tansu(program("tansu"), tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def minio(tmp_path):
+    with Minio(program("minio"), tmp_path) as server:
+        yield server

@@ -1,0 +1,123 @@
+"""Servers and fitstream processes that a test starts, on loopback, and may kill."""
+
+import os
+import signal
+import socket
+import subprocess
+import time
+
+import pyarrow.fs
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(what, done, seconds=120, pause=0.05):
+    deadline = time.monotonic() + seconds
+    while not (result := done()):
+        assert time.monotonic() < deadline, f"waited in vain for {what() if callable(what) else what}"
+        time.sleep(pause)
+    return result
+
+
+class Process:
+    def __init__(self, command, folder, name, environment=None):
+        self.command, self.folder = [str(part) for part in command], folder
+        self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), **(environment or {})}
+        self.log_path = folder / f"{name}.log"
+        self.kills = 0
+        self.start()
+
+    def start(self):
+        with self.log_path.open("w") as log:
+            self.child = subprocess.Popen(self.command, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def kill(self):
+        """A kill counts only if the process was alive to receive it."""
+        self.child.kill()
+        assert self.child.wait() == -signal.SIGKILL, self.log()
+        self.kills += 1
+
+    def stop(self):
+        self.child.terminate()
+        assert self.child.wait(60) == 0, self.log()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.child.kill()
+        self.child.wait()
+
+
+class Server(Process):
+    def start(self):
+        super().start()
+        wait_until(self.log, self.listens)
+
+    def listens(self):
+        assert self.child.poll() is None, self.log()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class Tansu(Server):
+    def __init__(self, program, folder, advertised_port=None):
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.client = {"bootstrap.servers": self.address, "log_level": 0}
+        listeners = ["--listener-url", f"tcp://{self.address}"]
+        listeners += ["--advertised-listener-url", f"tcp://127.0.0.1:{advertised_port or self.port}"]
+        storage = ["--storage-engine", "sqlite://tansu.db", "--silent"]
+        super().__init__([program, "broker", *listeners, *storage], folder, "tansu")
+
+    def create(self, topic, partitions):
+        admin = AdminClient(self.client)
+        admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(30)
+
+    def send(self, topic, messages):
+        """Takes pairs of a partition and a value, and returns once the broker has them all."""
+        producer, failures = Producer(self.client), []
+        for partition, value in messages:
+            producer.produce(topic, value, partition=partition, on_delivery=lambda error, _: failures.append(error))
+        assert producer.flush(120) == 0 and not any(failures)
+
+    def messages(self, topic):
+        consumer = Consumer({**self.client, "group.id": "test", "enable.auto.commit": False})
+        count = consumer.get_watermark_offsets(TopicPartition(topic, 0), 30)[1]
+        consumer.assign([TopicPartition(topic, 0, 0)])
+        messages = consumer.consume(count, 60) if count else []
+        consumer.close()
+        assert len(messages) == count and not any(message.error() for message in messages)
+        return messages
+
+
+class Minio(Server):
+    KEY, SECRET = "testkey", "testsecret"
+
+    def __init__(self, program, folder):
+        self.port = free_port()
+        address = f"127.0.0.1:{self.port}"
+        settings = {"MINIO_ROOT_USER": self.KEY, "MINIO_ROOT_PASSWORD": self.SECRET}
+        settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+        super().__init__([program, "server", folder / "minio", "--address", address], folder, "minio", settings)
+        self.keys = {"AWS_ACCESS_KEY_ID": self.KEY, "AWS_SECRET_ACCESS_KEY": self.SECRET}
+        self.keys["AWS_ENDPOINT_URL"] = f"http://{address}"
+        # The AWS SDK would otherwise ask the machine's metadata service for a region.
+        os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+        self.files = pyarrow.fs.S3FileSystem(
+            access_key=self.KEY,
+            secret_key=self.SECRET,
+            endpoint_override=f"http://{address}",
+            region="us-east-1",
+            allow_bucket_creation=True,
+            retry_strategy=pyarrow.fs.AwsStandardS3RetryStrategy(max_attempts=12),
+        )
+        self.files.create_dir("results")
