@@ -1,7 +1,6 @@
 //! Fewer numbers for each series. No value may be missing, and no series empty.
 
 use nalgebra::DMatrix;
-use realfft::RealFftPlanner;
 
 use super::mean;
 use crate::matrix::Vectors;
@@ -13,14 +12,19 @@ pub fn block_means(series: &Vectors, length: usize) -> Vectors {
 }
 
 /// The real parts of the first coefficients and the imaginary parts of all but the very first, over √length.
+///
+/// Few coefficients are wanted, so they are summed directly. An FFT crate doubles the time to build the program.
 pub fn fourier(series: &Vectors, coefficients: usize) -> Vectors {
-    let transform = RealFftPlanner::new().plan_fft_forward(series.width());
-    let (mut spectrum, scale) = (transform.make_output_vec(), (series.width() as f64).sqrt());
+    let (length, kept) = (series.width(), coefficients.min(series.width() / 2 + 1));
+    let turn = |step| (-std::f64::consts::TAU * step as f64 / length as f64).sin_cos();
+    let (sines, cosines): (Vec<_>, Vec<_>) = (0..length).map(turn).unzip();
+    let part = |row: &[f64], wave: &[f64], frequency: usize| {
+        let terms = row.iter().enumerate().map(|(step, value)| value * wave[step * frequency % length]);
+        terms.sum::<f64>() / (length as f64).sqrt()
+    };
     let reduced = series.rows().map(|row| {
-        transform.process(&mut row.to_vec(), &mut spectrum).expect("the lengths are the plan's own");
-        let kept = &spectrum[..coefficients.min(spectrum.len())];
-        let parts = kept.iter().map(|it| it.re).chain(kept[1..].iter().map(|it| it.im));
-        parts.map(|part| part / scale).collect::<Vec<_>>()
+        let real = (0..kept).map(|frequency| part(row, &cosines, frequency));
+        real.chain((1..kept).map(|frequency| part(row, &sines, frequency))).collect::<Vec<_>>()
     });
     reduced.collect()
 }
@@ -60,7 +64,8 @@ mod tests {
     #[test]
     fn a_wave_has_one_coefficient_and_a_short_block_is_kept() {
         let wave: Vectors = [[1.0, 2.0, 1.0, 0.0]].iter().collect();
-        assert_eq!(fourier(&wave, 2).row(0), [2.0, 0.0, -1.0]);
+        let found: Vec<_> = fourier(&wave, 2).row(0).iter().map(|part| (part * 1e12).round() / 1e12).collect();
+        assert_eq!(found, [2.0, 0.0, -1.0]);
         assert_eq!(block_means(&wave, 3).row(0), [4.0 / 3.0, 0.0]);
     }
 }
