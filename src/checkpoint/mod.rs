@@ -44,7 +44,7 @@ impl Shelf {
     /// Returns the path that the bytes are under.
     pub fn put(&self, extension: &str, bytes: impl Into<Bytes>) -> Result<String> {
         let path = format!("{}{}.{extension}", self.prefix, self.count.fetch_add(1, Ordering::Relaxed));
-        self.store.create(&path, bytes.into())?;
+        self.store.stage(&path, bytes.into())?;
         Ok(path)
     }
 }

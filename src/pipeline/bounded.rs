@@ -7,6 +7,7 @@ use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kinds::{Event, Kind};
 use crate::model::{PartitionId, Stage, Text, Time};
+use crate::runtime::joined;
 use crate::source::Batch;
 use crate::window::{ClosedBy, Rate, Watermark};
 
@@ -35,7 +36,7 @@ pub fn read_ahead<T: Send>(
         let (batches, queue) = sync_channel(BATCHES_READ_AHEAD);
         let reader = scope.spawn(move || read(&mut |batch| batches.send(batch).map_err(|_| Error::Stopped)));
         queue.into_iter().try_for_each(take)?;
-        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        joined(reader.join())
     })
 }
 

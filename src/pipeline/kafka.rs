@@ -11,7 +11,7 @@ use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::{PartitionId, Span, Time};
-use crate::runtime::{Patience, Stop};
+use crate::runtime::{Patience, Stop, joined};
 use crate::source::kafka::{Gap, OffsetBook, Reader, Shard, Signal, Topic};
 
 const SIGNALS_READ_AHEAD: usize = 4;
@@ -136,7 +136,7 @@ pub fn run_live<K: Kind>(stream: &mut Stream<K>, book: Option<OffsetBook>) -> Re
         if finished.is_ok() && !live.stream.has_news() {
             book.note(&live.stream.keeper.state.positions.partitions);
         }
-        match thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+        match joined(thread.join()) {
             Ok(()) | Err(Error::Stopped) => finished,
             Err(error) => finished.and(Err(error)),
         }

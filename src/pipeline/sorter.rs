@@ -51,7 +51,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
 
     fn sort(&mut self) {
         if !self.entries.is_sorted_by_key(|(time, _)| *time) {
-            self.entries.par_sort_by_key(|(time, _)| *time);
+            self.entries.sort_by_key(|(time, _)| *time);
         }
     }
 

@@ -7,7 +7,10 @@ use bytes::Bytes;
 
 use crate::checkpoint::{Delivery, Shelf, StagedFile};
 use crate::error::Result;
+use crate::runtime::joined;
 use crate::tables::{FileName, Snapshot, Table, TableName, to_parquet};
+
+const ROWS_WORTH_A_THREAD: usize = 10_000;
 
 type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
 
@@ -29,7 +32,7 @@ impl Stager {
     pub fn finish(&mut self) -> Result<Vec<Delivery>> {
         let Some((jobs, thread)) = self.0.take() else { return Ok(Vec::new()) };
         drop(jobs);
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        joined(thread.join())
     }
 }
 
@@ -47,12 +50,20 @@ pub fn stage_table<T: Table>(shelf: &Shelf, name: &FileName, rows: &[T]) -> Resu
 
 /// `windows` comes last, because it marks the window complete.
 pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: &Snapshot) -> Result<Vec<StagedFile>> {
-    thread::scope(|scope| {
-        let members = scope.spawn(|| stage_table(shelf, name, &snapshot.members));
-        let clusters = stage_table(shelf, name, &snapshot.clusters)?;
-        let features = stage_table(shelf, name, &snapshot.features)?;
-        let windows = stage_table(shelf, name, &snapshot.windows)?;
-        let members = members.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Ok(vec![clusters, members, features, windows])
-    })
+    let members = || stage_table(shelf, name, &snapshot.members);
+    let others = || {
+        let (clusters, features) =
+            (stage_table(shelf, name, &snapshot.clusters)?, stage_table(shelf, name, &snapshot.features)?);
+        Ok((clusters, features, stage_table(shelf, name, &snapshot.windows)?))
+    };
+    let (members, others): (_, Result<_>) = if snapshot.members.len() < ROWS_WORTH_A_THREAD {
+        (members(), others())
+    } else {
+        thread::scope(|scope| {
+            let others = scope.spawn(others);
+            (members(), joined(others.join()))
+        })
+    };
+    let (clusters, features, windows) = others?;
+    Ok(vec![clusters, members?, features, windows])
 }

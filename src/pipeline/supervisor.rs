@@ -14,7 +14,7 @@ use super::{Context, kafka};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::StreamId;
-use crate::runtime::Stop;
+use crate::runtime::{Stop, joined};
 use crate::source::kafka::{Election, OffsetBook, Topic};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -60,7 +60,7 @@ pub fn run<K: Kind>(context: &Context, kind: &Arc<K>, topic: &Topic) -> Result<(
 
 impl Worker<'_> {
     fn join(self) -> Result<()> {
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        joined(self.thread.join())
     }
 }
 

@@ -14,8 +14,12 @@ use bytes::Bytes;
 use super::Backend;
 use crate::runtime::{Fault, lock};
 
+/// From this many files and folders on, syncing the whole file system at once is quicker.
+const MANY_TO_SYNC: usize = 64;
+
 pub struct Folder {
     root: PathBuf,
+    /// Files and folders.
     unsynced: Mutex<BTreeSet<PathBuf>>,
 }
 
@@ -61,6 +65,14 @@ impl Folder {
     }
 }
 
+/// Says whether the system can do that.
+fn sync_file_system(folder: &Path) -> io::Result<bool> {
+    let _folder = File::open(folder)?;
+    #[cfg(target_os = "linux")]
+    rustix::fs::syncfs(_folder)?;
+    Ok(cfg!(target_os = "linux"))
+}
+
 fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -96,6 +108,14 @@ impl Backend for Folder {
         })
     }
 
+    fn stage(&self, path: &str, bytes: Bytes) -> Result<(), Fault> {
+        let path = self.root.join(path);
+        self.prepare(&path)?;
+        fs::write(&path, bytes)?;
+        lock(&self.unsynced).extend(path.ancestors().take(2).map(Path::to_owned));
+        Ok(())
+    }
+
     fn link(&self, from: &str, to: &str) -> Result<Option<bool>, Fault> {
         let (from, to) = (self.root.join(from), self.root.join(to));
         if !from.try_exists()? {
@@ -111,8 +131,12 @@ impl Backend for Folder {
     fn sync(&self) -> Result<(), Fault> {
         // The lock is held throughout, so that no caller returns while another syncs its folders.
         let mut unsynced = lock(&self.unsynced);
-        for folder in unsynced.iter().filter(|folder| !folder.as_os_str().is_empty()) {
-            if_present(File::open(folder).and_then(|folder| folder.sync_all()))?;
+        // A failed sync may have dropped the data, and a second one would not say so. It is never tried again.
+        let lost = |error: io::Error| Fault::Lasting(error.to_string());
+        if unsynced.len() < MANY_TO_SYNC || !sync_file_system(&self.root).map_err(lost)? {
+            for path in unsynced.iter().filter(|path| !path.as_os_str().is_empty()) {
+                if_present(File::open(path).and_then(|file| file.sync_all())).map_err(lost)?;
+            }
         }
         unsynced.clear();
         Ok(())

@@ -21,10 +21,15 @@ pub trait Backend: Send + Sync {
     /// Creates a file unless it exists, and says whether it did. No reader ever sees a part of it.
     fn create(&self, path: &str, bytes: Bytes) -> Result<bool, Fault>;
 
+    /// Writes a file under a name that nobody else uses, and nobody reads before the next [`Backend::sync`].
+    fn stage(&self, path: &str, bytes: Bytes) -> Result<(), Fault> {
+        self.create(path, bytes).map(drop)
+    }
+
     /// Creates `to` from the bytes of `from`, like [`Backend::create`]. `None` if `from` is missing.
     fn link(&self, from: &str, to: &str) -> Result<Option<bool>, Fault>;
 
-    /// After this, all that was created and linked survives a power cut.
+    /// After this, all that was created, staged and linked survives a power cut.
     fn sync(&self) -> Result<(), Fault>;
 
     fn read(&self, path: &str) -> Result<Option<Bytes>, Fault>;
@@ -82,6 +87,10 @@ impl Store {
     /// Creates a file unless it exists. After a lost answer, the file that exists may be this one.
     pub fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
         self.retry("write", path, || self.backend.create(path, bytes.clone()))
+    }
+
+    pub fn stage(&self, path: &str, bytes: Bytes) -> Result<()> {
+        self.retry("write", path, || self.backend.stage(path, bytes.clone()))
     }
 
     pub fn link(&self, from: &str, to: &str) -> Result<Option<bool>> {
