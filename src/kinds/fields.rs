@@ -2,6 +2,7 @@
 
 use std::sync::Once;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
@@ -162,7 +163,7 @@ impl Fields {
     }
 
     pub fn group(&self, fields: &Value) -> Option<Text> {
-        Some(fields.at(self.group_by.as_ref()?)?.to_text().into())
+        Some(composed(fields.at(self.group_by.as_ref()?)?.to_text().trim()))
     }
 
     pub fn kept(&self, fields: &Value) -> Kept {
@@ -190,6 +191,11 @@ fn says_utc(name: &str) -> bool {
     name.last_chunk::<3>().is_some_and(|end| end.eq_ignore_ascii_case(b"utc") || end.eq_ignore_ascii_case(b"gmt"))
 }
 
+/// An accent is the same whether it is typed with its letter or after it.
+fn composed(name: &str) -> Text {
+    if name.is_ascii() { name.into() } else { ComposingNormalizerBorrowed::new_nfc().normalize(name).into() }
+}
+
 /// Whether a spreadsheet has rounded a long number to something like `1.43628E+18`.
 fn is_rounded(id: &str) -> bool {
     let [b'1'..=b'9', b'.' | b',', rest @ ..] = id.as_bytes() else { return false };
@@ -208,7 +214,7 @@ pub fn id_text(value: &Value) -> Result<Option<Text>, Reject> {
         Value::Text(text) => {
             // pandas writes 12 as 12.0 in a column that has a gap.
             let whole = text.trim().strip_suffix(".0").filter(|digits| digits.bytes().all(|it| it.is_ascii_digit()));
-            Ok(Some(whole.unwrap_or(text.trim())).filter(|id| !id.is_empty()).map(Text::from))
+            Ok(Some(whole.unwrap_or(text.trim())).filter(|id| !id.is_empty()).map(composed))
         }
         Value::Integer(number) => Ok(Some(number.to_string().into())),
         Value::Float(number) if number.abs() < 2f64.powi(53) => Ok(Some(number.to_string().into())),

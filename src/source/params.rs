@@ -9,7 +9,12 @@ use super::kafka::{OnGap, Properties, RegistrySettings, Shard, Start};
 use super::spelling::{DateOrder, Decimal};
 use super::table::Delimiter;
 use super::{Conventions, Record};
-use crate::model::Span;
+use crate::model::{Span, named_enum};
+
+named_enum! {
+    /// How to read dates that do not speak for themselves.
+    pub enum Dates { DayFirst = "day-first", MonthFirst = "month-first", Spreadsheet = "spreadsheet" }
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,7 +25,7 @@ pub struct SourceSettings {
     pub delimiter: Option<Delimiter>,
     /// The line of a table's header, counted from one.
     pub header_line: Option<std::num::NonZeroU32>,
-    pub dates: Option<DateOrder>,
+    pub dates: Option<Dates>,
     pub decimal: Option<Decimal>,
     /// A record is kept if each of these fields has one of its values.
     pub filter: BTreeMap<String, Vec<serde_json::Value>>,
@@ -52,7 +57,12 @@ impl SourceSettings {
 
     /// The conventions that the settings fix. Kafka has only these; a file can settle the rest.
     pub fn conventions(&self) -> Conventions {
-        Conventions { dates: self.dates, decimal: self.decimal }
+        let dates = match self.dates {
+            Some(Dates::DayFirst) => Some(DateOrder::DayFirst),
+            Some(Dates::MonthFirst) => Some(DateOrder::MonthFirst),
+            Some(Dates::Spreadsheet) | None => None,
+        };
+        Conventions { dates, has_day_numbers: self.dates == Some(Dates::Spreadsheet), decimal: self.decimal }
     }
 }
 

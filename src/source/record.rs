@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use super::Stamp;
-use super::spelling::{DateOrder, Decimal, Reading, from_epoch, from_fractional_epoch, read_number, read_time};
+use super::spelling::{
+    DateOrder, Decimal, Reading, from_day_number, from_epoch, from_fractional_epoch, read_number, read_time,
+};
 use super::survey::{Survey, holds_time};
 use crate::model::{Reject, RejectReason, Time, Value};
 
@@ -14,6 +16,8 @@ const NO_VALUE: &[&str] = &["", "-", "–", "na", "n/a", "#n/a", "nan", "null", 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Conventions {
     pub dates: Option<DateOrder>,
+    /// Whether a time such as 45352.5 counts days, as in a spreadsheet.
+    pub has_day_numbers: bool,
     pub decimal: Option<Decimal>,
 }
 
@@ -35,8 +39,12 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     pub fn stamp(&self, value: &Value) -> Result<Stamp, Reject> {
+        let days = self.conventions.has_day_numbers.then(|| self.number(value).ok().flatten()).flatten();
+        if let Some(stamp) = days.and_then(from_day_number) {
+            return Ok(stamp);
+        }
         match value {
-            Value::Text(text) => self.stamp_in(text.trim(), value),
+            Value::Text(text) => self.stamp_in(&narrow(text.trim()), value),
             Value::Integer(number) => from_epoch(*number).ok_or_else(|| bad_time(&value.to_text())),
             Value::Float(number) => from_fractional_epoch(*number).ok_or_else(|| bad_time(&value.to_text())),
             _ => Err(Reject::new(RejectReason::BadTime, "the time is neither text nor a number; set fields.time")),
@@ -45,7 +53,8 @@ impl<'a> Record<'a> {
 
     /// The time of a date and a time of day that stand in two fields.
     pub fn stamp_of_parts(&self, date: &Value, clock: &Value) -> Result<Stamp, Reject> {
-        let (day, clock) = (date.to_text(), clock.to_text());
+        let day = if self.conventions.has_day_numbers { self.stamp(date)?.to_string().into() } else { date.to_text() };
+        let clock = clock.to_text();
         // A spreadsheet gives a bare date its midnight.
         let midnight = [" 00:00:00", "T00:00:00", " 00:00", " 0:00"].iter().find_map(|end| day.strip_suffix(end));
         match midnight.unwrap_or(&day).trim() {
@@ -76,7 +85,7 @@ impl<'a> Record<'a> {
             Value::Null => return Ok(None),
             Value::Integer(number) => return Ok(Some(*number as f64)),
             Value::Float(number) if number.is_finite() => return Ok(Some(*number)),
-            Value::Text(text) => text.trim(),
+            Value::Text(text) => &*narrow(text.trim()),
             _ => return Err(bad("a number")),
         };
         let (reading, mark) = match (read_number(text), self.conventions.decimal) {
@@ -132,12 +141,20 @@ impl<'a> Record<'a> {
     }
 }
 
+/// Full-width digits and signs, as Japanese and Chinese keyboards type them, become ASCII.
+fn narrow(text: &str) -> Cow<'_, str> {
+    let narrowed = |it| if ('！'..='～').contains(&it) { char::from((it as u32 - 0xfee0) as u8) } else { it };
+    if text.is_ascii() { text.into() } else { text.chars().map(narrowed).collect() }
+}
+
 fn bad_time(text: &str) -> Reject {
     // Anything wordy may be a post's text, which a reject's detail must not quote.
     let is_short = text.len() <= 40 && text.bytes().filter(u8::is_ascii_digit).count() * 3 >= text.len();
-    let detail = match text.parse::<f64>() {
+    let detail = match read_number(text) {
         _ if text.is_empty() => "the time is empty".to_owned(),
-        Ok(_) if is_short => format!("{text} is no whole epoch time; in a spreadsheet, format the column as dates"),
+        Some(_) if is_short => {
+            format!("{text} is no whole epoch time; if it counts days, set source.dates=spreadsheet")
+        }
         _ if is_short => format!("{text} is not a time such as 2024-03-01T10:15:00Z"),
         _ => "the time is not one such as 2024-03-01T10:15:00Z; check fields.time".to_owned(),
     };

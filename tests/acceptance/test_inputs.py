@@ -23,11 +23,11 @@ ROWS = "select id, event_time::varchar, cluster_id, round(total_kwh, 6) from mem
     ],
 )
 def test_an_export_needs_no_setting_for_its_layout(fitstream, tables, data, tmp_path, name, settings, kwh):
-    options = [f"--set={setting}" for setting in settings]
+    options = [f"--set={setting}" for setting in [*settings, "window.size=all"]]
     fitstream("run", "--kind=meters", "--input", data / f"meters/exports/{name}.csv", "--output", tmp_path, *options)
     output = tables(tmp_path)
     assert output.sql("from rejects").fetchall() == []
-    assert output.sql("select sum(total_kwh) from members where first_seen").fetchone()[0] == pytest.approx(kwh)
+    assert output.sql("select sum(total_kwh) from members").fetchall() == [(pytest.approx(kwh),)]
 
 
 def test_other_programs_files_give_the_same_rows(fitstream, tables, data, tmp_path):

@@ -85,7 +85,8 @@ impl Format {
         match (first, rest.trim_ascii_start().first()) {
             // Anything else after the bracket is a title or a column's name.
             (b'[', None | Some(b'{' | b'[' | b']')) => Self::JsonArray,
-            (b'{', _) if lines[0] == b"{" || (lines[0].ends_with(b",") && objects == 0) => Self::JsonArray,
+            (b'{', _) if lines[0] == b"{" || lines[0].ends_with(b"},") => Self::JsonArray,
+            (b'{', _) if lines.len() > 1 && !is_object(lines[0]) && objects * 2 < lines.len() => Self::JsonArray,
             (b'{', _) => Self::JsonLines,
             // A first line may be damaged, as after `tail -c`.
             _ if objects * 2 >= lines.len() => Self::JsonLines,

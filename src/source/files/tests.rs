@@ -63,6 +63,7 @@ fn the_header_is_found_below_title_rows_of_any_width() {
         "Usage;\nAccount;123\n",
         "sep=;\n;\n",
         "A, b\nC, d\n",
+        "\n;Values\n",
     ] {
         let expected = [format!("4: {}", body[0]), format!("5: {}", body[1])];
         assert_records(format!("{title}at;w\n2024-03-01;1\n2024-03-02;2\n"), &[&expected[0], &expected[1]]);
@@ -109,6 +110,7 @@ fn where_columns_disagree_each_speaks_for_itself() {
 fn an_array_is_cut_at_its_own_commas_and_brackets() {
     assert_records(r#" [{"a":"],\"}\\"},7, {"a":[{}]}]"#, &[r"1: {'a':'],\'}\\'}", "2: malformed", "3: {'a':[{}]}"]);
     assert_records("{\n \"a\": 1\n}\n{\n \"a\": 2\n}\n", &["1: {'a':1}", "2: {'a':2}"]);
+    assert_records("{\"a\": [\n1]}\n{\"a\":2},\n", &["1: {'a':[1]}", "2: {'a':2}"]);
     assert_records(r#"[{"a":1},"#, &["1: {'a':1}", "2: malformed"]);
 }
 

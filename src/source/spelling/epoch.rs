@@ -36,6 +36,13 @@ pub fn from_fractional_epoch(number: f64) -> Option<Stamp> {
     }
 }
 
+/// A spreadsheet's days since 1899-12-30, to the nearest second.
+pub fn from_day_number(days: f64) -> Option<Stamp> {
+    let since = jiff::SignedDuration::from_secs((days * 86_400.0).round() as i64);
+    let local = DateTime::new(1899, 12, 30, 0, 0, 0, 0).ok()?.checked_add(since).ok()?;
+    (days > 0.0).then_some(Stamp::Local(local))
+}
+
 /// A number as text. `1.70929E+12` is refused: it has been rounded to hours.
 pub(super) fn from_epoch_text(text: &str) -> Option<Stamp> {
     if let Ok(whole) = text.parse() {

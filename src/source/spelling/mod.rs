@@ -4,7 +4,7 @@ mod epoch;
 mod numbers;
 mod times;
 
-pub use epoch::{from_epoch, from_fractional_epoch};
+pub use epoch::{from_day_number, from_epoch, from_fractional_epoch};
 pub use numbers::{Decimal, read_number};
 pub use times::{DateOrder, is_bare_date, is_clock, read_time};
 

@@ -69,7 +69,7 @@ fn shapes(head: &[u8], mut start: usize, all: bool, dialect: Dialect) -> Vec<Sha
 }
 
 /// The first row that is as wide as the data. Where the data has numbers or times, a row without any
-/// is better, and better still if it has just the data's width.
+/// is better, and better still if it has just the data's width and no gaps.
 fn header_among(rows: &[Shape]) -> usize {
     let mut widths: Vec<_> = rows[rows.len() / 2..].iter().map(|row| row.width).collect();
     widths.sort_unstable();
@@ -87,7 +87,7 @@ fn header_among(rows: &[Shape]) -> usize {
     let is_data = |row: &Shape| row.typed > 0 && row.width >= width && row.cells == cells;
     let body = rows.windows(BODY_ROWS).position(|run| run.iter().all(is_data)).unwrap_or(rows.len() - 1);
     let names = (first..body).filter(|&at| rows[at].typed == 0 && is_wide(&rows[at]));
-    names.min_by_key(|&at| rows[at].width != width).unwrap_or_else(|| {
+    names.min_by_key(|&at| (rows[at].width != width, rows[at].filled < rows[at].width)).unwrap_or_else(|| {
         // Either the names are numbers or dates themselves, or the rows have outgrown their header.
         let is_like_next = rows.get(first + 1).is_some_and(|next| next.typed == rows[first].typed);
         let above = first.checked_sub(1).filter(|&above| rows[above].typed == 0 && rows[above].filled > 1);

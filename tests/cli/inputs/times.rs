@@ -45,3 +45,15 @@ fn a_column_that_says_utc_is_not_local() {
     assert_eq!(members("id,Time (UTC),text\n1,2024-03-01 10:00,a\n", "--set timezone=Asia/Tokyo"), TENTH_HOUR);
     assert_eq!(members("id,Time,text\n1,2024-03-01 19:00,a\n", "--set timezone=Asia/Tokyo"), TENTH_HOUR);
 }
+
+#[test]
+fn a_spreadsheets_day_numbers_are_read_on_request() {
+    let file = "id;date;text\n1;45352,416666667;a\n";
+    refused(file, "--kind posts", &["line 2", "source.dates=spreadsheet"]);
+    assert_eq!(members(file, "--set source.dates=spreadsheet"), TENTH_HOUR);
+}
+
+#[test]
+fn full_width_digits_and_loose_accents_are_the_usual_ones() {
+    assert_eq!(members("id,time,text\ne\u{301},２０２４／３／１ １０：００,a\n", ""), ["é 2024-03-01T10:00:00Z"]);
+}
