@@ -71,6 +71,11 @@ fn the_header_is_found_below_title_rows_of_any_width() {
 }
 
 #[test]
+fn a_lone_text_column_needs_no_quotes() {
+    assert_records("Text\nwell, yes\n\"no, never\"\n", &["2: {'Text':'well, yes'}", "3: {'Text':'no, never'}"]);
+}
+
+#[test]
 fn a_stray_quote_swallows_no_row() {
     assert_records(
         "id,text\n1,\"so it begins\n2,\"a\" b\n",

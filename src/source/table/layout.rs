@@ -34,6 +34,11 @@ impl Layout {
     pub fn of(head: &[u8], all: bool, newline: u8, settings: &SourceSettings) -> Option<Self> {
         let lines_above = settings.header_line.map_or(0, |line| line.get() as usize - 1);
         let top = head.split_inclusive(|&byte| byte == newline).take(lines_above).map(<[u8]>::len).sum();
+        // Under this lone name, commas belong to the posts.
+        let first_line = head[top..].split(|&byte| byte == newline).next().unwrap_or_default();
+        if settings.delimiter.is_none() && first_line.trim_ascii().eq_ignore_ascii_case(b"text") {
+            return Some(Self { dialect: Dialect { delimiter: Delimiter::Tab, newline }, header_at: top });
+        }
         let delimiters = settings.delimiter.as_ref().map_or(Delimiter::ALL, std::slice::from_ref);
         let readings = delimiters.iter().filter_map(|&delimiter| {
             let dialect = Dialect { delimiter, newline };
