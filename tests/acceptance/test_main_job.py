@@ -34,10 +34,10 @@ def from_file(fitstream, posts, tmp_path_factory):
 def test_duckdb_polars_and_pyarrow_read_every_table(from_file, tables, fitstream):
     database = tables(from_file.path)
     for table in TABLES:
-        count = database.sql(f"select count(*) from {table}").fetchone()[0]
+        count = database.sql(f"select count(*) from {table}").fetchall()[0][0]
         assert count == len(from_file.rows(table)) == polars.read_parquet(f"{from_file.path}/{table}").height
         assert (count == 0) == (table == "rejects")
-    assert database.sql("select count(*) from members where first_seen").fetchone()[0] == 12_118
+    assert database.sql("select count(*) from members where first_seen").fetchall()[0][0] == 12_118
     assert "mayweather" in fitstream("show", from_file.path).lower()
 
 
