@@ -1,3 +1,5 @@
+//! The `fitstream` command.
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -85,11 +85,10 @@ impl<K: Kind> Gathering<K> {
             })?;
         }
         drop(sorted);
-        let last = match ending {
-            Ending::Flush => stream.engine.end_of_input(),
-            Ending::At(last) => *last,
-        };
-        last.map_or(Ok(()), |last| stream.close(last))?;
+        match ending {
+            Ending::Flush => stream.flush()?,
+            Ending::At(last) => last.map_or(Ok(()), |last| stream.close(last))?,
+        }
         if stream.has_news() { stream.commit() } else { Ok(()) }
     }
 }

@@ -119,7 +119,7 @@ impl KindJob for Replay<'_> {
             live.commit().map(drop)
         });
         // A signal that follows a failure must not commit what is left of the work.
-        let flushed = ended.and_then(|()| live.flush());
+        let flushed = ended.and_then(|()| live.stream.flush());
         let finished = live.finish(Err(Error::Stopped));
         flushed.and(finished).inspect_err(|_| stream.keeper.abandon())
     }

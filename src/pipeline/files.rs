@@ -43,8 +43,11 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
     if stream.ledger.is_empty() && !any_known && stream.keeper.is_fresh() {
         return Err(Error::input(stream.context.describe_inputs(), "there are no records"));
     }
-    if !stream.has_decoded && !stream.ledger.is_empty() && !settings.filter.is_empty() && stream.keeper.is_fresh() {
-        return Err(Error::setting("source.filter", "keeps no record of the input"));
+    if !stream.has_decoded && !stream.ledger.is_empty() {
+        if !settings.filter.is_empty() && stream.keeper.is_fresh() {
+            return Err(Error::setting("source.filter", "keeps no record of the input"));
+        }
+        tracing::warn!("every record was skipped: none holds a post, a reading, a price or a value");
     }
     gathering.replay(stream, &Ending::Flush)
 }

@@ -38,7 +38,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
                 return Ok(());
             }
             Err(RecvTimeoutError::Timeout) => live.tick(&[PARTITION], true, Time::now())?,
-            Err(RecvTimeoutError::Disconnected) => return context.stop.check().and_then(|()| live.flush()),
+            Err(RecvTimeoutError::Disconnected) => return context.stop.check().and_then(|()| live.stream.flush()),
         }
         live.commit_if_due(waiting)?;
         if context.stop.is_requested() {

@@ -9,7 +9,7 @@ use crate::kinds::Kind;
 use crate::model::{Outcome, PartitionId, Span, Stage, Time};
 use crate::runtime::lock;
 use crate::source::Batch;
-use crate::window::{ClosedBy, Rate, Shape, Watermark};
+use crate::window::{Rate, Shape, Watermark};
 
 /// During a backlog, windows share a commit.
 const WINDOWS_WAIT_AT_MOST: Duration = Duration::from_secs(1);
@@ -121,13 +121,6 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
                 "no window is set, so this run has {present}; at this rate, {better} would hold a few thousand rows"
             );
         }
-    }
-
-    /// Closes the windows up to the first that holds the newest event.
-    pub fn flush(&mut self) -> Result<()> {
-        let Some(last) = self.stream.engine.end_of_input() else { return Ok(()) };
-        self.stream.close(Watermark { time: last.time - Span::MICROSECOND, cause: ClosedBy::Watermark })?;
-        self.stream.close(last)
     }
 
     /// Ends the run. A signal closes no window, and loses nothing that was read.

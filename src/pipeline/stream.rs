@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::kinds::{Event, Kind};
 use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId, Time};
 use crate::source::Batch;
-use crate::window::{Shape, Watermark};
+use crate::window::{ClosedBy, Shape, Watermark};
 
 pub struct Stream<'a, K: Kind> {
     pub context: &'a Context,
@@ -157,6 +157,13 @@ impl<'a, K: Kind> Stream<'a, K> {
             self.context.stop.check()?;
         }
         Ok(())
+    }
+
+    /// Closes the windows up to the first that holds the newest event. Only that one is closed by the end.
+    pub fn flush(&mut self) -> Result<()> {
+        let Some(last) = self.engine.end_of_input() else { return Ok(()) };
+        self.close(Watermark { time: last.time - Span::MICROSECOND, cause: ClosedBy::Watermark })?;
+        self.close(last)
     }
 
     pub fn lateness(&self) -> Span {

@@ -45,10 +45,10 @@ struct Supervisor<'scope, 'env, K> {
 
 pub fn run<K: Kind>(context: &Context, kind: &Arc<K>, topic: &Topic) -> Result<()> {
     let elects = context.config.source.elect.unwrap_or(true);
-    let election = elects.then(|| Election::join(topic, &context.group())).transpose()?;
+    let mut election = elects.then(|| Election::join(topic, &context.group())).transpose()?;
     thread::scope(|scope| {
         let mut supervisor = Supervisor { scope, context, kind, workers: BTreeMap::new(), fences: BTreeMap::new() };
-        let supervised = supervisor.supervise(election.as_ref(), topic);
+        let supervised = supervisor.supervise(election.as_mut(), topic);
         supervisor.workers.values().for_each(|worker| worker.stop.request());
         let ends = std::mem::take(&mut supervisor.workers).into_values().map(|worker| match worker.join() {
             Err(Error::Stopped | Error::Fenced) => Ok(()),
@@ -65,10 +65,10 @@ impl Worker<'_> {
 }
 
 impl<K: Kind> Supervisor<'_, '_, K> {
-    fn supervise(&mut self, election: Option<&Election>, topic: &Topic) -> Result<()> {
+    fn supervise(&mut self, mut election: Option<&mut Election>, topic: &Topic) -> Result<()> {
         let (mut counted, mut announced) = (Instant::now(), None);
         while !self.context.stop.is_requested() {
-            let (round, owned) = match election {
+            let (round, owned) = match &mut election {
                 Some(election) => election.poll(LOOK_EVERY).map(|it| (it.round, it.partitions))?,
                 None => (0, None),
             };
@@ -81,7 +81,7 @@ impl<K: Kind> Supervisor<'_, '_, K> {
                 if streams.is_empty() && announced.as_ref() != Some(&streams) {
                     tracing::info!("standing by: another member of the group `{}` does the work", self.context.group());
                 }
-                self.assign(&streams, election.map(Election::offset_book));
+                self.assign(&streams, election.as_deref().map(Election::offset_book));
                 self.context.stats.figures().ready = true;
                 announced = Some(streams);
             }

@@ -10,7 +10,7 @@ pub use choice::Rate;
 pub use clocks::{Clocks, Watermark};
 pub use grid::{Grid, Pane, Window, WindowIx};
 pub use panes::{Arrival, Held, Panes, Place};
-pub use params::{Shape, Size, WindowDefaults, WindowSettings};
+pub use params::{Shape, WindowDefaults, WindowSettings};
 
 use crate::model::named_enum;
 

@@ -20,7 +20,7 @@ impl AvroSchema {
         apache_avro::util::max_allocation_bytes(MAX_RECORD_BYTES);
         let (root, mut schemas) = Schema::parse_str_with_list(root, others.iter().rev())?;
         schemas.push(root);
-        GenericDatumReader::builder(&schemas[schemas.len() - 1]).writer_schemata(schemas.iter().collect())?;
+        GenericDatumReader::builder(&schemas[schemas.len() - 1]).writer_schemata(schemas.iter().collect())?.build()?;
         Ok(Self { schemas })
     }
 

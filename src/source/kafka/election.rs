@@ -1,11 +1,11 @@
 //! Membership of the consumer group, which says who works on a partition and shows lag to Kafka's tools.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::{Offset, bindings};
 
 use super::client::{Assignment, Watch, judge};
 use super::topic::partition_list;
@@ -14,17 +14,21 @@ use crate::error::{Error, Result};
 use crate::model::Text;
 use crate::runtime::{Fault, lock};
 
+const TIME_TO_LEAVE: Duration = Duration::from_millis(500);
+
 /// It reads nothing and is polled apart from all work, so a slow window never costs it its place.
 pub struct Election {
     member: Arc<BaseConsumer<Watch>>,
     topic: Text,
     group: String,
+    /// The last decision seen, and the generation that it was made in.
+    decided: Option<(u64, i32)>,
 }
 
 impl Election {
     pub fn join(topic: &Topic, group: &str) -> Result<Self> {
         let member = Arc::new(topic.cluster.consumer(Some(group), "latest")?);
-        let election = Self { member, topic: topic.name.clone(), group: group.to_owned() };
+        let election = Self { member, topic: topic.name.clone(), group: group.to_owned(), decided: None };
         election.member.subscribe(&[&topic.name]).map_err(|error| election.failure(error))?;
         Ok(election)
     }
@@ -34,7 +38,7 @@ impl Election {
     }
 
     /// Waits a little for news from the group, and returns how things stand.
-    pub fn poll(&self, wait: Duration) -> Result<Assignment> {
+    pub fn poll(&mut self, wait: Duration) -> Result<Assignment> {
         if let Some(Err(error)) = self.member.poll(wait)
             && let Some(code) = error.rdkafka_error_code()
             // The topic and the connection are watched by the readers, who know a passing doubt from a fact.
@@ -43,11 +47,42 @@ impl Election {
         {
             return Err(self.failure(cause));
         }
-        Ok(lock(&self.member.context().assignment).clone())
+        let assignment = lock(&self.member.context().assignment).clone();
+        if assignment.partitions.is_some() && self.decided.is_none_or(|(round, _)| round != assignment.round) {
+            let generation = generation(&self.member);
+            // tansu drops a dead member without a new generation, so nobody gets its partitions. A new member forces one.
+            if self.decided.replace((assignment.round, generation)).is_some_and(|(_, before)| before == generation) {
+                self.rejoin()?;
+            }
+        }
+        Ok(assignment)
+    }
+
+    fn rejoin(&self) -> Result<()> {
+        self.member.unsubscribe();
+        let started = Instant::now();
+        while started.elapsed() < TIME_TO_LEAVE {
+            drop(self.member.poll(TIME_TO_LEAVE / 10));
+        }
+        self.member.subscribe(&[&self.topic]).map_err(|error| self.failure(error))
     }
 
     pub fn offset_book(&self) -> OffsetBook {
         OffsetBook::new(self.member.clone(), self.topic.clone())
+    }
+}
+
+#[expect(unsafe_code, reason = "rdkafka does not wrap this getter")]
+fn generation(member: &BaseConsumer<Watch>) -> i32 {
+    // SAFETY: the handle lives as long as `member`. The metadata is a copy of our own, checked for null and freed once.
+    unsafe {
+        let metadata = bindings::rd_kafka_consumer_group_metadata(member.client().native_ptr());
+        if metadata.is_null() {
+            return -1;
+        }
+        let generation = bindings::rd_kafka_consumer_group_metadata_generation_id(metadata);
+        bindings::rd_kafka_consumer_group_metadata_destroy(metadata);
+        generation
     }
 }
 

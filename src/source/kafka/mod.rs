@@ -13,5 +13,5 @@ pub use client::{Cluster, Watch};
 pub use cursor::{Gap, KafkaMark, Marks};
 pub use election::{Election, OffsetBook};
 pub use params::{OnGap, Properties, RegistrySettings, Shard, Start, checked_topic};
-pub use reader::{Reader, Signal, Tick};
+pub use reader::{Reader, Signal};
 pub use topic::Topic;
