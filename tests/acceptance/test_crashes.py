@@ -45,7 +45,9 @@ def test_kills_at_random_moments_leave_the_output_of_an_unbroken_run(
     tansu.create("posts", 3)
     tansu.create("clusters", 1)
     command = [binary, "run", *from_topic(tansu), "--output", f"s3://{output.path}" if minio else output.path]
-    command += settings(output__topic="clusters", output__checkpoint_every="50ms", source__elect="false")
+    command += settings(output__topic="clusters", output__checkpoint_every="50ms")
+    # A member that is killed holds up the next for seconds, so most runs join no group.
+    alone = command + settings(source__elect="false")
     chance = random.Random(store)
     broker_rounds = chance.sample(range(1, KILLS), max(2, KILLS // 10))
     sent, interrupted = [], 0
@@ -53,7 +55,7 @@ def test_kills_at_random_moments_leave_the_output_of_an_unbroken_run(
     def staged():
         return any(path.endswith(".staged") for path in output.listing("_state"))
 
-    with Process(command, tmp_path, "fitstream", keys) as run:
+    with Process(alone, tmp_path, "fitstream", keys) as run:
         for turn in range(KILLS):
             values = [synthetic_post(second) for second in range(900 * turn, 900 * (turn + 1), 3)]
             values[chance.randrange(len(values))] = "{broken"
@@ -75,6 +77,7 @@ def test_kills_at_random_moments_leave_the_output_of_an_unbroken_run(
             run.kill()
             interrupted += staged()
             output.assert_nothing_changed()
+            run.command = alone if turn < KILLS - 4 else command
             run.start()
         wait_until(run.log, lambda: sum(output.counts().values()) == len(sent), pause=0.5)
         run.stop()
@@ -87,7 +90,13 @@ def test_kills_at_random_moments_leave_the_output_of_an_unbroken_run(
     output.assert_nothing_changed()
     output.assert_same_as(unbroken_run(fitstream, tmp_path, sent), ("windows", "clusters", "members", "features"))
     output.assert_offsets_counted_once(dict.fromkeys(range(3), len(sent) // 3))
-    assert output.counts() == {"accepted": len(sent) - KILLS, "rejected": KILLS, "delayed": 0, "duplicate": 0, "skipped": 0}
+    assert output.counts() == {
+        "accepted": len(sent) - KILLS,
+        "rejected": KILLS,
+        "delayed": 0,
+        "duplicate": 0,
+        "skipped": 0,
+    }
     assert len(output.rows("rejects")) == KILLS and not staged()
 
     by_key = {message.key(): message.value() for message in tansu.messages("clusters")}
@@ -184,7 +193,9 @@ def test_memory_and_state_stay_flat_over_2000_windows(binary, tansu, tmp_path):
             state = output.listing("_state")
             newest = max(path for path in state if path.endswith(".json"))
             listed = json.loads(output.read(newest))["state"]["segments"]
-            readings.append((memory, sum(size for path, size in state.items() if not path.endswith(".json")), len(state)))
+            readings.append(
+                (memory, sum(size for path, size in state.items() if not path.endswith(".json")), len(state))
+            )
             assert len(listed) < 8
         run.stop()
 
@@ -199,5 +210,7 @@ def test_a_store_that_refuses_ends_the_run_and_names_the_cause(binary, minio, tm
     wrong = {**minio.keys, "AWS_SECRET_ACCESS_KEY": "wrongsecret"}
     for keys, bucket, cause in [(wrong, "results", "SignatureDoesNotMatch"), (minio.keys, "absent", "NoSuchBucket")]:
         command = [binary, "run", "-v", *WINDOW, "--input", "-", "--follow", "--output", f"s3://{bucket}/run"]
-        done = subprocess.run(command + settings(metrics__listen="off"), env=keys, input="", capture_output=True, text=True, timeout=60)
+        done = subprocess.run(
+            command + settings(metrics__listen="off"), env=keys, input="", capture_output=True, text=True, timeout=60
+        )
         assert done.returncode == 1 and cause in done.stderr and "secret" not in done.stderr, done.stderr

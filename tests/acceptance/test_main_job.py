@@ -44,7 +44,9 @@ def test_duckdb_polars_and_pyarrow_read_every_table(from_file, tables, fitstream
 def test_a_shuffled_file_on_one_thread_gives_the_same(from_file, fitstream, posts, tmp_path):
     lines = posts.read_bytes().splitlines(keepends=True)
     random.Random(1).shuffle(lines)
-    fitstream("run", *WINDOW, "--input", "-", "--output", tmp_path / "out", "--threads", 1, input=b"".join(lines).decode())
+    fitstream(
+        "run", *WINDOW, "--input", "-", "--output", tmp_path / "out", "--threads", 1, input=b"".join(lines).decode()
+    )
     Output(tmp_path / "out").assert_same_as(from_file)
 
 
@@ -52,14 +54,25 @@ def test_three_partitions_give_the_same_and_pyarrow_reads_the_messages(from_file
     tansu.create("posts", 3)
     tansu.create("clusters", 1)
     fitstream("produce", posts, "--kind", "posts", "--brokers", tansu.address, "--topic", "posts")
-    kafka = ["--set", f"source.brokers={tansu.address}", "--set", "source.topic=posts", "--set", "output.topic=clusters"]
+    kafka = [
+        "--set",
+        f"source.brokers={tansu.address}",
+        "--set",
+        "source.topic=posts",
+        "--set",
+        "output.topic=clusters",
+    ]
     fitstream("run", *WINDOW, *kafka, "--output", tmp_path / "out", "--until-end", "--flush")
 
     output = Output(tmp_path / "out")
     output.assert_same_as(from_file)
     assert sorted(row["source_partition"] for row in output.rows("intake")) == [0, 1, 2]
-    messages = pyarrow.concat_tables(pyarrow.ipc.open_stream(it.value()).read_all() for it in tansu.messages("clusters"))
-    assert messages.to_pylist() == [{name: row[name] for name in messages.column_names} for row in output.rows("clusters")]
+    messages = pyarrow.concat_tables(
+        pyarrow.ipc.open_stream(it.value()).read_all() for it in tansu.messages("clusters")
+    )
+    assert messages.to_pylist() == [
+        {name: row[name] for name in messages.column_names} for row in output.rows("clusters")
+    ]
 
 
 def relay(client, port, context):
@@ -87,7 +100,9 @@ def test_tls_works_and_an_untrusted_certificate_ends_the_run(binary, fitstream, 
             def accept():
                 with contextlib.suppress(OSError):
                     while True:
-                        threading.Thread(target=relay, args=(listener.accept()[0], tansu.port, context), daemon=True).start()
+                        threading.Thread(
+                            target=relay, args=(listener.accept()[0], tansu.port, context), daemon=True
+                        ).start()
 
             threading.Thread(target=accept, daemon=True).start()
             tls = ["--set", f"source.brokers=127.0.0.1:{port}", "--set", "source.topic=posts"]
@@ -104,5 +119,7 @@ def test_tls_works_and_an_untrusted_certificate_ends_the_run(binary, fitstream, 
 
 def test_the_compose_file_is_valid():
     root = Path(__file__).parents[2]
-    listed = subprocess.run([program("docker-compose"), "config", "--services"], cwd=root, capture_output=True, text=True)
+    listed = subprocess.run(
+        [program("docker-compose"), "config", "--services"], cwd=root, capture_output=True, text=True
+    )
     assert sorted(listed.stdout.split()) == ["feeder", "fitstream", "kafka", "topics"], listed.stderr
