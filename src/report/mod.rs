@@ -1,25 +1,22 @@
-//! Reports, built from the published tables alone.
+//! Reports, built from the published tables alone: `digest` reads a period, and `page` draws it.
 
-use bytes::Bytes;
-use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
+mod digest;
+mod page;
+mod publish;
+mod schedule;
 
-use crate::error::{Error, Result};
-use crate::model::Time;
-use crate::runtime::Stop;
-use crate::store::Store;
+pub use digest::Scope;
+pub use publish::{latest, publish_due};
+pub use schedule::ReportSettings;
 
-/// A `[[report]]` entry.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ReportSettings {}
+use self::digest::{Digest, Intake, Rejects};
+use crate::error::Result;
+use crate::tables::Published;
 
-/// Makes each scheduled report that is due at or before `until` and is not in the store yet.
-pub fn publish_due(_: &Store, _: &[ReportSettings], _: &TimeZone, _until: Time, _: &Stop) -> Result<()> {
-    Err(Error::setting("report", "is not supported yet"))
-}
-
-/// The newest scheduled report.
-pub fn latest(_: &Store) -> Result<Option<Bytes>> {
-    Ok(None)
+/// One self-contained HTML page.
+pub fn on_demand(published: &Published, scope: &Scope) -> Result<String> {
+    let digest = Digest::read(published, scope, &Rejects::read(published)?)?;
+    // A row of `intake` spans many windows and all groups, so it cannot be shared out among them.
+    let intake = (*scope == Scope::default()).then(|| Intake::read(published)).transpose()?;
+    Ok(page::render(&digest, intake.as_ref()))
 }

@@ -9,5 +9,6 @@ mod kafka;
 mod live;
 mod posts;
 mod relay;
+mod reports;
 mod runs;
 mod series;

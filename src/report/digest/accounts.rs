@@ -1,0 +1,102 @@
+//! Counts of rows and events, each once.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::model::{Outcome, Reason, RejectReason, Tally, Text};
+use crate::tables::{IntakeRow, MemberRow, Published, RejectRow};
+
+#[derive(Default)]
+pub struct Totals {
+    pub rows: i64,
+    pub unassigned: BTreeMap<Reason, i64>,
+    pub delayed: i64,
+}
+
+impl Totals {
+    pub(super) fn count(&mut self, member: &MemberRow) {
+        self.rows += 1;
+        if let Some(reason) = member.reason {
+            *self.unassigned.entry(reason).or_default() += 1;
+        }
+    }
+
+    pub fn assigned(&self) -> i64 {
+        self.rows - self.unassigned.values().sum::<i64>()
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Self> for Totals {
+    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |mut sum, part| {
+            sum.rows += part.rows;
+            sum.delayed += part.delayed;
+            part.unassigned.iter().for_each(|(&reason, rows)| *sum.unassigned.entry(reason).or_default() += rows);
+            sum
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Rejected {
+    pub events: i64,
+    /// The least of their details, which is the same in any order of reading.
+    pub example: Text,
+}
+
+impl Rejected {
+    fn add_to<Key: Ord>(self, counts: &mut BTreeMap<Key, Self>, key: Key) {
+        let sum = counts.entry(key).or_insert_with(|| Self { events: 0, example: self.example.clone() });
+        sum.events += self.events;
+        sum.example = self.example.min(sum.example.clone());
+    }
+}
+
+/// The `rejects` table, by the place of the first window that ends after the good event before each.
+pub struct Rejects(BTreeMap<(usize, RejectReason), Rejected>);
+
+impl Rejects {
+    pub fn read(published: &Published) -> Result<Self> {
+        let mut counts = BTreeMap::new();
+        for file in published.scan::<RejectRow>()? {
+            for reject in file? {
+                let window = published.windows().partition_point(|window| Some(window.end) <= reject.near_time);
+                Rejected { events: 1, example: reject.detail }.add_to(&mut counts, (window, reject.reason));
+            }
+        }
+        Ok(Self(counts))
+    }
+
+    pub(super) fn of(&self, windows: Range<usize>) -> BTreeMap<RejectReason, Rejected> {
+        let mut counts = BTreeMap::new();
+        for ((_, reason), rejected) in self.0.iter().filter(|((window, _), _)| windows.contains(window)) {
+            rejected.clone().add_to(&mut counts, *reason);
+        }
+        counts
+    }
+}
+
+/// The sums of the `intake` table.
+#[derive(Default)]
+pub struct Intake {
+    pub events: Tally,
+    pub lost: i64,
+}
+
+impl Intake {
+    pub fn read(published: &Published) -> Result<Self> {
+        let mut intake = Self::default();
+        for file in published.scan::<IntakeRow>()? {
+            for row in file? {
+                intake.events[Outcome::Accepted] += row.accepted.unsigned_abs();
+                intake.events[Outcome::Delayed] += row.delayed.unsigned_abs();
+                intake.events[Outcome::Duplicate] += row.duplicate.unsigned_abs();
+                intake.events[Outcome::Skipped] += row.skipped.unsigned_abs();
+                intake.events[Outcome::Rejected] += row.rejected.unsigned_abs();
+                intake.lost += row.lost;
+            }
+        }
+        Ok(intake)
+    }
+}

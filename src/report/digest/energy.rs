@@ -1,0 +1,139 @@
+//! The energy of one group's meter-days, by day and by meter.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+
+use crate::model::{ClusterId, Text};
+use crate::tables::MemberRow;
+
+const CALENDAR_METERS: usize = 60;
+const CALENDAR_DAYS: i64 = 182;
+const UNUSUAL_DAYS_KEPT: usize = 20;
+
+/// A sum over meter-days.
+#[derive(Clone, Copy, Default)]
+pub struct Use {
+    pub days: i64,
+    pub kwh: f64,
+    pub base_kwh: f64,
+    pub unusual_days: i64,
+    /// Of the days that have earlier weeks to be held against: what they used, and what was expected.
+    pub compared_kwh: f64,
+    pub expected_kwh: f64,
+    /// The days with enough readings to be judged, and what they used.
+    pub known_days: i64,
+    pub known_kwh: f64,
+}
+
+impl Use {
+    pub fn of(member: &MemberRow) -> Self {
+        let kwh = member.total_kwh.unwrap_or(0.0);
+        let is_known = member.total_kwh.is_some() && member.reason != Some(crate::model::Reason::TooLittleData);
+        Self {
+            days: 1,
+            kwh,
+            base_kwh: member.base_kwh.unwrap_or(0.0),
+            unusual_days: i64::from(member.unusual == Some(true)),
+            compared_kwh: member.expected_kwh.map_or(0.0, |_| kwh),
+            expected_kwh: member.expected_kwh.unwrap_or(0.0),
+            known_days: i64::from(is_known),
+            known_kwh: if is_known { kwh } else { 0.0 },
+        }
+    }
+
+    pub fn base_share(self) -> f64 {
+        if self.kwh > 0.0 { self.base_kwh / self.kwh } else { 0.0 }
+    }
+
+    /// The energy of the mean known day, if there is one and it used any.
+    pub fn daily_kwh(self) -> Option<f64> {
+        (self.known_kwh > 0.0).then(|| self.known_kwh / self.known_days as f64)
+    }
+}
+
+impl std::ops::AddAssign for Use {
+    fn add_assign(&mut self, other: Self) {
+        self.days += other.days;
+        self.kwh += other.kwh;
+        self.base_kwh += other.base_kwh;
+        self.unusual_days += other.unusual_days;
+        self.compared_kwh += other.compared_kwh;
+        self.expected_kwh += other.expected_kwh;
+        self.known_days += other.known_days;
+        self.known_kwh += other.known_kwh;
+    }
+}
+
+impl std::iter::Sum for Use {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut sum = Self::default();
+        parts.for_each(|part| sum += part);
+        sum
+    }
+}
+
+/// A cell of the calendar.
+#[derive(Clone, Copy)]
+pub struct Day {
+    pub cluster: Option<ClusterId>,
+    pub used: Use,
+}
+
+/// Empty for other kinds.
+#[derive(Default)]
+pub struct Energy {
+    pub by_date: BTreeMap<Date, Use>,
+    pub by_meter: BTreeMap<Text, Use>,
+    /// Those that are furthest from what was expected, furthest first.
+    pub unusual: Vec<MemberRow>,
+    /// The latest days of the meters that use most in the last window.
+    pub calendar: BTreeMap<Text, BTreeMap<Date, Day>>,
+    last_date: Option<Date>,
+}
+
+impl Energy {
+    pub(super) fn new(last_window: &[MemberRow]) -> Self {
+        let mut meters = BTreeMap::<&Text, f64>::new();
+        for (meter, member) in last_window.iter().filter_map(|it| Some((it.local_date.and(it.entity.as_ref())?, it))) {
+            *meters.entry(meter).or_default() += member.total_kwh.unwrap_or(0.0);
+        }
+        let mut meters: Vec<_> = meters.into_iter().collect();
+        meters.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let calendar = meters.iter().take(CALENDAR_METERS).map(|&(meter, _)| (meter.clone(), BTreeMap::new()));
+        let last_date = last_window.iter().filter_map(|member| member.local_date).max();
+        Self { calendar: calendar.collect(), last_date, ..Self::default() }
+    }
+
+    pub(super) fn count(&mut self, member: MemberRow) {
+        let (Some(meter), Some(date)) = (&member.entity, member.local_date) else { return };
+        let used = Use::of(&member);
+        *self.by_date.entry(date).or_default() += used;
+        *self.by_meter.entry(meter.clone()).or_default() += used;
+        let is_recent = self.last_date.is_some_and(|last| last.duration_since(date).as_hours() < 24 * CALENDAR_DAYS);
+        if let Some(days) = self.calendar.get_mut(meter).filter(|_| is_recent) {
+            days.insert(date, Day { cluster: member.cluster_id, used });
+        }
+        if member.unusual == Some(true) {
+            let distance = |used: Use| (used.kwh - used.expected_kwh).abs();
+            let place = self.unusual.partition_point(|other| distance(Use::of(other)) >= distance(used));
+            self.unusual.insert(place, member);
+            self.unusual.truncate(UNUSUAL_DAYS_KEPT);
+        }
+    }
+
+    /// Gives the days of the last window the clusters that they have there, as the rest of the page does.
+    pub(super) fn finish(&mut self, last_window: &[MemberRow]) {
+        for member in last_window {
+            let days = member.entity.as_ref().and_then(|meter| self.calendar.get_mut(meter));
+            if let Some(day) = days.zip(member.local_date).and_then(|(days, date)| days.get_mut(&date)) {
+                day.cluster = member.cluster_id;
+            }
+        }
+        self.calendar.retain(|_, days| !days.is_empty());
+    }
+
+    pub fn total(&self) -> Use {
+        self.by_date.values().copied().sum()
+    }
+}

@@ -1,0 +1,163 @@
+//! Boiling a period's windows down to what a page can show, one window in memory at a time.
+
+mod accounts;
+mod energy;
+mod history;
+mod story;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+
+pub use self::accounts::{Intake, Rejected, Rejects, Totals};
+pub use self::energy::{Day, Energy, Use};
+pub use self::history::{Change, History, Life};
+pub use self::story::{Portrait, Story};
+use crate::error::{Error, Result};
+use crate::model::{KindName, RejectReason, Text, Time};
+use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
+
+const MOST_STORIES: usize = 6;
+
+/// What a report covers: the windows that end after `from` and by `to`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scope {
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    pub group: Option<String>,
+}
+
+impl Scope {
+    pub fn select(&self, windows: &[WindowFiles]) -> Range<usize> {
+        let ended_by = |time: Time| windows.partition_point(|window| window.end <= time);
+        self.from.map_or(0, ended_by)..self.to.map_or(windows.len(), ended_by)
+    }
+}
+
+pub struct Digest {
+    pub kind: KindName,
+    pub zone: TimeZone,
+    /// The times of the rows that are counted, unless they have none.
+    pub period: Option<Range<Time>>,
+    pub window_count: usize,
+    /// Largest first.
+    pub groups: Vec<Group>,
+    /// Of the first few groups.
+    pub stories: Vec<Story>,
+    pub rejected: BTreeMap<RejectReason, Rejected>,
+}
+
+/// One value of `group_by`, or the whole output.
+pub struct Group {
+    /// Its last window in the period.
+    pub window: WindowRow,
+    /// The label of that window's largest cluster.
+    pub largest: Option<Text>,
+    pub totals: Totals,
+    /// Its rows in all windows, by which groups are ranked before their rows are counted.
+    weight: i64,
+}
+
+impl Digest {
+    pub fn read(published: &Published, scope: &Scope, rejects: &Rejects) -> Result<Self> {
+        let (all, selected) = (published.windows(), scope.select(published.windows()));
+        let windows = all.get(selected.clone()).unwrap_or_default();
+        let (opening, mut groups) = survey(published, windows, scope)?;
+        let (kind, zone) = (opening.kind, TimeZone::get(&opening.timezone).unwrap_or(TimeZone::UTC));
+
+        let mut ranked: Vec<_> = groups.values().collect();
+        ranked.sort_by_key(|group| Reverse(group.weight));
+        let told = ranked.len().min(MOST_STORIES);
+        let begun = ranked[..told].iter().map(|group| Story::begin(published, &group.window));
+        let mut stories = begun.collect::<Result<Vec<_>>>()?;
+
+        // The window before the period shows what the first one changed.
+        let before = all[..selected.start].last().filter(|before| before.end >= opening.window_start);
+        let mut earliest = None;
+        for files in before.into_iter().chain(windows) {
+            let (rows, clusters) = (published.read::<WindowRow>(files)?, published.read::<ClusterRow>(files)?);
+            stories.iter_mut().for_each(|story| story.history.add(&story.window.group_key, &rows, &clusters));
+            if before.is_some_and(|before| before.end == files.end) {
+                continue;
+            }
+            note(&mut groups, &rows, clusters);
+            for member in counted_rows(published, files, kind, &groups)? {
+                let Some(group) = groups.get_mut(&member.group_key) else { continue };
+                group.totals.count(&member);
+                earliest = earliest.into_iter().chain(member.event_time).min();
+                if let Some(story) = stories.iter_mut().find(|story| story.window.group_key == member.group_key) {
+                    story.energy.count(member);
+                }
+            }
+        }
+        stories.iter_mut().try_for_each(|story| story.finish(published, told))?;
+
+        let mut groups: Vec<_> = groups.into_values().collect();
+        groups.sort_by_key(|group| Reverse(group.weight));
+        let start = before.map_or_else(|| first_time(&opening, earliest, &zone), |before| before.end);
+        Ok(Self {
+            kind,
+            period: earliest.map(|_| start..windows[windows.len() - 1].end),
+            zone,
+            window_count: windows.len(),
+            groups,
+            stories,
+            rejected: rejects.of(selected.start..if scope.to.is_some() { selected.end } else { usize::MAX }),
+        })
+    }
+}
+
+/// The first window of the period, and its groups.
+fn survey(published: &Published, windows: &[WindowFiles], scope: &Scope) -> Result<(WindowRow, BTreeMap<Text, Group>)> {
+    let (mut opening, mut groups) = (None, BTreeMap::new());
+    for files in windows {
+        let rows = published.read::<WindowRow>(files)?.into_iter();
+        for window in rows.filter(|it| scope.group.as_deref().is_none_or(|key| *it.group_key == *key)) {
+            opening.get_or_insert_with(|| window.clone());
+            let weight = window.row_count + groups.get(&window.group_key).map_or(0, |group: &Group| group.weight);
+            groups.insert(window.group_key.clone(), Group { window, largest: None, totals: Totals::default(), weight });
+        }
+    }
+    let group = scope.group.as_ref().map(|key| format!(" of the group {key:?}")).unwrap_or_default();
+    Ok((opening.ok_or_else(|| Error::Usage(format!("no window{group} ends in that period")))?, groups))
+}
+
+fn note(groups: &mut BTreeMap<Text, Group>, rows: &[WindowRow], clusters: Vec<ClusterRow>) {
+    for row in rows {
+        groups.entry(row.group_key.clone()).and_modify(|group| group.totals.delayed += row.delayed_count);
+    }
+    for cluster in clusters {
+        if let Some(group) = groups.get_mut(&cluster.group_key).filter(|it| it.window.window_end == cluster.window_end)
+        {
+            group.largest.get_or_insert(cluster.label);
+        }
+    }
+}
+
+/// A row counts in the first window that holds it. A ticker stays for good, so it counts in the last.
+fn counted_rows(
+    published: &Published,
+    files: &WindowFiles,
+    kind: KindName,
+    groups: &BTreeMap<Text, Group>,
+) -> Result<Vec<MemberRow>> {
+    let ends_here = |group: &Group| group.window.window_end == files.end;
+    if kind == KindName::Prices && !groups.values().any(ends_here) {
+        return Ok(Vec::new());
+    }
+    let mut members: Vec<MemberRow> = published.read(files)?;
+    members.retain(|it| match kind {
+        KindName::Prices => groups.get(&it.group_key).is_some_and(ends_here),
+        _ => it.first_seen,
+    });
+    Ok(members)
+}
+
+/// An output's first window may start long before its data does.
+fn first_time(opening: &WindowRow, earliest_row: Option<Time>, zone: &TimeZone) -> Time {
+    let first_day = || opening.profile_steps.as_ref()?.first()?.parse().ok().map(|date| Time::start_of(date, zone));
+    let first = if opening.kind == KindName::Prices { first_day() } else { earliest_row };
+    first.filter(|_| opening.partial).unwrap_or(opening.window_start)
+}

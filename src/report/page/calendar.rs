@@ -1,0 +1,101 @@
+//! Meters by days, coloured by schedule or by energy.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::civil::Date;
+use maud::html;
+
+use super::axes::{Tick, time_ticks};
+use super::chart::{self, key};
+use super::view::{Section, View};
+use super::words::{name, plain_name};
+use crate::model::{Span, Time};
+use crate::report::digest::Day;
+
+/// A day's energy over its meter's median: the upper bound of each shade, and its name.
+const SHADES: [(f64, &str); 5] = [
+    (0.7, "over 30% less"),
+    (0.9, "10–30% less"),
+    (1.1, "about the median"),
+    (1.3, "10–30% more"),
+    (f64::INFINITY, "over 30% more"),
+];
+
+pub fn dates(first: Date, last: Date) -> Vec<Date> {
+    std::iter::successors(Some(first), |date| date.tomorrow().ok()).take_while(|&date| date <= last).collect()
+}
+
+/// For days that stand side by side.
+pub fn ticks(view: &View, dates: &[Date]) -> Vec<Tick> {
+    const FEW_DAYS: usize = 6;
+    if dates.len() <= FEW_DAYS {
+        let middle = |at: usize| (at as f64 + 0.5) / dates.len() as f64;
+        let tick = |(at, date): (usize, &Date)| Tick { at: middle(at), label: date.strftime("%-d %b").to_string() };
+        return dates.iter().enumerate().map(tick).collect();
+    }
+    let start = Time::start_of(dates[0], &view.clock.zone);
+    time_ticks(start..start + Span::DAY * dates.len() as i64 - Span::HOUR * 2, &view.clock.zone)
+}
+
+fn median_kwh(days: &BTreeMap<Date, Day>) -> f64 {
+    let mut known: Vec<_> = days.values().filter(|day| day.used.known_days > 0).map(|day| day.used.kwh).collect();
+    known.sort_by(f64::total_cmp);
+    known.get(known.len() / 2).copied().unwrap_or(0.0)
+}
+
+pub fn section(view: &View) -> Option<Section> {
+    let energy = &view.story.energy;
+    let meters: Vec<_> = energy.calendar.iter().map(|(meter, days)| (meter, days, median_kwh(days))).collect();
+    let drawn: BTreeSet<Date> = meters.iter().flat_map(|(_, days, _)| days.keys().copied()).collect();
+    let dates = dates(*drawn.first()?, *drawn.last()?);
+    view.shows("The calendar has the largest", meters.len(), energy.by_meter.len(), "meters");
+    view.shows("The calendar has the last", drawn.len(), energy.by_date.len(), "days");
+
+    let grid = |about: &str, class: &dyn Fn(&Day, f64) -> Option<String>| {
+        chart::cells(about, dates.len(), meters.len(), |row, at| class(meters[row].1.get(&dates[at])?, meters[row].2))
+    };
+    let shade = |day: &Day, median: f64| {
+        let ratio = if day.used.kwh == median { 1.0 } else { 1.0 + (day.used.kwh - median) / median.abs() };
+        SHADES
+            .iter()
+            .position(|(bound, _)| ratio <= *bound)
+            .filter(|_| day.used.known_days > 0)
+            .map(|it| format!("e{it}"))
+    };
+    let clusters: BTreeSet<_> =
+        meters.iter().flat_map(|(_, days, _)| days.values()).filter_map(|day| day.cluster).collect();
+    let (named, others): (Vec<_>, Vec<_>) = clusters.into_iter().partition(|&id| view.colour(id) != "other");
+    let switch = format!("calendar-{}", view.place);
+    let body = html! {
+        div.calendar {
+            p.switch {
+                "Colour by "
+                label { input type="radio" name=(switch) checked; "schedule" }
+                label { input.energy type="radio" name=(switch); "energy against the meter's median day" }
+            }
+            p.legend.by-schedule {
+                @for id in named { (view.link(id)) }
+                @if !others.is_empty() { (key("other", "other schedules")) }
+                (key("blank", "unassigned or no data")) (key("unusual", "unusual"))
+            }
+            p.legend.by-energy {
+                @for (at, (_, meaning)) in SHADES.iter().enumerate() { (key(&format!("e{at}"), meaning)) }
+                (key("blank", "too little data")) (key("unusual", "unusual"))
+            }
+            div.lanes {
+                div.names { @for (meter, ..) in &meters { div title=(plain_name(meter)) { (name(meter)) } } }
+                div.area {
+                    div.by-schedule { (grid("Each day's schedule", &|day, _| day.cluster.map(|id| view.colour(id)))) }
+                    div.by-energy { (grid("Each day's energy", &shade)) }
+                    (grid("The unusual days", &|day, _| (day.used.unusual_days > 0).then(|| "unusual".to_owned())))
+                }
+                (chart::x_axis(&ticks(view, &dates)))
+            }
+        }
+    };
+    Some(Section {
+        title: "Calendar".to_owned(),
+        about: "A row for each meter, and a cell for each day.".to_owned(),
+        body,
+    })
+}

@@ -1,0 +1,95 @@
+//! A card for each cluster. The kind fills in all below its heading.
+
+use maud::{Markup, html};
+
+use super::chart::bar;
+use super::view::{Section, View};
+use super::words::{capitalised, counted, figure, name, percent, share};
+use super::{meters, prices, topics};
+use crate::model::KindName;
+use crate::report::digest::{Change, Portrait};
+
+pub fn section(view: &View) -> Option<Section> {
+    let View { story, nouns, .. } = *view;
+    let things = format!("{}s", nouns.cluster);
+    let (mut coloured, others): (Vec<_>, Vec<_>) = story.portraits.iter().partition(|it| it.colour.is_some());
+    if coloured.is_empty() {
+        return None;
+    }
+    coloured.sort_by_key(|it| (!is_current(view, it), !is_news(view, it), std::cmp::Reverse(it.row.size)));
+    let current = story.portraits.iter().filter(|it| is_current(view, it)).count();
+    view.shows("There are cards for", current, story.current().len(), &format!("{things} of the last window"));
+
+    let about = match story.window.kind {
+        KindName::Posts | KindName::Records => format!(
+            "Lift says how many times as common a {} is in the {} as in its whole window.",
+            nouns.value, nouns.cluster
+        ),
+        KindName::Meters => "A schedule is a set of meter-days that are on and off at like times.".to_owned(),
+        KindName::Prices => {
+            "A path weights its members equally and starts at 100. The best fits are named first.".to_owned()
+        }
+    };
+    let body = html! {
+        div.cards { @for portrait in coloured { (card(view, portrait)) } }
+        @if !others.is_empty() {
+            details {
+                summary { (counted(others.len(), &format!("more {}", nouns.cluster))) }
+                div.cards { @for portrait in others { (card(view, portrait)) } }
+            }
+        }
+    };
+    Some(Section { title: capitalised(&things), about, body })
+}
+
+fn is_current(view: &View, portrait: &Portrait) -> bool {
+    let history = &view.story.history;
+    history.lives[&portrait.row.cluster_id].last() == history.last()
+}
+
+fn is_news(view: &View, portrait: &Portrait) -> bool {
+    let history = &view.story.history;
+    let change = history.change(&history.lives[&portrait.row.cluster_id]);
+    view.story.window.kind == KindName::Posts && matches!(change, Change::New | Change::Growing(_))
+}
+
+fn card(view: &View, portrait: &Portrait) -> Markup {
+    let (history, id, size) = (&view.story.history, portrait.row.cluster_id, portrait.row.size);
+    let life = &history.lives[&id];
+    html! {
+        div.card.(view.colour(id)) id={ "cluster-" (id.0) } {
+            h3 { (name(&view.label(id))) }
+            p.facts {
+                b { (counted(size, view.nouns.row)) } " · " (percent(history.share(size, portrait.frame)))
+                @if !is_current(view, portrait) { " at its peak, " (view.end_of(portrait.frame)) }
+                " · no.\u{a0}" (id.0) " " (view.badge(life))
+            }
+            @match history.change(life) {
+                Change::SplitFrom(parent) => p.kin { "Split from " (view.link(parent)) },
+                Change::MergedInto(heir) => p.kin { "Merged into " (view.link(heir)) },
+                _ => {},
+            }
+            @match view.story.window.kind {
+                KindName::Posts | KindName::Records => (topics::card(view, portrait)),
+                KindName::Meters => (meters::card(portrait)),
+                KindName::Prices => (prices::card(view, portrait)),
+            }
+        }
+    }
+}
+
+/// The feature values that set a cluster apart.
+pub fn defining(view: &View, portrait: &Portrait) -> Markup {
+    let most = if view.story.window.kind == KindName::Records { 10 } else { 5 };
+    html! {
+        @if !portrait.row.features.is_empty() {
+            table.defining {
+                tr { th { "Defining " (view.nouns.value) "s" } th.n colspan="2" { "Share of its " (view.nouns.row) "s" } th.n { "Lift" } }
+                @for value in portrait.row.features.iter().take(most) {
+                    @let held = share(value.support, portrait.row.size);
+                    tr { td { (name(&value.name)) } td { (bar(held, "")) } td.n { (percent(held)) } td.n { (figure(value.lift)) "×" } }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Drawing a digest as one HTML page without scripts. maud escapes all that is put into it.
+
+mod accounts;
+mod axes;
+mod calendar;
+mod cards;
+mod chart;
+mod heat_map;
+mod map;
+mod meters;
+mod prices;
+mod timeline;
+mod topics;
+mod view;
+mod words;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use self::view::{Overview, View};
+use self::words::{Clock, Nouns, capitalised, counted, name, number, percent, share};
+use super::digest::{Digest, Intake, Story, Totals};
+use crate::model::{KindName, Span, Time};
+
+/// Should escaping ever fail, the page still runs nothing and fetches nothing.
+const POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
+const MOST_GROUPS_LISTED: usize = 200;
+const GROUPS_IN_VIEW: usize = 10;
+
+pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
+    let (clock, nouns) = (clock_of(digest), Nouns::of(digest.kind));
+    let views: Vec<_> = digest.stories.iter().enumerate().map(|(at, story)| View::new(story, at, &clock)).collect();
+    let totals: Totals = digest.groups.iter().map(|group| &group.totals).sum();
+    let period = digest.period.clone().map_or_else(|| "The whole input".to_owned(), |period| clock.period(period));
+    let title = format!("{} · {period}", capitalised(digest.kind.as_str()));
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · fitstream" }
+                link rel="icon" href="data:,";
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body #top {
+                header {
+                    b { "fitstream" }
+                    span { (title) @if digest.period.is_some() { " · " (digest.zone.iana_name().unwrap_or("UTC")) } }
+                }
+                main {
+                    @if let ([view], [_]) = (&views[..], &digest.groups[..]) {
+                        (story(view, &totals, true))
+                    } @else {
+                        h1 { (counted(totals.rows, nouns.row)) " in " (counted(digest.groups.len(), "group")) }
+                        (groups(digest, &views))
+                        @for view in &views {
+                            @let group = digest.groups.iter().find(|it| it.window == view.story.window);
+                            @if let Some(group) = group { (story(view, &group.totals, false)) }
+                        }
+                    }
+                    (accounts::counts(digest, &totals, intake))
+                    (left_out(digest, &views))
+                }
+                footer {
+                    "Made by fitstream " (env!("CARGO_PKG_VERSION")) " from " (counted(digest.window_count, "window")) ". "
+                    a href="#top" { "Back to the top" }
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn clock_of(digest: &Digest) -> Clock {
+    let zone = digest.zone.clone();
+    let is_midnight = |time: Time| Time::start_of(time.date(&zone), &zone) == time;
+    let mut frames = digest.stories.iter().flat_map(|story| &story.history.frames);
+    let in_days = digest.kind == KindName::Meters
+        || frames.all(|it| is_midnight(it.start) && is_midnight(it.end) && it.end - it.start > Span::HOUR * 22);
+    let in_one_day = digest.period.as_ref().is_none_or(|period| period.end - period.start < Span::HOUR * 23);
+    Clock { zone, in_days, in_one_day }
+}
+
+fn story(view: &View, totals: &Totals, is_alone: bool) -> Markup {
+    let Story { window, .. } = view.story;
+    let Overview { headline, lede, figures, body, sections } = match window.kind {
+        KindName::Posts | KindName::Records => topics::overview(view, totals),
+        KindName::Meters => meters::overview(view),
+        KindName::Prices => prices::overview(view),
+    };
+    let sections = sections.into_iter().chain([cards::section(view), accounts::rounds(view)]);
+    let sections: Vec<_> = sections.flatten().collect();
+    let anchor = |at: usize| format!("part-{}-{at}", view.place);
+    html! {
+        article.grouped[!is_alone] id={ "group-" (view.place) } {
+            @if !is_alone || !window.group_key.is_empty() { p.group-name { "Group " (name(&window.group_key)) } }
+            @if is_alone { h1 { (headline) } } @else { h2.headline { (headline) } }
+            p.lede { (lede) }
+            dl.figures { @for (value, meaning) in figures { div { dd { (value) } dt { (meaning) } } } }
+            (body)
+            nav {
+                @for (at, section) in sections.iter().enumerate() { a href={ "#" (anchor(at)) } { (section.title) } }
+                a href="#counts" { "What was counted" }
+            }
+            @for (at, section) in sections.iter().enumerate() {
+                section id=(anchor(at)) { h2 { (section.title) } p.about { (section.about) } (section.body) }
+            }
+        }
+    }
+}
+
+fn groups(digest: &Digest, views: &[View]) -> Markup {
+    let nouns = Nouns::of(digest.kind);
+    let table = |groups: std::ops::Range<usize>| {
+        html! {
+            table.groups {
+                tr {
+                    th { "Group" } th.n { (capitalised(nouns.row)) "s" } th.n.wide { "Assigned" }
+                    th.n { (capitalised(nouns.cluster)) "s" } th { "Largest, in its last window" }
+                }
+                @for (at, group) in digest.groups.iter().enumerate().take(groups.end).skip(groups.start) {
+                    tr {
+                        @let key = name(&group.window.group_key);
+                        td { @if at < views.len() { a href={ "#group-" (at) } { (key) } } @else { (key) } }
+                        td.n { (number(group.totals.rows)) }
+                        td.n.wide { (percent(share(group.totals.assigned(), group.totals.rows))) }
+                        td.n { (number(group.window.cluster_count)) }
+                        td { @if let Some(label) = &group.largest { (name(label)) } }
+                    }
+                }
+            }
+        }
+    };
+    let more = digest.groups.len().min(MOST_GROUPS_LISTED).saturating_sub(GROUPS_IN_VIEW);
+    html! {
+        (table(0..GROUPS_IN_VIEW))
+        @if more > 0 { details { summary { (counted(more, "smaller group")) } (table(GROUPS_IN_VIEW..MOST_GROUPS_LISTED)) } }
+    }
+}
+
+/// Comes last, because drawing is what finds out.
+fn left_out(digest: &Digest, views: &[View]) -> Markup {
+    let (groups, omissions) = (digest.groups.len(), views.iter().flat_map(View::omissions).count());
+    html! {
+        section #left-out {
+            h2 { "What this page leaves out" }
+            p.about { "The Parquet tables beside it have every window, cluster and row. Long texts are cut at “…”." }
+            @if groups > views.len() || omissions > 0 {
+                ul.notes {
+                    @if groups > views.len() {
+                        li {
+                            "Only the " (views.len()) " largest of " (number(groups)) " groups have a chapter"
+                            @if groups > MOST_GROUPS_LISTED { ", and only " (MOST_GROUPS_LISTED) " are listed" }
+                            ". " code { "fitstream report --group KEY" } " shows any other."
+                        }
+                    }
+                    @for view in views {
+                        @for note in view.omissions() {
+                            li { @if groups > 1 { (name(&view.story.window.group_key)) ": " } (note) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Prices: the clusters' mean paths and members, and who moved between them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+
+use super::axes::{Scale, time_ticks};
+use super::view::{Overview, Section, View, shortlist};
+use super::words::{counted, name, number, signed_percent};
+use super::{chart, timeline};
+use crate::model::{ClusterId, Text, Time};
+use crate::report::digest::Portrait;
+use crate::tables::MemberRow;
+
+const MOST_PATH_STEPS: usize = 400;
+/// For all cards of a chapter together.
+const MOST_TICKERS_NAMED: usize = 6000;
+const MOST_FLOWS: usize = 100;
+const FLOWS_IN_VIEW: usize = 10;
+const TICKERS_IN_A_FLOW: usize = 30;
+
+/// Tickers that went from one cluster to another.
+struct Flow<'a> {
+    from: ClusterId,
+    to: ClusterId,
+    tickers: Vec<&'a Text>,
+}
+
+/// Largest first. A ticker whose cluster was merged into its present one has not moved.
+fn flows<'a>(view: &'a View, earlier: &[MemberRow]) -> Vec<Flow<'a>> {
+    let before: BTreeMap<_, _> = earlier.iter().filter_map(|it| Some((&it.id, it.cluster_id?))).collect();
+    let mut moved = BTreeMap::<_, Vec<_>>::new();
+    for member in &view.story.members {
+        let clusters = before.get(&member.id).copied().zip(member.cluster_id);
+        if let Some(clusters) = clusters.filter(|&(from, to)| view.story.history.heir(from) != to) {
+            moved.entry(clusters).or_default().push(&member.id);
+        }
+    }
+    let mut flows: Vec<_> = moved.into_iter().map(|((from, to), tickers)| Flow { from, to, tickers }).collect();
+    flows.sort_by_key(|flow| Reverse(flow.tickers.len()));
+    flows
+}
+
+fn movers(flows: &[Flow]) -> usize {
+    flows.iter().map(|flow| flow.tickers.len()).sum()
+}
+
+fn path(portrait: &Portrait) -> &[f64] {
+    portrait.row.profile.as_deref().unwrap_or_default()
+}
+
+fn gain(portrait: &Portrait) -> f64 {
+    let ends = path(portrait).first().zip(path(portrait).last());
+    ends.map_or(0.0, |(first, last)| last / first - 1.0)
+}
+
+pub fn overview(view: &View) -> Overview {
+    let (story, window) = (view.story, &view.story.window);
+    let mut current: Vec<_> = story.current().iter().filter_map(|&(id, _)| story.portrait(id)).collect();
+    current.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
+    let moves: Vec<_> =
+        story.earlier_members.iter().map(|(frame, rows)| (view.end_of(*frame), flows(view, rows))).collect();
+
+    let headline = html! {
+        (counted(window.assigned_count, "ticker")) " in " (counted(window.cluster_count, "cluster"))
+        @if let Some((since, flows)) = moves.first() { "; " (number(movers(flows))) " moved since " (since) }
+    };
+    let named = |it: &Portrait| html! { (view.link(it.row.cluster_id)) " (" (signed_percent(gain(it))) ")" };
+    let lede = html! {
+        "Tickers share a cluster when their prices moved alike from " (view.clock.period(window.window_start..window.window_end)) ". "
+        @if let [best, .., worst] = current[..] { (named(best)) " did best, and " (named(worst)) " worst." }
+    };
+    let mut figures = vec![
+        (number(window.row_count), "tickers in the last window".to_owned()),
+        (number(window.row_count - window.assigned_count), "of them unassigned".to_owned()),
+    ];
+    figures.extend(moves.iter().map(|(since, flows)| (number(movers(flows)), format!("moved since {since}"))));
+
+    let gained = |it: &&Portrait| (view.link(it.row.cluster_id), html! { (signed_percent(gain(it))) });
+    let (best, worst) = current.split_at(current.len().div_ceil(2));
+    let latest = moves.first().into_iter().flat_map(|(_, flows)| flows);
+    let latest = latest.map(|flow| (tickers(&flow.tickers, 2), html! { "→ " (view.link(flow.to)) }));
+    let coloured: Vec<_> = current.iter().copied().filter(|it| it.colour.is_some()).collect();
+    let body = html! {
+        div.shortlists {
+            (shortlist("Strongest", "over the last window", "None.", best.iter().map(gained)))
+            (shortlist("Weakest", "over the last window", "None.", worst.iter().rev().map(gained)))
+            @if let Some((since, _)) = moves.first() { (shortlist("Moved", &format!("since {since}"), "None.", latest)) }
+        }
+        @if !coloured.is_empty() { figure { (paths(view, "Mean price of each cluster; the start is 100", &coloured, &coloured)) } }
+    };
+    let sections =
+        moves.iter().map(|(since, flows)| moved(view, since, flows)).chain([timeline::lanes(view)]).collect();
+    Overview { headline, lede, figures, body, sections }
+}
+
+fn tickers(tickers: &[&Text], most: usize) -> Markup {
+    html! {
+        @for (at, ticker) in tickers.iter().take(most).enumerate() { @if at > 0 { ", " } (name(ticker)) }
+        @if tickers.len() > most { " " small { "+" (number(tickers.len() - most)) } }
+    }
+}
+
+fn moved(view: &View, since: &str, flows: &[Flow]) -> Option<Section> {
+    let listed = &flows[..flows.len().min(MOST_FLOWS)];
+    let named = listed.iter().map(|flow| flow.tickers.len().min(TICKERS_IN_A_FLOW)).sum();
+    view.shows(&format!("The moves since {since} name"), named, movers(flows), "tickers");
+    let table = |flows: &[Flow]| {
+        html! {
+            table.flows {
+                tr { th { "From" } th { "To" } th { "Tickers" } }
+                @for flow in flows {
+                    tr { td { (view.link(flow.from)) } td { (view.link(flow.to)) } td { (tickers(&flow.tickers, TICKERS_IN_A_FLOW)) } }
+                }
+            }
+        }
+    };
+    let (first, rest) = listed.split_at(listed.len().min(FLOWS_IN_VIEW));
+    let body = html! { (table(first)) @if !rest.is_empty() { details { summary { (counted(rest.len(), "smaller move")) } (table(rest)) } } };
+    let about = format!(
+        "{} changed cluster, not counting those whose whole cluster merged. A cluster goes by its latest best fits.",
+        counted(movers(flows), "ticker")
+    );
+    (!flows.is_empty()).then(|| Section { title: format!("Moves since {since}"), about, body })
+}
+
+/// The paths of `drawn`, which are of one window, on a scale that holds those of `scaled`.
+fn paths(view: &View, unit: &str, drawn: &[&Portrait], scaled: &[&Portrait]) -> Markup {
+    let zone = &view.clock.zone;
+    let time = |step: &Text| {
+        step.parse::<Timestamp>().map(Time::from).or_else(|_| step.parse().map(|date| Time::start_of(date, zone))).ok()
+    };
+    let times: Vec<_> = drawn.iter().take(1).flat_map(|it| &it.steps).filter_map(time).collect();
+    let Some((&start, &end)) = times.first().zip(times.last()) else { return html! {} };
+    let scale = Scale::over(scaled.iter().flat_map(|it| path(it)).copied(), 0.01);
+    let line = |portrait: &Portrait| {
+        let x = |time: Time| (time - start).micros() as f64 / (end - start).micros().max(1) as f64;
+        let points = times.iter().zip(path(portrait)).rev().step_by(times.len().div_ceil(MOST_PATH_STEPS));
+        chart::line(points.map(|(&time, &level)| (x(time), scale.at(level))))
+    };
+    let marks = html! {
+        @for portrait in drawn {
+            @let id = portrait.row.cluster_id;
+            a href={ "#cluster-" (id.0) } { path.line.(view.colour(id)) d=(line(portrait)) { title { (view.label(id)) } } }
+        }
+    };
+    chart::plot(unit, &scale.ticks(), &time_ticks(start..end, zone), marks)
+}
+
+pub fn card(view: &View, portrait: &Portrait) -> Markup {
+    let members: Vec<_> = portrait.members.iter().map(|member| &member.id).collect();
+    let most = MOST_TICKERS_NAMED / view.story.portraits.len() / (view.place + 1);
+    view.shows(&format!("The card of cluster {} names", portrait.row.cluster_id), most, members.len(), "tickers");
+    html! {
+        (paths(view, &format!("Mean price, {} in all", signed_percent(gain(portrait))), &[portrait], &[portrait]))
+        p.ids { (tickers(&members, most)) }
+    }
+}

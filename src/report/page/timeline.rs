@@ -1,0 +1,196 @@
+//! The sizes of clusters over time: stacked, and in lanes with their merges and splits.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+
+use super::axes::{Scale, Tick, time_ticks};
+use super::chart::{self, css_percent, key};
+use super::view::{Section, View};
+use super::words::{capitalised, number};
+use crate::model::ClusterId;
+use crate::report::digest::{History, Life};
+
+const MOST_STEPS: usize = 240;
+const MOST_EVENTS: usize = 60;
+
+/// Even steps of time from the first window's end to the last one's.
+struct Steps {
+    count: usize,
+    of_frame: Vec<usize>,
+}
+
+impl Steps {
+    /// None for a single window.
+    fn new(history: &History) -> Option<Self> {
+        let mut gaps: Vec<_> = history.frames.windows(2).map(|pair| (pair[1].end - pair[0].end).micros()).collect();
+        gaps.sort_unstable();
+        let slide = *gaps.get(gaps.len() / 4)? as f64;
+        let since_first = |frame: usize| (history.frames[frame].end - history.frames[0].end).micros() as f64;
+        let length = since_first(history.last());
+        let last = (length / slide).round().clamp(1.0, (MOST_STEPS - 1) as f64);
+        let of_frame = (0..=history.last()).map(|frame| (since_first(frame) / length * last).round() as usize);
+        Some(Self { count: last as usize + 1, of_frame: of_frame.collect() })
+    }
+
+    fn at(&self, frame: usize) -> f64 {
+        self.of_frame[frame] as f64 / (self.count - 1) as f64
+    }
+
+    /// The fullest window of each step, so that no burst is thinned out.
+    fn frames(&self, history: &History) -> Vec<Option<usize>> {
+        let mut chosen: Vec<Option<usize>> = vec![None; self.count];
+        for (frame, &step) in self.of_frame.iter().enumerate() {
+            chosen[step] = chosen[step].into_iter().chain([frame]).max_by_key(|&it| history.frames[it].rows);
+        }
+        chosen
+    }
+
+    fn sizes(&self, life: &Life) -> Vec<i64> {
+        let mut sizes = vec![0; self.count];
+        life.sizes
+            .iter()
+            .for_each(|&(frame, size)| sizes[self.of_frame[frame]] = size.max(sizes[self.of_frame[frame]]));
+        sizes
+    }
+}
+
+fn ticks(view: &View) -> Vec<Tick> {
+    let history = &view.story.history;
+    time_ticks(history.frames[0].end..history.frames[history.last()].end, &view.clock.zone)
+}
+
+/// The coloured clusters, oldest first.
+fn coloured<'a>(view: &'a View) -> Vec<(ClusterId, &'a Life)> {
+    let ids = view.story.portraits.iter().filter(|it| it.colour.is_some()).map(|it| it.row.cluster_id);
+    let mut lives: Vec<_> = ids.map(|id| (id, &view.story.history.lives[&id])).collect();
+    lives.sort_by_key(|(id, life)| (life.first(), *id));
+    lives
+}
+
+/// All rows of each window, by cluster.
+pub fn stacked(view: &View) -> Option<Markup> {
+    let (history, nouns) = (&view.story.history, view.nouns);
+    let frames = Steps::new(history)?.frames(history);
+    view.shows(
+        "The chart of sizes draws the fullest",
+        frames.iter().flatten().count(),
+        history.frames.len(),
+        "windows",
+    );
+    let scale = Scale::over(history.frames.iter().map(|frame| frame.rows as f64).chain([0.0]), 1.0);
+    let heights = |rows: &dyn Fn(usize) -> i64| frames.iter().map(|it| scale.at(it.map_or(0, rows) as f64)).collect();
+    let (floor, mut layers): (Vec<f64>, _) = (heights(&|_| 0), Vec::new());
+    let mut lower = floor.clone();
+    for (id, life) in coloured(view) {
+        let upper: Vec<_> = heights(&|frame| life.size_in(frame)).iter().zip(&lower).map(|(a, b)| a + b).collect();
+        layers.push((id, chart::band(&lower, &upper)));
+        lower = upper;
+    }
+    let marks = html! {
+        path.fill.unassigned d=(chart::band(&floor, &heights(&|frame| history.frames[frame].rows))) {}
+        path.fill.other d=(chart::band(&floor, &heights(&|frame| history.frames[frame].assigned))) {}
+        @for (id, path) in layers {
+            a href={ "#cluster-" (id.0) } { path.fill.layer.(view.colour(id)) d=(path) { title { (view.label(id)) } } }
+        }
+    };
+    let unit = format!("{}s in the window that ends at each time, by {}", capitalised(nouns.row), nouns.cluster);
+    Some(html! {
+        figure {
+            (chart::plot(&unit, &scale.ticks(), &ticks(view), marks))
+            figcaption.legend { (key("other", &format!("smaller {}s", nouns.cluster))) (key("unassigned", "unassigned")) }
+        }
+    })
+}
+
+/// A merge or a split: rows pass from one cluster to another.
+struct Event {
+    is_merge: bool,
+    frame: usize,
+    from: ClusterId,
+    to: ClusterId,
+    rows: i64,
+}
+
+fn events(history: &History) -> impl Iterator<Item = Event> {
+    history.lives.iter().flat_map(|(&id, life)| {
+        let (first, last) = (life.first(), life.last());
+        let split = life.split_from.map(|from| Event {
+            is_merge: false,
+            frame: first,
+            from,
+            to: id,
+            rows: life.size_in(first),
+        });
+        let merge = life.merged_into.map(|to| Event {
+            is_merge: true,
+            frame: last + 1,
+            from: id,
+            to,
+            rows: life.size_in(last),
+        });
+        split.into_iter().chain(merge)
+    })
+}
+
+pub fn lanes(view: &View) -> Option<Section> {
+    let (history, nouns, lives) = (&view.story.history, view.nouns, coloured(view));
+    let (steps, largest) = (Steps::new(history)?, lives.iter().map(|(_, life)| life.peak().1).max()?);
+    view.shows("The timeline has", lives.len(), history.lives.len(), &format!("{}s of the period", nouns.cluster));
+    let lane = |id: ClusterId| lives.iter().position(|&(other, _)| other == id);
+    let middle = |lane: usize| 1.0 - (lane as f64 + 0.5) / lives.len() as f64;
+
+    let mut shown: Vec<_> = events(history).filter(|it| lane(it.from).or(lane(it.to)).is_some()).collect();
+    shown.sort_by_key(|it| (lane(it.from).and(lane(it.to)).is_none(), Reverse(it.rows)));
+    shown.truncate(MOST_EVENTS);
+    view.shows("The timeline marks", shown.len(), events(history).count(), "merges and splits");
+    let told = |event: &Event| {
+        let (from, to, when) = (view.label(event.from), view.label(event.to), view.end_of(event.frame));
+        if event.is_merge {
+            format!("{when}: “{from}” merged into “{to}”")
+        } else {
+            format!("{when}: “{to}” split from “{from}”")
+        }
+    };
+    let links = html! {
+        @for event in &shown {
+            @if let Some((from, to)) = lane(event.from).zip(lane(event.to)) {
+                @let x = steps.at(event.frame);
+                path.link.split[!event.is_merge] d=(chart::line([(x, middle(from)), (x, middle(to))])) {}
+            }
+        }
+    };
+    let body = html! {
+        div.lanes.timeline {
+            div.names { @for &(id, _) in &lives { div { (view.link(id)) } } }
+            div.area {
+                @for &(id, life) in &lives {
+                    @let half = |size: &i64| 0.46 * (*size as f64 / largest as f64).sqrt();
+                    @let edge = |side: f64| steps.sizes(life).iter().map(|it| 0.5 + side * half(it)).collect::<Vec<_>>();
+                    div.lane { (chart::canvas(&view.label(id), html! { path.fill.(view.colour(id)) d=(chart::band(&edge(-1.0), &edge(1.0))) {} })) }
+                }
+                (chart::canvas("Merges and splits", links))
+                @for event in &shown {
+                    @let y = middle(lane(event.to).or(lane(event.from)).unwrap_or(0));
+                    i.event.split[!event.is_merge] title=(told(event))
+                        style={ "left:" (css_percent(steps.at(event.frame))) ";bottom:" (css_percent(y)) } {}
+                }
+            }
+            div.peaks { small { "peak" } @for (_, life) in &lives { div { (number(life.peak().1)) } } }
+            (chart::x_axis(&ticks(view)))
+        }
+        @if !shown.is_empty() {
+            p.legend { (key("merge", "merge")) (key("split", "split")) }
+            details {
+                summary { "These merges and splits in words" }
+                @let in_order = { let mut events: Vec<_> = shown.iter().collect(); events.sort_by_key(|it| it.frame); events };
+                ul.notes { @for event in in_order { li { (told(event)) } } }
+            }
+        }
+    };
+    let about = format!(
+        "A band is as thick as the square root of its {}'s {}s in each window. A line joins two that merged or split.",
+        nouns.cluster, nouns.row
+    );
+    Some(Section { title: "Timeline".to_owned(), about, body })
+}

@@ -1,0 +1,140 @@
+//! Posts and records: what is new, what grows and what is largest, and a cluster's words.
+
+use maud::{Markup, html};
+
+use super::chart::bar;
+use super::view::{Overview, View, shortlist};
+use super::words::{capitalised, counted, name, number, passage, percent, share};
+use super::{cards, map, timeline};
+use crate::model::{ClusterId, KindName};
+use crate::report::digest::{Change, Life, Portrait, Totals};
+
+const CLOUD_WORDS: usize = 24;
+/// In `em`.
+const SMALLEST_WORD: f64 = 0.8;
+const LARGEST_WORD: f64 = 2.1;
+const RANKED: usize = 12;
+
+pub fn overview(view: &View, totals: &Totals) -> Overview {
+    let View { story, nouns, .. } = *view;
+    let (current, last) = (story.current(), story.history.last());
+    let new = story.changed(|change| change == Change::New);
+    let growing = story.changed(|change| matches!(change, Change::Growing(_)));
+    let quoted =
+        |&(id, _): &(ClusterId, &Life)| html! { a href={ "#cluster-" (id.0) } { "“" (name(&view.label(id))) "”" } };
+
+    let headline = html! {
+        @match current.first() {
+            Some(largest) => { (quoted(largest)) " leads, with " (percent(view.share_now(largest.1))) " of " (nouns.row) "s" },
+            None => { "No " (nouns.cluster) " stands out" @if last > 0 { " at present" } },
+        }
+    };
+    let news = [(new.first(), "The largest new one is "), (growing.first(), "Growing: ")];
+    let lede = html! {
+        @if last > 0 { "The last window, to " (view.end_of(last)) ", holds " } @else { "The window holds " }
+        (counted(story.window.row_count, nouns.row)) " and " (counted(current.len(), nouns.cluster)) ". "
+        @if let Some(since) = view.since() {
+            @match news.iter().find_map(|(first, opening)| Some((first.as_ref()?, opening))) {
+                Some((first, opening)) => { (opening) (quoted(first)) "." },
+                None => { "None has appeared or grown since " (since) "." },
+            }
+        }
+    };
+    let mut figures = vec![
+        (number(totals.rows), format!("{}s{}", nouns.row, if last > 0 { " in the period" } else { "" })),
+        (percent(share(totals.assigned(), totals.rows)), format!("of them in a {}", nouns.cluster)),
+    ];
+    let body = match view.since() {
+        Some(since) => {
+            figures.push((number(new.len()), format!("new since {since}")));
+            figures.push((number(growing.len()), format!("growing since {since}")));
+            changes(view, &since, &new, &growing)
+        }
+        None => {
+            figures.push((number(current.len()), format!("{}s", nouns.cluster)));
+            ranking(view, &current)
+        }
+    };
+    Overview { headline, lede, figures, body, sections: vec![timeline::lanes(view), map::section(view)] }
+}
+
+fn changes(view: &View, since: &str, new: &[(ClusterId, &Life)], growing: &[(ClusterId, &Life)]) -> Markup {
+    let (history, rows) = (&view.story.history, format!("{}s", view.nouns.row));
+    let new = new.iter().map(|&(id, life)| (view.link(id), html! { (number(life.size_in(history.last()))) }));
+    let growing = growing.iter().map(|&(id, life)| {
+        let before = if let Change::Growing(before) = history.change(life) { before } else { 0.0 };
+        (view.link(id), html! { small { (percent(before)) " → " } (percent(view.share_now(life))) })
+    });
+    let largest = view.story.ranked(|life| life.peak().1).into_iter().map(|(id, life)| {
+        let (frame, size) = life.peak();
+        (view.link(id), html! { small { (view.end_of(frame)) " · " } (number(size)) })
+    });
+    let nothing = format!("None since {since}.");
+    html! {
+        div.shortlists {
+            (shortlist("New", &format!("{rows} now"), &nothing, new))
+            (shortlist("Growing", &format!("share of {rows}"), &nothing, growing))
+            (shortlist("Largest of the period", &format!("{rows} at its peak"), "None.", largest))
+        }
+        @if let Some(chart) = timeline::stacked(view) { (chart) }
+    }
+}
+
+/// For a window that has none before it.
+fn ranking(view: &View, current: &[(ClusterId, &Life)]) -> Markup {
+    let size = |life: &Life| life.peak().1;
+    html! {
+        @if let Some((_, largest)) = current.first() {
+            table.ranking {
+                tr { th { "Largest " (view.nouns.cluster) "s" } th.wide {} th.n { (capitalised(view.nouns.row)) "s" } th.n { "Share" } }
+                @for &(id, life) in current.iter().take(RANKED) {
+                    tr {
+                        td { (view.link(id)) }
+                        td.wide { (bar(share(size(life), size(largest)), &view.colour(id))) }
+                        td.n { (number(size(life))) }
+                        td.n { (percent(view.share_now(life))) }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub fn card(view: &View, portrait: &Portrait) -> Markup {
+    // With `output.text = false`, and for records, the examples are ids.
+    let examples = &portrait.row.examples;
+    let are_ids = examples.iter().all(|example| portrait.members.iter().any(|member| member.id == *example));
+    html! {
+        @if view.story.window.kind == KindName::Posts { (cloud(portrait)) }
+        (cards::defining(view, portrait))
+        @if are_ids {
+            p.ids { "For example: " @for (at, id) in examples.iter().enumerate() { @if at > 0 { ", " } (name(id)) } }
+        } @else {
+            @for example in examples.iter() { blockquote { (passage(example)) } }
+        }
+    }
+}
+
+/// Words flow as text does, heaviest in the middle, so none can cover another in any font or script.
+fn cloud(portrait: &Portrait) -> Markup {
+    let selected = portrait.values.iter().map(|(word, support, lift)| (&**word, *support, *lift));
+    let defining = portrait.row.features.iter().map(|it| (&*it.name, it.support, it.lift));
+    let mut words: Vec<_> = defining.chain(selected).filter(|&(_, _, lift)| lift >= 1.0).collect();
+    words.sort_by_key(|&(word, ..)| word);
+    words.dedup_by_key(|&mut (word, ..)| word);
+    let weight = |&(_, support, lift): &(&str, i64, f64)| support as f64 * lift.ln_1p();
+    words.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    words.truncate(CLOUD_WORDS);
+    let heaviest = words.first().map_or(1.0, weight);
+    let arranged = words.iter().skip(1).step_by(2).rev().chain(words.iter().step_by(2));
+    html! {
+        p.cloud {
+            @for word in arranged {
+                @let strength = (weight(word) / heaviest).powf(0.7);
+                span.strong[strength > 0.35] title={ "in " (counted(word.1, "post")) }
+                    style=(format!("font-size:{:.2}em", SMALLEST_WORD + (LARGEST_WORD - SMALLEST_WORD) * strength)) { (name(word.0)) }
+                " "
+            }
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! What all parts of a group's chapter share: its story, its words, and the way to name a cluster.
+
+use std::cell::RefCell;
+
+use maud::{Markup, html};
+
+use super::words::{Clock, Nouns, name, number, percent, plain_name};
+use crate::model::ClusterId;
+use crate::report::digest::{Change, Life, Story};
+
+const LISTED: usize = 5;
+
+pub struct View<'a> {
+    pub story: &'a Story,
+    /// Among the page's chapters.
+    pub place: usize,
+    pub clock: &'a Clock,
+    pub nouns: Nouns,
+    omissions: RefCell<Vec<String>>,
+}
+
+/// A kind's part of a chapter: the first screen, and the sections that only this kind has.
+pub struct Overview {
+    pub headline: Markup,
+    pub lede: Markup,
+    /// Values with their meanings.
+    pub figures: Vec<(String, String)>,
+    pub body: Markup,
+    pub sections: Vec<Option<Section>>,
+}
+
+pub struct Section {
+    pub title: String,
+    /// How to read it.
+    pub about: String,
+    pub body: Markup,
+}
+
+impl<'a> View<'a> {
+    pub fn new(story: &'a Story, place: usize, clock: &'a Clock) -> Self {
+        Self { story, place, clock, nouns: Nouns::of(story.window.kind), omissions: RefCell::default() }
+    }
+
+    /// Notes for the end of the page that `part` shows only some of its `things`, if that is so.
+    pub fn shows(&self, part: &str, shown: usize, all: usize, things: &str) {
+        if shown < all {
+            self.omissions.borrow_mut().push(format!("{part} {} of {} {things}.", number(shown), number(all)));
+        }
+    }
+
+    pub fn omissions(&self) -> Vec<String> {
+        self.omissions.borrow().clone()
+    }
+
+    /// The class that gives a cluster its one colour.
+    pub fn colour(&self, id: ClusterId) -> String {
+        self.story
+            .portrait(id)
+            .and_then(|it| it.colour)
+            .map_or_else(|| "other".to_owned(), |colour| format!("c{colour}"))
+    }
+
+    pub fn label(&self, id: ClusterId) -> String {
+        let life = self.story.history.lives.get(&id).filter(|life| !life.label.is_empty());
+        life.map_or_else(|| format!("{} {id}", self.nouns.cluster), |life| plain_name(&life.label))
+    }
+
+    /// A cluster's colour and label, which lead to its card if it has one.
+    pub fn link(&self, id: ClusterId) -> Markup {
+        let (label, href) = (self.label(id), self.story.portrait(id).map(|_| format!("#cluster-{id}")));
+        html! { a.cluster.(self.colour(id)) href=[href] title={ (label) " (no. " (id.0) ")" } { i {} (name(&label)) } }
+    }
+
+    pub fn end_of(&self, frame: usize) -> String {
+        self.clock.end(self.story.history.frames[frame].end)
+    }
+
+    /// The time of the window that the last is compared with.
+    pub fn since(&self) -> Option<String> {
+        self.story.history.reference.map(|frame| self.end_of(frame))
+    }
+
+    pub fn share_now(&self, life: &Life) -> f64 {
+        let history = &self.story.history;
+        history.share(life.size_in(history.last()), history.last())
+    }
+
+    /// A word or two on how a cluster has changed.
+    pub fn badge(&self, life: &Life) -> Markup {
+        html! {
+            @match self.story.history.change(life) {
+                Change::New => span.badge.rising { "new" },
+                Change::SplitFrom(_) => span.badge { "split off" },
+                Change::Growing(before) => span.badge.rising { "▲ from " (percent(before)) },
+                Change::Fading(before) => span.badge.falling { "▼ from " (percent(before)) },
+                Change::MergedInto(_) => span.badge { "merged" },
+                Change::Ended => span.badge { "ended" },
+                Change::Steady | Change::Unknown => {},
+            }
+        }
+    }
+}
+
+/// A short list of the first screen: things on the left, and figures on the right.
+pub fn shortlist(title: &str, about: &str, empty: &str, rows: impl Iterator<Item = (Markup, Markup)>) -> Markup {
+    let rows: Vec<_> = rows.take(LISTED).collect();
+    html! {
+        div.shortlist {
+            h3 { (title) small { (about) } }
+            @if rows.is_empty() { p.none { (empty) } }
+            ol { @for (thing, figure) in rows { li { span { (thing) } span { (figure) } } } }
+        }
+    }
+}

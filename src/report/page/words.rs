@@ -1,0 +1,154 @@
+//! Figures, times and users' text, as a page writes them.
+
+use std::ops::Range;
+
+use indicatif::HumanCount;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use maud::{Markup, html};
+
+use crate::model::{KindName, Span, Time};
+
+/// The most characters of a label, word or id, and of a post. They bound the size of a page.
+const NAME_LENGTH: usize = 80;
+const PASSAGE_LENGTH: usize = 300;
+
+/// At most `most` characters, of which none is a control or turns the text around.
+pub fn plain(text: &str, most: usize) -> String {
+    let shown = |it: char| match it {
+        _ if it.is_whitespace() => ' ',
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
+        _ if it.is_control() => '\u{fffd}',
+        _ => it,
+    };
+    text.chars().take(most).map(shown).chain(text.chars().nth(most).map(|_| '…')).collect()
+}
+
+/// For a tooltip.
+pub fn plain_name(text: &str) -> String {
+    plain(if text.is_empty() { "(none)" } else { text }, NAME_LENGTH)
+}
+
+pub fn name(text: &str) -> Markup {
+    html! { bdi { (plain_name(text)) } }
+}
+
+pub fn passage(text: &str) -> Markup {
+    html! { bdi { (plain(text, PASSAGE_LENGTH)) } }
+}
+
+pub fn number(count: impl TryInto<u64>) -> String {
+    HumanCount(count.try_into().unwrap_or(0)).to_string()
+}
+
+/// `1 post`, `1,200 posts`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = number(count);
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+pub fn capitalised(text: &str) -> String {
+    text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect()
+}
+
+pub fn percent(share: f64) -> String {
+    match 100.0 * share {
+        it if it > 0.0 && it < 0.05 => "<0.1%".to_owned(),
+        it if it > 0.0 && it < 9.95 || it > 99.0 && it < 99.95 => format!("{it:.1}%"),
+        it => format!("{it:.0}%"),
+    }
+}
+
+pub fn share(part: i64, whole: i64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+pub fn signed_percent(change: f64) -> String {
+    format!("{}{}", if change < 0.0 { "−" } else { "+" }, percent(change.abs()))
+}
+
+/// With a tenth while that matters.
+pub fn figure(value: f64) -> String {
+    let sign = if value <= -0.05 { "−" } else { "" };
+    match value.abs() {
+        it if it < 99.95 => format!("{sign}{it:.1}"),
+        it => format!("{sign}{}", number(it.round() as u64)),
+    }
+}
+
+/// The unit that suits `kwh`, and its size in kWh.
+pub fn energy_unit(kwh: f64) -> (&'static str, f64) {
+    [("GWh", 1e6), ("MWh", 1e3)].into_iter().find(|(_, size)| kwh.abs() >= 10.0 * size).unwrap_or(("kWh", 1.0))
+}
+
+pub fn energy(kwh: f64) -> String {
+    let (unit, size) = energy_unit(kwh);
+    format!("{}\u{a0}{unit}", figure(kwh / size))
+}
+
+pub fn day(date: Date) -> String {
+    date.strftime("%-d\u{a0}%b\u{a0}%Y").to_string()
+}
+
+/// What a kind calls a row and a cluster.
+#[derive(Clone, Copy)]
+pub struct Nouns {
+    pub row: &'static str,
+    pub cluster: &'static str,
+    pub value: &'static str,
+}
+
+impl Nouns {
+    pub fn of(kind: KindName) -> Self {
+        let (row, cluster, value) = match kind {
+            KindName::Posts => ("post", "topic", "word"),
+            KindName::Meters => ("meter-day", "schedule", "slot state"),
+            KindName::Prices => ("ticker", "cluster", "large move"),
+            KindName::Records => ("record", "cluster", "value"),
+        };
+        Self { row, cluster, value }
+    }
+}
+
+/// Writes times in the output's zone.
+pub struct Clock {
+    pub zone: TimeZone,
+    /// Windows end at midnight, so a time is written as a day, and an end as the day before it.
+    pub in_days: bool,
+    /// The period lies within one day, which the heading names.
+    pub in_one_day: bool,
+}
+
+impl Clock {
+    fn write(&self, time: Time, date: &str) -> String {
+        let time = time.zoned(&self.zone);
+        let clock = if time.second() == 0 { "%H:%M" } else { "%H:%M:%S" };
+        time.strftime(&format!("{date}{clock}")).to_string()
+    }
+
+    fn last_day(&self, end: Time) -> Date {
+        (end - Span::MICROSECOND).date(&self.zone)
+    }
+
+    /// The end of a window, briefly.
+    pub fn end(&self, end: Time) -> String {
+        match self {
+            Self { in_days: true, .. } => day(self.last_day(end)),
+            Self { in_one_day: true, .. } => self.write(end, ""),
+            _ => self.write(end, "%-d\u{a0}%b\u{a0}"),
+        }
+    }
+
+    /// With its year.
+    pub fn period(&self, Range { start, end }: Range<Time>) -> String {
+        const DATE: &str = "%-d\u{a0}%b\u{a0}%Y, ";
+        let (first, last) = (start.date(&self.zone), self.last_day(end));
+        match (self.in_days, first == last) {
+            (true, true) => day(first),
+            (true, false) => format!("{} to {}", day(first), day(last)),
+            (false, same) => {
+                format!("{} to {}", self.write(start, DATE), self.write(end, if same { "" } else { DATE }))
+            }
+        }
+    }
+}

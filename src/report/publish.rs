@@ -1,0 +1,128 @@
+//! Making each scheduled report once, and finding the newest.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::digest::{Digest, Rejects};
+use super::{ReportSettings, Scope, page};
+use crate::error::{Error, Result};
+use crate::model::{Span, Time};
+use crate::runtime::Stop;
+use crate::store::Store;
+use crate::tables::{Published, WindowFiles};
+
+const FOLDER: &str = "reports";
+const MARKS: &str = "_state/reports";
+/// The offset tells apart the two passes of an hour that comes twice.
+const DUE_IN_NAME: &str = "%Y-%m-%dT%H%M%S%z";
+
+/// Makes each scheduled report that is due at or before `until` and has not been made.
+/// One that fails holds back no other, and its error comes at the end.
+pub fn publish_due(store: &Store, entries: &[ReportSettings], zone: &TimeZone, until: Time, stop: &Stop) -> Result<()> {
+    let mut publisher = Publisher { store, zone, until, stop, sources: None };
+    let outcomes: Vec<_> = entries.iter().zip(names(entries)).map(|(it, name)| publisher.catch_up(it, &name)).collect();
+    outcomes.into_iter().collect()
+}
+
+/// The newest scheduled report.
+pub fn latest(store: &Store) -> Result<Option<Bytes>> {
+    let dated = store.list(FOLDER)?.into_iter().filter_map(|path| Some((due_in(path.strip_suffix(".html")?)?, path)));
+    dated.max().map_or(Ok(None), |(_, path)| store.read(&path))
+}
+
+fn due_in(path: &str) -> Option<Time> {
+    Timestamp::strptime(DUE_IN_NAME, path.rsplit_once('_')?.1).ok().map(Time::from)
+}
+
+/// Entries that share a name are numbered, so that neither takes the other's file for its own.
+fn names(entries: &[ReportSettings]) -> impl Iterator<Item = String> {
+    let mut taken = BTreeSet::new();
+    entries.iter().map(move |entry| {
+        let numbered = (2..).map(|number: usize| format!("{}-{number}", entry.name.0));
+        let mut names = std::iter::once(entry.name.0.clone()).chain(numbered);
+        names.find(|name| taken.insert(name.to_lowercase())).expect("the numbers do not run out")
+    })
+}
+
+struct Publisher<'a> {
+    store: &'a Store,
+    zone: &'a TimeZone,
+    until: Time,
+    stop: &'a Stop,
+    /// Read only when something is due.
+    sources: Option<Sources>,
+}
+
+struct Sources {
+    published: Published,
+    rejects: Rejects,
+    reports: Vec<String>,
+}
+
+impl Sources {
+    fn read(store: &Store) -> Result<Self> {
+        let published = Published::open(store.clone())?;
+        Ok(Self { rejects: Rejects::read(&published)?, reports: store.list(FOLDER)?, published })
+    }
+}
+
+impl Publisher<'_> {
+    /// An empty file marks the time up to which an entry is done. So a look costs one short
+    /// listing however old the output is, and a report that its reader has deleted stays deleted.
+    fn catch_up(&mut self, entry: &ReportSettings, name: &str) -> Result<()> {
+        let Self { store, zone, until, stop, .. } = *self;
+        let marks = store.list(&format!("{MARKS}/{name}"))?;
+        let done = marks.iter().filter_map(|mark| due_in(mark)).max();
+        let next = |after: Time| entry.schedule.first_from(after + Span::MICROSECOND, zone).filter(|&it| it <= until);
+        if done.is_some_and(|done| next(done).is_none()) {
+            return Ok(());
+        }
+        let sources = match &mut self.sources {
+            Some(sources) => sources,
+            unread => unread.insert(Sources::read(store)?),
+        };
+        let stamp = |time: Time| time.zoned(zone).strftime(DUE_IN_NAME).to_string();
+        let windows = sources.published.windows();
+        let (mut after, mut failure) = (done.unwrap_or(windows[0].end - Span::MICROSECOND), None);
+        while let Some(due) = next(after) {
+            stop.check()?;
+            let scope = Scope { from: entry.start(due, zone), to: Some(due), group: None };
+            if scope.select(windows).is_empty() {
+                after = first_end_after(windows, due).map_or(until, |end| end - Span::MICROSECOND);
+                continue;
+            }
+            let path = format!("{FOLDER}/{name}_{}.html", stamp(due));
+            if sources.reports.binary_search(&path).is_err()
+                && let Err(error) = make(store, &path, sources, &scope)
+            {
+                failure.get_or_insert((after, error));
+            }
+            after = due;
+        }
+        let reached = failure.as_ref().map_or(until, |(before, _)| *before);
+        let mark = format!("{MARKS}/{name}/done_{}", stamp(reached));
+        if !marks.contains(&mark) {
+            store.sync()?;
+            store.create(&mark, Bytes::new())?;
+            store.remove(&marks)?;
+        }
+        failure.map_or(Ok(()), |(_, error)| Err(error))
+    }
+}
+
+fn first_end_after(windows: &[WindowFiles], time: Time) -> Option<Time> {
+    windows.get(windows.partition_point(|window| window.end <= time)).map(|window| window.end)
+}
+
+fn make(store: &Store, path: &str, sources: &Sources, scope: &Scope) -> Result<()> {
+    let draw = || Digest::read(&sources.published, scope, &sources.rejects).map(|digest| page::render(&digest, None));
+    let page = std::panic::catch_unwind(std::panic::AssertUnwindSafe(draw))
+        .unwrap_or_else(|_| Err(Error::output(store.place(path), "an internal error")))?;
+    if store.create(path, page.into())? {
+        tracing::info!("wrote {}", store.place(path));
+    }
+    Ok(())
+}

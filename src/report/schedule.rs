@@ -1,0 +1,152 @@
+//! A `[[report]]` entry: when its reports are due, and how far each looks back.
+
+use croner::Cron;
+use croner::parser::{CronParser, FixedTimeRule};
+use jiff::ToSpan;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Span, Time};
+
+const LONGEST_NAME: usize = 48;
+
+/// A `[[report]]` entry.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReportSettings {
+    #[serde(default)]
+    pub(super) name: Name,
+    #[serde(alias = "cron")]
+    pub(super) schedule: Schedule,
+    /// Without one, a report reaches back to the scheduled time before its own.
+    period: Option<Period>,
+}
+
+/// The start of a file's name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Name(pub String);
+
+impl Default for Name {
+    fn default() -> Self {
+        Self("report".to_owned())
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let is_plain = name.chars().all(|it| it.is_alphanumeric() || matches!(it, '-' | '_' | ' '));
+        if is_plain && name.starts_with(char::is_alphanumeric) && name.chars().count() <= LONGEST_NAME {
+            return Ok(Self(name.trim_end().replace(' ', "-")));
+        }
+        Err(format!("{name:?} goes into file names, so it takes 1 to {LONGEST_NAME} letters, digits, `-` and `_`"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Span")]
+struct Period(Span);
+
+impl TryFrom<Span> for Period {
+    type Error = &'static str;
+
+    fn try_from(span: Span) -> Result<Self, Self::Error> {
+        if span > Span::ZERO { Ok(Self(span)) } else { Err("must be above zero") }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(super) struct Schedule(Cron);
+
+impl TryFrom<String> for Schedule {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        // By this rule "30 2,14 * * *" too is due once for each of its times on the days when the clocks change.
+        let parsed = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text.trim());
+        let schedule = parsed.map(Self).map_err(|error| {
+            format!("{text:?} is not a cron schedule such as \"0 7 * * MON\" or \"@daily\" ({error})")
+        })?;
+        match schedule.first_from(Time::EPOCH, &TimeZone::UTC) {
+            Some(_) => Ok(schedule),
+            None => Err(format!("{text:?} names a day that never comes")),
+        }
+    }
+}
+
+impl From<Schedule> for String {
+    fn from(schedule: Schedule) -> Self {
+        schedule.0.to_string()
+    }
+}
+
+impl Schedule {
+    /// The first scheduled time at or after `time`.
+    pub fn first_from(&self, time: Time, zone: &TimeZone) -> Option<Time> {
+        let second_before = whole_second(time - Span::MICROSECOND).zoned(zone);
+        self.0.find_next_occurrence(&second_before, false).ok().map(|due| due.timestamp().into())
+    }
+
+    fn last_before(&self, time: Time, zone: &TimeZone) -> Option<Time> {
+        self.0.find_previous_occurrence(&time.zoned(zone), false).ok().map(|due| due.timestamp().into())
+    }
+}
+
+fn whole_second(time: Time) -> Time {
+    Time::from_micros(time.micros() - time.micros().rem_euclid(Span::SECOND.micros()))
+}
+
+impl ReportSettings {
+    /// Where the period of the report that is due at `due` starts.
+    pub(super) fn start(&self, due: Time, zone: &TimeZone) -> Option<Time> {
+        let Some(Period(period)) = self.period else { return self.schedule.last_before(due, zone) };
+        let Some(days) = period.whole_days() else { return Some(due - period) };
+        let start: Time = due.zoned(zone).checked_sub(days.days()).ok()?.timestamp().into();
+        // A clock change moves a scheduled time by up to an hour. The periods on both sides must still meet there.
+        let near = [self.schedule.first_from(start, zone), self.schedule.last_before(start, zone)];
+        let distance = |time: &Time| (*time - start).micros().abs();
+        let nearest = near.into_iter().flatten().min_by_key(distance);
+        Some(nearest.filter(|time| distance(time) <= Span::HOUR.micros()).unwrap_or(start))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::at;
+
+    fn entry(toml: &str) -> Result<ReportSettings, toml::de::Error> {
+        toml::from_str(toml)
+    }
+
+    #[test]
+    fn p7_daily_periods_meet_on_every_day_of_a_year_with_clock_changes() {
+        for zone in ["America/New_York", "Australia/Lord_Howe", "America/Santiago"].map(|it| TimeZone::get(it).unwrap())
+        {
+            for schedule in ["30 2 * * *", "30 1 * * *", "0 2 * * *", "@daily"] {
+                for period in ["", "period = '1d'"] {
+                    let entry = entry(&format!("schedule = '{schedule}'\n{period}")).unwrap();
+                    let mut previous = entry.schedule.first_from(at("2025-01-01T00:00:00Z"), &zone).unwrap();
+                    for _ in 0..365 {
+                        let due = entry.schedule.first_from(previous + Span::MICROSECOND, &zone).unwrap();
+                        assert_eq!(due.date(&zone), previous.date(&zone).tomorrow().unwrap(), "{schedule}");
+                        assert_eq!(entry.schedule.first_from(due, &zone), Some(due), "{schedule}");
+                        assert_eq!(entry.start(due, &zone), Some(previous), "{schedule} {period} {zone:?}");
+                        previous = due;
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_leave_the_folder() {
+        for name in ["../up", "a/b", "a\\b", "..", "", "/root", "c:", &"n".repeat(49)] {
+            assert!(entry(&format!("schedule = '@daily'\nname = '{name}'")).is_err(), "{name}");
+        }
+        assert_eq!(entry("schedule = '@daily'\nname = 'Früh shift'").unwrap().name.0, "Früh-shift");
+    }
+}
