@@ -17,7 +17,7 @@ def spring(fitstream, tables, data, tmp_path_factory):
 
 
 def one(database, query):
-    return database.sql(query).fetchone()[0]
+    return database.sql(query).fetchall()[0][0]
 
 
 def test_february_has_a_working_day_and_is_off_at_weekends(spring):
@@ -73,6 +73,6 @@ def test_an_export_adds_up(fitstream, tables, data, tmp_path, name, settings, kw
     options = [part for setting in settings for part in ("--set", setting)]
     fitstream("run", "--kind", "meters", "-i", data / f"meters/exports/{name}.csv", "-o", tmp_path, *options)
     query = "select sum(total_kwh), sum(unknown_kwh) from members where first_seen"
-    placed, unplaced = tables(tmp_path).sql(query).fetchone()
+    placed, unplaced = tables(tmp_path).sql(query).fetchall()[0]
     assert (unplaced > 0) == unknown
     assert placed + unplaced == pytest.approx(kwh, abs=0.001)

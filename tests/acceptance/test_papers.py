@@ -15,7 +15,7 @@ def test_the_tweets_preset_narrows_to_a_core_and_clusters_only_that(fitstream, t
         (tmp_path / "tweets.jsonl").write_bytes(b"".join(itertools.islice(posts, 24142)))
     fitstream("run", CONFIG / "paper-tweets.toml", "-i", tmp_path / "tweets.jsonl", "-o", tmp_path / "out")
     database = tables(tmp_path / "out")
-    (first, second, third), clusters = database.sql("select rounds, cluster_count from windows").fetchone()
+    (first, second, third), clusters = database.sql("select rounds, cluster_count from windows").fetchall()[0]
     assert [first["columns"], second["rows"], third["columns"]] == pytest.approx([1240, 10738, 793], rel=0.2)
     assert 100 <= clusters <= 600
     places = database.sql("select distinct role, reason, x is not null and y is not null from members").fetchall()
@@ -38,9 +38,9 @@ def test_the_classrooms_preset_keeps_a_few_slots_and_finds_three_habits(fitstrea
     fitstream("run", preset, "-i", tmp_path / "rooms.csv", "-o", tmp_path / "out", "--set", "output.keep=habit")
 
     database = tables(tmp_path / "out")
-    rows, rounds = database.sql("select row_count, rounds from windows").fetchone()
+    rows, rounds = database.sql("select row_count, rounds from windows").fetchall()[0]
     assert rows == 3782 and 2 <= rounds[0]["columns"] <= 6
     named = "select avg((label is not distinct from kept['habit'])::int) from members left join clusters using (cluster_id)"
-    assert database.sql(named).fetchone()[0] >= 1 - 3 * noise
+    assert database.sql(named).fetchall()[0][0] >= 1 - 3 * noise
     largest = database.sql("select label from clusters order by size desc limit 3").fetchall()
     assert {label for (label,) in largest} == set(first_on)

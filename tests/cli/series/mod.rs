@@ -1,5 +1,6 @@
 //! Meters, prices and records.
 
+mod live;
 mod meters;
 mod methods;
 mod prices;
