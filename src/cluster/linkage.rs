@@ -45,7 +45,7 @@ impl Tree {
             }
             costs
         };
-        let mut costs = Costs((0..weights.len()).into_par_iter().with_min_len(64).map(row).collect());
+        let mut costs = Costs((0..weights.len()).into_par_iter().with_min_len(128).map(row).collect());
         let (mut sizes, mut alive) = (weights.to_vec(), (0..weights.len()).collect::<Vec<_>>());
         let (mut chain, mut merges) = (Vec::new(), Vec::new());
         // Rounding must not let a merge sort before those that made its parts.

@@ -146,7 +146,15 @@ impl Points {
 
     /// The clustering in which each pattern goes where its point does.
     pub fn clustering(&self, patterns: &Patterns, verdicts: &[Verdict]) -> Clustering {
-        clustering(patterns, self.of_pattern.iter().map(|point| verdicts[(*point)?]))
+        let placements = placements(self.of_pattern.iter().map(|point| verdicts[(*point)?]));
+        let mut members: Vec<Vec<RowIx>> = Vec::new();
+        for (pattern, label) in placements.iter().enumerate().filter_map(|(at, it)| Some((at, it.label()?.index()))) {
+            members.resize_with(members.len().max(label + 1), Vec::new);
+            members[label].push(RowIx::new(pattern));
+        }
+        let mut counts = vec![0; patterns.features.len()];
+        let signatures = members.iter().map(|members| signature(patterns, members, &mut counts)).collect();
+        Clustering { placements, signatures, ..Clustering::default() }
     }
 }
 
@@ -168,25 +176,20 @@ fn used_columns(input: &Input, scope: Scope) -> Vec<Option<ColumnIx>> {
 /// A group, numbered in any way, and how well the row fits it.
 pub type Verdict = Result<(usize, f64), Reason>;
 
-/// Numbers the groups that have a pattern, and signs each with its share of every feature value.
-pub fn clustering(patterns: &Patterns, verdicts: impl Iterator<Item = Verdict>) -> Clustering {
-    let (mut labels, mut members) = (HashMap::new(), Vec::<Vec<RowIx>>::new());
-    let place = |(pattern, verdict): (usize, Verdict)| match verdict {
+/// Labels the groups in the order in which they first appear.
+pub fn placements(verdicts: impl Iterator<Item = Verdict>) -> Vec<Placement> {
+    let mut labels = HashMap::new();
+    let place = |verdict: Verdict| match verdict {
         Ok((group, score)) => {
-            let label = *labels.entry(group).or_insert(members.len());
-            members.resize_with(labels.len(), Vec::new);
-            members[label].push(RowIx::new(pattern));
-            Placement::In { label: Label(label as u32), score: score as f32 }
+            let unused = Label(labels.len() as u32);
+            Placement::In { label: *labels.entry(group).or_insert(unused), score: score as f32 }
         }
         Err(reason) => Placement::Out(reason),
     };
-    let placements = verdicts.enumerate().map(place).collect();
-    let mut counts = vec![0; patterns.features.len()];
-    let signatures = members.iter().map(|members| signature(patterns, members, &mut counts)).collect();
-    Clustering { placements, signatures, ..Clustering::default() }
+    verdicts.map(place).collect()
 }
 
-/// `counts` is all zeros before and after.
+/// The cluster's share of each feature value. `counts` is all zeros before and after.
 fn signature(patterns: &Patterns, members: &[RowIx], counts: &mut [u32]) -> Signature {
     let (mut columns, mut size) = (Vec::new(), 0.0);
     for &member in members {

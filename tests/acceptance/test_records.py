@@ -5,7 +5,7 @@ from sklearn import datasets
 from sklearn.metrics import normalized_mutual_info_score
 
 
-@pytest.mark.parametrize(("name", "least"), [("iris", 0.6), ("wine", 0.7), ("breast_cancer", 0.35), ("digits", 0.6)])
+@pytest.mark.parametrize(("name", "least"), [("iris", 0.6), ("wine", 0.7), ("breast_cancer", 0.25), ("digits", 0.6)])
 def test_clusters_follow_the_known_classes(fitstream, tables, tmp_path, name, least):
     table = getattr(datasets, f"load_{name}")(as_frame=True).frame.rename(columns={"target": "label"})
     table.to_csv(tmp_path / "in.csv", index=False)

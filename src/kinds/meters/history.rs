@@ -40,14 +40,17 @@ pub struct Conduct {
 impl Conduct {
     /// The energy of the last few same weekdays among `earlier`, and whether this day is unlike them.
     pub fn against(&self, earlier: &[&Self]) -> Option<(f64, bool)> {
-        let same_weekday = |weeks| earlier.binary_search_by_key(&(self.day.0 - 7 * weeks), |it| it.day.0).ok();
-        let peers: Vec<_> = (1..=WEEKS_COMPARED).filter_map(same_weekday).map(|at| earlier[at]).collect();
-        if peers.len() < FEWEST_WEEKS_COMPARED {
+        let (mut peers, mut count) = ([self; WEEKS_COMPARED as usize], 0);
+        let recent = earlier.iter().rev().take_while(|it| self.day.0 - it.day.0 <= 7 * WEEKS_COMPARED);
+        for peer in recent.filter(|it| (self.day.0 - it.day.0) % 7 == 0) {
+            (peers[count], count) = (peer, count + 1);
+        }
+        if count < FEWEST_WEEKS_COMPARED {
             return None;
         }
-        let mut energies: Vec<_> = peers.iter().map(|peer| f64::from(peer.kwh)).collect();
-        energies.sort_by(f64::total_cmp);
-        let expected = energies[(peers.len() - 1) / 2].midpoint(energies[peers.len() / 2]);
+        let peers = &mut peers[..count];
+        peers.sort_unstable_by(|a, b| a.kwh.total_cmp(&b.kwh));
+        let expected = f64::from(peers[(count - 1) / 2].kwh).midpoint(peers[count / 2].kwh.into());
         if (f64::from(self.kwh) - expected).abs() <= UNUSUAL_SHARE_OF_ENERGY * expected.abs() {
             return Some((expected, false));
         }
@@ -59,15 +62,6 @@ impl Conduct {
         }
         Some((expected, differing as f64 >= UNUSUAL_SHARE_OF_SLOTS * compared.max(1) as f64))
     }
-}
-
-/// A day as the latest window saw it.
-pub struct Summary {
-    pub day: DayNumber,
-    /// The mean power of each slot that has one.
-    pub loads: Vec<f32>,
-    pub conduct: Option<Conduct>,
-    pub anchor: Option<Anchor>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -84,13 +78,12 @@ impl History {
     }
 
     /// Days must come in order.
-    pub fn add(&mut self, summary: Summary) {
-        let first = DayNumber(summary.day.0 - summary.day.0.rem_euclid(BLOCK_DAYS));
-        let (start, before) =
-            self.blocks.pop_if(|(start, _)| *start >= first).unwrap_or((summary.day, Histogram::default()));
-        self.blocks.push((start, Histogram::of(once(&before), once(&*summary.loads))));
-        self.recent.extend(summary.conduct);
-        self.anchor = summary.anchor.or(self.anchor);
+    pub fn add(&mut self, day: DayNumber, loads: &[f32], conduct: Option<Conduct>, anchor: Option<Anchor>) {
+        let first = DayNumber(day.0 - day.0.rem_euclid(BLOCK_DAYS));
+        let (start, before) = self.blocks.pop_if(|(start, _)| *start >= first).unwrap_or((day, Histogram::default()));
+        self.blocks.push((start, Histogram::of(once(&before), once(loads))));
+        self.recent.extend(conduct);
+        self.anchor = anchor.or(self.anchor);
     }
 
     /// Forgets what a window from `first` to `last` has no use for, and says whether anything is left.
@@ -109,9 +102,9 @@ mod tests {
     fn a_history_stays_small_for_years_and_ends_a_year_after_its_meter() {
         let (mut history, mut random) = (History::default(), fastrand::Rng::with_seed(1));
         for day in (0..1500).map(DayNumber) {
-            let loads = (0..24).map(|_| 10.0 + 70.0 * random.f32()).collect();
+            let loads: Vec<_> = (0..24).map(|_| 10.0 + 70.0 * random.f32()).collect();
             let conduct = Some(Conduct { day, slots: "0".repeat(24).into(), kwh: 1.0 });
-            history.add(Summary { day, loads, conduct, anchor: None });
+            history.add(day, &loads, conduct, None);
             assert!(history.trim(day, DayNumber(day.0 + 27)));
         }
         assert!(postcard::to_stdvec(&history).unwrap().len() < 8000);

@@ -42,21 +42,13 @@ impl Anchor {
     }
 }
 
-/// What each point says. `anchor` is a register's last value before them.
-pub fn uses(points: &[Point], anchor: Option<Anchor>, settings: &MeterSettings) -> Vec<Use> {
-    if settings.is_cumulative() {
-        return of_register(points, anchor);
-    }
-    let energy = |(at, Point { time, reading }): (usize, &Point)| {
-        let length = match reading.seconds {
-            0 => settings.interval.unwrap_or_else(|| length(points, at, settings)),
-            seconds => Span::SECOND * seconds.into(),
-        };
-        let end = *time + Span::MICROSECOND;
-        let times = if settings.looks_back() { end - length..end } else { *time..*time + length };
-        Use::Energy { times, kwh: if reading.is_power { reading.value * hours(length) } else { reading.value } }
-    };
-    points.iter().enumerate().map(energy).collect()
+/// What a reading of energy or mean power says. `even` is its length, where its whole day shows that.
+pub fn of_interval(points: &[Point], at: usize, even: Option<Span>, settings: &MeterSettings) -> Use {
+    let Point { time, reading } = &points[at];
+    let length = reading.length().or(settings.interval).or(even).unwrap_or_else(|| length(points, at, settings));
+    let end = *time + Span::MICROSECOND;
+    let times = if settings.looks_back() { end - length..end } else { *time..*time + length };
+    Use::Energy { times, kwh: if reading.is_power { reading.value * hours(length) } else { reading.value } }
 }
 
 pub fn hours(span: Span) -> f64 {
@@ -76,7 +68,8 @@ fn length(points: &[Point], at: usize, settings: &MeterSettings) -> Span {
     gap(own).filter(|&length| length * 2 <= usual * 3).unwrap_or(usual)
 }
 
-fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
+/// What each of a register's values says. `anchor` is its last one before them.
+pub fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
     let mut uses = Vec::with_capacity(points.len());
     let mut ahead = 0;
     for (at, point) in points.iter().enumerate() {

@@ -1,25 +1,24 @@
 //! One meter in one window: its days, each slot on, off or unknown, and the rows that they make.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use super::Meters;
-use super::days::{self, MeterDay};
-use super::history::{Conduct, DayNumber, History, Summary};
+use super::days::{MeterDay, Planner};
+use super::history::{Conduct, History};
 use super::intervals::{self, hours};
 use super::levels::{Histogram, Levels};
-use super::slots::LocalDay;
 use crate::kinds::series::{Fault, Series};
 use crate::kinds::{Row, SeriesFacts};
 use crate::matrix::RowIx;
 use crate::model::{Reason, Text};
 use crate::window::Window;
 
-/// Energy is published to the milliwatt-hour, which hides the noise of binary fractions.
-const STEPS_IN_A_KWH: f64 = 1e6;
+/// Rounding hides the noise of binary fractions. What comes from the history has only single precision.
+const MEASURED_STEPS_IN_A_KWH: f64 = 1e6;
+const DERIVED_STEPS_IN_A_KWH: f64 = 1e3;
 
-fn rounded(kwh: f64) -> f64 {
-    (kwh * STEPS_IN_A_KWH).round() / STEPS_IN_A_KWH + 0.0
+fn rounded(kwh: f64, steps: f64) -> f64 {
+    (kwh * steps).round() / steps + 0.0
 }
 
 pub struct Meter<'a> {
@@ -27,103 +26,99 @@ pub struct Meter<'a> {
     pub fault: Option<Fault>,
     /// Of its history and the window together.
     pub histogram: Histogram,
-    pub summaries: Vec<Summary>,
-    days: Vec<MeterDay<'a>>,
+    pub days: Vec<MeterDay>,
     history: Option<&'a History>,
 }
 
 impl<'a> Meter<'a> {
+    /// `previous` has the days that the previous window left, if this process closed it.
     pub fn read(
-        kind: &Meters,
-        (name, series): (&'a Text, &'a Series),
+        planner: &Planner,
+        (name, series): (&'a Text, &Series),
         history: Option<&'a History>,
-        calendar: &'a [LocalDay],
+        mut previous: Vec<MeterDay>,
         window: Window,
     ) -> Self {
         let points = series.within(window);
-        let unexplained_climb = || intervals::looks_cumulative(points).filter(|_| kind.settings.cumulative.is_none());
-        let fault = Fault::of_clashes(series, window).or_else(unexplained_climb);
-        let uses = intervals::uses(points, history.and_then(|history| history.anchor), &kind.settings);
-        let days = days::lay_out(points, &uses, calendar, &kind.slots);
-        let slot_hours = hours(kind.slots.length);
-        let summary = |day: &MeterDay| {
-            let mut loads = Vec::with_capacity(day.cells.len());
-            if fault.is_none() {
-                loads.extend(day.cells.iter().filter_map(|cell| cell.kw(slot_hours)).map(|kw| kw as f32));
-            }
-            Summary { day: DayNumber::of(day.day.date), loads, conduct: None, anchor: day.anchor }
-        };
-        let summaries: Vec<_> = days.iter().map(summary).collect();
-        let loads = summaries.iter().map(|summary| &*summary.loads);
+        let may_climb = planner.settings.cumulative.is_some();
+        let fault =
+            Fault::of_clashes(series, window).or_else(|| intervals::looks_cumulative(points).filter(|_| !may_climb));
+        previous.truncate(previous.partition_point(|day| series.is_settled_before(day.end)));
+        let mut days = planner.days(name, points, history.and_then(|history| history.anchor), previous);
+        if fault.is_some() {
+            days.iter_mut().for_each(MeterDay::distrust);
+        }
+        let loads = days.iter().map(|day| &*day.loads);
         let histogram = Histogram::of(history.into_iter().flat_map(History::histograms), loads);
-        Self { name, fault, histogram, summaries, days, history }
+        Self { name, fault, histogram, days, history }
     }
 
     /// A row for each day. Those that are to be clustered are yet to be given their patterns.
     pub fn rows(&mut self, kind: &Meters, levels: Levels) -> Vec<Row> {
-        let (mut rows, mut id) = (Vec::with_capacity(self.days.len()), String::new());
+        let (mut rows, mut states) = (Vec::with_capacity(self.days.len()), Vec::new());
         let mut earlier: Vec<_> = self.history.iter().flat_map(|history| &history.recent).collect();
-        for (day, summary) in self.days.iter().zip(&mut self.summaries).filter(|(day, _)| !day.only_opens_the_next()) {
-            let mut facts = SeriesFacts {
+        for day in self.days.iter_mut().filter(|day| !day.only_opens_the_next) {
+            let mut facts = Box::new(SeriesFacts {
                 entity: Some(self.name.clone()),
-                local_date: Some(day.day.date),
-                readings: Some(day.points.len() as i64),
+                local_date: Some(day.date),
+                readings: Some(day.readings as i64),
                 ..SeriesFacts::default()
-            };
-            let mut verdict = self.fault.as_ref().map_or(Ok(RowIx::default()), |fault| Err(fault.reason));
-            if verdict.is_ok() {
-                summary.conduct =
-                    judge(kind, day, levels, &mut facts).map(|(slots, kwh)| Conduct { day: summary.day, slots, kwh });
-                match &summary.conduct {
-                    Some(conduct) => {
-                        let compared = conduct.against(&earlier);
-                        // It was kept in single precision, whose last digits mean nothing.
-                        facts.expected_kwh = compared.map(|(expected, _)| (expected * 1e3).round() / 1e3);
-                        facts.unusual = compared.map(|(_, unusual)| unusual);
-                        earlier.push(conduct);
-                    }
-                    None => verdict = Err(Reason::TooLittleData),
-                }
+            });
+            if self.fault.is_none() {
+                judge(kind, day, levels, &mut states, &mut facts);
             }
-            id.clear();
-            write!(id, "{}/{}", self.name, day.day.date).expect("a string takes any text");
-            let kept = day.points[day.points.len() - 1].reading.source.kept.clone();
-            let (time, series) = (day.day.times.start, Some(Box::new(facts)));
-            rows.push(Row { id: id.as_str().into(), time, pattern: verdict, text: None, kept, series });
+            if let Some(conduct) = &day.conduct {
+                let compared = conduct.against(&earlier);
+                facts.expected_kwh = compared.map(|(expected, _)| rounded(expected, DERIVED_STEPS_IN_A_KWH));
+                facts.unusual = compared.map(|(_, unusual)| unusual);
+                earlier.push(conduct);
+            }
+            let reason = self.fault.as_ref().map_or(Reason::TooLittleData, |fault| fault.reason);
+            let pattern = day.conduct.as_ref().map(|_| RowIx::default()).ok_or(reason);
+            rows.push(Row {
+                id: day.id.clone(),
+                time: day.start,
+                pattern,
+                text: None,
+                kept: day.kept.clone(),
+                series: Some(facts),
+            });
         }
         rows
     }
 }
 
-/// Fills in the day's energy and slots. If enough slots are known, gives them and the energy of a whole such day.
-fn judge(kind: &Meters, day: &MeterDay, levels: Levels, facts: &mut SeriesFacts) -> Option<(Text, f32)> {
-    let (shown, slot_hours) = (&kind.slots.shown, hours(kind.slots.length));
-    let (mut base_kwh, mut missing_hours, mut zeros) = (0.0, 0.0, 0);
-    let (mut states, mut loads) = (String::with_capacity(shown.len()), Vec::new());
-    for (slot, cell) in day.cells.iter().enumerate() {
-        let mut kw = cell.kw(slot_hours);
-        if levels.zero_is_missing && kw == Some(0.0) {
-            (kw, missing_hours, zeros) = (None, missing_hours + cell.hours, zeros + 1);
-        }
-        base_kwh += kw.map_or(0.0, |kw| kw.min(levels.base_kw).max(0.0) * cell.hours);
-        // In a gap, slots are off if all its energy would not turn one of them on. Otherwise nobody knows.
-        let kw = kw.filter(|_| cell.gap_kwh <= (levels.on_above_kw * slot_hours).max(0.0));
-        if shown.contains(&slot) {
-            states.push(kw.map_or('?', |kw| if kw > levels.on_above_kw { '1' } else { '0' }));
-            if kind.steps.is_some() {
-                loads.push(kw.unwrap_or(f64::NAN));
-            }
+/// Fills in the day's energy and slots, and its conduct if enough slots are known.
+fn judge(kind: &Meters, day: &mut MeterDay, levels: Levels, states: &mut Vec<u8>, facts: &mut SeriesFacts) {
+    let (shown, slot_hours) = (kind.slots.shown.clone(), hours(kind.slots.length));
+    // In a gap, slots are off if all its energy would not turn one of them on. Otherwise nobody knows.
+    let still_kwh = (levels.on_above_kw * slot_hours).max(0.0);
+    let is_missing = |kw: f64| levels.zero_is_missing && kw == 0.0;
+    let loads =
+        day.cells[shown.clone()].iter().map(|it| it.kw.filter(|&kw| !is_missing(kw) && it.gap_kwh <= still_kwh));
+    states.clear();
+    states.extend(loads.clone().map(|kw| kw.map_or(b'?', |kw| b'0' + u8::from(kw > levels.on_above_kw))));
+    facts.levels = kind.steps.is_some().then(|| loads.map(|kw| kw.unwrap_or(f64::NAN)).collect::<Arc<_>>());
+
+    let (mut base_kwh, mut known_hours, mut zeros) = (0.0, day.counted_hours, 0);
+    for (kw, hours) in day.cells.iter().filter_map(|cell| Some((cell.kw?, cell.hours))) {
+        base_kwh += kw.min(levels.base_kw).max(0.0) * hours;
+        if is_missing(kw) {
+            (known_hours, zeros) = (known_hours - hours, zeros + 1);
         }
     }
-    let (known, slots) = (states.bytes().filter(|&state| state != b'?').count(), Text::from(states));
-    facts.total_kwh = Some(rounded(day.total_kwh));
-    facts.base_kwh = Some(rounded(base_kwh.min(day.total_kwh.max(0.0))));
-    facts.unknown_kwh = Some(rounded(day.unknown_kwh));
+    let unchanged = day.conduct.take().map(|conduct| conduct.slots).filter(|slots| slots.as_bytes() == states);
+    let slots = unchanged.unwrap_or_else(|| String::from_utf8_lossy(states).into());
+    let total_kwh = rounded(day.total_kwh, MEASURED_STEPS_IN_A_KWH);
+    facts.total_kwh = Some(total_kwh);
+    facts.base_kwh = Some(rounded(base_kwh, DERIVED_STEPS_IN_A_KWH).min(total_kwh.max(0.0)));
+    facts.unknown_kwh = Some(rounded(day.unknown_kwh, MEASURED_STEPS_IN_A_KWH));
     facts.ignored_readings = Some(day.ignored_readings as i64 + zeros);
     facts.slots = Some(slots.clone());
-    facts.levels = kind.steps.is_some().then(|| Arc::from(loads));
 
-    let unseen_hours = (shown.len() as f64 * slot_hours - (day.counted_hours - missing_hours)).max(0.0);
-    let whole_kwh = day.total_kwh * (1.0 + unseen_hours / (day.counted_hours - missing_hours).max(slot_hours));
-    (known >= kind.needed_slots).then_some((slots, whole_kwh as f32))
+    if states.iter().filter(|&&state| state != b'?').count() >= kind.needed_slots {
+        let unseen_hours = (shown.len() as f64 * slot_hours - known_hours).max(0.0);
+        let kwh = day.total_kwh * (1.0 + unseen_hours / known_hours.max(slot_hours));
+        day.conduct = Some(Conduct { day: day.number, slots, kwh: kwh as f32 });
+    }
 }

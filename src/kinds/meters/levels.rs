@@ -53,17 +53,19 @@ impl Histogram {
         };
         parts.flat_map(|part| &part.bins).for_each(|&(kw, count)| add(kw, count));
         samples.for_each(|kw| add(kw, 1));
+        let mut bins = Vec::with_capacity(sums.len());
         let filled = sums.into_iter().filter(|&(_, count)| count > 0);
-        Self { bins: filled.map(|(sum, count)| ((sum / f64::from(count)) as f32, count)).collect(), silent }
+        bins.extend(filled.map(|(sum, count)| ((sum / f64::from(count)) as f32, count)));
+        Self { bins, silent }
     }
 
     fn quantile(&self, share: f64, more_zeros: u32) -> f64 {
         let (negative, others) = self.bins.split_at(self.bins.partition_point(|&(kw, _)| kw < 0.0));
-        let bins = negative.iter().copied().chain([(0.0, more_zeros)]).chain(others.iter().copied());
-        let mut left = share * bins.clone().map(|(_, count)| f64::from(count)).sum::<f64>();
-        let found = bins.into_iter().find(|&(_, count)| {
-            left -= f64::from(count);
-            left < 0.0
+        let total = self.bins.iter().map(|&(_, count)| u64::from(count)).sum::<u64>() + u64::from(more_zeros);
+        let (rank, mut passed) = ((share * total as f64) as u64, 0);
+        let found = negative.iter().chain(&[(0.0, more_zeros)]).chain(others).copied().find(|&(_, count)| {
+            passed += u64::from(count);
+            passed > rank
         });
         found.map_or(0.0, |(kw, _)| kw.into())
     }

@@ -23,8 +23,9 @@ use serde::{Deserialize, Serialize};
 pub use decode::{USUAL_IDS, USUAL_VALUES};
 pub use params::MeterSettings;
 
+use self::days::{MeterDay, Planner};
 use self::decode::{Decoder, Scratch};
-use self::history::{BASELINE_DAYS, DayNumber, History, Summary};
+use self::history::{BASELINE_DAYS, DayNumber, History};
 use self::judge::Meter;
 use self::levels::Histogram;
 use self::params::Baseline;
@@ -42,6 +43,8 @@ use crate::source::Record;
 use crate::window::{Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
 
 const USUAL_MIN_SHARE: f64 = 0.6;
+/// Fewer are done sooner than another thread wakes.
+const METERS_FOR_A_TASK: usize = 128;
 
 pub struct Meters {
     decoder: Decoder,
@@ -62,8 +65,8 @@ pub struct Meters {
 #[derive(Default)]
 pub struct MeterIndex {
     readings: Readings,
-    /// The days of the window that has just closed. Those that leave go into the carry.
-    latest: Vec<(Text, Vec<Summary>)>,
+    /// The days of the window that has just closed. Those that leave go into the carry, and the rest spare work.
+    latest: BTreeMap<Text, Vec<MeterDay>>,
     faults: Faults,
 }
 
@@ -116,8 +119,12 @@ impl Meters {
         let clustered = || rows.iter().filter(|row| row.pattern.is_ok()).filter_map(|row| row.series.as_deref());
         let mut matrix = BinaryMatrix::new(2 * self.slots.shown.len());
         for states in clustered().filter_map(|facts| facts.slots.as_deref()) {
-            let known = states.bytes().enumerate().filter(|&(_, state)| state != b'?');
-            matrix.push(known.map(|(slot, state)| Slots::column(slot, state == b'1')));
+            let columns = states.bytes().enumerate().map(|(slot, state)| Slots::column(slot, state == b'1'));
+            if states.contains('?') {
+                matrix.push(columns.zip(states.bytes()).filter(|&(_, state)| state != b'?').map(|(column, _)| column));
+            } else {
+                matrix.push(columns);
+            }
         }
         let vectors = self.steps.as_ref().map(|steps| steps.vectors(clustered().filter_map(|it| it.levels.as_deref())));
         let (patterns, pattern_of) = Patterns::of_rows(matrix, self.slots.features(), self.collapse);
@@ -217,12 +224,15 @@ impl Kind for Meters {
 
     fn rows(&self, index: &mut MeterIndex, carry: &mut MeterCarry, _: &Panes<Reading>, window: Window) -> Result<Rows> {
         let calendar = LocalDay::all_of(window, &self.slots, &self.zone);
+        let planner = Planner { calendar, slots: &self.slots, settings: &self.settings };
         let [first, last] = [window.start, window.end - Span::MICROSECOND].map(|it| DayNumber::of(it.date(&self.zone)));
         carry.histories.retain(|_, history| history.trim(first, last));
 
-        let present = index.readings.within(window).into_par_iter();
-        let mut meters: Vec<_> =
-            present.map(|meter| Meter::read(self, meter, carry.histories.get(meter.0), &calendar, window)).collect();
+        let present = index.readings.within(window).into_iter();
+        let present: Vec<_> = present.map(|meter| (meter, index.latest.remove(meter.0).unwrap_or_default())).collect();
+        let read =
+            |(meter, days): ((_, _), _)| Meter::read(&planner, meter, carry.histories.get(meter.0), days, window);
+        let mut meters: Vec<_> = present.into_par_iter().with_min_len(METERS_FOR_A_TASK).map(read).collect();
         // A live run stops for wrong settings at its very first window. After that no input may end it.
         let may_stop = self.from_files || !(carry.has_closed_a_window || self.grouped);
         let faults: Vec<_> = meters.iter().filter_map(|meter| Some((meter.name, meter.fault.as_ref()?))).collect();
@@ -230,12 +240,15 @@ impl Kind for Meters {
 
         let shared = (self.settings.baseline == Baseline::Shared)
             .then(|| Histogram::of(meters.iter().map(|it| &it.histogram), std::iter::empty()).levels(&self.settings));
-        let judged = meters.par_iter_mut().map(|meter| {
+        let judged = meters.par_iter_mut().with_min_len(METERS_FOR_A_TASK).map(|meter| {
             let levels = shared.unwrap_or_else(|| meter.histogram.levels(&self.settings));
             meter.rows(self, levels)
         });
-        let mut rows: Vec<_> = judged.collect::<Vec<_>>().into_iter().flatten().collect();
-        index.latest = meters.into_iter().map(|meter| (meter.name.clone(), meter.summaries)).collect();
+        let judged: Vec<_> = judged.collect();
+        let mut rows = Vec::with_capacity(judged.iter().map(Vec::len).sum());
+        judged.into_iter().for_each(|own| rows.extend(own));
+        index.latest = meters.into_iter().map(|meter| (meter.name.clone(), meter.days)).collect();
+        index.readings.mark_seen(window);
         carry.has_closed_a_window = true;
         self.warn_of_sparse_days(&rows);
         Ok(Rows { patterns: self.patterns(&mut rows), rows, steps: self.slots.names() })
@@ -245,9 +258,9 @@ impl Kind for Meters {
         let Some(newest) = events.iter().map(|event| event.time).max() else { return };
         let last = LocalDay::of(newest.date(&self.zone), &self.slots, &self.zone);
         index.readings.expire_before(last.times.end);
-        for (meter, summaries) in &mut index.latest {
-            for summary in summaries.drain(..summaries.partition_point(|it| it.day <= DayNumber::of(last.date))) {
-                carry.histories.entry(meter.clone()).or_default().add(summary);
+        for (meter, days) in &mut index.latest {
+            for day in days.drain(..days.partition_point(|day| day.date <= last.date)) {
+                carry.histories.entry(meter.clone()).or_default().add(day.number, &day.loads, day.conduct, day.anchor);
             }
         }
     }

@@ -58,9 +58,9 @@ impl Clusterer for Schedules {
             let (group, square) = point.map(|_| best.nearest[day.index()])?;
             Ok((group, 1.0 - square / days.patterns.matrix.line(day).len().max(1) as f64))
         });
-        let mut clustering = points::clustering(input.patterns, verdicts);
+        let placements = points::placements(verdicts);
         // From -1 for off to 1 for on, or all schedules would look alike for the hours that they are off.
-        let (names, labels) = (self.slots.names(), clustering.placements.iter().map(|it| it.label()));
+        let (names, labels) = (self.slots.names(), placements.iter().map(|it| it.label()));
         let mut groups = vec![None; days.weights.len()];
         day_of
             .iter()
@@ -69,8 +69,8 @@ impl Clusterer for Schedules {
         let sign = |centroid: Centroid| {
             Signature(names.iter().cloned().zip(centroid.iter().map(|share| (2.0 * share - 1.0) as f32)).collect())
         };
-        clustering.signatures = days.centroids(groups.into_iter()).into_iter().map(sign).collect();
-        clustering
+        let signatures = days.centroids(groups.into_iter()).into_iter().map(sign).collect();
+        Clustering { placements, signatures, ..Clustering::default() }
     }
 }
 
@@ -160,9 +160,12 @@ impl Days {
         let mut counts: Vec<Vec<f64>> = Vec::new();
         for ((line, weight), group) in self.patterns.matrix.lines().zip(&self.weights).zip(groups) {
             let Some(group) = group else { continue };
-            counts.resize(counts.len().max(group + 1), Vec::new());
-            counts[group].resize(2 * self.slots, 0.0);
-            line.iter().for_each(|column| counts[group][column.index()] += weight);
+            if counts.get(group).is_none_or(Vec::is_empty) {
+                counts.resize(counts.len().max(group + 1), Vec::new());
+                counts[group] = vec![0.0; 2 * self.slots];
+            }
+            let counts = &mut counts[group][..];
+            line.iter().for_each(|column| counts[column.index()] += weight);
         }
         let centroid = |counts: &Vec<f64>| counts.as_chunks().0.iter().map(|&[off, on]| on_share(off, on)).collect();
         counts.iter().filter(|counts| !counts.is_empty()).map(centroid).collect()

@@ -35,6 +35,10 @@ impl Reading {
         Self { source, value, is_power: false, seconds: 0, again_after_minutes: 0 }
     }
 
+    pub fn length(&self) -> Option<Span> {
+        (self.seconds > 0).then(|| Span::SECOND * self.seconds.into())
+    }
+
     pub fn heap_bytes(&self) -> usize {
         let own = size_of::<Source>() + 96 * (1 + self.source.tags.len());
         if Arc::strong_count(&self.source) > 2 { 0 } else { own }
@@ -55,6 +59,8 @@ pub(super) struct Clash {
 #[derive(Default)]
 pub struct Series {
     points: Vec<Point>,
+    /// The earliest point that came or changed and that no closed window has seen.
+    unseen_from: Option<Time>,
     pub(super) clashes: Vec<Clash>,
 }
 
@@ -62,6 +68,11 @@ impl Series {
     /// Earlier points have left already.
     pub fn within(&self, window: Window) -> &[Point] {
         &self.points[..self.points.partition_point(|point| point.time < window.end)]
+    }
+
+    /// Whether the previous window saw all points before `time` as they are now.
+    pub fn is_settled_before(&self, time: Time) -> bool {
+        self.unseen_from.is_none_or(|unseen| time <= unseen)
     }
 
     fn find(&self, time: Time) -> Result<usize, usize> {
@@ -72,6 +83,7 @@ impl Series {
     }
 
     fn put(&mut self, time: Time, reading: &Reading) -> Admission {
+        self.unseen_from = Some(self.unseen_from.map_or(time, |unseen| unseen.min(time)));
         let standing = match self.find(time) {
             Ok(at) => &mut self.points[at].reading,
             Err(at) => {
@@ -129,6 +141,10 @@ impl Readings {
         let mut present: Vec<_> = self.0.iter().filter(|(_, series)| !series.within(window).is_empty()).collect();
         present.sort_unstable_by_key(|&(entity, _)| entity);
         present
+    }
+
+    pub fn mark_seen(&mut self, window: Window) {
+        self.0.values_mut().for_each(|series| series.unseen_from = Some(window.end));
     }
 
     pub fn expire_before(&mut self, time: Time) {
