@@ -1,4 +1,4 @@
-//! Agglomerative clustering on Euclidean distance, cut at a given count or at the one with the best silhouette.
+//! Agglomerative clustering on Euclidean distance, cut at a given count or at one chosen by silhouette.
 
 use rayon::prelude::*;
 
@@ -9,10 +9,10 @@ use super::{Clusterer, Clustering, Input};
 /// Their distances take 144 MB. Any further point joins the cluster that is nearest on average.
 const MOST_LINKED: usize = 6000;
 const MOST_CHOSEN: usize = 40;
-/// The previous window's count stands while its silhouette is this close to the best.
-const STAYING_SHARE: f64 = 0.97;
-const WEAK_STAYING_SHARE: f64 = 0.8;
 const WEAK_SILHOUETTE: f64 = 0.25;
+/// The previous window's clusters stand while their silhouette is this share of a fresh cut's.
+const STAYING_SHARE: f64 = 0.97;
+const PASSES: usize = 2;
 
 pub struct Agglomerative {
     pub linkage: Linkage,
@@ -23,88 +23,150 @@ pub struct Agglomerative {
 impl Clusterer for Agglomerative {
     fn cluster(&self, input: &Input) -> Clustering {
         let points = Points::new(input, self.scope);
-        let tree = Tree::grow(&points.space, &points.weights[..points.count().min(MOST_LINKED)], self.linkage);
-        let count = self.count.unwrap_or_else(|| best_count(&points, &tree, input.previous.len()));
-        let cut = Cut::new(&points, &tree, count);
-        let verdict = |point| {
-            let sums = cut.distance_sums(&points, point);
-            let nearest = || least(sums.iter().zip(&cut.sizes).map(|(sum, size)| sum / size)).map_or(0, |it| it.0);
-            let group = cut.groups.get(point).copied().unwrap_or_else(nearest);
+        let weights = &points.weights[..points.count().min(MOST_LINKED)];
+        let tree = Tree::grow(&points.space, weights, self.linkage);
+        let distances_from = |point| {
+            let mut squares = vec![0.0; weights.len()];
+            points.space.measure(point, Metric::SquaredEuclidean, &mut squares);
+            squares.iter().map(|square| square.sqrt() as f32).collect::<Vec<_>>()
+        };
+        let linked = Linked { weights, distances: (0..weights.len()).into_par_iter().map(distances_from).collect() };
+        let cut = match self.count {
+            Some(count) => linked.cut(tree.cut(count).into_iter().map(Some)),
+            None => {
+                let fresh = linked.best_cut(&tree);
+                let carried = linked.carried(&points.previous_groups(input));
+                carried.filter(|carried| carried.may_stand_for(&fresh)).unwrap_or(fresh).cut
+            }
+        };
+        let verdict = |point: usize| {
+            let sums = match linked.distances.get(point) {
+                Some(distances) => cut.sums(distances, weights),
+                None => cut.sums(&distances_from(point), weights),
+            };
+            let group = cut.groups.get(point).copied().flatten().unwrap_or_else(|| cut.nearest(&sums));
             Ok((group, cut.silhouette(group, &sums)))
         };
         points.clustering(input.patterns, &(0..points.count()).into_par_iter().map(verdict).collect::<Vec<_>>())
     }
 }
 
+#[derive(Default)]
 struct Cut {
     /// For each linked point.
-    groups: Vec<usize>,
+    groups: Vec<Option<usize>>,
+    /// A group may be empty.
     sizes: Vec<f64>,
 }
 
 impl Cut {
-    fn new(points: &Points, tree: &Tree, count: usize) -> Self {
-        let groups = tree.cut(count);
-        let mut sizes = vec![0.0; count.min(groups.len())];
-        groups.iter().zip(&points.weights).for_each(|(&group, weight)| sizes[group] += weight);
-        Self { groups, sizes }
-    }
-
-    /// The distances from a point to all rows of each group, summed.
-    fn distance_sums(&self, points: &Points, point: usize) -> Vec<f64> {
-        let (mut squares, mut sums) = (vec![0.0; self.groups.len()], vec![0.0; self.sizes.len()]);
-        points.space.measure(point, Metric::SquaredEuclidean, &mut squares);
-        for ((square, &group), weight) in squares.iter().zip(&self.groups).zip(&points.weights) {
-            sums[group] += square.sqrt() * weight;
+    /// A point's distances to all rows of each group, summed.
+    fn sums(&self, distances: &[f32], weights: &[f64]) -> Vec<f64> {
+        let mut sums = vec![0.0; self.sizes.len()];
+        for ((&distance, group), weight) in distances.iter().zip(&self.groups).zip(weights) {
+            group.iter().for_each(|&group| sums[group] += f64::from(distance) * weight);
         }
         sums
     }
 
+    fn means(&self, sums: &[f64]) -> impl Iterator<Item = f64> {
+        sums.iter().zip(&self.sizes).map(|(sum, &size)| if size > 0.0 { sum / size } else { f64::INFINITY })
+    }
+
+    fn nearest(&self, sums: &[f64]) -> usize {
+        least(self.means(sums)).map_or(0, |(group, _)| group)
+    }
+
     /// From -1 to 1: how much nearer a row is to its own group than to the next. A row alone has 0.
     fn silhouette(&self, group: usize, sums: &[f64]) -> f64 {
-        let others = (0..sums.len()).filter(|&other| other != group).map(|other| sums[other] / self.sizes[other]);
+        let others = self.means(sums).enumerate().filter(|&(other, _)| other != group).map(|(_, mean)| mean);
         let own = sums[group] / (self.sizes[group] - 1.0);
         let silhouette = least(others).map(|(_, next)| (next - own) / next.max(own));
-        silhouette.filter(|silhouette| silhouette.is_finite()).unwrap_or(0.0)
+        silhouette.filter(|silhouette| silhouette.is_finite() && self.sizes[group] > 1.0).unwrap_or(0.0)
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
 struct Candidate {
+    cut: Cut,
     count: usize,
     silhouette: f64,
     has_majority: bool,
 }
 
-fn best_count(points: &Points, tree: &Tree, previous: usize) -> usize {
-    let finest = Cut::new(points, tree, MOST_CHOSEN);
-    let sums: Vec<_> = (0..finest.groups.len()).into_par_iter().map(|at| finest.distance_sums(points, at)).collect();
-    let rows: f64 = finest.sizes.iter().sum();
-    let candidate = |count: usize| {
-        let cut = Cut::new(points, tree, count);
-        let mut coarse_of = vec![0; finest.sizes.len()];
-        finest.groups.iter().zip(&cut.groups).for_each(|(&fine, &coarse)| coarse_of[fine] = coarse);
-        let weighted = sums.iter().zip(&cut.groups).zip(&points.weights).map(|((sums, &group), weight)| {
-            let mut coarse = vec![0.0; count];
-            sums.iter().zip(&coarse_of).for_each(|(sum, &group)| coarse[group] += sum);
-            weight * cut.silhouette(group, &coarse)
-        });
-        let has_majority = cut.sizes.iter().any(|&size| size > rows / 2.0);
-        Candidate { count, silhouette: weighted.sum::<f64>() / rows, has_majority }
-    };
-    let all: Vec<_> = (1..=finest.sizes.len()).map(candidate).collect();
-    let Some(best) = best_of(&all, previous, STAYING_SHARE) else { return 1 };
-    if best.silhouette >= WEAK_SILHOUETTE || !best.has_majority {
-        return best.count;
+impl Candidate {
+    fn new(cut: Cut, sums: impl Iterator<Item = Vec<f64>>, weights: &[f64]) -> Self {
+        let rows: f64 = cut.sizes.iter().sum();
+        let placed = sums.zip(cut.groups.iter().flatten()).zip(weights);
+        Self {
+            silhouette: placed.map(|((sums, &group), weight)| weight * cut.silhouette(group, &sums)).sum::<f64>()
+                / rows,
+            count: cut.sizes.iter().filter(|&&size| size > 0.0).count(),
+            has_majority: cut.sizes.iter().any(|&size| size > rows / 2.0),
+            cut,
+        }
     }
-    // A weak cut into one tight group and "all the rest" says little, and finer cuts are about as good.
-    let telling =
-        |it: &Candidate| !it.has_majority && it.count as f64 <= rows.sqrt() && it.silhouette >= best.silhouette / 2.0;
-    best_of(&all.into_iter().filter(telling).collect::<Vec<_>>(), previous, WEAK_STAYING_SHARE).unwrap_or(best).count
+
+    fn may_stand_for(&self, fresh: &Self) -> bool {
+        let is_as_fine = self.count * 2 > fresh.count && self.count < fresh.count * 2;
+        is_as_fine && self.silhouette >= STAYING_SHARE * fresh.silhouette
+    }
 }
 
-fn best_of(candidates: &[Candidate], previous: usize, staying_share: f64) -> Option<Candidate> {
-    let best = candidates[least(candidates.iter().map(|it| -it.silhouette))?.0];
-    let stays = candidates.iter().find(|it| it.count == previous && it.silhouette > staying_share * best.silhouette);
-    Some(*stays.unwrap_or(&best))
+struct Linked<'a> {
+    weights: &'a [f64],
+    distances: Vec<Vec<f32>>,
+}
+
+impl Linked<'_> {
+    fn cut(&self, groups: impl Iterator<Item = Option<usize>>) -> Cut {
+        let mut cut = Cut { groups: groups.take(self.weights.len()).collect(), sizes: Vec::new() };
+        for (group, weight) in cut.groups.iter().zip(self.weights).filter_map(|(group, it)| Some(((*group)?, it))) {
+            cut.sizes.resize(cut.sizes.len().max(group + 1), 0.0);
+            cut.sizes[group] += weight;
+        }
+        cut
+    }
+
+    fn all_sums(&self, cut: &Cut) -> Vec<Vec<f64>> {
+        self.distances.par_iter().with_min_len(256).map(|distances| cut.sums(distances, self.weights)).collect()
+    }
+
+    /// The previous window's clusters, after each point has moved to its nearest.
+    fn carried(&self, previous: &[Option<usize>]) -> Option<Candidate> {
+        let mut cut = Some(self.cut(previous.iter().copied())).filter(|cut| !cut.sizes.is_empty())?;
+        for _ in 0..PASSES {
+            cut = self.cut(self.all_sums(&cut).iter().map(|sums| Some(cut.nearest(sums))));
+        }
+        let sums = self.all_sums(&cut);
+        Some(Candidate::new(cut, sums.into_iter(), self.weights))
+    }
+
+    fn best_cut(&self, tree: &Tree) -> Candidate {
+        let finest = self.cut(tree.cut(MOST_CHOSEN).into_iter().map(Some));
+        let fine_sums = self.all_sums(&finest);
+        let candidate = |count: usize| {
+            let cut = self.cut(tree.cut(count).into_iter().map(Some));
+            let mut coarse_of = vec![0; finest.sizes.len()];
+            let pairs = finest.groups.iter().flatten().zip(cut.groups.iter().flatten());
+            pairs.for_each(|(&fine, &coarse)| coarse_of[fine] = coarse);
+            let coarsened = |fine: &Vec<f64>| {
+                let mut sums = vec![0.0; count];
+                fine.iter().zip(&coarse_of).for_each(|(sum, &group)| sums[group] += sum);
+                sums
+            };
+            Candidate::new(cut, fine_sums.iter().map(coarsened), self.weights)
+        };
+        let mut all: Vec<_> = (1..=finest.sizes.len()).map(candidate).collect();
+        let Some((mut best, _)) = least(all.iter().map(|it| -it.silhouette)) else { return Candidate::default() };
+        // Where no cut is sharp, the best is one tight group and "all the rest", or a dust of small groups.
+        // One between those says more, if it is not much worse.
+        if all[best].silhouette < WEAK_SILHOUETTE {
+            let bar = all[best].silhouette * if all[best].has_majority { 0.4 } else { 0.75 };
+            let most = self.weights.iter().sum::<f64>().sqrt() as usize;
+            let telling = all.iter().take(most).map(|it| if it.has_majority { f64::INFINITY } else { -it.silhouette });
+            best = least(telling).filter(|&(_, worth)| -worth >= bar).map_or(best, |(telling, _)| telling);
+        }
+        all.swap_remove(best)
+    }
 }

@@ -29,13 +29,7 @@ impl Clusterer for Classes {
         let data = Data { lines, weights: &points.weights, count: self.count };
         let mut classes = data.fit(seeded_groups(&points, SEEDS.max(self.count.unwrap_or(0))).into_iter().map(Some));
 
-        let mut carried = vec![None; points.count()];
-        for (point, label) in points.of_pattern.iter().zip(input.previous_labels) {
-            if let (Ok(point), Some(label)) = (point, label) {
-                carried[*point] = Some(label.index());
-            }
-        }
-        let carried = data.fit(carried.into_iter());
+        let carried = data.fit(points.previous_groups(input).into_iter());
         let margin = FRESH_MARGIN * points.weights.iter().sum::<f64>();
         if carried.len() >= self.count.unwrap_or(1) && data.worth(&carried) + margin >= data.worth(&classes) {
             classes = carried;

@@ -144,6 +144,17 @@ impl Points {
         self.weights.len()
     }
 
+    /// For each point, which of the previous window's clusters held it.
+    pub fn previous_groups(&self, input: &Input) -> Vec<Option<usize>> {
+        let mut groups = vec![None; self.count()];
+        for (point, label) in self.of_pattern.iter().zip(input.previous_labels) {
+            if let (Ok(point), Some(label)) = (point, label) {
+                groups[*point] = Some(label.index());
+            }
+        }
+        groups
+    }
+
     /// The clustering in which each pattern goes where its point does.
     pub fn clustering(&self, patterns: &Patterns, verdicts: &[Verdict]) -> Clustering {
         let placements = placements(self.of_pattern.iter().map(|point| verdicts[(*point)?]));

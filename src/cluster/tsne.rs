@@ -7,8 +7,11 @@ use super::points::{Metric, Space};
 use crate::matrix::BinaryMatrix;
 
 pub const USUAL_PERPLEXITY: f64 = 30.0;
-const EPOCHS: usize = 500;
-const EXAGGERATED_EPOCHS: usize = 125;
+/// A map takes a step for every four points, within these bounds. A quarter of them exaggerate attraction.
+const FEWEST_EPOCHS: usize = 400;
+const MOST_EPOCHS: usize = 1000;
+const EXAGGERATION: f32 = 12.0;
+const LEAST_LEARNING_RATE: f32 = 200.0;
 const THETA: f32 = 0.6;
 /// Fewer points have no neighbourhoods to keep, and are set out in a row.
 const FEWEST_POINTS: usize = 4;
@@ -29,14 +32,18 @@ pub(super) fn embed(space: &Space, points: &[usize], perplexity: f64) -> Vec<[f3
     let neighbours: Vec<_> = (0..points.len()).into_par_iter().map(nearest).collect();
     let mut random = fastrand::Rng::with_seed(0);
     let start: Vec<f32> = (0..2 * points.len()).map(|_| (random.f32() - 0.5) * 1e-3).collect();
+    let epochs = (points.len() / 4).clamp(FEWEST_EPOCHS, MOST_EPOCHS);
     // The descent adds floats in an order that depends on the threads, so it gets one.
     let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("one more thread can start");
     let places = one_thread.install(|| {
         tSNE::<f32, usize>::new(points)
             .perplexity(perplexity as f32)
-            .epochs(EPOCHS)
-            .stop_lying_epoch(EXAGGERATED_EPOCHS)
-            .momentum_switch_epoch(EXAGGERATED_EPOCHS)
+            .early_exaggeration(EXAGGERATION)
+            // The crate's own rate is a quarter of the usual one, which `cluster.eps` is scaled for.
+            .learning_rate((points.len() as f32 / EXAGGERATION).max(LEAST_LEARNING_RATE))
+            .epochs(epochs)
+            .stop_lying_epoch(epochs / 4)
+            .momentum_switch_epoch(epochs / 4)
             .initial_embedding(start)
             .barnes_hut_with_neighbors(THETA, &neighbours)
             .embedding()
@@ -53,9 +60,10 @@ fn neighbours(space: &Space, points: &[usize], at: usize, count: usize) -> Vec<N
         (1..points.len()).map(|steps| (distances[points[after(steps)]].to_bits(), steps)).collect();
     others.select_nth_unstable(count - 1);
     others[..count].sort_unstable();
-    // The scale does not change the map, and one near 1 keeps the kernel from underflowing.
-    let scale = f64::from_bits(others[count - 1].0).max(f64::MIN_POSITIVE);
-    let neighbour = |&(bits, steps)| Neighbor { index: after(steps), distance: (f64::from_bits(bits) / scale) as f32 };
+    // Shifting and scaling the squares leaves the affinities as they are, and keeps them from underflowing.
+    let [nearest, furthest] = [0, count - 1].map(|rank| f64::from_bits(others[rank].0).powi(2));
+    let eased = |distance: f64| ((distance.powi(2) - nearest) / (furthest - nearest).max(f64::MIN_POSITIVE)).sqrt();
+    let neighbour = |&(bits, steps)| Neighbor { index: after(steps), distance: eased(f64::from_bits(bits)) as f32 };
     others[..count].iter().map(neighbour).collect()
 }
 
