@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfVectorizer
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 # BERTopic's default model, in the ONNX export that runs without PyTorch.
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -31,14 +31,13 @@ def download_model() -> tuple[str, str]:
 def embed(texts: Sequence[str]) -> NDArray[np.float32]:
     """Mean-pooled unit vectors. Texts of like length share a batch, so that little is padding."""
     tokenizer_path, model_path = download_model()
-    tokenizer = Tokenizer.from_file(tokenizer_path)
-    tokenizer.enable_truncation(MOST_TOKENS)
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(tokenizer_path).compile()
     model = onnxruntime.InferenceSession(model_path, providers=["CPUExecutionProvider"])
     order = np.argsort([len(text) for text in texts], kind="stable")
     batches = []
     for start in range(0, len(texts), BATCH):
-        encoded = tokenizer.encode_batch([texts[at] for at in order[start : start + BATCH]])
+        batch = [texts[at] for at in order[start : start + BATCH]]
+        encoded = tokenizer.encode_batch(batch, padding=Padding(), truncation=Truncation(MOST_TOKENS))
         ids = np.array([text.ids for text in encoded], dtype=np.int64)
         mask = np.array([text.attention_mask for text in encoded], dtype=np.int64)
         tokens = model.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})[0]

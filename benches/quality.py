@@ -18,7 +18,9 @@ def fitstream_scores(binary: Path, posts: Path) -> Scores:
         with tempfile.TemporaryDirectory() as output:
             run = ["run", "--kind", "posts", "--input", str(posts), "--output", output, "--set", "window.size=all"]
             subprocess.run([str(binary), *run, *settings], check=True, stdout=subprocess.DEVNULL)
-            score = json.loads(subprocess.check_output([str(binary), "score", output, "--labels", str(posts), "--json"]))
+            score = json.loads(
+                subprocess.check_output([str(binary), "score", output, "--labels", str(posts), "--json"])
+            )
         scores[name] = (score["nmi"], score["ari"])
     return scores
 

@@ -3,15 +3,19 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::EngineSettings;
 use crate::cluster::{Clustering, Definer, Input, Label, Placement};
 use crate::fits::{RoundReport, Selection};
 use crate::kinds::{Gathered, Kind, Row, Rows};
-use crate::matrix::{Ix, RowIx};
+use crate::matrix::{ColumnIx, Ix, RowIx};
 use crate::model::{ClusterId, Stage, Text};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Role, RoundCell, Snapshot, WindowRow};
 use crate::track::{self, Identity, Move, Past, RowKey};
 use crate::window::{ClosedBy, Shape, Window};
+
+const MOST_COLUMNS_TO_SHARE: usize = 32;
 
 /// What is known of a window before it is analysed.
 pub(super) struct Heading<'a> {
@@ -166,14 +170,21 @@ impl Found<'_> {
     /// The names of each pattern's selected feature values.
     fn selected_names(&self) -> Vec<Arc<[Text]>> {
         let patterns = &self.rows.patterns;
-        let mut selected = vec![None; patterns.features.len()];
-        for column in &self.selection.columns {
-            selected[column.index()] = Some(&patterns.features[column.index()].name);
-        }
-        let mut names = Vec::new();
+        let mut selected = vec![false; patterns.features.len()];
+        self.selection.columns.iter().for_each(|column| selected[column.index()] = true);
+        // With few columns, as meters have, most patterns can share their list.
+        let few_columns = self.selection.columns.len() <= MOST_COLUMNS_TO_SHARE;
+        let (mut held, mut shared) = (Vec::new(), HashMap::<Vec<ColumnIx>, Arc<[Text]>>::default());
         let lists = patterns.matrix.lines().map(|columns| {
-            names.extend(columns.iter().filter_map(|column| selected[column.index()].cloned()));
-            names.drain(..).collect()
+            held.clear();
+            held.extend(columns.iter().filter(|column| selected[column.index()]));
+            let names =
+                || held.iter().map(|column: &ColumnIx| patterns.features[column.index()].name.clone()).collect();
+            match shared.get(&held) {
+                Some(list) => list.clone(),
+                None if few_columns => shared.entry(held.clone()).or_insert_with(names).clone(),
+                None => names(),
+            }
         });
         lists.collect()
     }

@@ -118,6 +118,10 @@ impl ItemIndex {
     }
 
     pub fn expire(&mut self, pane: Pane, events: &[Held<Item>]) {
+        if self.matrix.holds_only(pane) {
+            *self = Self::default();
+            return;
+        }
         self.matrix.expire(pane);
         self.beaten.retain(|place| place.pane != pane);
         for id in events.iter().map(|event| event.body.admitted_id()) {

@@ -12,4 +12,4 @@ pub use index::{ColumnIx, Ix, RowIx};
 pub use patterns::*;
 pub use sliding::SlidingMatrix;
 pub use vectors::Vectors;
-pub use vocabulary::Terms;
+pub use vocabulary::{Fingerprint, Terms};

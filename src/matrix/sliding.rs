@@ -35,6 +35,10 @@ impl<Pane: Ord + Copy> SlidingMatrix<Pane> {
         rows.ends.push(rows.terms.len());
     }
 
+    pub fn holds_only(&self, pane: Pane) -> bool {
+        self.panes.keys().eq([&pane])
+    }
+
     pub fn expire(&mut self, pane: Pane) {
         for term in self.panes.remove(&pane).unwrap_or_default().terms {
             self.vocabulary.release(term);

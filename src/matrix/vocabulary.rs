@@ -1,8 +1,6 @@
 //! The terms that the held rows use. A term is forgotten with the last row that has it.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Feature;
@@ -18,6 +16,7 @@ pub struct Terms(String);
 impl Terms {
     /// Adds a feature value by its lasting `key` and the `name` that this row spells it with.
     pub fn push(&mut self, key: &str, name: &str) {
+        self.0.reserve(key.len() + name.len() + 2);
         self.push_part(key);
         if name != key {
             self.0.push(NAME_START.into());
@@ -32,6 +31,11 @@ impl Terms {
         } else {
             self.0.push_str(part);
         }
+    }
+
+    #[inline]
+    pub fn append(&mut self, other: &Self) {
+        self.0.push_str(&other.0);
     }
 
     pub fn clear(&mut self) {
@@ -55,64 +59,73 @@ impl Terms {
     }
 
     pub(super) fn packed(&self) -> impl Iterator<Item = &str> {
-        self.0.split_terminator(char::from(TERM_END))
+        let mut start = 0;
+        memchr::memchr_iter(TERM_END, self.as_bytes())
+            .map(move |end| &self.0[std::mem::replace(&mut start, end + 1)..end])
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct TermId(pub u32);
 
+/// Stands for a string in a hash table, so that a look-up never follows a pointer. 128 bits do not collide.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Fingerprint(u64, u64);
+
+impl Fingerprint {
+    #[inline]
+    pub fn of(text: &str) -> Self {
+        let hash = xxhash_rust::xxh3::xxh3_128(text.as_bytes());
+        Self((hash >> 64) as u64, hash as u64)
+    }
+}
+
 struct Term {
-    packed: Text,
+    fingerprint: Fingerprint,
     feature: Feature,
-    uses: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Vocabulary {
-    ids: HashTable<TermId>,
-    hasher: foldhash::fast::RandomState,
+    ids: HashMap<Fingerprint, TermId>,
     terms: Vec<Option<Term>>,
+    uses: Vec<u32>,
     free: Vec<TermId>,
 }
 
 impl Vocabulary {
     /// Counts one more use of a term.
     pub fn acquire(&mut self, packed: &str) -> TermId {
-        let Self { ids, hasher, terms, free } = self;
-        let hash = hasher.hash_one(packed);
-        if let Some(&id) = ids.find(hash, |&id| *live(terms, id).packed == *packed) {
-            terms[id.0 as usize].as_mut().expect("listed terms are live").uses += 1;
-            return id;
-        }
-        let packed = Text::from(packed);
-        let feature = match packed.split_once(char::from(NAME_START)) {
-            Some((key, name)) => Feature { key: key.into(), name: name.into() },
-            None => Feature { key: packed.clone(), name: packed.clone() },
-        };
-        let id = free.pop().unwrap_or_else(|| {
-            terms.push(None);
-            TermId(terms.len() as u32 - 1)
+        let Self { ids, terms, uses, free } = self;
+        let fingerprint = Fingerprint::of(packed);
+        let id = *ids.entry(fingerprint).or_insert_with(|| {
+            let (key, name) =
+                packed.split_once(char::from(NAME_START)).map_or((packed, None), |(key, name)| (key, Some(name)));
+            let key = Text::from(key);
+            let feature = Feature { name: name.map_or_else(|| key.clone(), Text::from), key };
+            let id = free.pop().unwrap_or_else(|| {
+                terms.push(None);
+                uses.push(0);
+                TermId(terms.len() as u32 - 1)
+            });
+            terms[id.0 as usize] = Some(Term { fingerprint, feature });
+            id
         });
-        terms[id.0 as usize] = Some(Term { packed, feature, uses: 1 });
-        ids.insert_unique(hash, id, |&id| hasher.hash_one(&*live(terms, id).packed));
+        uses[id.0 as usize] += 1;
         id
     }
 
     pub fn release(&mut self, id: TermId) {
-        let slot = &mut self.terms[id.0 as usize];
-        let term = slot.as_mut().expect("held rows use live terms");
-        term.uses -= 1;
-        if term.uses == 0 {
-            let listed = self.ids.find_entry(self.hasher.hash_one(&*term.packed), |&other| other == id);
-            listed.expect("live terms are listed").remove();
-            *slot = None;
+        self.uses[id.0 as usize] -= 1;
+        if self.uses[id.0 as usize] == 0 {
+            let term = self.terms[id.0 as usize].take().expect("held rows use live terms");
+            self.ids.remove(&term.fingerprint);
             self.free.push(id);
         }
     }
 
     pub fn feature(&self, id: TermId) -> &Feature {
-        &live(&self.terms, id).feature
+        &self.terms[id.0 as usize].as_ref().expect("ids in use are live").feature
     }
 
     /// One more than the highest id in use.
@@ -124,8 +137,4 @@ impl Vocabulary {
     pub fn len(&self) -> usize {
         self.ids.len()
     }
-}
-
-fn live(terms: &[Option<Term>], id: TermId) -> &Term {
-    terms[id.0 as usize].as_ref().expect("ids in use are live")
 }

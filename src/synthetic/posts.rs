@@ -180,3 +180,47 @@ pub fn stream() -> Synthetic {
         messages,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use foldhash::{HashMap, HashSet};
+
+    use super::*;
+    use crate::config::Layers;
+    use crate::pipeline::{Context, Options};
+    use crate::runtime::Stop;
+    use crate::tables::{ClusterRow, MemberRow, Published};
+    use crate::track::Status;
+
+    #[test]
+    fn a_topic_is_a_new_cluster_by_the_first_window_with_twenty_of_its_posts() {
+        let (Synthetic { settings, messages, .. }, folder) = (stream(), tempfile::tempdir().unwrap());
+        let input = folder.path().join("in.jsonl");
+        std::fs::write(&input, messages.iter().map(|message| format!("{}\n", message.value)).collect::<String>())
+            .unwrap();
+        let mut layers = Layers::from_toml(settings).unwrap();
+        layers.insert("source.input", vec![input.to_str().unwrap()].into()).unwrap();
+        layers.insert("output.path", folder.path().join("out").to_str().unwrap().into()).unwrap();
+        let context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
+        context.run().unwrap();
+        let published = Published::open(context.store.clone()).unwrap();
+        let members: Vec<Vec<MemberRow>> = published.windows().iter().map(|it| published.read(it).unwrap()).collect();
+        let clusters: Vec<ClusterRow> = published.scan().unwrap().flat_map(Result::unwrap).collect();
+
+        let mut ids = HashSet::default();
+        for topic in TOPICS {
+            let is_on_topic =
+                |message: &&Message| topic.parts[0].split('|').any(|opening| message.value.contains(opening));
+            let posts: HashSet<&str> = messages.iter().filter(is_on_topic).map(|message| &*message.key).collect();
+            let windows =
+                members.iter().map(|rows| rows.iter().filter(|row| posts.contains(&*row.id)).collect::<Vec<_>>());
+            let rows = windows.into_iter().find(|rows| rows.len() >= 20).unwrap();
+            let mut sizes = HashMap::default();
+            rows.iter().filter_map(|row| row.cluster_id).for_each(|id| *sizes.entry(id).or_insert(0) += 1);
+            let (id, size) = sizes.into_iter().max_by_key(|&(_, size)| size).unwrap();
+            assert!(10 * size >= 9 * rows.len(), "{}: {size} of {}", topic.hashtag, rows.len());
+            assert!(ids.insert(id), "{} has another topic's id", topic.hashtag);
+            assert_eq!(clusters.iter().find(|it| it.cluster_id == id).unwrap().status, Status::New);
+        }
+    }
+}

@@ -1,39 +1,102 @@
 //! Tells topics from chatter: groups that mean nothing, and rows that fit nothing.
+//!
+//! Any rows can be grouped around one word that they happen to share. In a topic they go on to
+//! share others, more often than the rest of the window has them.
 
-use super::space::{Groups, Space};
+use super::space::Space;
 use super::sparse::{Sums, in_parts};
-use super::tune;
+use crate::matrix::Feature;
+
+/// The depth from which a group is a topic. Topics are mostly above 0.2, and chatter is about 0.1.
+const DEEP: f32 = 0.15;
+/// A stream with a smaller share of its rows in shallow groups has little chatter, and is judged more mildly.
+const CHATTY_SHARE: f32 = 0.15;
+const MILDEST: f32 = 0.5;
+/// What a cluster of the previous window needs of the depth, so that it does not flicker.
+const ESTABLISHED: f32 = 0.8;
+/// No everyday word is in this share of a window's rows.
+const BANNER_SHARE: f32 = 0.05;
+const FEWEST_ROWS_OF_A_BANNER: f32 = 10.0;
 
 /// How well a group holds together.
 pub struct Cohesion {
     /// For each member, its cosine to the sum of the others.
     pub fits: Vec<f32>,
-    pub is_topic: bool,
+    /// What a member shares with the others beyond its best word and beyond chance, on average.
+    depth: f32,
+    /// Whether one word makes it a topic: a hashtag, or one that is too common here to be an everyday word.
+    has_banner: bool,
 }
 
-pub fn cohesion(space: &Space, members: &[Vec<u32>], established: &[bool]) -> Vec<Cohesion> {
-    let parts = in_parts(members.len(), space.width, |groups, sums| {
-        groups.map(|group| measure(space, &members[group], established[group], sums)).collect::<Vec<_>>()
-    });
-    parts.into_iter().flatten().collect()
+pub struct Judge<'a> {
+    pub space: &'a Space,
+    pub features: &'a [Feature],
+    /// How many rows have each word.
+    pub rows_with: &'a [u32],
 }
 
-fn measure(space: &Space, members: &[u32], _established: bool, sums: &mut Sums) -> Cohesion {
-    members.iter().for_each(|&row| sums.add_scaled(space.row(row), 1.0));
-    let dots: Vec<f32> =
-        members.iter().map(|&row| space.row(row).iter().map(|&(word, weight)| weight * sums.get(word)).sum()).collect();
-    let square: f32 = sums.drain().map(|(_, sum)| sum * sum).sum();
-    let fits: Vec<f32> =
-        dots.iter().map(|dot| ((dot - 1.0) / (square - 2.0 * dot + 1.0).max(1.0).sqrt()).clamp(0.0, 1.0)).collect();
-    let mean = fits.iter().sum::<f32>() / fits.len() as f32;
-    Cohesion { is_topic: mean >= tune!("MEAN", 0.12), fits }
-}
-
-pub fn dump(space: &Space, groups: &Groups, input: &super::Input) {
-    if let Ok(path) = std::env::var("T_DUMP") {
-        let rows: Vec<Vec<u32>> = space.rows.lines().map(|l| l.iter().map(|e| e.0).collect()).collect();
-        let names: Vec<_> = input.patterns.features.iter().map(|f| &f.name).collect();
-        std::fs::write(path, serde_json::to_string(&(rows, &groups.of_row, names, &input.patterns.weights)).unwrap())
-            .unwrap();
+impl Judge<'_> {
+    pub fn cohesions(&self, members: &[Vec<u32>]) -> Vec<Cohesion> {
+        let parts = in_parts(members.len(), self.space.width, |groups, sums| {
+            groups.map(|group| self.cohesion(&members[group], sums)).collect::<Vec<_>>()
+        });
+        parts.into_iter().flatten().collect()
     }
+
+    fn cohesion(&self, members: &[u32], sums: &mut Sums) -> Cohesion {
+        let rows = || members.iter().map(|&row| self.space.row(row));
+        let (fits, heaviest) = fits(self.space, members, sums);
+
+        rows().for_each(|words| sums.extend(words.iter().map(|&(word, _)| (word, 1.0))));
+        let (size, window) = (members.len() as f32, self.space.rows.height() as f32);
+        let (per_other, per_outsider) = ((size - 1.0).max(1.0).recip(), (window - size + 1.0).recip());
+        let beyond_chance = |word: u32| {
+            let (inside, all) = (sums.get(word), self.rows_with[word as usize] as f32);
+            ((inside - 1.0) * per_other - (all - inside) * per_outsider).max(0.0).sqrt()
+        };
+        let (mut shared, mut length) = (0.0, 0.0);
+        for words in rows() {
+            let (sum, best) =
+                words.iter().map(|it| beyond_chance(it.0)).fold((0.0, 0.0), |(sum, best), it| (sum + it, it.max(best)));
+            (shared, length) = (shared + sum - best, length + words.len() as f32);
+        }
+        let has_banner = heaviest.is_some_and(|word| {
+            let is_hashtag = self.features[word as usize].name.starts_with('#');
+            let rows = sums.get(word);
+            rows >= FEWEST_ROWS_OF_A_BANNER && (rows >= BANNER_SHARE * window || (is_hashtag && rows >= size / 2.0))
+        });
+        sums.drain().count();
+        Cohesion { fits, depth: shared / (size * length).sqrt().max(1.0), has_banner }
+    }
+}
+
+/// Each member's cosine to the sum of the others, and the heaviest word of that sum.
+pub fn fits(space: &Space, members: &[u32], sums: &mut Sums) -> (Vec<f32>, Option<u32>) {
+    members.iter().for_each(|&row| sums.add_scaled(space.row(row), 1.0));
+    let dot = |&row: &u32| space.row(row).iter().map(|&(word, weight)| weight * sums.get(word)).sum();
+    let mut fits: Vec<f32> = members.iter().map(dot).collect();
+    let (mut square, mut heaviest) = (0.0, (None, 0.0));
+    for (word, sum) in sums.drain() {
+        square += sum * sum;
+        if sum > heaviest.1 {
+            heaviest = (Some(word), sum);
+        }
+    }
+    for fit in &mut fits {
+        *fit = ((*fit - 1.0) / (square - 2.0 * *fit + 1.0).max(1.0).sqrt()).clamp(0.0, 1.0);
+    }
+    (fits, heaviest.0)
+}
+
+/// Which groups are topics.
+pub fn topics(groups: &[Cohesion], established: &[bool]) -> Vec<bool> {
+    let passes = |group: &Cohesion, depth| group.has_banner || group.depth >= depth;
+    let all: usize = groups.iter().map(|group| group.fits.len()).sum();
+    let shallow: usize = groups.iter().filter(|group| !passes(group, DEEP)).map(|group| group.fits.len()).sum();
+    let least = DEEP * (shallow as f32 / all.max(1) as f32 / CHATTY_SHARE).clamp(MILDEST, 1.0);
+    groups
+        .iter()
+        .zip(established)
+        .map(|(group, &old)| passes(group, if old { ESTABLISHED * least } else { least }))
+        .collect()
 }

@@ -10,27 +10,6 @@ const MOST_VISITS_FOR_A_NODE: usize = 16;
 
 /// The community of each node of an undirected graph. A higher `resolution` makes smaller ones.
 pub fn find(graph: &Sparse, resolution: f32) -> Groups {
-    if super::tune!("LEIDEN", 0.0) > 0.0 {
-        let mut b = leiden_rs::GraphDataBuilder::new(graph.height());
-        for (i, l) in graph.lines().enumerate() {
-            for &(j, w) in l {
-                if (j as usize) > i {
-                    b.add_edge(i, j as usize, w.into()).unwrap();
-                }
-            }
-        }
-        let r = leiden_rs::Leiden::new(leiden_rs::LeidenConfig {
-            resolution: resolution.into(),
-            seed: Some(1),
-            ..Default::default()
-        })
-        .run(&b.build().unwrap())
-        .unwrap();
-        return Groups {
-            of_row: (0..graph.height()).map(|i| Some(r.partition.community_of(i) as u32)).collect(),
-            count: graph.height(),
-        };
-    }
     let mut degrees: Vec<f32> = graph.lines().map(|links| links.iter().map(|(_, weight)| weight).sum()).collect();
     let total: f64 = degrees.iter().copied().map(f64::from).sum();
     let cost = (f64::from(resolution) / total.max(f64::MIN_POSITIVE)).min(f32::MAX.into()) as f32;

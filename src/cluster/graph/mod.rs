@@ -11,57 +11,41 @@ mod neighbours;
 mod space;
 mod sparse;
 
+use self::assign::Standing;
 use self::space::{Groups, Space};
-use self::sparse::{Sparse, keep_heaviest};
+use self::sparse::{Sparse, in_parts, keep_heaviest};
 use super::{Clusterer, Clustering, Input, Label, Placement, Signature};
 use crate::matrix::Ix;
 use crate::model::Reason;
-
-macro_rules! tune {
-    ($name:literal, $default:expr) => {{
-        static V: std::sync::LazyLock<f32> =
-            std::sync::LazyLock::new(|| std::env::var(concat!("T_", $name)).map_or($default, |v| v.parse().unwrap()));
-        *V
-    }};
-}
-use tune;
 
 /// The fewest distinct rows that make a topic.
 const FEWEST_ROWS: usize = 3;
 /// So many copies of one row are a cluster even if nothing else is like them.
 const STORM_COPIES: u32 = 5;
 const SIGNATURE_WORDS: usize = 24;
+const PASSES: usize = 2;
+/// Modularity's resolution grows with the graph, so that its groups stay too fine rather than too coarse.
+const ROWS_FOR_A_STEP_OF_RESOLUTION: f32 = 50.0;
+const HIGHEST_RESOLUTION: f32 = 80.0;
+/// A row's cosine to its group: under the first it fits nothing. From the second on, it is no seed for
+/// a new group in the next window, and from the third on it simply stays.
+const WEAK_FIT: f32 = 0.03;
+const FAIR_FIT: f32 = 0.15;
+const FIRM_FIT: f32 = 0.3;
 
 pub struct Graph;
 
 impl Clusterer for Graph {
     fn cluster(&self, input: &Input) -> Clustering {
-        let t = std::time::Instant::now();
-        let lap = |name: &str| {
-            if tune!("LAP", 0.0) > 0.0 {
-                eprint!("{name}={:.1?} ", t.elapsed())
-            }
-        };
         let mut window = Window::new(input);
-        lap("new");
         window.seed();
-        lap("seed");
-        window.reassign(tune!("P1", 3.0) as usize);
-        lap("assign");
+        window.release_divided();
+        window.reassign();
         window.merge();
-        lap("merge");
-        window.reassign(tune!("P2", 2.0) as usize);
-        for _ in 0..tune!("AGAIN", 0.0) as usize {
-            window.merge();
-            window.reassign(1);
-        }
-        lap("assign");
-        chatter::dump(&window.all, &window.groups, input);
+        window.reassign();
         let mut fits = window.drop_chatter();
         window.add_storms(&mut fits);
-        let c = window.finish(&fits);
-        lap("finish");
-        c
+        window.finish(&fits)
     }
 }
 
@@ -76,15 +60,17 @@ struct Window<'a> {
     selected: Space,
     /// The rows of each selected word.
     postings: Sparse,
+    /// How many rows have each word.
+    rows_with: Vec<u32>,
     groups: Groups,
-    /// The group that each row's cluster of the previous window has become.
-    favoured: Vec<Option<u32>>,
+    standings: Vec<Standing>,
 }
 
 impl<'a> Window<'a> {
     fn new(input: &'a Input) -> Self {
         let matrix = &input.patterns.matrix;
-        let idf = space::idf(matrix);
+        let rows_with = space::rows_with(matrix);
+        let idf = space::idf(&rows_with, matrix.height());
         let mut places = vec![None; matrix.width()];
         (0..).zip(&input.selection.columns).for_each(|(place, column)| {
             if let Some(slot) = places.get_mut(column.index()) {
@@ -93,45 +79,42 @@ impl<'a> Window<'a> {
         });
         let selected = Space::new(matrix, &idf, input.selection.columns.len(), |column| places[column]);
         let all = Space::new(matrix, &idf, matrix.width(), |column| Some(column as u32));
-        let favoured: Vec<_> = input
-            .previous_labels
-            .iter()
-            .map(|label| label.map(|label| label.0).filter(|_| tune!("WARM", 1.0) > 0.0))
-            .collect();
-        let groups = Groups { of_row: favoured.clone(), count: input.previous.len() };
-        Self { input, postings: selected.rows.transpose(selected.width), all, selected, groups, favoured }
+        let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
+        let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
+        let groups = Groups { of_row, count: input.previous.len() };
+        Self { input, postings: selected.rows.transpose(selected.width), all, selected, rows_with, groups, standings }
     }
 
+    /// Which groups hold a cluster of the previous window.
     fn established(&self) -> Vec<bool> {
         let mut established = vec![false; self.groups.count];
-        self.favoured.iter().flatten().for_each(|&group| established[group as usize] = true);
+        self.standings.iter().filter_map(|it| it.favoured).for_each(|group| established[group as usize] = true);
         established
     }
 
     fn regroup(&mut self, target: impl Fn(u32) -> Option<u32>) {
         let moved = self.groups.regroup(target);
-        self.favoured.iter_mut().for_each(|group| *group = group.and_then(|group| moved[group as usize]));
+        for (standing, group) in self.standings.iter_mut().zip(&self.groups.of_row) {
+            standing.favoured = standing.favoured.and_then(|favoured| moved[favoured as usize]);
+            standing.is_sure &= group.is_some();
+        }
     }
 
-    /// Finds fine groups among the core rows that no previous cluster holds firmly.
+    /// Finds fine groups among the core rows that no previous cluster fits fairly.
     fn seed(&mut self) {
         let members = self.groups.members();
-        let mut is_settled = vec![false; self.groups.of_row.len()];
-        for (rows, cohesion) in members.iter().zip(chatter::cohesion(&self.all, &members, &self.established())) {
-            rows.iter()
-                .zip(cohesion.fits)
-                .for_each(|(&row, fit)| is_settled[row as usize] = fit >= tune!("FIRM", 0.15));
+        let fits = in_parts(members.len(), self.all.width, |groups, sums| {
+            groups.flat_map(|group| chatter::fits(&self.all, &members[group], sums).0).collect::<Vec<_>>()
+        });
+        let mut is_settled = vec![false; self.standings.len()];
+        for (&row, fit) in members.iter().flatten().zip(fits.into_iter().flatten()) {
+            is_settled[row as usize] = fit >= FAIR_FIT;
+            self.standings[row as usize].is_sure = fit >= FIRM_FIT;
         }
         let loose: Vec<u32> =
             self.input.selection.core.iter().filter(|row| !is_settled[row.index()]).map(|row| row.0).collect();
-        let t = std::time::Instant::now();
-        let graph = neighbours::graph(&self.selected, &loose);
-        let t1 = t.elapsed();
-        let resolution = (loose.len() as f32 / tune!("RDIV", 100.0)).clamp(1.0, tune!("RES", 5.0));
-        let found = communities::find(&graph, resolution);
-        if tune!("LAP", 0.0) > 0.0 {
-            eprint!("(core {} knn {t1:.1?} louvain {:.1?} groups {}) ", loose.len(), t.elapsed() - t1, found.count)
-        };
+        let resolution = (loose.len() as f32 / ROWS_FOR_A_STEP_OF_RESOLUTION).clamp(1.0, HIGHEST_RESOLUTION);
+        let found = communities::find(&neighbours::graph(&self.selected, &loose), resolution);
         for nodes in found.members().into_iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
                 .iter()
@@ -140,15 +123,35 @@ impl<'a> Window<'a> {
         }
     }
 
-    fn reassign(&mut self, passes: usize) {
-        (0..passes).for_each(|_| assign::reassign(&self.selected, &self.postings, &self.favoured, &mut self.groups));
+    fn profiles_and_sizes(&self) -> (Sparse, Vec<usize>) {
+        let members = self.groups.members();
+        (merge::profiles(&self.selected, &members), members.iter().map(Vec::len).collect())
+    }
+
+    /// Frees the rows of previous clusters that have come apart, so that the new groups share them out.
+    fn release_divided(&mut self) {
+        if self.input.previous.is_empty() {
+            return;
+        }
+        let (profiles, sizes) = self.profiles_and_sizes();
+        let divisions = merge::divisions(&profiles, self.selected.width, &sizes, &self.established());
+        // The parts count as established, or the old rows that they take in would merge them again.
+        let mut is_part = vec![false; self.groups.count];
+        divisions.iter().flatten().flatten().for_each(|&part| is_part[part as usize] = true);
+        for (standing, group) in self.standings.iter_mut().zip(&self.groups.of_row) {
+            standing.favoured = group.filter(|&group| is_part[group as usize]).or(standing.favoured);
+        }
+        self.regroup(|group| divisions[group as usize].is_none().then_some(group));
+    }
+
+    fn reassign(&mut self) {
+        (0..PASSES)
+            .for_each(|_| assign::reassign(&self.selected, &self.postings, &mut self.standings, &mut self.groups));
     }
 
     fn merge(&mut self) {
-        let members = self.groups.members();
-        let space = if tune!("MALL", 0.0) > 0.0 { &self.all } else { &self.selected };
-        let sizes: Vec<_> = members.iter().map(Vec::len).collect();
-        let targets = merge::targets(&merge::profiles(space, &members), space.width, &sizes, &self.established());
+        let (profiles, sizes) = self.profiles_and_sizes();
+        let targets = merge::targets(&profiles, self.selected.width, &sizes, &self.established());
         self.regroup(|group| Some(targets[group as usize]));
     }
 
@@ -157,14 +160,17 @@ impl<'a> Window<'a> {
         let ungrouped = |words: &[_]| if words.is_empty() { Reason::NoSelectedFeatures } else { Reason::TooFewAlike };
         let mut fits: Vec<Fit> = self.selected.rows.lines().map(|words| Err(ungrouped(words))).collect();
         let members = self.groups.members();
-        for (rows, cohesion) in members.iter().zip(chatter::cohesion(&self.all, &members, &self.established())) {
-            let least = tune!("WEAK", 0.03);
-            let fitting = cohesion.fits.iter().filter(|&&fit| fit >= least).count();
+        let judge =
+            chatter::Judge { space: &self.all, features: &self.input.patterns.features, rows_with: &self.rows_with };
+        let cohesions = judge.cohesions(&members);
+        let topics = chatter::topics(&cohesions, &self.established());
+        for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
+            let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();
             for (&row, &fit) in rows.iter().zip(&cohesion.fits) {
                 fits[row as usize] = match () {
-                    () if fit < least && rows.len() >= FEWEST_ROWS => Err(Reason::WeakFit),
+                    () if fit < WEAK_FIT && rows.len() >= FEWEST_ROWS => Err(Reason::WeakFit),
                     () if fitting < FEWEST_ROWS => Err(Reason::TooFewAlike),
-                    () if !cohesion.is_topic => Err(Reason::Chatter),
+                    () if !is_topic => Err(Reason::Chatter),
                     () => Ok(fit),
                 };
             }
@@ -183,7 +189,7 @@ impl<'a> Window<'a> {
         }
         let is_storm = |&row: &usize| {
             let swamps =
-                |group: u32| weights[row] > rows_in[group as usize] / 2 && fits[row].is_ok_and(|fit| fit < 0.3);
+                |group: u32| weights[row] > rows_in[group as usize] / 2 && fits[row].is_ok_and(|fit| fit < FIRM_FIT);
             weights[row] >= STORM_COPIES && self.groups.of_row[row].is_none_or(swamps)
         };
         let storms: Vec<_> = (0..weights.len()).filter(is_storm).map(|row| vec![row as u32]).collect();

@@ -2,21 +2,23 @@
 
 use super::space::Space;
 use super::sparse::{Sparse, keep_heaviest};
-use super::tune;
+
+const NEIGHBOURS: usize = 15;
+/// How many postings a row may scan, over all its words.
+const POSTINGS_FOR_A_ROW: usize = 160;
 
 /// An undirected graph on `rows`, which are numbered by their position. A link weighs its cosine.
 pub fn graph(space: &Space, rows: &[u32]) -> Sparse {
     let mut chosen = Sparse::default();
     rows.iter().for_each(|&row| chosen.push(space.row(row).iter().copied()));
     let postings = chosen.transpose(space.width);
-    let (budget, neighbours) = (tune!("CAP", 300.0) as usize, tune!("K", 15.0) as usize);
 
     let nearest = Sparse::build(rows.len(), rows.len(), |row, sums, links| {
         let start = links.len();
         links.extend_from_slice(chosen.line(row));
         links[start..].sort_unstable_by_key(|&(word, _)| (postings.line(word as usize).len(), word));
         // Rare words come first, and what they leave of their share goes to the common ones.
-        let mut left = budget;
+        let mut left = POSTINGS_FOR_A_ROW;
         for (done, &(word, weight)) in links[start..].iter().enumerate() {
             let all = postings.line(word as usize);
             let share = (left / (links.len() - start - done)).max(2).min(all.len());
@@ -30,7 +32,7 @@ pub fn graph(space: &Space, rows: &[u32]) -> Sparse {
         }
         links.truncate(start);
         links.extend(sums.drain().filter(|&(other, _)| other as usize != row));
-        keep_heaviest(links, start, neighbours);
+        keep_heaviest(links, start, NEIGHBOURS);
     });
 
     let backwards = nearest.transpose(rows.len());

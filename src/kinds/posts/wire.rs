@@ -93,12 +93,18 @@ fn bluesky<'v, 'a>(event: &'v Value<'a>, did: &str) -> Option<Bluesky<'v, 'a>> {
     })
 }
 
+/// A field that only the platforms write. Most posts lack it, and [`Value::get`] would try other spellings.
+#[inline]
+fn exactly<'v, 'a>(post: &'v Value<'a>, name: &str) -> Option<&'v Value<'a>> {
+    post.entries().iter().find(|(key, value)| key == name && !matches!(value, Value::Null)).map(|(_, value)| value)
+}
+
 /// The post that `post` passes on, if it is a retweet or a boost and the original is at hand.
 fn original<'v, 'a>(post: &'v Value<'a>, record: &'v Value<'a>) -> Option<&'v Value<'a>> {
-    if let Some(original) = post.get("retweeted_status").or_else(|| post.get("reblog")) {
+    if let Some(original) = exactly(post, "retweeted_status").or_else(|| exactly(post, "reblog")) {
         return Some(original);
     }
-    let Value::List(references) = post.get("referenced_tweets")? else { return None };
+    let Value::List(references) = exactly(post, "referenced_tweets")? else { return None };
     let reference = references.iter().find(|it| it.get("type").and_then(Value::as_str) == Some("retweeted"))?;
     match record.at("includes.tweets") {
         Some(Value::List(included)) => included.iter().find(|tweet| tweet.get("id") == reference.get("id")),
@@ -112,9 +118,9 @@ pub fn full_text<'v>(post: &'v Value, record: &'v Value) -> Option<Cow<'v, str>>
 }
 
 fn own_text<'v>(post: &'v Value) -> Option<Cow<'v, str>> {
-    let nested = |outer, inner| post.get(outer)?.get(inner);
+    let nested = |outer, inner| exactly(post, outer)?.get(inner);
     let long = nested("extended_tweet", "full_text").or_else(|| nested("note_tweet", "text"));
-    if let Some(text) = long.or_else(|| post.get("full_text")).or_else(|| post.get("text")) {
+    if let Some(text) = long.or_else(|| exactly(post, "full_text")).or_else(|| post.get("text")) {
         return text.as_str().map(plain);
     }
     let content = post.get("content")?.as_str()?;

@@ -1,5 +1,8 @@
 //! Posts: words, formats, topics and their ids, and the commands that look at results.
 
+mod formats;
+mod inspecting;
+mod settings;
 mod topics;
 
 use serde_json::Value;

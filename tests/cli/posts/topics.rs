@@ -82,3 +82,29 @@ fn t10_two_patterns_make_two_clusters() {
 fn a_window_of_one_topic_is_one_cluster() {
     assert_eq!(column(&run(&topic(COMET, "10:00", 60), "").table("out/clusters"), "size"), ["60"]);
 }
+
+/// The status and size of each cluster, window by window, at a size of 10 minutes and a slide of 5.
+fn history(topics: &[(&str, &str)]) -> Vec<String> {
+    let posts: Vec<_> = topics.iter().flat_map(|(words, clock)| topic(words, clock, 30)).collect();
+    let clusters = run(&posts, "--set window.slide=5m").table("out/clusters");
+    let windows = clusters.chunk_by(|a, b| a["window_end"] == b["window_end"]);
+    windows.map(|clusters| column(clusters, "status").join(" ")).collect()
+}
+
+#[test]
+fn a_topic_that_comes_apart_splits() {
+    let (sea, quay) = ("storm waves gale tide surge foam", "ferry harbour pier anchor cargo crane");
+    let both = format!("{sea} {quay}");
+    let found = history(&[(&both, "10:01"), (sea, "10:06"), (quay, "10:06"), (sea, "10:11"), (quay, "10:11")]);
+    assert!(found[1] == "continued split" || found[1] == "split continued", "{found:?}");
+    assert_eq!([&found[0], &found[2]], ["new", "continued continued"]);
+}
+
+#[test]
+fn topics_that_grow_together_merge() {
+    let (sea, quay) = ("storm waves gale tide surge foam", "ferry harbour pier anchor cargo crane");
+    let both = format!("{sea} {quay}");
+    let found = history(&[(sea, "10:01"), (quay, "10:01"), (&both, "10:06"), (&both, "10:11"), (&both, "10:16")]);
+    assert_eq!(found[0], "new new");
+    assert!(found.contains(&"merged".to_owned()) && !found[3].contains(' '), "{found:?}");
+}

@@ -115,7 +115,7 @@ pub fn read(published: &Published, files: &WindowFiles) -> Result<Vec<GroupView>
 /// `expected` is the size at an unchanged share. A change within the noise of a count is none.
 fn trend(size: f64, expected: f64) -> Trend {
     match size / expected {
-        _ if (size - expected).abs() < expected.sqrt().max(3.0) => Trend::Steady,
+        _ if (size - expected).abs() < (1.5 * expected.sqrt()).max(3.0) => Trend::Steady,
         NOTABLE_RATIO.. => Trend::Growing,
         ratio if ratio <= NOTABLE_RATIO.recip() => Trend::Fading,
         _ => Trend::Steady,

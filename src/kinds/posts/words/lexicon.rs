@@ -1,16 +1,13 @@
 //! The words that one thread has met, so that each is classified and stemmed only once.
 
-use std::hash::BuildHasher;
-
 use foldhash::HashMap;
-use hashbrown::HashTable;
 
 use super::languages::{Language, StopWord, Verdict};
 use super::unspaced::stands_alone;
-use crate::matrix::Terms;
+use crate::matrix::{Fingerprint, Terms};
 
-/// Keeps a thread's lexicon to a few megabytes.
-const MOST_WORDS: usize = 100_000;
+/// Keeps a thread's lexicon under 10 MB.
+const MOST_WORDS: usize = 50_000;
 /// In bytes. Anything longer is a hash, or a key held down.
 const LONGEST_WORD: usize = 90;
 
@@ -24,58 +21,37 @@ pub enum Listed {
 #[derive(Clone, Copy)]
 pub struct WordIx(u32);
 
-/// A part of [`Lexicon::letters`].
-#[derive(Clone, Copy)]
-struct Slice(u32, u32);
-
-impl Slice {
-    fn append(letters: &mut String, text: &str) -> Self {
-        letters.push_str(text);
-        Self((letters.len() - text.len()) as u32, letters.len() as u32)
-    }
-
-    fn of(self, letters: &str) -> &str {
-        &letters[self.0 as usize..self.1 as usize]
-    }
-}
-
 struct Word {
-    spelling: Slice,
+    spelling: Box<str>,
     stop: StopWord,
     listed: Option<Listed>,
-    /// In the language of the last post that had it.
-    stem: Option<(Language, Slice)>,
+    /// Its stem and spelling, in the language of the last post that had it.
+    term: Option<(Language, Terms)>,
 }
 
 #[derive(Default)]
 pub struct Lexicon {
-    table: HashTable<WordIx>,
-    hasher: foldhash::fast::RandomState,
+    places: HashMap<Fingerprint, WordIx>,
     words: Vec<Word>,
-    letters: String,
 }
 
 impl Lexicon {
     pub fn forget_if_full(&mut self) {
-        if self.words.len() > MOST_WORDS || self.letters.len() > 32 * MOST_WORDS {
-            *self = Self::default();
+        if self.words.len() > MOST_WORDS {
+            self.places.clear();
+            self.words.clear();
         }
     }
 
     #[inline]
     pub fn look_up(&mut self, spelling: &str, listed: &HashMap<String, Listed>) -> WordIx {
-        let Self { table, hasher, words, letters } = self;
-        let hash = hasher.hash_one(spelling);
-        if let Some(&known) = table.find(hash, |known| words[known.0 as usize].spelling.of(letters) == spelling) {
-            return known;
-        }
-        let bare = spelling.trim_start_matches('#');
-        let listed = listed.get(bare).copied().or((!can_be_a_word(bare)).then_some(Listed::Stop));
-        let stop = StopWord::of(bare);
-        let new = WordIx(words.len() as u32);
-        words.push(Word { spelling: Slice::append(letters, spelling), stop, listed, stem: None });
-        table.insert_unique(hash, new, |known| hasher.hash_one(words[known.0 as usize].spelling.of(letters)));
-        new
+        *self.places.entry(Fingerprint::of(spelling)).or_insert_with(|| {
+            let bare = spelling.trim_start_matches('#');
+            let listed = listed.get(bare).copied().or((!can_be_a_word(bare)).then_some(Listed::Stop));
+            let spelling = if listed == Some(Listed::Stop) { Box::default() } else { spelling.into() };
+            self.words.push(Word { spelling, stop: StopWord::of(bare), listed, term: None });
+            WordIx(self.words.len() as u32 - 1)
+        })
     }
 
     pub fn stop_word(&self, word: WordIx) -> StopWord {
@@ -85,28 +61,20 @@ impl Lexicon {
     /// Adds the word to `terms` under its stem, unless it is to be left out.
     #[inline]
     pub fn push_term(&mut self, word: WordIx, verdict: Verdict, terms: &mut Terms) {
-        let (word, letters) = (&mut self.words[word.0 as usize], &mut self.letters);
-        let stem = match (word.listed, word.stem) {
-            (Some(Listed::Stop), _) => return,
-            (None, _) if verdict.stops(word.stop) => return,
-            (_, Some((language, stem))) if language == verdict.language => stem,
+        let word = &mut self.words[word.0 as usize];
+        match (word.listed, &word.term) {
+            (Some(Listed::Stop), _) => {}
+            (None, _) if verdict.stops(word.stop) => {}
+            (_, Some((language, term))) if *language == verdict.language => terms.append(term),
             (listed, _) => {
-                let bare = word.spelling.of(letters).trim_start_matches('#');
-                let stem = if listed.is_some() { bare.into() } else { verdict.language.stem(bare) };
-                let start = word.spelling.1 - bare.len() as u32;
-                let stem = match bare.starts_with(&*stem) {
-                    _ if stem.is_empty() => Slice(start, word.spelling.1),
-                    true => Slice(start, start + stem.len() as u32),
-                    false => {
-                        let stem = stem.into_owned();
-                        Slice::append(letters, &stem)
-                    }
-                };
-                word.stem = Some((verdict.language, stem));
-                stem
+                let bare = word.spelling.trim_start_matches('#');
+                let stem = listed.is_none().then(|| verdict.language.stem(bare)).filter(|stem| !stem.is_empty());
+                let mut term = Terms::default();
+                term.push(stem.as_deref().unwrap_or(bare), &word.spelling);
+                terms.append(&term);
+                word.term = Some((verdict.language, term));
             }
-        };
-        terms.push(stem.of(letters), word.spelling.of(letters));
+        }
     }
 }
 

@@ -75,7 +75,7 @@ fn segment(run: &str, each: &mut impl FnMut(&str)) {
         let (before, word, after) = (&run[..start], &run[start..end], &run[end..]);
         let is_inflected = after.starts_with(|it| is_hiragana(it) && !PARTICLES.contains(it));
         let is_affix = before.ends_with(is_han) || after.starts_with(is_han);
-        let is_grammar = word.chars().all(is_hiragana) || word.ends_with('っ');
+        let is_grammar = word.chars().all(is_hiragana) || word.ends_with('っ') || word.starts_with('っ');
         if !(is_grammar || (lone && (is_inflected || is_affix))) {
             each(word);
         }

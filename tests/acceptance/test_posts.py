@@ -1,0 +1,122 @@
+"""The quality and stability of topics on real posts. docs/quality.md has the figures."""
+
+import json
+import random
+import re
+from collections import Counter
+
+import pytest
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+MECAB_DICTIONARY = "/usr/share/mecab/dic/ipadic"
+OTHER_STOP_WORDS = set("de la el que en los las por con una para se lo le les des est pas et não com um os".split())
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+@pytest.fixture
+def run(fitstream, tables, tmp_path):
+    def cluster(posts, *settings):
+        settings = [part for setting in settings or ["window.size=all"] for part in ("--set", setting)]
+        fitstream("run", "--kind", "posts", "--input", posts, "--output", tmp_path / "out", *settings)
+        return tables(tmp_path / "out")
+
+    return cluster
+
+
+@pytest.mark.parametrize(
+    ("name", "nmi", "ari", "core"),
+    [
+        ("tweet-89", 0.92, 0.87, 1),
+        ("news-titles", 0.905, 0.78, 1),
+        ("trec-topics", 0.89, 0.80, 0.6),
+        ("crisis-events", 0.69, 0.44, 0.6),
+    ],
+)
+def test_quality_on_labelled_sets(run, fitstream, data, tmp_path, name, nmi, ari, core):
+    posts = data / "posts" / f"{name}.jsonl"
+    members = run(posts).sql("select id, coalesce(cluster_id, -1), role from members").fetchall()
+    labels = {post["id"]: post.get("label", "") for post in read(posts)}
+    pair = [labels[id] for id, _, _ in members], [cluster for _, cluster, _ in members]
+    score = json.loads(fitstream("score", tmp_path / "out", "--labels", posts, "--json"))
+    assert score["nmi"] == pytest.approx(normalized_mutual_info_score(*pair), abs=1e-9)
+    assert score["ari"] == pytest.approx(adjusted_rand_score(*pair), abs=1e-9)
+    assert score["nmi"] >= nmi and score["ari"] >= ari
+    assert sum(role == "core" for _, _, role in members) <= core * len(members)
+
+
+def assert_chatter_stays_out(database, posts):
+    unassigned = {id for (id,) in database.sql("select id from members where cluster_id is null").fetchall()}
+    on_topic, off_topic = ([post["id"] in unassigned for post in posts if ("label" in post) == on] for on in (1, 0))
+    assert sum(off_topic) >= 0.6 * len(off_topic)
+    assert sum(on_topic) <= 0.08 * len(on_topic)
+    assert database.sql("select count(*) from members where (cluster_id is null) = (reason is null)").fetchone() == (0,)
+
+
+def test_chatter_stays_out(run, data):
+    posts = data / "posts/crisis-chatter.jsonl"
+    assert_chatter_stays_out(run(posts), read(posts))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_chatter_stays_out_beside_other_events(run, data, tmp_path, seed):
+    events = [post for post in read(data / "posts/crisis-events.jsonl") if "label" in post]
+    draw = random.Random(seed)
+    chosen = draw.sample(sorted({post["label"] for post in events}), 4)
+    chatter = [post for post in read(data / "posts/crisis-chatter.jsonl") if "label" not in post]
+    posts = [post for post in events if post["label"] in chosen] + draw.sample(chatter, 4000)
+    # Without their times, the events cannot be told from the chatter by their dates.
+    draw.shuffle(posts)
+    posts = [post | {"id": f"{number:05}", "created_at": None} for number, post in enumerate(posts)]
+    (tmp_path / "mix.jsonl").write_text("".join(json.dumps(post) + "\n" for post in posts))
+    assert_chatter_stays_out(run(tmp_path / "mix.jsonl"), posts)
+
+
+def test_topics_last_through_a_live_event(run, data):
+    database = run(data / "posts/boxing-night.jsonl", "window.size=30m", "window.slide=5m")
+    (kept,) = database.sql("""
+        select avg((a.cluster_id = b.cluster_id)::int) from members a join members b
+        on a.id = b.id and b.window_end = a.window_end + interval 5 minutes""").fetchone()
+    assert kept >= 0.85
+    assert database.sql("select min(assigned_count / row_count) from windows where not partial").fetchone()[0] >= 0.4
+    largest = "select max(size / row_count) from clusters join windows using (window_end) where not partial"
+    assert database.sql(largest).fetchone()[0] <= 0.5
+    labels = database.sql(
+        "from clusters select label qualify rank() over (partition by window_end order by -size) <= 15"
+    )
+    for (label,) in labels.fetchall():
+        words = label.split(", ")
+        assert not OTHER_STOP_WORDS & set(words) and not ENGLISH_STOP_WORDS >= set(words), label
+
+
+@pytest.mark.parametrize("settings", [[], [f"words.dictionary={MECAB_DICTIONARY}"]])
+def test_japanese_topics_are_made_of_words(run, data, settings):
+    database = run(data / "posts/ja-headlines.jsonl", "window.size=all", *settings)
+    labels = [label.split(", ") for (label,) in database.sql("select label from clusters").fetchall()]
+    words = Counter(word for label in labels for word in label)
+    assert len(labels) >= 30 and {"熊本", "地震", "沖縄", "トランプ"} <= set(words)
+    assert sum(count for word, count in words.items() if 2 <= len(word) <= 8) >= 0.9 * words.total()
+    assert not [word for word in words if re.fullmatch("[ぁ-ん]{1,2}", word)]
+
+
+@pytest.mark.parametrize(
+    ("name", "accepted", "skipped"), [("twitter-v1", 374, 51), ("mastodon", 48, 0), ("bluesky", 17, 135)]
+)
+def test_real_messages_need_no_field_settings(run, data, name, accepted, skipped):
+    database = run(data / "wire" / f"{name}.jsonl", "window.size=all", "group_by=lang")
+    counts = database.sql("select sum(accepted + duplicate), sum(skipped), sum(rejected) from intake").fetchone()
+    assert counts == (accepted, skipped, 0)
+    assert database.sql("select count(event_time) = count(*), bool_or(group_key = 'en') from members").fetchone() == (
+        1,
+        1,
+    )
+
+
+def test_every_tweet_of_a_v2_page_or_line_is_a_row(run, data):
+    path = data / "wire/twitter-v2.jsonl"
+    pages = (message.get("data", message) for message in read(path))
+    ids = {tweet["id"] for page in pages for tweet in (page if isinstance(page, list) else [page])}
+    assert {id for (id,) in run(path).sql("select id from members").fetchall()} == ids
