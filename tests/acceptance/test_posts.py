@@ -1,9 +1,11 @@
 """The quality and stability of topics on real posts. docs/quality.md has the figures."""
 
+import gzip
 import json
 import random
 import re
 from collections import Counter
+from statistics import mean
 
 import pytest
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
@@ -120,3 +122,27 @@ def test_every_tweet_of_a_v2_page_or_line_is_a_row(run, data):
     pages = (message.get("data", message) for message in read(path))
     ids = {tweet["id"] for page in pages for tweet in (page if isinstance(page, list) else [page])}
     assert {id for (id,) in run(path).sql("select id from members").fetchall()} == ids
+
+
+def test_stability_costs_no_quality(fitstream, tables, data, tmp_path):
+    posts = data / "posts/trec-stream.jsonl.gz"
+    with gzip.open(posts) as lines:
+        labels = {post["id"]: post["label"] for post in map(json.loads, lines) if "label" in post}
+
+    def nmi_by_window(slide):
+        window = ["--set", "window.size=3d", "--set", f"window.slide={slide}"]
+        fitstream("run", "--kind", "posts", "--input", posts, "--output", tmp_path / slide, *window)
+        query = "select epoch(window_end), list(id), list(coalesce(cluster_id, -1)) from members group by all"
+        scores = {}
+        for end, ids, clusters in tables(tmp_path / slide).sql(query).fetchall():
+            pairs = [(labels[id], cluster) for id, cluster in zip(ids, clusters, strict=True) if id in labels]
+            if len(pairs) >= 50:
+                scores[end] = normalized_mutual_info_score(*zip(*pairs, strict=True))
+        return scores
+
+    # Tumbling windows share no rows, so each is clustered afresh.
+    sliding, afresh = nmi_by_window("1d"), nmi_by_window("3d")
+    ends = sliding.keys() & afresh.keys()
+    assert len(ends) >= 20
+    print(f"{len(ends)} windows: {mean(sliding[end] for end in ends):.4f} against {mean(afresh.values()):.4f} afresh")
+    assert mean(sliding[end] - afresh[end] for end in ends) >= -0.01
