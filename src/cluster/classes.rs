@@ -31,7 +31,7 @@ impl Clusterer for Classes {
 
         let carried = data.fit(points.previous_groups(input).into_iter());
         let margin = FRESH_MARGIN * points.weights.iter().sum::<f64>();
-        if carried.len() >= self.count.unwrap_or(1) && data.worth(&carried) + margin >= data.worth(&classes) {
+        if carried.len() >= self.count.unwrap_or(1) && worth(&carried) + margin >= worth(&classes) {
             classes = carried;
         }
         let verdicts: Vec<_> = if classes.len() == 1 && self.count.is_none() && points.count() <= MOST_PLAIN {
@@ -79,14 +79,25 @@ fn likelihood(rows: f64, counts: impl Iterator<Item = f64>) -> f64 {
     x_ln_x(rows) + sum - x_ln_x(ones)
 }
 
+/// One nat for each value in use, which is one for each parameter, as in Akaike's criterion.
+fn price(counts: impl Iterator<Item = f64>) -> f64 {
+    counts.filter(|&count| count > 0.0).count() as f64
+}
+
+fn worth(classes: &[Class]) -> f64 {
+    classes.iter().map(|class| class.likelihood() - price(class.counts.iter().copied())).sum()
+}
+
 impl Class {
     fn likelihood(&self) -> f64 {
         likelihood(self.rows, self.counts.iter().copied())
     }
 
-    fn loss_of_merging(&self, other: &Self) -> f64 {
+    /// The likelihood that merging loses, and how much a split must gain to stand.
+    fn loss_and_price(&self, other: &Self) -> (f64, f64) {
         let together = self.counts.iter().zip(&other.counts).map(|(a, b)| a + b);
-        self.likelihood() + other.likelihood() - likelihood(self.rows + other.rows, together)
+        let merged = likelihood(self.rows + other.rows, together.clone());
+        (self.likelihood() + other.likelihood() - merged, price(together))
     }
 
     /// The share of the class that has a value of this row, on average.
@@ -102,15 +113,6 @@ struct Data<'a> {
 }
 
 impl Data<'_> {
-    /// What a class must gain to stand: one nat for each of its parameters, as in Akaike's criterion.
-    fn price(&self) -> f64 {
-        self.lines.width() as f64
-    }
-
-    fn worth(&self, classes: &[Class]) -> f64 {
-        classes.iter().map(|class| class.likelihood() - self.price()).sum()
-    }
-
     fn fit(&self, groups: impl Iterator<Item = Option<usize>>) -> Vec<Class> {
         let mut classes = self.gather(groups);
         while !classes.is_empty() {
@@ -166,8 +168,11 @@ impl Data<'_> {
     /// Merges the cheapest pairs that are not worth their price, each class once at most.
     fn merge_some(&self, classes: &mut Vec<Class>) -> bool {
         let pairs: Vec<_> = (0..classes.len()).flat_map(|b| (0..b).map(move |a| (a, b))).collect();
-        let priced = pairs.into_par_iter().map(|(a, b)| (classes[a].loss_of_merging(&classes[b]), a, b));
-        let mut pairs: Vec<_> = priced.filter(|&(loss, ..)| self.count.is_some() || loss < self.price()).collect();
+        let mergeable = |(a, b): (usize, usize)| {
+            let (loss, price) = classes[a].loss_and_price(&classes[b]);
+            (self.count.is_some() || loss < price).then_some((loss, a, b))
+        };
+        let mut pairs: Vec<_> = pairs.into_par_iter().filter_map(mergeable).collect();
         pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
         let spare = classes.len().saturating_sub(self.count.unwrap_or(1));
         let mut touched = vec![false; classes.len()];

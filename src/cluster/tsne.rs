@@ -12,6 +12,7 @@ const FEWEST_EPOCHS: usize = 400;
 const MOST_EPOCHS: usize = 1000;
 const EXAGGERATION: f32 = 12.0;
 const LEAST_LEARNING_RATE: f32 = 200.0;
+const MOMENTUM: f32 = 0.8;
 const THETA: f32 = 0.6;
 /// Fewer points have no neighbourhoods to keep, and are set out in a row.
 const FEWEST_POINTS: usize = 4;
@@ -33,21 +34,24 @@ pub(super) fn embed(space: &Space, points: &[usize], perplexity: f64) -> Vec<[f3
     let mut random = fastrand::Rng::with_seed(0);
     let start: Vec<f32> = (0..2 * points.len()).map(|_| (random.f32() - 0.5) * 1e-3).collect();
     let epochs = (points.len() / 4).clamp(FEWEST_EPOCHS, MOST_EPOCHS);
-    // The descent adds floats in an order that depends on the threads, so it gets one.
-    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("one more thread can start");
-    let places = one_thread.install(|| {
+    // Each phase takes the longest steps that are stable in it. With the crate's own rate a large map
+    // stays a third of the usual size, which `cluster.eps` is scaled for.
+    let descend = |start: Vec<f32>, epochs: usize, exaggeration: f32| {
         tSNE::<f32, usize>::new(points)
             .perplexity(perplexity as f32)
-            .early_exaggeration(EXAGGERATION)
-            // The crate's own rate is a quarter of the usual one, which `cluster.eps` is scaled for.
-            .learning_rate((points.len() as f32 / EXAGGERATION).max(LEAST_LEARNING_RATE))
+            .early_exaggeration(exaggeration)
+            .learning_rate((points.len() as f32 / exaggeration).max(LEAST_LEARNING_RATE))
+            .momentum(MOMENTUM)
+            .final_momentum(MOMENTUM)
             .epochs(epochs)
-            .stop_lying_epoch(epochs / 4)
-            .momentum_switch_epoch(epochs / 4)
+            .stop_lying_epoch(epochs)
             .initial_embedding(start)
             .barnes_hut_with_neighbors(THETA, &neighbours)
             .embedding()
-    });
+    };
+    // The descent adds floats in an order that depends on the threads, so it gets one.
+    let one_thread = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("one more thread can start");
+    let places = one_thread.install(|| descend(descend(start, epochs / 4, EXAGGERATION), epochs - epochs / 4, 1.0));
     places.as_chunks().0.to_vec()
 }
 

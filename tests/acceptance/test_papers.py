@@ -40,7 +40,9 @@ def test_the_classrooms_preset_keeps_a_few_slots_and_finds_three_habits(fitstrea
     database = tables(tmp_path / "out")
     rows, rounds = database.sql("select row_count, rounds from windows").fetchall()[0]
     assert rows == 3782 and 2 <= rounds[0]["columns"] <= 6
-    named = "select avg((label is not distinct from kept['habit'])::int) from members left join clusters using (cluster_id)"
+    named = (
+        "select avg((label is not distinct from kept['habit'])::int) from members left join clusters using (cluster_id)"
+    )
     assert database.sql(named).fetchall()[0][0] >= 1 - 3 * noise
     largest = database.sql("select label from clusters order by size desc limit 3").fetchall()
     assert {label for (label,) in largest} == set(first_on)

@@ -57,7 +57,7 @@ def test_a_ticker_is_clustered_when_it_has_four_fifths_of_the_days(fitstream, ta
     prices = data / "prices/sp500-2015-2016-all.csv.gz"
     fitstream("run", "--kind", "prices", "-i", prices, "-o", tmp_path)
     verdicts = tables(tmp_path).sql(f"""
-        with held as (from windows join '{prices}' on date >= window_start and date < window_end where open is not null),
+        with held as (from windows join '{prices}' on date >= window_start and date < window_end and open > 0),
         days as (select window_end, count(distinct date) as days from held group by all),
         own as (select window_end, ticker as id, count(*) as own from held group by all)
         select distinct 5 * own >= 4 * days, cluster_id is not null, reason

@@ -104,7 +104,10 @@ impl Columns {
 
     pub fn source(&self, record: &Record, scratch: &mut Scratch) -> Result<Arc<Source>, Reject> {
         let Scratch { layout, key, sources } = scratch;
-        let missing = || missing("fields.id", &self.entity, self.naming.entities, layout);
+        let missing = || match layout.entity {
+            Some(at) => Reject::new(RejectReason::MissingField, format!("the `{}` cell is empty", layout.names[at])),
+            None => missing("fields.id", &self.entity, self.naming.entities, layout),
+        };
         let spelled: Text;
         let entity = match cell(record, layout.entity, &self.entity) {
             None => {
