@@ -29,6 +29,8 @@ pub struct Manifest {
 pub struct State {
     /// The settings that shape results, by dotted name.
     pub settings: BTreeMap<String, serde_json::Value>,
+    /// The field settings under which a record last decoded.
+    pub decoded_with: Option<serde_json::Value>,
     pub shape: Shape,
     pub progress: Progress,
     pub clocks: Clocks,

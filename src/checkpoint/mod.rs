@@ -66,6 +66,22 @@ fn highest(paths: &[String]) -> Option<u64> {
     paths.iter().filter(|path| path.ends_with(MANIFEST_SUFFIX)).filter_map(|path| number_of(path)).max()
 }
 
+/// The standard hasher is keyed by the operating system, so processes that start together differ.
+fn random_id() -> String {
+    format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0))
+}
+
+/// A random name that the first process to ask gives the output.
+pub fn output_id(store: &Store) -> Result<String> {
+    const PATH: &str = "_state/id";
+    loop {
+        if let Some(id) = store.read(PATH)? {
+            return Ok(String::from_utf8_lossy(&id).into_owned());
+        }
+        store.create(PATH, random_id().into())?;
+    }
+}
+
 /// Whether any stream has committed to this output.
 pub fn any(store: &Store) -> Result<bool> {
     Ok(highest(&store.list("_state")?).is_some())
@@ -85,8 +101,7 @@ pub fn latest(store: &Store, stream: StreamId) -> Result<Option<Manifest>> {
 impl Chain {
     /// Continues after `last`, under a fresh random writer id.
     pub fn after(last: Option<&Manifest>, store: Store, stream: StreamId) -> Self {
-        // The standard hasher is keyed by the operating system, so processes that start together differ.
-        let writer = format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0));
+        let writer = random_id();
         Self { store, stream, writer, number: last.map_or(0, |last| last.number), staged: Arc::default() }
     }
 

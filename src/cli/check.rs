@@ -8,12 +8,12 @@ use super::terminal::{clipped, grouped, inert, print};
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
-use crate::model::{PartitionId, StreamId};
+use crate::model::{PartitionId, Reject, StreamId};
 use crate::pipeline::{self, Context, Decoded, Decoder, Options};
 use crate::runtime::{Patience, Stop};
 use crate::sink::TopicWriter;
 use crate::source::kafka::{KafkaMark, Reader, Signal, Topic};
-use crate::source::{Batch, InputFile};
+use crate::source::{Batch, Frame, InputFile};
 use crate::window::Shape;
 
 const RECORDS_SHOWN: usize = 5;
@@ -99,9 +99,15 @@ fn latest_messages(config: &Config, patience: &Patience) -> Result<Vec<Batch>> {
 
 fn show_records<K: Kind>(kind: K, config: &Config, batches: &[Batch]) -> Result<()> {
     let decoder = Decoder::new(Arc::new(kind), &config.source);
+    let may_choose = K::WINDOW.from_rate && config.window.is_unset() && !config.source.input.is_empty();
+    let needs_time = config.window.shape(K::WINDOW)? != Shape::All && !may_choose;
+    let line = |frame: &Frame, reject: &Reject| format!("{:>8}  {}: {}", frame.offset, reject.reason, reject.detail);
     let (mut events, mut rejects, mut skipped) = (Vec::new(), Vec::new(), 0);
     for (frame, decoded) in batches.iter().flat_map(|batch| decoder.decode(batch)) {
         match decoded {
+            Decoded::Event(event) if needs_time && event.time.known().is_none() => {
+                rejects.push(line(frame, &pipeline::no_time()))
+            }
             Decoded::Event(event) => {
                 let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
                 let group = event.group.map(|group| format!(" [{group}]")).unwrap_or_default();
@@ -111,9 +117,7 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: &[Batch]) -> Result<
                     clipped(&serde_json::to_string(&event.body).unwrap_or_default(), 100)
                 ));
             }
-            Decoded::Rejected(reject) => {
-                rejects.push(format!("{:>8}  {}: {}", frame.offset, reject.reason, reject.detail))
-            }
+            Decoded::Rejected(reject) => rejects.push(line(frame, &reject)),
             Decoded::Skipped => skipped += 1,
         }
     }
@@ -129,7 +133,7 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: &[Batch]) -> Result<
 }
 
 fn try_output(config: &Config, shape: Shape, patience: &Patience) -> Result<()> {
-    let mut context = Context::new(config.clone(), Options::default(), Stop::default())?;
+    let mut context = Context::new(config.clone(), Options { until_end: true, ..Options::default() }, Stop::default())?;
     context.store = context.store.with_patience(patience.clone());
     context.store.probe()?;
     pipeline::check_fit(&context, StreamId::default(), shape)?;

@@ -6,14 +6,16 @@ use std::time::Instant;
 use rdkafka::mocking::MockCluster;
 
 use super::run::{stop_on_signal, summary, watched};
-use super::terminal::{grouped, print};
+use super::terminal::{grouped, inert, print};
 use crate::config::{Config, Layers};
 use crate::error::{Error, Result};
 use crate::pipeline::{Context, Options};
+use crate::report;
 use crate::sink::{Outgoing, TopicWriter};
 use crate::synthetic::{self, Message};
 use crate::tables::Published;
 
+const REPORT: &str = "reports/demo.html";
 const TOPIC: &str = "demo";
 const PARTITIONS: i32 = 3;
 
@@ -73,7 +75,10 @@ impl Args {
         watched(&context)?;
         let summary = summary(&context, started.elapsed());
         let published = Published::open(context.store.clone())?;
-        print(&format!("{}\n{summary}", super::inspect::show::latest(&published)?))
+        context.store.create(REPORT, report::on_demand(&published, &report::Scope::default())?.into())?;
+        context.store.sync()?;
+        let (clusters, report) = (super::inspect::show::latest(&published)?, inert(&context.store.place(REPORT)));
+        print(&format!("{clusters}\n{summary}Report   {report}\n"))
     }
 }
 

@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 const VARIABLE_PREFIX: &str = "FITSTREAM_";
 /// Other variables with the prefix and no `__` are not ours to judge.
 const TOP_LEVEL_VARIABLES: &[&str] = &["kind", "timezone", "group_by"];
-/// Sections whose keys are another program's, and hold dots themselves.
-const PASSED_ON: &[&str] = &["source.kafka.", "output.kafka."];
+/// Sections that go to another program as they were typed: their keys may hold dots, and their values secrets.
+const PASSED_ON: &[&str] = &["source.kafka.", "output.kafka.", "source.registry."];
 /// Its keys are the input's fields, which may be dotted paths.
 const FILTER: &str = "source.filter.";
 

@@ -8,9 +8,9 @@ use super::Config;
 use crate::error::{Error, Result};
 
 /// With another value, the stored events would mean something else. The window is checked by itself.
-const FIXED: &[&str] = &["kind", "timezone", "group_by", "source.shard", "meters"];
+const FIXED: &[&str] = &["kind", "timezone", "group_by", "source.shard", "meters", "output.text"];
 /// These shape only the windows to come, so they may change on request.
-const CHANGEABLE: &[&str] = &["fits", "cluster", "series", "words", "records", "output.keep", "output.text"];
+const CHANGEABLE: &[&str] = &["fits", "cluster", "series", "words", "records", "output.keep"];
 
 fn is_under(key: &str, sections: &[&str]) -> bool {
     sections
@@ -30,6 +30,10 @@ fn flatten(key: String, value: Value, flat: &mut BTreeMap<String, Value>) {
 }
 
 impl Config {
+    /// The settings in which one mistake makes every record a reject.
+    pub fn decoding(&self) -> Value {
+        serde_json::json!([self.fields, self.source.registry.url.is_some()])
+    }
     pub fn shaping(&self) -> BTreeMap<String, Value> {
         let mut flat = BTreeMap::new();
         flatten(String::new(), serde_json::to_value(self).unwrap_or_default(), &mut flat);

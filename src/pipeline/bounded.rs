@@ -9,14 +9,18 @@ use crate::kinds::{Event, Kind};
 use crate::model::{PartitionId, Stage, Text, Time};
 use crate::runtime::joined;
 use crate::source::Batch;
-use crate::window::{ClosedBy, Rate, Watermark};
+use crate::window::{ClosedBy, Rate, Shape, Watermark};
 
 const BATCHES_READ_AHEAD: usize = 4;
+const MOST_UNTIMED_BATCHES: usize = 100;
 
 /// The events of a bounded input, while it is being read.
 pub struct Gathering<K: Kind> {
     sorter: Sorter<(PartitionId, Option<Text>, K::Body)>,
     rate: Rate,
+    /// While no window is chosen and no record has had a time. If none ever has, they make one window.
+    untimed: Vec<Batch>,
+    has_untimed_events: bool,
 }
 
 /// Which windows a bounded run closes.
@@ -42,17 +46,31 @@ pub fn read_ahead<T: Send>(
 
 impl<K: Kind> Gathering<K> {
     pub fn new() -> Self {
-        Self { sorter: Sorter::default(), rate: Rate::default() }
+        Self { sorter: Sorter::default(), rate: Rate::default(), untimed: Vec::new(), has_untimed_events: false }
     }
 
-    pub fn add(
-        &mut self,
-        stream: &mut Stream<K>,
-        batch: &Batch,
-        on_time: impl FnMut(&mut Stream<K>, Time),
-    ) -> Result<()> {
+    pub fn add(&mut self, stream: &mut Stream<K>, batch: Batch) -> Result<()> {
         stream.context.stop.check()?;
-        for event in stream.sift(batch, Time::now(), on_time)? {
+        if !stream.shape_is_open || stream.has_decoded {
+            return self.sort_in(stream, &batch);
+        }
+        let has_times = stream.has_times(&batch);
+        self.untimed.push(batch);
+        self.has_untimed_events = has_times.map_or(self.has_untimed_events, |has_times| !has_times);
+        if self.has_untimed_events && self.untimed.len() < MOST_UNTIMED_BATCHES { Ok(()) } else { self.settle(stream) }
+    }
+
+    /// Takes in the batches that were held back. Call it when the input has ended.
+    pub fn settle(&mut self, stream: &mut Stream<K>) -> Result<()> {
+        if std::mem::take(&mut self.has_untimed_events) {
+            tracing::info!("the records have no time field, so all of them make one window (window.size=all)");
+            stream.choose_shape(Shape::All);
+        }
+        std::mem::take(&mut self.untimed).into_iter().try_for_each(|batch| self.sort_in(stream, &batch))
+    }
+
+    fn sort_in(&mut self, stream: &mut Stream<K>, batch: &Batch) -> Result<()> {
+        for event in stream.sift(batch, Time::now())? {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }

@@ -29,7 +29,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
                     // A last line that does not parse may be one that is still being written.
                     mark.next = last.offset + i64::from(batch.record(last).is_ok());
                 }
-                gathering.add(stream, &batch, |_, _| {})
+                gathering.add(stream, batch)
             },
         )?;
         file.refuse_ambiguity()?;
@@ -37,6 +37,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
             stream.keeper.state.positions.files.push(mark);
         }
     }
+    gathering.settle(stream)?;
     if let Some(error) = stream.undecodable() {
         return Err(error);
     }

@@ -1,6 +1,5 @@
 //! One stream of a Kafka topic: to its present end, or live.
 
-use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
@@ -21,7 +20,7 @@ fn reader<K: Kind>(stream: &Stream<K>, patience: Patience) -> Result<Reader> {
     let config = &stream.context.config;
     let (cluster, topic) = config.source.origin()?;
     let only = (config.source.shard == Shard::Partition).then_some(PartitionId(stream.keeper.id.0));
-    Reader::new(Topic::new(&cluster, topic)?, &config.source, &stream.context.group(), only, patience)
+    Reader::new(Topic::new(&cluster, topic)?, &config.source, &stream.context.group, only, patience)
 }
 
 /// Keeps the stream's marks, clocks and accounts up with the reader.
@@ -31,6 +30,10 @@ fn note<K: Kind>(stream: &mut Stream<K>, signal: &Signal) {
         Signal::Placed(partition, mark) => {
             state.clocks.expect(*partition);
             state.positions.partitions.insert(*partition, *mark);
+        }
+        Signal::Gone(partition) => {
+            state.positions.partitions.remove(partition);
+            state.clocks.keep_only(&state.positions.partitions.keys().copied().collect::<Vec<_>>());
         }
         Signal::Batch(batch, mark) => drop(state.positions.partitions.insert(batch.partition, *mark)),
         Signal::Skipped(partition, gap) => {
@@ -57,30 +60,31 @@ fn note<K: Kind>(stream: &mut Stream<K>, signal: &Signal) {
 
 pub fn run_to_end<K: Kind>(stream: &mut Stream<K>, flush: bool) -> Result<()> {
     let mut reader = reader(stream, stream.context.patience.clone())?;
-    let (marks, mut gathering, mut heard) =
-        (stream.keeper.state.positions.partitions.clone(), Gathering::new(), BTreeSet::new());
+    let (marks, mut gathering) = (stream.keeper.state.positions.partitions.clone(), Gathering::new());
+    let mut last_written = stream.keeper.state.clocks.last_heard();
     read_ahead(
         |send| reader.read_to_end(&marks, send),
         |signal| {
             note(stream, &signal);
             let Signal::Batch(batch, _) = signal else { return Ok(()) };
             stream.refuse_a_second_whole()?;
-            let now = Time::now();
-            gathering.add(stream, &batch, |stream, time| {
-                heard.insert(batch.partition);
-                stream.keeper.state.clocks.observe(batch.partition, time, now);
-            })
+            let written = batch.frames.last().and_then(|frame| frame.broker_time);
+            last_written.insert(batch.partition, written.unwrap_or_else(Time::now));
+            gathering.add(stream, batch)
         },
     )?;
-    if let Some(error) = stream.undecodable().filter(|_| stream.keeper.is_fresh()) {
+    gathering.settle(stream)?;
+    if let Some(error) = stream.misconfigured() {
         return Err(error);
     }
     if stream.engine.grid().is_none() && !flush {
         return Err(Error::Usage("one window of all records (window.size=all) needs --flush".to_owned()));
     }
-    let heard: Vec<_> = heard.into_iter().collect();
-    let passed = stream.keeper.state.clocks.watermark_at_end(&heard, stream.lateness(), Time::now());
-    stream.keeper.state.positions.idle = flush || heard.is_empty();
+    let (now, idle) = (Time::now(), stream.context.config.window.idle);
+    let active: Vec<_> =
+        last_written.into_iter().filter(|&(_, at)| now - at < idle).map(|(partition, _)| partition).collect();
+    let passed = stream.keeper.state.clocks.watermark_at_end(&active, stream.lateness(), now);
+    stream.keeper.state.positions.idle = flush || (stream.ledger.is_empty() && !stream.engine.holds_unpublished());
     gathering.replay(stream, &if flush { Ending::Flush } else { Ending::At(passed) })?;
     reader.offset_book().note(&stream.keeper.state.positions.partitions);
     Ok(())
@@ -112,7 +116,7 @@ pub fn run_live<K: Kind>(stream: &mut Stream<K>, book: Option<OffsetBook>) -> Re
                 received => received.ok(),
             };
             // Where a run without a checkpoint starts must not be decided a second time.
-            let placing = matches!(signal, Some(Signal::Placed(..) | Signal::Skipped(..)));
+            let placing = matches!(signal, Some(Signal::Placed(..) | Signal::Skipped(..) | Signal::Gone(_)));
             if std::mem::replace(&mut just_placed, placing) && !placing {
                 live.commit()?;
             }
@@ -120,9 +124,7 @@ pub fn run_live<K: Kind>(stream: &mut Stream<K>, book: Option<OffsetBook>) -> Re
             match &signal {
                 Some(Signal::Batch(batch, _)) => live.take(batch)?,
                 Some(Signal::Tick(tick)) => {
-                    let at_end: Vec<_> =
-                        tick.lags.iter().filter(|&(_, &lag)| lag == 0).map(|(&partition, _)| partition).collect();
-                    live.tick(&at_end, at_end.len() == tick.positions.len(), tick.at)?;
+                    live.tick(&tick.at_end, tick.at_end.len() == tick.positions.len(), tick.at)?
                 }
                 _ => {}
             }

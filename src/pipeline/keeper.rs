@@ -239,6 +239,7 @@ fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
     }
     Ok(State {
         settings: context.config.shaping(),
+        decoded_with: None,
         shape,
         progress: Progress::new(id),
         clocks: Clocks::default(),
@@ -255,7 +256,10 @@ fn topic(context: &Context) -> Option<String> {
 
 /// Refuses settings that do not fit the output, without waiting for a broker or a place in the group.
 pub fn check_fit(context: &Context, id: StreamId, shape: Shape) -> Result<()> {
-    checkpoint::latest(&context.store, id)?.map_or(Ok(()), |last| continued(context, id, last.state, shape).map(drop))
+    match checkpoint::latest(&context.store, id)? {
+        Some(last) => continued(context, id, last.state, shape).map(drop),
+        None => fresh(context, id, shape).map(drop),
+    }
 }
 
 /// The stored state under the present settings, which must fit it.
@@ -275,7 +279,7 @@ fn continued(context: &Context, id: StreamId, mut state: State, shape: Shape) ->
     } else {
         refuse_changes(&state.settings, &settings, context.options.change_settings)?;
     }
-    if !config.window.is_unset() && shape != state.shape {
+    if shape != state.shape && (!config.window.is_unset() || (context.is_live() && state.shape == Shape::All)) {
         return differs("window", &shape, &state.shape);
     }
     if let Some((now, before)) =

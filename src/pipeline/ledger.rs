@@ -29,6 +29,7 @@ pub struct Ledger {
     pub first_reject: Option<RejectRow>,
     /// The events counted, and those of them that were delayed or late, when that was last judged.
     judged: (u64, u64),
+    has_told_of_rejects: bool,
 }
 
 impl Ledger {
@@ -90,8 +91,17 @@ impl Ledger {
         self.rejects.push(row);
     }
 
-    /// Warns when over a hundredth of the events since the last warning missed a window.
+    /// Warns of the first reject of a live run, and when over a hundredth of the events since the last warning missed a window.
     pub fn warn(&mut self, is_live: bool, lateness: Span) {
+        if let Some(first) =
+            self.first_reject.as_ref().filter(|_| is_live && !std::mem::replace(&mut self.has_told_of_rejects, true))
+        {
+            tracing::warn!(
+                "records are being rejected, the first as {}: {}; the rejects table has them all",
+                first.reason,
+                first.detail
+            );
+        }
         let (total, missed) = (self.tally.total(), self.tally[Outcome::Delayed] + self.late);
         let (events, missing) = (total - self.judged.0, missed - self.judged.1);
         if missing >= 10 && missing * 100 > events {

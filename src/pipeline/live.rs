@@ -17,8 +17,8 @@ const WINDOWS_WAIT_AT_MOST: Duration = Duration::from_secs(1);
 const QUIET_AFTER: Duration = Duration::from_secs(5);
 /// Below this, a partition that runs ahead costs too little memory to be worth pausing.
 const HOLD_BACK_FROM_EVENTS: usize = 50_000;
-/// A topic that is read to its end has this many chances to hold something that decodes, and any other the second.
-const REJECTS_BEFORE_GIVING_UP: (u64, u64) = (10, 100_000);
+/// When nothing decodes, a run gives up at the end of the backlog, or after this many records of it.
+const MOST_REJECTS_ALONE: u64 = 100_000;
 const RECORDS_BEFORE_A_SUGGESTION: u64 = 200;
 
 pub struct Live<'a, 'b, K: Kind> {
@@ -41,21 +41,20 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
 
     pub fn take(&mut self, batch: &Batch) -> Result<()> {
         let (now, partition, stream) = (Time::now(), batch.partition, &mut *self.stream);
-        let events =
-            stream.sift(batch, now, |stream, time| stream.keeper.state.clocks.observe(partition, time, now))?;
+        let events = stream.sift(batch, now)?;
         self.rate.iter_mut().for_each(|rate| events.iter().for_each(|event| rate.add(event.time)));
         let timings = &stream.context.stats.timings;
         timings.measure(Stage::Admit, || events.into_iter().try_for_each(|event| stream.admit(partition, event)))?;
         stream.keeper.state.positions.idle = false;
         self.heard = Instant::now();
-        self.give_up_from(REJECTS_BEFORE_GIVING_UP.1)?;
+        self.give_up_from(MOST_REJECTS_ALONE)?;
         self.advance(self.stream.keeper.state.clocks.watermark(self.lateness, now), now)
     }
 
     /// Takes word of the partitions that are read to their end. `caught_up` says that all are.
     pub fn tick(&mut self, at_end: &[PartitionId], caught_up: bool, now: Time) -> Result<()> {
         if caught_up {
-            self.give_up_from(REJECTS_BEFORE_GIVING_UP.0)?;
+            self.give_up_from(super::FEWEST_REJECTS_THAT_FAIL)?;
         }
         let Stream { engine, keeper, context, .. } = &mut *self.stream;
         let (grid, idle) = (engine.grid().expect("live runs have windows"), context.config.window.idle);
@@ -68,8 +67,10 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     }
 
     fn give_up_from(&self, rejects: u64) -> Result<()> {
-        let hopeless = self.stream.keeper.is_fresh() && self.stream.ledger.tally[Outcome::Rejected] >= rejects;
-        hopeless.then(|| self.stream.undecodable()).flatten().map_or(Ok(()), Err)
+        self.stream
+            .misconfigured()
+            .filter(|_| self.stream.ledger.tally[Outcome::Rejected] >= rejects)
+            .map_or(Ok(()), Err)
     }
 
     fn advance(&mut self, watermark: Option<Watermark>, now: Time) -> Result<()> {
@@ -97,7 +98,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     /// Until something decodes, nothing counts as read, so that a run with mended settings starts over.
     pub fn commit(&mut self) -> Result<bool> {
         let stream = &mut *self.stream;
-        if !stream.has_news() || (stream.keeper.is_fresh() && stream.undecodable().is_some()) {
+        if !stream.has_news() || stream.misconfigured().is_some() {
             return Ok(false);
         }
         let windows = stream.keeper.staged_windows();

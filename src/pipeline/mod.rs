@@ -23,18 +23,23 @@ use std::sync::Arc;
 pub use decode::{Decoded, Decoder};
 pub use keeper::check_fit;
 pub use sorter::Sorter;
+pub use stream::no_time;
 
 use self::keeper::Claim;
 use self::stream::Stream;
+use crate::checkpoint;
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
-use crate::model::{Stats, StreamId};
+use crate::model::{Outcome, Stats, StreamId};
 use crate::runtime::{Patience, Stop};
 use crate::source::kafka::{Shard, Topic};
 use crate::store::Store;
 use crate::tables::RejectRow;
 use crate::window::Shape;
+
+/// Fewer may be a stray record or two on a quiet topic.
+const FEWEST_REJECTS_THAT_FAIL: u64 = 10;
 
 /// How a run treats its input, apart from the settings.
 #[derive(Clone, Copy, Debug, Default)]
@@ -59,6 +64,8 @@ pub struct Context {
     pub patience: Patience,
     /// The partition count of a sharded topic, once it is known.
     shards: Option<usize>,
+    /// The consumer group, once it is known.
+    group: String,
 }
 
 impl Context {
@@ -75,7 +82,7 @@ impl Context {
         let limit = (!is_live).then(|| config.source.timeout());
         let patience = Patience { limit, stop: stop.clone(), ..Patience::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, patience.clone())?;
-        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None })
+        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None, group: String::new() })
     }
 
     pub fn is_live(&self) -> bool {
@@ -104,14 +111,10 @@ impl Context {
         (0..).map(StreamId).take(self.shards.unwrap_or(1))
     }
 
-    /// Processes that share an output share a group, with nothing to set.
-    fn group(&self) -> String {
-        self.config.source.group.clone().unwrap_or_else(|| {
-            let path = &self.config.output.path;
-            let whole = std::fs::canonicalize(path)
-                .map_or_else(|_| path.trim_end_matches('/').to_owned(), |it| it.display().to_string());
-            format!("fitstream-{:012x}", xxhash_rust::xxh3::xxh3_64(whole.as_bytes()) >> 16)
-        })
+    /// Processes that share an output share a group, under whatever path they know it, and no others do.
+    fn default_group(&self) -> Result<String> {
+        let id = checkpoint::output_id(&self.store)?;
+        Ok(format!("fitstream-{id}"))
     }
 
     fn describe_inputs(&self) -> String {
@@ -141,13 +144,24 @@ impl Context {
     fn run_topic<K: Kind>(&self, kind: &Arc<K>, topic: &Topic) -> Result<()> {
         keeper::check_fit(self, StreamId::default(), self.config.window.shape(K::WINDOW)?)?;
         let partitions = self.patience.retry(|| topic.reading(), || topic.partitions())?;
-        let context =
-            Self { shards: (self.config.source.shard == Shard::Partition).then_some(partitions.len()), ..self.clone() };
+        let context = Self {
+            shards: (self.config.source.shard == Shard::Partition).then_some(partitions.len()),
+            group: self.config.source.group.clone().map_or_else(|| self.default_group(), Ok)?,
+            ..self.clone()
+        };
         if self.is_live() {
             return context.reporting(|| supervisor::run(&context, kind, topic));
         }
         let to_end = |id| context.run_stream(kind, id, |stream| kafka::run_to_end(stream, self.options.flush));
-        context.reporting(|| context.streams().try_for_each(to_end))
+        context.reporting(|| context.streams().try_for_each(to_end))?;
+        let figures = self.stats.figures();
+        let undecoded = figures.events[Outcome::Rejected] - figures.late;
+        if context.shards.is_some() && undecoded >= FEWEST_REJECTS_THAT_FAIL && undecoded == figures.events.total() {
+            let problem =
+                format!("nothing could be read; {} has the {undecoded} records and why", self.store.place("rejects"));
+            return Err(Error::input(&topic.name, problem));
+        }
+        Ok(())
     }
 
     /// A live run makes reports as it goes, and a bounded one at its end.

@@ -32,7 +32,8 @@ impl<'a, K: Kind> Stream<'a, K> {
         let keeper = Keeper::recover(context, id, context.config.window.shape(K::WINDOW)?, claim)?;
         let mut engine = new_engine(context, kind, &keeper);
         keeper.restore(&mut engine)?;
-        let shape_is_open = K::WINDOW.from_rate && context.config.window.is_unset() && keeper.is_fresh();
+        let shape_is_open =
+            K::WINDOW.from_rate && context.config.window.is_unset() && keeper.is_fresh() && context.shards.is_none();
         let decoder = Decoder::new(kind.clone(), &context.config.source);
         Ok(Self {
             context,
@@ -53,29 +54,25 @@ impl<'a, K: Kind> Stream<'a, K> {
         self.engine = new_engine(self.context, &self.kind, &self.keeper);
     }
 
+    /// Whether any event of the batch has a time, if it has events at all. Nothing is accounted for.
+    pub fn has_times(&self, batch: &Batch) -> Option<bool> {
+        let decoded = self.decoder.decode(batch);
+        decoded
+            .filter_map(
+                |(_, item)| if let Decoded::Event(event) = item { Some(event.time.known().is_some()) } else { None },
+            )
+            .max()
+    }
+
     /// Decodes a batch, accounts for what is skipped or rejected, and returns the rest.
-    /// `on_time` sees every believable time, of late events too.
-    pub fn sift(
-        &mut self,
-        batch: &Batch,
-        now: Time,
-        mut on_time: impl FnMut(&mut Self, Time),
-    ) -> Result<Vec<Event<K::Body>>> {
+    pub fn sift(&mut self, batch: &Batch, now: Time) -> Result<Vec<Event<K::Body>>> {
         let Some((first, last)) = batch.frames.first().zip(batch.frames.last()) else { return Ok(Vec::new()) };
         self.ledger.cover(&batch.source, batch.partition, first.offset, last.offset);
         self.context.stats.figures().records += batch.frames.len() as u64;
         let decoded: Vec<_> =
             self.context.stats.timings.measure(Stage::Decode, || self.decoder.decode(batch).collect());
 
-        let times = || {
-            decoded
-                .iter()
-                .filter_map(|(_, item)| if let Decoded::Event(event) = item { Some(event.time) } else { None })
-        };
-        if self.shape_is_open && !self.has_decoded && times().max() == Some(Time::UNKNOWN) {
-            tracing::info!("the records have no time field, so all of them make one window (window.size=all)");
-            self.choose_shape(Shape::All);
-        }
+        let keeps_clocks = self.context.is_live() || self.context.config.source.input.is_empty();
         let mut events: Vec<Event<K::Body>> = Vec::with_capacity(decoded.len());
         for (frame, item) in decoded {
             let reject = match item {
@@ -87,7 +84,9 @@ impl<'a, K: Kind> Stream<'a, K> {
                 Decoded::Event(event) => {
                     let judged = self.check_time(event.time, now).and_then(|()| {
                         self.has_decoded = true;
-                        on_time(self, event.time);
+                        if keeps_clocks {
+                            self.keeper.state.clocks.observe(batch.partition, event.time, now);
+                        }
                         self.check_lateness(event.time)
                     });
                     match judged {
@@ -118,10 +117,7 @@ impl<'a, K: Kind> Stream<'a, K> {
         let allowed = self.context.config.window.future;
         match time.known() {
             None if self.engine.grid().is_none() => Ok(()),
-            None => Err(Reject::new(
-                RejectReason::MissingField,
-                "the record has no time; name its field in fields.time, or set window.size=all",
-            )),
+            None => Err(no_time()),
             Some(time) if !time.is_plausible() => {
                 Err(Reject::new(RejectReason::BadTime, "the time is not in the years 1000 to 9000"))
             }
@@ -183,9 +179,19 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 
     pub fn commit(&mut self) -> Result<()> {
+        if self.has_decoded {
+            self.keeper.state.decoded_with = Some(self.context.config.decoding());
+        }
         self.keeper.commit(&self.engine, &mut self.ledger)?;
         self.ledger.warn(self.context.is_live(), self.lateness());
         Ok(())
+    }
+
+    /// Like [`Stream::undecodable`], if the settings may be to blame: they have never decoded a record of this output.
+    /// A shard is not judged alone, because its keys may never have come up.
+    pub fn misconfigured(&self) -> Option<Error> {
+        let error = self.undecodable().filter(|_| self.context.shards.is_none())?;
+        (self.keeper.state.decoded_with != Some(self.context.config.decoding())).then_some(error)
     }
 
     /// The error of a run that has rejected records and decoded none.
@@ -197,6 +203,13 @@ impl<'a, K: Kind> Stream<'a, K> {
             format!("nothing could be read; {count} rejected, the first at {at}: {}", first.detail),
         ))
     }
+}
+
+pub fn no_time() -> Reject {
+    Reject::new(
+        RejectReason::MissingField,
+        "the record has no time; name its field in fields.time, or set window.size=all",
+    )
 }
 
 fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, keeper: &Keeper) -> Engine<K> {

@@ -45,11 +45,11 @@ struct Supervisor<'scope, 'env, K> {
 
 pub fn run<K: Kind>(context: &Context, kind: &Arc<K>, topic: &Topic) -> Result<()> {
     let elects = context.config.source.elect.unwrap_or(true);
-    let mut election = elects.then(|| Election::join(topic, &context.group())).transpose()?;
+    let mut election = elects.then(|| Election::join(topic, &context.group)).transpose()?;
     thread::scope(|scope| {
         let mut supervisor = Supervisor { scope, context, kind, workers: BTreeMap::new(), fences: BTreeMap::new() };
         let supervised = supervisor.supervise(election.as_mut(), topic);
-        supervisor.workers.values().for_each(|worker| worker.stop.request());
+        supervisor.stop_all();
         let ends = std::mem::take(&mut supervisor.workers).into_values().map(|worker| match worker.join() {
             Err(Error::Stopped | Error::Fenced) => Ok(()),
             ended => ended,
@@ -61,6 +61,19 @@ pub fn run<K: Kind>(context: &Context, kind: &Arc<K>, topic: &Topic) -> Result<(
 impl Worker<'_> {
     fn join(self) -> Result<()> {
         joined(self.thread.join())
+    }
+}
+
+impl<K> Supervisor<'_, '_, K> {
+    fn stop_all(&self) {
+        self.workers.values().for_each(|worker| worker.stop.request());
+    }
+}
+
+/// After a panic, the scope would otherwise wait for the other workers for ever.
+impl<K> Drop for Supervisor<'_, '_, K> {
+    fn drop(&mut self) {
+        self.stop_all();
     }
 }
 
@@ -79,7 +92,7 @@ impl<K: Kind> Supervisor<'_, '_, K> {
             if owned.is_some() || election.is_none() {
                 let streams: Vec<_> = self.context.streams().filter(mine).collect();
                 if streams.is_empty() && announced.as_ref() != Some(&streams) {
-                    tracing::info!("standing by: another member of the group `{}` does the work", self.context.group());
+                    tracing::info!("standing by: another member of the group `{}` does the work", self.context.group);
                 }
                 self.assign(&streams, election.as_deref().map(Election::offset_book));
                 self.context.stats.figures().ready = true;

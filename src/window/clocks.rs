@@ -135,11 +135,17 @@ impl Clocks {
         Some(Watermark { time, cause: ClosedBy::Idle })
     }
 
-    /// What the given partitions have all passed, once each is read to its end.
-    pub fn watermark_at_end(&self, partitions: &[PartitionId], lateness: Span, now: Time) -> Option<Watermark> {
-        let clocks = partitions.iter().filter_map(|partition| self.0.get(partition));
-        let lowest = clocks.filter_map(|clock| newest_sound(std::iter::once(clock), lateness, now)).min()?;
-        Some(Watermark { time: lowest - lateness, cause: ClosedBy::Watermark })
+    /// When each partition's last record arrived.
+    pub fn last_heard(&self) -> BTreeMap<PartitionId, Time> {
+        self.0.iter().filter_map(|(&partition, clock)| Some((partition, clock.samples.back()?.arrived))).collect()
+    }
+
+    /// Once all partitions are read to their end: what the `active` ones have passed, or else the newest time of any.
+    pub fn watermark_at_end(&self, active: &[PartitionId], lateness: Span, now: Time) -> Option<Watermark> {
+        let clocks = active.iter().filter_map(|partition| self.0.get(partition));
+        let lowest = clocks.filter_map(|clock| newest_sound(std::iter::once(clock), lateness, now)).min();
+        let passed = lowest.or_else(|| newest_sound(self.0.values(), lateness, now))?;
+        Some(Watermark { time: passed - lateness, cause: ClosedBy::Watermark })
     }
 
     /// The partitions that are more than `lead` ahead of one that is not idle.

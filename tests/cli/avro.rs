@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::broker::{Broker, outcomes};
 use crate::harness::{Scratch, post};
 
-/// Serves schema 7, which refers to another, to `reader:opensesame`. Its first answer is an outage.
+/// Serves schema 7, which refers to another, to `reader:1234.50`. Its first answer is an outage.
 fn registry() -> String {
     let post = json!({"type": "record", "name": "Post", "fields": [
         {"name": "id", "type": "long"},
@@ -27,7 +27,7 @@ fn registry() -> String {
                 BufReader::new(&socket).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
             let (status, body) = match request[0].split(' ').nth(1).unwrap() {
                 _ if count == 0 => (503, json!({})),
-                _ if !request.iter().any(|line| line.ends_with("Basic cmVhZGVyOm9wZW5zZXNhbWU=")) => (401, json!({})),
+                _ if !request.iter().any(|line| line.ends_with("Basic cmVhZGVyOjEyMzQuNTA=")) => (401, json!({})),
                 "/schemas/ids/7" => {
                     (200, json!({"schema": post.to_string(), "references": [{"subject": "offer", "version": 1}]}))
                 }
@@ -71,7 +71,7 @@ fn avro_is_read_by_its_schema_and_bad_messages_are_rejected() {
     let login =
         |password| format!("{run} --set source.registry.username=reader --set source.registry.password={password}");
     assert!(!scratch.run(&login("wrongword")).fails(1, &["schema registry", "401"]).stderr.contains("wrongword"));
-    scratch.run(&login("opensesame")).succeeds();
+    scratch.run(&login("1234.50")).succeeds();
 
     assert_eq!(outcomes(&scratch), [2, 0, 0, 0, 2]);
     let row = &scratch.table("out/members")[0];

@@ -255,3 +255,47 @@ fn check_shows_how_the_topics_records_decode() {
         .run(&format!("check {} --set source.kafka.enable.auto.commit=true", broker.arguments()))
         .fails(2, &["no record is lost"]);
 }
+
+#[test]
+fn w8_a_topic_that_is_recreated_with_fewer_partitions_goes_on_with_those() {
+    let (scratch, before, recreated) = (Scratch::new(), Broker::new(2), Broker::new(1));
+    (0..2).for_each(|partition| before.send(partition, posts(600..605, 60)));
+    to_end(&scratch, &before, "").succeeds();
+    recreated.send(0, posts(610..640, 60));
+    let run = Running::live(&scratch, &recreated, "--set source.on_gap=skip");
+    run.until_windows(3);
+    run.stop();
+    to_end(&scratch, &recreated, "").succeeds();
+}
+
+#[test]
+fn a_scheduled_run_waits_for_a_partition_that_is_behind_only_while_it_is_written_to() {
+    let (scratch, broker) = (Scratch::new(), Broker::new(2));
+    broker.send(0, posts(600..660, 60));
+    broker.send(1, [post("straggler", "10:01", "storm")]);
+    assert!(to_end(&scratch, &broker, "--set window.idle=1h").succeeds().stdout.contains(" 0 published"));
+    assert!(to_end(&scratch, &broker, "--set window.idle=1ms").succeeds().stdout.contains(" 5 published"));
+}
+
+#[test]
+fn a_mistyped_field_on_a_later_run_consumes_nothing_but_a_stray_record_is_only_rejected() {
+    let (scratch, broker) = (Scratch::new(), Broker::new(1));
+    broker.send(0, posts(600..605, 60));
+    to_end(&scratch, &broker, "").succeeds();
+    broker.send(0, [json!({"stray": true})]);
+    to_end(&scratch, &broker, "").succeeds();
+    broker.send(0, posts(605..608, 60));
+    to_end(&scratch, &broker, "--set fields.text=txet").fails(1, &["nothing could be read", "txet"]);
+    to_end(&scratch, &broker, "").succeeds();
+    assert_eq!(outcomes(&scratch), [8, 0, 0, 0, 1]);
+}
+
+#[test]
+fn a_shard_of_stray_records_stops_no_other() {
+    let (scratch, broker) = (Scratch::new(), Broker::new(2));
+    broker.send(0, vec![json!({"stray": true}); 12]);
+    to_end(&scratch, &broker, "--set source.shard=partition -o other").fails(1, &["nothing could be read"]);
+    broker.send(1, posts(600..605, 60));
+    to_end(&scratch, &broker, "--set source.shard=partition").succeeds();
+    assert_eq!(outcomes(&scratch), [5, 0, 0, 0, 12]);
+}

@@ -284,3 +284,23 @@ fn followed_standard_input_publishes_as_it_goes_and_flushes_at_its_end() {
     run.wait().succeeds();
     assert_as_from_a_file(&scratch, &records, "10m", "10m");
 }
+
+#[test]
+fn a_busy_partition_whose_records_are_all_skipped_holds_no_window_back() {
+    let (scratch, broker) = (Scratch::new(), Broker::new(2));
+    broker.send(0, posts(600..630, 20));
+    let run = Running::live(&scratch, &broker, "--set window.idle=2s");
+    let started = std::time::Instant::now();
+    while scratch.table("out/windows").is_empty() {
+        assert!(started.elapsed().as_secs() < 90, "{}", run.log());
+        broker.send_bytes(1, [None]);
+    }
+}
+
+#[test]
+fn an_output_of_one_window_takes_no_live_run() {
+    let scratch = Scratch::new();
+    scratch.write_lines("in.jsonl", posts(600..610, 60));
+    scratch.run("run --kind posts -i in.jsonl --set window.size=all").succeeds();
+    scratch.run("run --kind posts -i - --follow --set metrics.listen=off").fails(2, &["window.size=all"]);
+}

@@ -233,3 +233,33 @@ fn a_closed_pipe_ends_a_command_quietly() {
         Finished::from(Scratch::new().command("completions bash").stdout(writer).output().unwrap()).succeeds();
     assert_eq!(finished.stderr, "");
 }
+
+#[test]
+fn a_record_without_a_time_decides_no_window_wherever_it_comes() {
+    let scratch = Scratch::new();
+    scratch.write_lines("untimed.jsonl", [json!({"id": "x", "text": "storm"})]);
+    scratch.write_lines("timed.jsonl", posts(600..660, 60));
+    scratch.run("run --kind posts -i untimed.jsonl timed.jsonl").succeeds();
+    scratch.run("run --kind posts -i timed.jsonl untimed.jsonl -o reversed").succeeds();
+    assert_eq!(
+        (outcomes(&scratch), scratch.table("out/members")),
+        ([60, 0, 0, 0, 1], scratch.table("reversed/members"))
+    );
+    assert!(scratch.run("run --kind posts -i untimed.jsonl -o alone").succeeds().stderr.contains("window.size=all"));
+}
+
+#[test]
+fn the_demos_run_through_kafka_and_end_with_a_report() {
+    let scratch = Scratch::new();
+    for (kind, folder) in [("", "demo-out"), ("meters", "demo-out-2"), ("prices", "demo-out-3")] {
+        let printed = scratch.run(&format!("demo {kind}")).succeeds().stdout;
+        assert!(
+            printed.contains("synthetic") && printed.ends_with(&format!("{folder}/reports/demo.html\n")),
+            "{printed}"
+        );
+        assert!(
+            std::fs::read_to_string(scratch.path(&format!("{folder}/reports/demo.html"))).unwrap().contains("<svg")
+        );
+        assert_eq!(scratch.table(&format!("{folder}/intake"))[0]["source"], "demo");
+    }
+}

@@ -32,6 +32,8 @@ pub enum Signal {
     Placed(PartitionId, KafkaMark),
     /// Reading went past a gap, because the settings allow it.
     Skipped(PartitionId, Gap),
+    /// A recreated topic no longer has this partition.
+    Gone(PartitionId),
     /// Records, and the mark after them.
     Batch(Batch, KafkaMark),
     Tick(Tick),
@@ -40,13 +42,16 @@ pub enum Signal {
 /// The broker's answer to "where do the partitions end?", asked after the previous tick.
 #[derive(Clone, Debug)]
 pub struct Tick {
+    /// When the broker was asked. The answer may have waited, in a process that was paused.
     pub at: Time,
+    pub at_end: Vec<PartitionId>,
     /// The offsets still to read. Empty when the broker did not answer.
     pub lags: Offsets,
     /// Where each partition stands, past any transaction markers.
     pub positions: Offsets,
 }
 
+type Answer = (Time, Result<Offsets, Fault>);
 type Send<'a> = &'a mut dyn FnMut(Signal) -> Result<()>;
 
 struct Cursor {
@@ -54,6 +59,8 @@ struct Cursor {
     /// The next offset expected. It is behind the mark until the mark's last record has come again.
     fetched: i64,
     batch: Batch,
+    /// What was still to read at the previous tick.
+    backlog: Range<i64>,
 }
 
 pub struct Reader {
@@ -149,11 +156,13 @@ impl Reader {
     }
 
     /// Asks for the partitions' ends on a thread of its own, so that reading goes on meanwhile.
-    fn spawn_prober(&self, pause: Duration) -> (Sender<()>, Receiver<Result<Offsets, Fault>>) {
+    fn spawn_prober(&self, pause: Duration) -> (Sender<()>, Receiver<Answer>) {
         let ((ask, questions), (answer, answers)) = (mpsc::channel(), mpsc::channel());
         let (topic, only) = (self.topic.clone(), self.only);
         std::thread::spawn(move || {
-            while answer.send(wanted(&topic, only).and_then(|partitions| topic.ends(&partitions))).is_ok()
+            while answer
+                .send((Time::now(), wanted(&topic, only).and_then(|partitions| topic.ends(&partitions))))
+                .is_ok()
                 && questions.recv().is_ok()
             {
                 std::thread::sleep(pause);
@@ -162,7 +171,7 @@ impl Reader {
         (ask, answers)
     }
 
-    fn tick(&mut self, answer: Result<Offsets, Fault>, send: Send) -> Result<()> {
+    fn tick(&mut self, (at, answer): Answer, send: Send) -> Result<()> {
         let ends = match answer {
             Ok(ends) => {
                 if std::mem::take(&mut self.outage).warned.is_some() {
@@ -178,12 +187,18 @@ impl Reader {
             self.restart(send)?;
         }
         self.pass_markers(send)?;
-        // A log that ends before its mark is not caught up with: it has been replaced, as the next fetch will show.
-        let lags = ends
-            .iter()
-            .filter_map(|(&partition, end)| Some((partition, (end - self.cursors.get(&partition)?.fetched).max(0))));
-        let positions = self.cursors.iter().map(|(&partition, cursor)| (partition, cursor.mark.next)).collect();
-        send(Signal::Tick(Tick { at: Time::now(), lags: lags.collect(), positions }))
+        let mut tick = Tick { at, at_end: Vec::new(), lags: Offsets::new(), positions: Offsets::new() };
+        for (&partition, cursor) in &mut self.cursors {
+            tick.positions.insert(partition, cursor.mark.next);
+            let Some(&end) = ends.get(&partition) else { continue };
+            tick.lags.insert(partition, (end - cursor.fetched).max(0));
+            // A busy partition is hardly ever at its very end. If its records have no time, keeping up must do.
+            let before = std::mem::replace(&mut cursor.backlog, cursor.fetched..end);
+            if cursor.fetched >= end || (cursor.fetched > before.start && cursor.fetched >= before.end) {
+                tick.at_end.push(partition);
+            }
+        }
+        send(Signal::Tick(tick))
     }
 
     fn endure(&mut self, fault: Fault) -> Result<()> {
@@ -216,7 +231,7 @@ impl Reader {
             self.patience.retry(|| self.topic.reading(), || self.topic.logs(&wanted(&self.topic, self.only)?))?;
         for (&partition, mark) in marks.iter().filter(|(partition, _)| !logs.contains_key(partition)) {
             self.pass_gap(partition, Gap::Replaced(mark.next), send)?;
-            send(Signal::Placed(partition, KafkaMark::at(0)))?;
+            send(Signal::Gone(partition))?;
         }
         self.cursors.clear();
         for (&partition, &Range { start, end }) in &logs {
@@ -227,7 +242,7 @@ impl Reader {
                 Err(gap) => self.pass_gap(partition, gap, send).map(|()| (KafkaMark::at(start), start))?,
             };
             let batch = Batch::new(self.topic.name.clone(), partition, self.settings.conventions());
-            self.cursors.insert(partition, Cursor { mark, fetched, batch });
+            self.cursors.insert(partition, Cursor { mark, fetched, batch, backlog: i64::MAX..i64::MAX });
             send(Signal::Placed(partition, mark))?;
         }
         let assignment = self
