@@ -86,7 +86,7 @@ impl From<Schedule> for String {
 impl Schedule {
     /// The first scheduled time at or after `time`.
     pub fn first_from(&self, time: Time, zone: &TimeZone) -> Option<Time> {
-        let second_before = whole_second(time - Span::MICROSECOND).zoned(zone);
+        let second_before = floor(time - Span::MICROSECOND, Span::SECOND).zoned(zone);
         self.0.find_next_occurrence(&second_before, false).ok().map(|due| due.timestamp().into())
     }
 
@@ -95,8 +95,9 @@ impl Schedule {
     }
 }
 
-fn whole_second(time: Time) -> Time {
-    Time::from_micros(time.micros() - time.micros().rem_euclid(Span::SECOND.micros()))
+/// The last multiple of `unit` at or before `time`.
+pub(super) fn floor(time: Time, unit: Span) -> Time {
+    time - Span::from_micros(time.micros().rem_euclid(unit.micros()))
 }
 
 impl ReportSettings {

@@ -58,6 +58,11 @@ pub fn to_arrow_stream<T: Table>(rows: &[T]) -> Vec<u8> {
 }
 
 pub fn from_parquet<T: Table>(file: Bytes) -> Result<Vec<T>, String> {
+    rows_where(file, None)
+}
+
+/// With `flag`, only the rows in which that boolean column is true. The others are never built.
+pub(super) fn rows_where<T: Table>(file: Bytes, flag: Option<&str>) -> Result<Vec<T>, String> {
     let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|error| error.to_string())?;
     match builder.schema().metadata().get(FORMAT_KEY).map(|version| version.parse::<u32>()) {
         Some(Ok(version)) if version <= FORMAT_VERSION => {}
@@ -67,7 +72,8 @@ pub fn from_parquet<T: Table>(file: Bytes) -> Result<Vec<T>, String> {
     let mut rows = Vec::new();
     for batch in builder.build().map_err(|error| error.to_string())? {
         let batch = StructArray::from(batch.map_err(|error| error.to_string())?);
-        for row in 0..arrow_array::Array::len(&batch) {
+        let flags = flag.and_then(|flag| batch.column_by_name(flag)?.as_boolean_opt());
+        for row in (0..arrow_array::Array::len(&batch)).filter(|&row| flags.is_none_or(|flags| flags.value(row))) {
             rows.push(T::read(&batch, row).ok_or_else(|| format!("its columns are not those of `{}`", T::NAME))?);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{FileName, Table, TableName, codec};
+use super::{FileName, MemberRow, Table, TableName, codec};
 use crate::error::{Error, Result};
 use crate::model::Time;
 use crate::store::Store;
@@ -44,18 +44,28 @@ impl Published {
 
     /// One window's rows of `windows`, `clusters`, `members` or `features`.
     pub fn read<T: Table>(&self, window: &WindowFiles) -> Result<Vec<T>> {
-        let files = window.names.iter().map(|name| self.read_file(name));
+        self.read_where(window, None)
+    }
+
+    /// The rows of `members` that no earlier window holds.
+    pub fn first_seen(&self, window: &WindowFiles) -> Result<Vec<MemberRow>> {
+        self.read_where(window, Some("first_seen"))
+    }
+
+    fn read_where<T: Table>(&self, window: &WindowFiles, flag: Option<&str>) -> Result<Vec<T>> {
+        let files = window.names.iter().map(|name| self.read_file(name, flag));
         Ok(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     /// A whole table, a file at a time.
     pub fn scan<T: Table>(&self) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
-        Ok(file_names(&self.store, T::NAME)?.into_iter().map(|name| self.read_file(&name)))
+        Ok(file_names(&self.store, T::NAME)?.into_iter().map(|name| self.read_file(&name, None)))
     }
 
-    fn read_file<T: Table>(&self, name: &FileName) -> Result<Vec<T>> {
+    fn read_file<T: Table>(&self, name: &FileName, flag: Option<&str>) -> Result<Vec<T>> {
         let path = name.path(T::NAME);
-        let rows = self.store.read(&path)?.ok_or_else(|| "it is missing".to_owned()).and_then(codec::from_parquet);
+        let file = self.store.read(&path)?.ok_or_else(|| "it is missing".to_owned());
+        let rows = file.and_then(|file| codec::rows_where(file, flag));
         rows.map_err(|why| Error::output(self.store.place(&path), why))
     }
 }

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use jiff::civil::Date;
 
-use crate::model::{ClusterId, Text};
+use crate::model::{ClusterId, Reason, Text};
 use crate::tables::MemberRow;
 
 const CALENDAR_METERS: usize = 60;
 const CALENDAR_DAYS: i64 = 182;
-const UNUSUAL_DAYS_KEPT: usize = 20;
+const UNUSUAL_DAYS_KEPT: usize = 60;
+/// Else one large meter would fill the list.
+const UNUSUAL_DAYS_OF_A_METER: usize = 3;
 
 /// A sum over meter-days.
 #[derive(Clone, Copy, Default)]
@@ -29,7 +31,7 @@ pub struct Use {
 impl Use {
     pub fn of(member: &MemberRow) -> Self {
         let kwh = member.total_kwh.unwrap_or(0.0);
-        let is_known = member.total_kwh.is_some() && member.reason != Some(crate::model::Reason::TooLittleData);
+        let is_known = member.total_kwh.is_some() && member.reason != Some(Reason::TooLittleData);
         Self {
             days: 1,
             kwh,
@@ -117,7 +119,12 @@ impl Energy {
         if member.unusual == Some(true) {
             let distance = |used: Use| (used.kwh - used.expected_kwh).abs();
             let place = self.unusual.partition_point(|other| distance(Use::of(other)) >= distance(used));
+            let meter = member.entity.clone();
             self.unusual.insert(place, member);
+            let mut own = self.unusual.iter().enumerate().filter(|(_, other)| other.entity == meter);
+            if let Some((surplus, _)) = own.nth(UNUSUAL_DAYS_OF_A_METER) {
+                self.unusual.remove(surplus);
+            }
             self.unusual.truncate(UNUSUAL_DAYS_KEPT);
         }
     }

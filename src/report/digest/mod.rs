@@ -14,9 +14,10 @@ use jiff::tz::TimeZone;
 pub use self::accounts::{Intake, Rejected, Rejects, Totals};
 pub use self::energy::{Day, Energy, Use};
 pub use self::history::{Change, History, Life};
-pub use self::story::{Portrait, Story};
+pub use self::story::{Colour, Portrait, Story};
+use super::schedule::floor;
 use crate::error::{Error, Result};
-use crate::model::{KindName, RejectReason, Text, Time};
+use crate::model::{KindName, RejectReason, Span, Text, Time};
 use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
 
 const MOST_STORIES: usize = 6;
@@ -143,15 +144,12 @@ fn counted_rows(
     kind: KindName,
     groups: &BTreeMap<Text, Group>,
 ) -> Result<Vec<MemberRow>> {
-    let ends_here = |group: &Group| group.window.window_end == files.end;
-    if kind == KindName::Prices && !groups.values().any(ends_here) {
-        return Ok(Vec::new());
+    if kind != KindName::Prices {
+        return published.first_seen(files);
     }
-    let mut members: Vec<MemberRow> = published.read(files)?;
-    members.retain(|it| match kind {
-        KindName::Prices => groups.get(&it.group_key).is_some_and(ends_here),
-        _ => it.first_seen,
-    });
+    let ends_here = |group: &Group| group.window.window_end == files.end;
+    let mut members: Vec<MemberRow> = if groups.values().any(ends_here) { published.read(files)? } else { Vec::new() };
+    members.retain(|member| groups.get(&member.group_key).is_some_and(ends_here));
     Ok(members)
 }
 
@@ -159,5 +157,7 @@ fn counted_rows(
 fn first_time(opening: &WindowRow, earliest_row: Option<Time>, zone: &TimeZone) -> Time {
     let first_day = || opening.profile_steps.as_ref()?.first()?.parse().ok().map(|date| Time::start_of(date, zone));
     let first = if opening.kind == KindName::Prices { first_day() } else { earliest_row };
-    first.filter(|_| opening.partial).unwrap_or(opening.window_start)
+    first
+        .filter(|_| opening.partial)
+        .map_or(opening.window_start, |it| floor(it, Span::MINUTE).max(opening.window_start))
 }

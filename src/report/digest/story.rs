@@ -8,26 +8,33 @@ use foldhash::HashMap;
 use super::{Change, Energy, History, Life};
 use crate::error::Result;
 use crate::model::{ClusterId, KindName, Text, Time};
-use crate::tables::{ClusterRow, FeatureRow, MemberRow, Published, Table, WindowRow};
+use crate::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Published, Table, WindowRow};
 
 /// How many clusters of a group get a colour. More cannot be told apart.
 const COLOURS: usize = 20;
 /// For all groups of a page together.
 const MOST_PORTRAITS: usize = 150;
 const MOST_NEWS: usize = 5;
-const MOST_FROM_THE_PAST: usize = 6;
+/// A schedule that is on for less of its time is drawn as the background that it is.
+const IDLE_SHARE: f64 = 0.05;
+
+#[derive(Clone, Copy)]
+pub enum Colour {
+    Nth(usize),
+    Idle,
+}
 
 /// A cluster in the last window or, if it has ended, in the window where it was largest.
 pub struct Portrait {
     pub row: ClusterRow,
     pub frame: usize,
-    pub colour: Option<usize>,
+    pub colour: Option<Colour>,
     /// Best fit first.
     pub members: Vec<MemberRow>,
     /// The names of the steps of its profile.
     pub steps: Vec<Text>,
-    /// Each selected feature value of its members: how many have it, and its lift.
-    pub values: Vec<(Text, i64, f64)>,
+    /// The selected feature values of its members, by name.
+    pub values: Vec<DefiningCell>,
 }
 
 pub struct Story {
@@ -116,28 +123,34 @@ impl Story {
                 (self.changed(|change| change == Change::New), MOST_NEWS),
                 (self.changed(|change| matches!(change, Change::Growing(_))), MOST_NEWS),
                 (self.current(), MOST_NEWS),
-                (self.ranked(|life| life.peak().1), MOST_NEWS),
+                (self.ranked(|life| life.peak().1), COLOURS - MOST_NEWS),
             ],
-            KindName::Meters | KindName::Prices => vec![
-                (self.current(), COLOURS),
-                (self.ranked(|life| life.sizes.iter().map(|&(_, size)| size).sum()), MOST_FROM_THE_PAST),
-            ],
+            KindName::Meters => {
+                vec![(self.current(), COLOURS), (self.ranked(|life| life.sizes.iter().map(|it| it.1).sum()), COLOURS)]
+            }
+            KindName::Prices => Vec::new(),
         };
+        let (mut chosen, mut seen) = (Vec::new(), BTreeSet::new());
         let leading = lists.into_iter().flat_map(|(list, most)| list.into_iter().take(most));
-        let mut seen = BTreeSet::new();
-        leading.chain(self.current()).map(|(id, _)| id).filter(|&id| seen.insert(id)).take(most).collect()
+        chosen.extend(leading.map(|(id, _)| id).filter(|&id| seen.insert(id)).take(COLOURS));
+        chosen.extend(self.current().into_iter().map(|(id, _)| id).filter(|&id| seen.insert(id)));
+        chosen.truncate(most);
+        chosen
     }
 
     /// A colour follows from the id, and so lasts from report to report, unless an older cluster has it.
     fn paint(&mut self) {
         let mut coloured: Vec<_> = self.portraits.iter_mut().take(COLOURS).collect();
         coloured.sort_by_key(|portrait| portrait.row.cluster_id);
+        if let Some(idle) = coloured.iter().position(|it| it.row.on_share.is_some_and(|share| share < IDLE_SHARE)) {
+            coloured.remove(idle).colour = Some(Colour::Idle);
+        }
         let mut free = [true; COLOURS];
         for portrait in &mut coloured {
             let own = (portrait.row.cluster_id.0 - 1).rem_euclid(COLOURS as i64) as usize;
-            portrait.colour = std::mem::take(&mut free[own]).then_some(own);
+            portrait.colour = std::mem::take(&mut free[own]).then_some(Colour::Nth(own));
         }
-        let spare = (0..COLOURS).filter(|&colour| free[colour]);
+        let spare = (0..COLOURS).filter(|&nth| free[nth]).map(Colour::Nth);
         coloured.iter_mut().filter(|it| it.colour.is_none()).zip(spare).for_each(|(it, spare)| it.colour = Some(spare));
     }
 }
@@ -171,10 +184,10 @@ impl Source<'_> {
             let members: Vec<_> = all.iter().filter(|it| it.cluster_id == Some(row.cluster_id)).cloned().collect();
             let value = |(name, support): (&Text, i64)| {
                 let lift = support as f64 * all.len() as f64 / (members.len() as f64 * everywhere[name] as f64);
-                (name.clone(), support, lift)
+                DefiningCell { name: name.clone(), support, lift }
             };
             let mut values: Vec<_> = supports(&members).into_iter().map(value).collect();
-            values.sort_by(|a, b| a.0.cmp(&b.0));
+            values.sort_by(|a, b| a.name.cmp(&b.name));
             Portrait { row, frame, colour: None, steps: steps.as_deref().unwrap_or_default().to_vec(), values, members }
         };
         let clusters = self.rows(|it: &ClusterRow| &it.group_key)?;

@@ -32,7 +32,10 @@ pub fn rounds(view: &View) -> Option<Section> {
                 tr {
                     td {
                         (at + 1) ". Select " (round.axis.as_str())
-                        small { "coverage " (percent(round.coverage)) ", threshold " (round.threshold) ", depth " (round.depth) ", " (round.order.as_str()) " first" }
+                        small {
+                            "coverage " (percent(round.coverage)) ", threshold " (round.threshold)
+                            ", depth " (round.depth) ", " (round.order.as_str()) " first"
+                        }
                     }
                     (shape(round.rows, round.columns))
                     td.n { (percent(round.coverage_reached)) }
@@ -41,8 +44,8 @@ pub fn rounds(view: &View) -> Option<Section> {
         }
     };
     let about = format!(
-        "The last window is a matrix of {}s (rows) by {}s (columns). Each round keeps few of the one that still cover \
-         the other. The core that was left has {} and {}.",
+        "The last window is a matrix of {}s (rows) by {}s (columns). A round keeps only the columns that are needed \
+         to cover most rows, or the other way round. The core that was left has {} and {}.",
         nouns.row,
         nouns.value,
         counted(last.rows, "row"),
@@ -66,9 +69,14 @@ fn cause(reason: Reason) -> &'static str {
     }
 }
 
+fn line(outcome: &str, meaning: &str, events: impl TryInto<u64>) -> Markup {
+    html! { tr { td { (outcome) small { (meaning) } } td.n { (number(events)) } } }
+}
+
 pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Markup {
     let nouns = Nouns::of(digest.kind);
     let rejected: i64 = digest.rejected.values().map(|rejected| rejected.events).sum();
+    let delayed = intake.map_or(totals.delayed.unsigned_abs(), |intake| intake.events[Outcome::Delayed]);
     let counted_in = if digest.kind == KindName::Prices { "the last window" } else { "the first window that holds it" };
     let part = |rows: i64| html! { td.n { (number(rows)) } td.n { (percent(share(rows, totals.rows))) } };
     html! {
@@ -89,14 +97,18 @@ pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Mark
                     tr { th { "Events" } th.n { "Count" } }
                     @if let Some(Intake { events, lost }) = intake {
                         tr.sum { td { "Read" } td.n { (number(events.total())) } }
-                        tr { td { "Duplicate" } td.n { (number(events[Outcome::Duplicate])) } }
-                        tr { td { "Skipped" small { "such as delete notices" } } td.n { (number(events[Outcome::Skipped])) } }
-                        @if *lost > 0 { tr { td { "Lost" small { "gone from Kafka before they were read" } } td.n { (number(*lost)) } } }
+                        (line("Accepted", "", events[Outcome::Accepted]))
+                        (line("Duplicate", "", events[Outcome::Duplicate]))
+                        (line("Skipped", "such as delete notices", events[Outcome::Skipped]))
+                        @if *lost > 0 { (line("Lost", "gone from Kafka before they were read", *lost)) }
                     }
-                    tr { td { "Delayed" small { "came after some of their windows had closed, and count in the others" } } td.n { (number(totals.delayed)) } }
-                    tr { td { "Rejected" } td.n { (number(rejected)) } }
+                    (line("Delayed", "came after some of their windows had closed, and count in the others", delayed))
+                    (line("Rejected", "", rejected))
                     @for (reason, rejected) in &digest.rejected {
-                        tr.part { td { code { (reason.as_str()) } small { "such as: " (passage(&rejected.example)) } } td.n { (number(rejected.events)) } }
+                        tr.part {
+                            td { code { (reason.as_str()) } small { "such as: " (passage(&rejected.example)) } }
+                            td.n { (number(rejected.events)) }
+                        }
                     }
                 }
             }

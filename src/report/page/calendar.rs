@@ -45,7 +45,9 @@ fn median_kwh(days: &BTreeMap<Date, Day>) -> f64 {
 
 pub fn section(view: &View) -> Option<Section> {
     let energy = &view.story.energy;
-    let meters: Vec<_> = energy.calendar.iter().map(|(meter, days)| (meter, days, median_kwh(days))).collect();
+    let mut meters: Vec<_> = energy.calendar.iter().map(|(meter, days)| (meter, days, median_kwh(days))).collect();
+    // So that b2 comes before b10.
+    meters.sort_by_key(|&(meter, ..)| (meter.trim_end_matches(|it: char| it.is_ascii_digit()), meter.len()));
     let drawn: BTreeSet<Date> = meters.iter().flat_map(|(_, days, _)| days.keys().copied()).collect();
     let dates = dates(*drawn.first()?, *drawn.last()?);
     view.shows("The calendar has the largest", meters.len(), energy.by_meter.len(), "meters");
@@ -75,7 +77,7 @@ pub fn section(view: &View) -> Option<Section> {
             }
             p.legend.by-schedule {
                 @for id in named { (view.link(id)) }
-                @if !others.is_empty() { (key("other", "other schedules")) }
+                @if !others.is_empty() { (view.others()) }
                 (key("blank", "unassigned or no data")) (key("unusual", "unusual"))
             }
             p.legend.by-energy {

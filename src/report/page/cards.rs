@@ -22,8 +22,8 @@ pub fn section(view: &View) -> Option<Section> {
 
     let about = match story.window.kind {
         KindName::Posts | KindName::Records => format!(
-            "Lift says how many times as common a {} is in the {} as in its whole window.",
-            nouns.value, nouns.cluster
+            "A {}'s share is of the {}'s {}s. Its lift is how many times as common it is there as in the window.",
+            nouns.value, nouns.cluster, nouns.row
         ),
         KindName::Meters => "A schedule is a set of meter-days that are on and off at like times.".to_owned(),
         KindName::Prices => {
@@ -84,10 +84,13 @@ pub fn defining(view: &View, portrait: &Portrait) -> Markup {
     html! {
         @if !portrait.row.features.is_empty() {
             table.defining {
-                tr { th { "Defining " (view.nouns.value) "s" } th.n colspan="2" { "Share of its " (view.nouns.row) "s" } th.n { "Lift" } }
+                tr { th { "Defining " (view.nouns.value) "s" } th.n colspan="2" { "Share" } th.n { "Lift" } }
                 @for value in portrait.row.features.iter().take(most) {
                     @let held = share(value.support, portrait.row.size);
-                    tr { td { (name(&value.name)) } td { (bar(held, "")) } td.n { (percent(held)) } td.n { (figure(value.lift)) "×" } }
+                    tr {
+                        td { (name(&value.name)) } td { (bar(held, "")) }
+                        td.n { (percent(held)) } td.n { (figure(value.lift)) "×" }
+                    }
                 }
             }
         }

@@ -10,13 +10,22 @@ use super::axes::Tick;
 const SIDE: f64 = 1000.0;
 /// A label this near an end of its axis is turned inwards.
 const EDGE: f64 = 0.04;
+/// A narrow axis with more shows every other label.
+const CROWDED_LETTERS: usize = 24;
 
-pub fn css_percent(share: f64) -> String {
+/// From (0, 0) at the bottom left to (1, 1).
+pub type Point = (f64, f64);
+
+/// The style that puts an HTML element at a point of a chart.
+pub fn position((x, y): Point) -> String {
+    format!("left:{};bottom:{}", css_percent(x), css_percent(y))
+}
+
+fn css_percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
-/// A path through points from (0, 0) at the bottom left to (1, 1).
-pub fn line(points: impl IntoIterator<Item = (f64, f64)>) -> String {
+pub fn line(points: impl IntoIterator<Item = Point>) -> String {
     let mut path = String::new();
     for (x, y) in points.into_iter().filter(|(x, y)| x.is_finite() && y.is_finite()) {
         let command = if path.is_empty() { 'M' } else { ' ' };
@@ -41,7 +50,9 @@ pub fn columns(heights: &[f64], foot: f64) -> String {
 
 /// Marks that were placed with [`line`], [`band`] or [`columns`].
 pub fn canvas(about: &str, marks: Markup) -> Markup {
-    html! { svg viewBox={ "0 0 " (SIDE) " " (SIDE) } preserveAspectRatio="none" role="img" aria-label=(about) { (marks) } }
+    html! {
+        svg viewBox={ "0 0 " (SIDE) " " (SIDE) } preserveAspectRatio="none" role="img" aria-label=(about) { (marks) }
+    }
 }
 
 /// A grid of cells, in which `fill` gives each cell's class. Equal neighbours in a row are drawn as one.
@@ -66,7 +77,7 @@ pub fn cells(about: &str, width: usize, height: usize, fill: impl Fn(usize, usiz
 
 pub fn x_axis(ticks: &[Tick]) -> Markup {
     html! {
-        div.x-axis.crowded[ticks.len() > 4] {
+        div.x-axis.crowded[ticks.iter().map(|tick| tick.label.len()).sum::<usize>() > CROWDED_LETTERS] {
             @for Tick { at, label } in ticks {
                 span.first[*at < EDGE].last[*at > 1.0 - EDGE] style={ "left:" (css_percent(*at)) } { b { (label) } }
             }
@@ -75,7 +86,7 @@ pub fn x_axis(ticks: &[Tick]) -> Markup {
 }
 
 /// `unit` says what the vertical axis measures.
-pub fn plot(unit: &str, y: &[Tick], x: &[Tick], marks: Markup) -> Markup {
+pub fn plot(unit: &str, y: &[Tick], x: &[Tick], marks: Markup, tags: Markup) -> Markup {
     let width = y.iter().map(|tick| tick.label.chars().count()).max().unwrap_or(0);
     html! {
         div.plot style={ "--gutter:" (width + 1) "ch" } {
@@ -83,6 +94,7 @@ pub fn plot(unit: &str, y: &[Tick], x: &[Tick], marks: Markup) -> Markup {
             div.area {
                 @for Tick { at, label } in y { div.rule style={ "bottom:" (css_percent(*at)) } { b { (label) } } }
                 (canvas(unit, marks))
+                (tags)
             }
             (x_axis(x))
         }

@@ -9,8 +9,9 @@ use super::words::counted;
 use crate::tables::MemberRow;
 
 /// A row of the map is a pixel high, and a band has room for its label.
-const HEIGHT: usize = 420;
+const HEIGHT: usize = 560;
 const LOWEST_BAND: usize = 36;
+const HIGHEST_BAND: usize = 120;
 
 /// A row of cells for each day. Those that are on get the class `on`.
 pub fn slots(days: &[&MemberRow], width: usize, on: &str) -> Markup {
@@ -31,7 +32,7 @@ pub fn section(view: &View) -> Option<Section> {
     for id in drawn.map(Some).chain([None]) {
         let mut days: Vec<_> = story.members.iter().filter(|member| member.cluster_id == id).collect();
         days.sort_by_cached_key(|day| day.slots.as_ref().map(|it| (it.matches('1').count(), it.find('1'), it.clone())));
-        let height = (HEIGHT * days.len() / story.members.len().max(1)).max(LOWEST_BAND);
+        let height = (HEIGHT * days.len() / story.members.len().max(1)).clamp(LOWEST_BAND, HIGHEST_BAND);
         let sample: Vec<_> =
             (0..height.min(days.len())).map(|at| days[at * days.len() / height.min(days.len())]).collect();
         shown += sample.len();
@@ -59,7 +60,10 @@ pub fn section(view: &View) -> Option<Section> {
             }
             (chart::x_axis(&slot_ticks(steps)))
         }
-        p.legend { span { "In colour: on" } (key("unassigned", "off")) (key("unknown", "unknown")) (key("selected", "selected by FITS")) }
+        p.legend {
+            span { "In colour: on" } (key("unassigned", "off")) (key("unknown", "unknown"))
+            (key("selected", "selected by FITS"))
+        }
     };
     let about = "Each thin row is one meter on one day of the last window, across the hours of the day. \
                  The marks above are the slots that FITS selected.";

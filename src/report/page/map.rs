@@ -3,26 +3,23 @@
 use std::collections::BTreeMap;
 
 use maud::html;
-use unicode_width::UnicodeWidthStr;
 
-use super::chart::{self, css_percent};
+use super::chart::{self, Point};
+use super::tags;
 use super::view::{Section, View};
-use super::words::{counted, name, plain};
+use super::words::counted;
 use crate::cluster::map_of;
 use crate::matrix::{ColumnIx, Ix};
-use crate::model::ClusterId;
+use crate::model::{ClusterId, Text};
+use crate::report::digest::Story;
 use crate::tables::{MemberRow, Role};
 
 /// t-SNE takes about a second for these.
 const MOST_POINTS: usize = 1000;
 const FEWEST_POINTS: usize = 10;
 const MARGIN: f64 = 0.03;
-/// A label's size as shares of the map's sides on a narrow phone, where labels come closest.
-const LETTER_WIDTH: f64 = 0.021;
-const LABEL_HEIGHT: f64 = 0.055;
-const LABEL_LENGTH: usize = 14;
-
-type Point = (f64, f64);
+const TAG_HEIGHT: f64 = 0.05;
+const ONES_FOR_CLUSTERS: f64 = 32.0;
 
 pub fn section(view: &View) -> Option<Section> {
     let core: Vec<_> = view.story.members.iter().filter(|member| member.role == Role::Core).collect();
@@ -36,7 +33,7 @@ pub fn section(view: &View) -> Option<Section> {
     view.shows("The map has an even sample of", count, core.len(), &format!("{rows}s"));
 
     let mut by_cluster = BTreeMap::<Option<ClusterId>, Vec<Point>>::new();
-    for (member, point) in sample.iter().zip(fitted(&places(&sample))) {
+    for (member, point) in sample.iter().zip(fitted(&places(view.story, &sample))) {
         let coloured = member.cluster_id.filter(|&id| view.story.portrait(id).is_some_and(|it| it.colour.is_some()));
         by_cluster.entry(coloured).or_default().push(point);
     }
@@ -54,35 +51,63 @@ pub fn section(view: &View) -> Option<Section> {
         div.beside {
             div.map {
                 (chart::canvas("A dot for each row, near those that are like it", dots))
-                @for (id, text, (x, y)) in labels(view, &clusters) {
-                    a.(view.colour(id)) href={ "#cluster-" (id.0) } style={ "left:" (css_percent(x)) ";bottom:" (css_percent(y)) } { (name(&text)) }
-                }
+                (tags::place(view, TAG_HEIGHT, clusters.iter().map(|&(id, points)| (id, beside_the_densest(points)))))
             }
             div.legend.upright {
                 @for &(id, _) in &clusters { (view.link(id)) }
-                @if by_cluster.contains_key(&None) { (chart::key("other", &format!("smaller {}s", view.nouns.cluster))) }
+                @if by_cluster.contains_key(&None) { (view.others()) }
             }
         }
     };
     let about = format!(
-        "{} of the last window, placed by t-SNE. Dots that are close share {}s; the axes and long distances mean nothing.",
+        "{} of the last window, placed by t-SNE. Dots are close when they share {}s, or when theirs are common in \
+         the same {}s. Long distances mean nothing.",
         counted(count, &rows),
-        view.nouns.value
+        view.nouns.value,
+        view.nouns.cluster
     );
     Some(Section { title: "Map".to_owned(), about, body })
 }
 
 /// The places that the clustering method gave them, or else new ones from their selected feature values.
-fn places(sample: &[&MemberRow]) -> Vec<Point> {
-    sample.iter().map(|member| member.x.zip(member.y)).collect::<Option<_>>().unwrap_or_else(|| {
-        let mut columns = BTreeMap::new();
-        let mut column = |name| {
+///
+/// Two short posts on one topic seldom share a word, so by words alone a map is noise. A row is
+/// therefore also described by the clusters in which its values are common, whichever it is in itself.
+fn places(story: &Story, sample: &[&MemberRow]) -> Vec<Point> {
+    if let Some(given) = sample.iter().map(|member| member.x.zip(member.y)).collect() {
+        return given;
+    }
+    let mut leanings = BTreeMap::<&Text, Vec<(ClusterId, f64)>>::new();
+    for portrait in story.portraits.iter().filter(|portrait| portrait.frame == story.history.last()) {
+        for value in portrait.values.iter().filter(|value| value.support > 1 && value.lift > 1.0) {
+            let purity = value.lift * portrait.row.size as f64 / story.members.len() as f64;
+            leanings.entry(&value.name).or_default().push((portrait.row.cluster_id, purity * value.lift.ln()));
+        }
+    }
+    let mut columns = BTreeMap::new();
+    let rows = sample.iter().map(|member| {
+        let mut clusters = BTreeMap::<ClusterId, f64>::new();
+        let leanings = member.features.iter().filter_map(|name| leanings.get(name)).flatten();
+        leanings.for_each(|&(id, leaning)| *clusters.entry(id).or_default() += leaning);
+        // Hamming distance knows only ones, so a strength becomes a number of them.
+        let sum: f64 = clusters.values().map(|leaning| leaning * leaning).sum();
+        let ones = clusters.into_iter().flat_map(|(id, leaning)| {
+            (0..(ONES_FOR_CLUSTERS * leaning * leaning / sum).round() as usize).map(move |nth| Trait::Leaning(id, nth))
+        });
+        let column = |one| {
             let unused = ColumnIx::new(columns.len());
-            *columns.entry(name).or_insert(unused)
+            *columns.entry(one).or_insert(unused)
         };
-        let matrix = sample.iter().map(|it| it.features.iter().map(&mut column).collect::<Vec<_>>()).collect();
-        map_of(&matrix).into_iter().map(|[x, y]| (x.into(), y.into())).collect()
-    })
+        member.features.iter().map(Trait::Value).chain(ones).map(column).collect::<Vec<_>>()
+    });
+    map_of(&rows.collect()).into_iter().map(|[x, y]| (x.into(), y.into())).collect()
+}
+
+/// A column of the matrix that is mapped.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Trait<'a> {
+    Value(&'a Text),
+    Leaning(ClusterId, usize),
 }
 
 /// Stretched to fill the unit square.
@@ -96,25 +121,8 @@ fn fitted(points: &[Point]) -> Vec<Point> {
     points.iter().map(|point| (x(point), y(point))).collect()
 }
 
-/// Each cluster's first word beside its most central dot, unless that would cover a larger cluster's.
-fn labels(view: &View, clusters: &[(ClusterId, &[Point])]) -> Vec<(ClusterId, String, Point)> {
-    let mut placed: Vec<(ClusterId, String, Point)> = Vec::new();
-    let half_width = |text: &str| LETTER_WIDTH * (text.width() + 2) as f64 / 2.0;
-    for &(id, points) in clusters {
-        let spread = |a: &Point| points.iter().map(|b| (a.0 - b.0).hypot(a.1 - b.1).sqrt()).sum::<f64>().to_bits();
-        let Some(&(x, y)) = points.iter().min_by_key(|point| spread(point)) else { continue };
-        let text = plain(view.label(id).split(", ").next().unwrap_or_default(), LABEL_LENGTH);
-        let half = half_width(&text).min(0.5);
-        let is_free = |(x, y): &Point| {
-            let clears = |(_, other, at): &(_, String, Point)| {
-                (at.0 - x).abs() > half + half_width(other) || (at.1 - y).abs() > LABEL_HEIGHT
-            };
-            (MARGIN..1.0 - MARGIN).contains(y) && placed.iter().all(clears)
-        };
-        let spots = [0.7, -0.7].map(|lines| (x.clamp(half, 1.0 - half), y + lines * LABEL_HEIGHT));
-        if let Some(spot) = spots.into_iter().find(is_free) {
-            placed.push((id, text, spot));
-        }
-    }
-    placed
+fn beside_the_densest(points: &[Point]) -> Vec<Point> {
+    let spread = |a: &&Point| points.iter().map(|b| (a.0 - b.0).hypot(a.1 - b.1).sqrt()).sum::<f64>().to_bits();
+    let spots = |&(x, y): &Point| [0.7, -0.7, 1.2, -1.2].map(|lines| (x, y + lines * TAG_HEIGHT));
+    points.iter().min_by_key(spread).into_iter().flat_map(spots).collect()
 }

@@ -6,20 +6,19 @@ use jiff::civil::Date;
 use maud::{Markup, html};
 
 use super::axes::{Scale, slot_ticks};
-use super::chart::{self, bar, key};
-use super::view::{Overview, Section, View, shortlist};
-use super::words::{counted, day, energy, energy_unit, figure, name, number, percent, signed_percent};
+use super::chart::{self, key};
+use super::rankings::{self, date_of, meter_of};
+use super::view::{Overview, View, shortlist};
+use super::words::{counted, energy, energy_unit, name, number, percent};
 use super::{calendar, heat_map, timeline};
 use crate::model::Text;
 use crate::report::digest::{Energy, Portrait, Use};
-use crate::tables::MemberRow;
 
 const WEEK: usize = 7;
 /// A smaller change of use is called none.
 const NOTABLE_CHANGE: f64 = 0.02;
 const MOST_COLUMNS: usize = 400;
-const METERS_IN_VIEW: usize = 15;
-const MOST_METERS_RANKED: usize = 200;
+
 const METERS_ON_A_CARD: usize = 6;
 
 pub fn overview(view: &View) -> Overview {
@@ -31,8 +30,8 @@ pub fn overview(view: &View) -> Overview {
         "Base load, which runs whether or not a meter is on, took " (percent(total.base_share())) " of the energy. "
         @if let Some(member) = story.energy.unusual.first() {
             @let used = Use::of(member);
-            "The most unusual day was " (date_of(member)) " at " (meter_of(member)) ": " (energy(used.kwh)) ", where "
-            (energy(used.expected_kwh)) " was expected."
+            "Furthest from its usual was " (meter_of(member)) " on " (date_of(member)) ", with " (energy(used.kwh))
+            " in place of " (energy(used.expected_kwh)) "."
         }
     };
     let figures = vec![
@@ -42,14 +41,13 @@ pub fn overview(view: &View) -> Overview {
         (number(total.unusual_days), "of them unusual".to_owned()),
     ];
     let schedules = story.current().into_iter();
-    let schedules =
-        schedules.map(|(id, life)| (view.link(id), html! { (view.badge(life)) " " (percent(view.share_now(life))) }));
+    let schedules = schedules.map(|(id, life)| (view.link(id), view.trend(life)));
     let mut seen = BTreeSet::new();
     let unusual = story.energy.unusual.iter().filter(|it| seen.insert(&it.entity)).map(|member| {
         (html! { (meter_of(member)) " " small { (date_of(member)) } }, html! { (difference(Use::of(member))) })
     });
     let bases = by_base.iter().map(|(meter, used)| (name(meter), html! { (energy(used.base_kwh)) }));
-    let compared = view.since().map_or_else(|| "share of days".to_owned(), |since| format!("share, against {since}"));
+    let compared = view.since().map_or_else(|| "share of days".to_owned(), |since| format!("share since {since}"));
     let body = html! {
         div.shortlists {
             (shortlist("Schedules now", &compared, "None.", schedules))
@@ -61,8 +59,8 @@ pub fn overview(view: &View) -> Overview {
     let sections = vec![
         heat_map::section(view),
         calendar::section(view),
-        unusual_days(view, total),
-        base_loads(view, &by_base),
+        rankings::unusual_days(view, total),
+        rankings::base_loads(view, &by_base),
         timeline::lanes(view),
     ];
     Overview { headline: html! { (headline(&story.energy)) }, lede, figures, body, sections }
@@ -95,14 +93,6 @@ fn no_unusual_day(total: Use) -> &'static str {
     if total.expected_kwh > 0.0 { "None." } else { "A day is judged once it has two earlier weeks." }
 }
 
-fn meter_of(member: &MemberRow) -> Markup {
-    name(member.entity.as_ref().unwrap_or(&member.id))
-}
-
-fn date_of(member: &MemberRow) -> String {
-    member.local_date.map(|date| format!("{}\u{a0}{}", date.strftime("%a"), day(date))).unwrap_or_default()
-}
-
 fn difference(used: Use) -> String {
     format!("{}{}", if used.kwh >= used.expected_kwh { "+" } else { "" }, energy(used.kwh - used.expected_kwh))
 }
@@ -122,64 +112,13 @@ fn daily_use(view: &View) -> Option<Markup> {
     let outline = |part| chart::columns(&series(part).map(|it| scale.at(it)).collect::<Vec<_>>(), scale.at(0.0));
     let marks =
         html! { path.fill.above d=(outline(|used| used.kwh)) {} path.fill.base d=(outline(|used| used.base_kwh)) {} };
+    let ticks = calendar::ticks(view, &dates);
     Some(html! {
         figure {
-            (chart::plot(&format!("{unit} a day, all meters"), &scale.ticks(), &calendar::ticks(view, &dates), marks))
+            (chart::plot(&format!("{unit} a day, all meters"), &scale.ticks(), &ticks, marks, html! {}))
             figcaption.legend { (key("base", "base load")) (key("above", "above it")) }
         }
     })
-}
-
-fn unusual_days(view: &View, total: Use) -> Option<Section> {
-    let (days, slots) = (&view.story.energy.unusual, view.story.window.profile_steps.as_deref().unwrap_or_default());
-    view.shows("The table of unusual days has the furthest", days.len(), total.unusual_days as usize, "such days");
-    let body = html! {
-        table {
-            tr {
-                th { "Meter" } th { "Day" } th.wide { "When it was on" @if let Some(first) = slots.first() { ", from " (first) } }
-                th.n { "Used, kWh" } th.n.wide { "Expected, kWh" } th.n { "Change" }
-            }
-            @for member in days {
-                @let used = Use::of(member);
-                tr {
-                    td { (meter_of(member)) } td { (date_of(member)) }
-                    td.wide { div.strip { (heat_map::slots(&[member], slots.len(), "base")) } }
-                    td.n { (figure(used.kwh)) } td.n.wide { (figure(used.expected_kwh)) }
-                    td.n { @if used.expected_kwh > 0.0 { (signed_percent(used.kwh / used.expected_kwh - 1.0)) } }
-                }
-            }
-        }
-    };
-    let about =
-        "Days whose energy and hours both differ from the same weekday in the four weeks before, furthest first.";
-    (!days.is_empty()).then(|| Section { title: "Unusual days".to_owned(), about: about.to_owned(), body })
-}
-
-fn base_loads(view: &View, ranked: &[(&Text, Use)]) -> Option<Section> {
-    let most_kwh = ranked.iter().map(|(_, used)| used.kwh).reduce(f64::max)?.max(f64::MIN_POSITIVE);
-    let listed = &ranked[..ranked.len().min(MOST_METERS_RANKED)];
-    view.shows("The ranking by base load has", listed.len(), ranked.len(), "meters");
-    let table = |meters: &[(&Text, Use)]| {
-        html! {
-            table.bases {
-                tr {
-                    th { "Meter" } th.wide { (key("base", "base load")) " " (key("above", "above it")) }
-                    th.n { "Base load, kWh" } th.n { "Of its use" } th.n { "Unusual days" }
-                }
-                @for (meter, used) in meters {
-                    tr {
-                        td { (name(meter)) }
-                        td.wide { div.layers { (bar(used.kwh / most_kwh, "above")) (bar(used.base_kwh / most_kwh, "base")) } }
-                        td.n { (figure(used.base_kwh)) } td.n { (percent(used.base_share())) } td.n { (number(used.unusual_days)) }
-                    }
-                }
-            }
-        }
-    };
-    let (first, rest) = listed.split_at(listed.len().min(METERS_IN_VIEW));
-    let body = html! { (table(first)) @if !rest.is_empty() { details { summary { (counted(rest.len(), "more meter")) } (table(rest)) } } };
-    let about = "Meters by the energy that they drew at their idle level over the period, around the clock.";
-    Some(Section { title: "Base load".to_owned(), about: about.to_owned(), body })
 }
 
 pub fn card(portrait: &Portrait) -> Markup {
@@ -197,7 +136,7 @@ pub fn card(portrait: &Portrait) -> Markup {
     let mut meters: Vec<_> = days.into_iter().collect();
     meters.sort_by_key(|&(_, days)| std::cmp::Reverse(days));
     html! {
-        (chart::plot(unit, &Scale::SHARES.labelled(percent), &slot_ticks(&portrait.steps), marks))
+        (chart::plot(unit, &Scale::SHARES.labelled(percent), &slot_ticks(&portrait.steps), marks, html! {}))
         dl.figures {
             div { dd { (energy(used.kwh)) } dt { "in all" } }
             div { dd { (energy(used.kwh / used.days.max(1) as f64)) } dt { "a meter-day" } }
@@ -205,7 +144,9 @@ pub fn card(portrait: &Portrait) -> Markup {
         }
         p.ids {
             "Most days: "
-            @for (at, (meter, days)) in meters.iter().take(METERS_ON_A_CARD).enumerate() { @if at > 0 { ", " } (name(meter)) "\u{a0}(" (days) ")" }
+            @for (at, (meter, days)) in meters.iter().take(METERS_ON_A_CARD).enumerate() {
+                @if at > 0 { ", " } (name(meter)) "\u{a0}(" (days) ")"
+            }
             @if meters.len() > METERS_ON_A_CARD { " and " (counted(meters.len() - METERS_ON_A_CARD, "more meter")) }
         }
     }

@@ -9,6 +9,8 @@ mod heat_map;
 mod map;
 mod meters;
 mod prices;
+mod rankings;
+mod tags;
 mod timeline;
 mod topics;
 mod view;
@@ -16,9 +18,9 @@ mod words;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use self::view::{Overview, View};
+use self::view::{Overview, View, folded};
 use self::words::{Clock, Nouns, capitalised, counted, name, number, percent, share};
-use super::digest::{Digest, Intake, Story, Totals};
+use super::digest::{Digest, Group, Intake, Story, Totals};
 use crate::model::{KindName, Span, Time};
 
 /// Should escaping ever fail, the page still runs nothing and fetches nothing.
@@ -55,16 +57,14 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
                     } @else {
                         h1 { (counted(totals.rows, nouns.row)) " in " (counted(digest.groups.len(), "group")) }
                         (groups(digest, &views))
-                        @for view in &views {
-                            @let group = digest.groups.iter().find(|it| it.window == view.story.window);
-                            @if let Some(group) = group { (story(view, &group.totals, false)) }
-                        }
+                        @for (view, group) in views.iter().zip(&digest.groups) { (story(view, &group.totals, false)) }
                     }
                     (accounts::counts(digest, &totals, intake))
                     (left_out(digest, &views))
                 }
                 footer {
-                    "Made by fitstream " (env!("CARGO_PKG_VERSION")) " from " (counted(digest.window_count, "window")) ". "
+                    "Made by fitstream " (env!("CARGO_PKG_VERSION"))
+                    " from " (counted(digest.window_count, "window")) ". "
                     a href="#top" { "Back to the top" }
                 }
             }
@@ -113,31 +113,27 @@ fn story(view: &View, totals: &Totals, is_alone: bool) -> Markup {
 
 fn groups(digest: &Digest, views: &[View]) -> Markup {
     let nouns = Nouns::of(digest.kind);
-    let table = |groups: std::ops::Range<usize>| {
+    let table = |groups: &[(usize, &Group)]| {
         html! {
             table.groups {
                 tr {
                     th { "Group" } th.n { (capitalised(nouns.row)) "s" } th.n.wide { "Assigned" }
                     th.n { (capitalised(nouns.cluster)) "s" } th { "Largest, in its last window" }
                 }
-                @for (at, group) in digest.groups.iter().enumerate().take(groups.end).skip(groups.start) {
+                @for &(at, Group { window, largest, totals, .. }) in groups {
                     tr {
-                        @let key = name(&group.window.group_key);
-                        td { @if at < views.len() { a href={ "#group-" (at) } { (key) } } @else { (key) } }
-                        td.n { (number(group.totals.rows)) }
-                        td.n.wide { (percent(share(group.totals.assigned(), group.totals.rows))) }
-                        td.n { (number(group.window.cluster_count)) }
-                        td { @if let Some(label) = &group.largest { (name(label)) } }
+                        td { a href=[(at < views.len()).then(|| format!("#group-{at}"))] { (name(&window.group_key)) } }
+                        td.n { (number(totals.rows)) }
+                        td.n.wide { (percent(share(totals.assigned(), totals.rows))) }
+                        td.n { (number(window.cluster_count)) }
+                        td { @if let Some(label) = largest { (name(label)) } }
                     }
                 }
             }
         }
     };
-    let more = digest.groups.len().min(MOST_GROUPS_LISTED).saturating_sub(GROUPS_IN_VIEW);
-    html! {
-        (table(0..GROUPS_IN_VIEW))
-        @if more > 0 { details { summary { (counted(more, "smaller group")) } (table(GROUPS_IN_VIEW..MOST_GROUPS_LISTED)) } }
-    }
+    let listed: Vec<_> = digest.groups.iter().enumerate().take(MOST_GROUPS_LISTED).collect();
+    folded(&listed, GROUPS_IN_VIEW, "group", table)
 }
 
 /// Comes last, because drawing is what finds out.
@@ -146,7 +142,7 @@ fn left_out(digest: &Digest, views: &[View]) -> Markup {
     html! {
         section #left-out {
             h2 { "What this page leaves out" }
-            p.about { "The Parquet tables beside it have every window, cluster and row. Long texts are cut at “…”." }
+            p.about { "The output's Parquet tables have every window, cluster and row. Long texts are cut at “…”." }
             @if groups > views.len() || omissions > 0 {
                 ul.notes {
                     @if groups > views.len() {

@@ -7,35 +7,39 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::axes::{Scale, time_ticks};
-use super::view::{Overview, Section, View, shortlist};
-use super::words::{counted, name, number, signed_percent};
-use super::{chart, timeline};
+use super::chart::{self, Point};
+use super::view::{Overview, Section, View, folded, shortlist};
+use super::words::{counted, length, names, number, signed_percent};
+use super::{tags, timeline};
 use crate::model::{ClusterId, Text, Time};
 use crate::report::digest::Portrait;
 use crate::tables::MemberRow;
 
+/// How many of the strongest, and of the weakest, share the first chart.
+const EXTREMES: usize = 3;
+const TAG_HEIGHT: f64 = 0.085;
 const MOST_PATH_STEPS: usize = 400;
 /// For all cards of a chapter together.
 const MOST_TICKERS_NAMED: usize = 6000;
 const MOST_FLOWS: usize = 100;
-const FLOWS_IN_VIEW: usize = 10;
+const FLOWS_IN_VIEW: usize = 6;
 const TICKERS_IN_A_FLOW: usize = 30;
 
 /// Tickers that went from one cluster to another.
-struct Flow<'a> {
+struct Flow {
     from: ClusterId,
     to: ClusterId,
-    tickers: Vec<&'a Text>,
+    tickers: Vec<Text>,
 }
 
 /// Largest first. A ticker whose cluster was merged into its present one has not moved.
-fn flows<'a>(view: &'a View, earlier: &[MemberRow]) -> Vec<Flow<'a>> {
+fn flows(view: &View, earlier: &[MemberRow]) -> Vec<Flow> {
     let before: BTreeMap<_, _> = earlier.iter().filter_map(|it| Some((&it.id, it.cluster_id?))).collect();
     let mut moved = BTreeMap::<_, Vec<_>>::new();
     for member in &view.story.members {
         let clusters = before.get(&member.id).copied().zip(member.cluster_id);
         if let Some(clusters) = clusters.filter(|&(from, to)| view.story.history.heir(from) != to) {
-            moved.entry(clusters).or_default().push(&member.id);
+            moved.entry(clusters).or_default().push(member.id.clone());
         }
     }
     let mut flows: Vec<_> = moved.into_iter().map(|((from, to), tickers)| Flow { from, to, tickers }).collect();
@@ -65,11 +69,12 @@ pub fn overview(view: &View) -> Overview {
 
     let headline = html! {
         (counted(window.assigned_count, "ticker")) " in " (counted(window.cluster_count, "cluster"))
-        @if let Some((since, flows)) = moves.first() { "; " (number(movers(flows))) " moved since " (since) }
+        @if let Some((since, flows)) = moves.first() { "; " (number(movers(flows))) " changed cluster since " (since) }
     };
     let named = |it: &Portrait| html! { (view.link(it.row.cluster_id)) " (" (signed_percent(gain(it))) ")" };
     let lede = html! {
-        "Tickers share a cluster when their prices moved alike from " (view.clock.period(window.window_start..window.window_end)) ". "
+        "Tickers share a cluster when their prices moved alike in the last window, of "
+        (length(window.window_end - window.window_start)) ". "
         @if let [best, .., worst] = current[..] { (named(best)) " did best, and " (named(worst)) " worst." }
     };
     let mut figures = vec![
@@ -80,27 +85,27 @@ pub fn overview(view: &View) -> Overview {
 
     let gained = |it: &&Portrait| (view.link(it.row.cluster_id), html! { (signed_percent(gain(it))) });
     let (best, worst) = current.split_at(current.len().div_ceil(2));
-    let latest = moves.first().into_iter().flat_map(|(_, flows)| flows);
-    let latest = latest.map(|flow| (tickers(&flow.tickers, 2), html! { "→ " (view.link(flow.to)) }));
-    let coloured: Vec<_> = current.iter().copied().filter(|it| it.colour.is_some()).collect();
+    let mut arrivals = BTreeMap::<ClusterId, usize>::new();
+    for flow in moves.iter().take(1).flat_map(|(_, flows)| flows) {
+        *arrivals.entry(flow.to).or_default() += flow.tickers.len();
+    }
+    let mut arrivals: Vec<_> = arrivals.into_iter().collect();
+    arrivals.sort_by_key(|&(_, tickers)| Reverse(tickers));
+    let latest = arrivals.into_iter().map(|(id, tickers)| (view.link(id), html! { (number(tickers)) }));
+    let extremes: Vec<_> = best.iter().take(EXTREMES).chain(worst.iter().rev().take(EXTREMES)).copied().collect();
     let body = html! {
         div.shortlists {
             (shortlist("Strongest", "over the last window", "None.", best.iter().map(gained)))
             (shortlist("Weakest", "over the last window", "None.", worst.iter().rev().map(gained)))
-            @if let Some((since, _)) = moves.first() { (shortlist("Moved", &format!("since {since}"), "None.", latest)) }
+            @if let Some((since, _)) = moves.first() {
+                (shortlist("Moved to", &format!("tickers, since {since}"), "None.", latest))
+            }
         }
-        @if !coloured.is_empty() { figure { (paths(view, "Mean price of each cluster; the start is 100", &coloured, &coloured)) } }
+        figure { (paths(view, "Mean price of the strongest and weakest clusters; the start is 100", &extremes)) }
     };
     let sections =
         moves.iter().map(|(since, flows)| moved(view, since, flows)).chain([timeline::lanes(view)]).collect();
     Overview { headline, lede, figures, body, sections }
-}
-
-fn tickers(tickers: &[&Text], most: usize) -> Markup {
-    html! {
-        @for (at, ticker) in tickers.iter().take(most).enumerate() { @if at > 0 { ", " } (name(ticker)) }
-        @if tickers.len() > most { " " small { "+" (number(tickers.len() - most)) } }
-    }
 }
 
 fn moved(view: &View, since: &str, flows: &[Flow]) -> Option<Section> {
@@ -112,49 +117,52 @@ fn moved(view: &View, since: &str, flows: &[Flow]) -> Option<Section> {
             table.flows {
                 tr { th { "From" } th { "To" } th { "Tickers" } }
                 @for flow in flows {
-                    tr { td { (view.link(flow.from)) } td { (view.link(flow.to)) } td { (tickers(&flow.tickers, TICKERS_IN_A_FLOW)) } }
+                    tr {
+                        td { (view.link(flow.from)) } td { (view.link(flow.to)) }
+                        td { (names(&flow.tickers, TICKERS_IN_A_FLOW)) }
+                    }
                 }
             }
         }
     };
-    let (first, rest) = listed.split_at(listed.len().min(FLOWS_IN_VIEW));
-    let body = html! { (table(first)) @if !rest.is_empty() { details { summary { (counted(rest.len(), "smaller move")) } (table(rest)) } } };
-    let about = format!(
-        "{} changed cluster, not counting those whose whole cluster merged. A cluster goes by its latest best fits.",
-        counted(movers(flows), "ticker")
-    );
+    let body = folded(listed, FLOWS_IN_VIEW, "move", table);
+    let about =
+        format!("{} changed cluster, not counting those whose whole cluster merged.", counted(movers(flows), "ticker"));
     (!flows.is_empty()).then(|| Section { title: format!("Moves since {since}"), about, body })
 }
 
-/// The paths of `drawn`, which are of one window, on a scale that holds those of `scaled`.
-fn paths(view: &View, unit: &str, drawn: &[&Portrait], scaled: &[&Portrait]) -> Markup {
+/// The paths of some clusters of one window.
+fn paths(view: &View, unit: &str, drawn: &[&Portrait]) -> Markup {
     let zone = &view.clock.zone;
     let time = |step: &Text| {
         step.parse::<Timestamp>().map(Time::from).or_else(|_| step.parse().map(|date| Time::start_of(date, zone))).ok()
     };
     let times: Vec<_> = drawn.iter().take(1).flat_map(|it| &it.steps).filter_map(time).collect();
     let Some((&start, &end)) = times.first().zip(times.last()) else { return html! {} };
-    let scale = Scale::over(scaled.iter().flat_map(|it| path(it)).copied(), 0.01);
-    let line = |portrait: &Portrait| {
+    let scale = Scale::over(drawn.iter().flat_map(|it| path(it)).copied(), 0.01);
+    let points = |portrait: &Portrait| -> Vec<Point> {
         let x = |time: Time| (time - start).micros() as f64 / (end - start).micros().max(1) as f64;
         let points = times.iter().zip(path(portrait)).rev().step_by(times.len().div_ceil(MOST_PATH_STEPS));
-        chart::line(points.map(|(&time, &level)| (x(time), scale.at(level))))
+        points.map(|(&time, &level)| (x(time), scale.at(level))).filter(|(_, y)| y.is_finite()).collect()
     };
     let marks = html! {
         @for portrait in drawn {
             @let id = portrait.row.cluster_id;
-            a href={ "#cluster-" (id.0) } { path.line.(view.colour(id)) d=(line(portrait)) { title { (view.label(id)) } } }
+            a href={ "#cluster-" (id.0) } {
+                path.line.(view.colour(id)) d=(chart::line(points(portrait))) { title { (view.label(id)) } }
+            }
         }
     };
-    chart::plot(unit, &scale.ticks(), &time_ticks(start..end, zone), marks)
+    let spots = drawn.iter().filter(|_| drawn.len() > 1).map(|it| (it.row.cluster_id, points(it)));
+    chart::plot(unit, &scale.ticks(), &time_ticks(start..end, zone), marks, tags::place(view, TAG_HEIGHT, spots))
 }
 
 pub fn card(view: &View, portrait: &Portrait) -> Markup {
-    let members: Vec<_> = portrait.members.iter().map(|member| &member.id).collect();
+    let members: Vec<_> = portrait.members.iter().map(|member| member.id.clone()).collect();
     let most = MOST_TICKERS_NAMED / view.story.portraits.len() / (view.place + 1);
     view.shows(&format!("The card of cluster {} names", portrait.row.cluster_id), most, members.len(), "tickers");
     html! {
-        (paths(view, &format!("Mean price, {} in all", signed_percent(gain(portrait))), &[portrait], &[portrait]))
-        p.ids { (tickers(&members, most)) }
+        (paths(view, &format!("Mean price, {} in all", signed_percent(gain(portrait))), &[portrait]))
+        p.ids { (names(&members, most)) }
     }
 }

@@ -5,14 +5,16 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 
 use super::axes::{Scale, Tick, time_ticks};
-use super::chart::{self, css_percent, key};
+use super::chart::{self, Point, key, position};
+use super::tags;
 use super::view::{Section, View};
 use super::words::{capitalised, number};
 use crate::model::ClusterId;
 use crate::report::digest::{History, Life};
 
 const MOST_STEPS: usize = 240;
-const MOST_EVENTS: usize = 60;
+const MOST_EVENTS: usize = 40;
+const TAG_HEIGHT: f64 = 0.085;
 
 /// Even steps of time from the first window's end to the last one's.
 struct Steps {
@@ -81,26 +83,36 @@ pub fn stacked(view: &View) -> Option<Markup> {
     let scale = Scale::over(history.frames.iter().map(|frame| frame.rows as f64).chain([0.0]), 1.0);
     let heights = |rows: &dyn Fn(usize) -> i64| frames.iter().map(|it| scale.at(it.map_or(0, rows) as f64)).collect();
     let (floor, mut layers): (Vec<f64>, _) = (heights(&|_| 0), Vec::new());
-    let mut lower = floor.clone();
+    let (mut lower, mut spots) = (floor.clone(), Vec::new());
     for (id, life) in coloured(view) {
         let upper: Vec<_> = heights(&|frame| life.size_in(frame)).iter().zip(&lower).map(|(a, b)| a + b).collect();
         layers.push((id, chart::band(&lower, &upper)));
+        spots.push((id, thick_spots(&lower, &upper)));
         lower = upper;
     }
     let marks = html! {
         path.fill.unassigned d=(chart::band(&floor, &heights(&|frame| history.frames[frame].rows))) {}
         path.fill.other d=(chart::band(&floor, &heights(&|frame| history.frames[frame].assigned))) {}
         @for (id, path) in layers {
-            a href={ "#cluster-" (id.0) } { path.fill.layer.(view.colour(id)) d=(path) { title { (view.label(id)) } } }
+            a href={ "#cluster-" (id.0) } { path.fill.(view.colour(id)) d=(path) { title { (view.label(id)) } } }
         }
     };
-    let unit = format!("{}s in the window that ends at each time, by {}", capitalised(nouns.row), nouns.cluster);
+    spots.sort_by_key(|(id, _)| Reverse(history.lives[id].peak().1));
+    let unit = format!("{}s in each window, at its end, by {}", capitalised(nouns.row), nouns.cluster);
     Some(html! {
         figure {
-            (chart::plot(&unit, &scale.ticks(), &ticks(view), marks))
-            figcaption.legend { (key("other", &format!("smaller {}s", nouns.cluster))) (key("unassigned", "unassigned")) }
+            (chart::plot(&unit, &scale.ticks(), &ticks(view), marks, tags::place(view, TAG_HEIGHT, spots)))
+            figcaption.legend { (view.others()) (key("unassigned", "unassigned")) }
         }
     })
+}
+
+/// The middles of a band where it has room for a tag, thickest first.
+fn thick_spots(lower: &[f64], upper: &[f64]) -> Vec<Point> {
+    let thickness = |at: usize| upper[at] - lower[at];
+    let mut steps: Vec<_> = (0..upper.len()).filter(|&at| thickness(at) >= TAG_HEIGHT).collect();
+    steps.sort_by(|&a, &b| thickness(b).total_cmp(&thickness(a)));
+    steps.into_iter().map(|at| (at as f64 / (upper.len() - 1) as f64, lower[at].midpoint(upper[at]))).collect()
 }
 
 /// A merge or a split: rows pass from one cluster to another.
@@ -143,6 +155,7 @@ pub fn lanes(view: &View) -> Option<Section> {
     let mut shown: Vec<_> = events(history).filter(|it| lane(it.from).or(lane(it.to)).is_some()).collect();
     shown.sort_by_key(|it| (lane(it.from).and(lane(it.to)).is_none(), Reverse(it.rows)));
     shown.truncate(MOST_EVENTS);
+    shown.sort_by_key(|it| it.frame);
     view.shows("The timeline marks", shown.len(), events(history).count(), "merges and splits");
     let told = |event: &Event| {
         let (from, to, when) = (view.label(event.from), view.label(event.to), view.end_of(event.frame));
@@ -160,20 +173,22 @@ pub fn lanes(view: &View) -> Option<Section> {
             }
         }
     };
+    let band = |id: ClusterId, life: &Life| {
+        let halves: Vec<_> = steps.sizes(life).iter().map(|&it| 0.46 * (it as f64 / largest as f64).sqrt()).collect();
+        let edge = |side: f64| halves.iter().map(|half| 0.5 + side * half).collect::<Vec<_>>();
+        let outline = chart::band(&edge(-1.0), &edge(1.0));
+        chart::canvas(&view.label(id), html! { path.fill.(view.colour(id)) d=(outline) {} })
+    };
     let body = html! {
         div.lanes.timeline {
             div.names { @for &(id, _) in &lives { div { (view.link(id)) } } }
             div.area {
-                @for &(id, life) in &lives {
-                    @let half = |size: &i64| 0.46 * (*size as f64 / largest as f64).sqrt();
-                    @let edge = |side: f64| steps.sizes(life).iter().map(|it| 0.5 + side * half(it)).collect::<Vec<_>>();
-                    div.lane { (chart::canvas(&view.label(id), html! { path.fill.(view.colour(id)) d=(chart::band(&edge(-1.0), &edge(1.0))) {} })) }
-                }
+                @for &(id, life) in &lives { div.lane { (band(id, life)) } }
                 (chart::canvas("Merges and splits", links))
                 @for event in &shown {
                     @let y = middle(lane(event.to).or(lane(event.from)).unwrap_or(0));
                     i.event.split[!event.is_merge] title=(told(event))
-                        style={ "left:" (css_percent(steps.at(event.frame))) ";bottom:" (css_percent(y)) } {}
+                        style=(position((steps.at(event.frame), y))) {}
                 }
             }
             div.peaks { small { "peak" } @for (_, life) in &lives { div { (number(life.peak().1)) } } }
@@ -183,14 +198,13 @@ pub fn lanes(view: &View) -> Option<Section> {
             p.legend { (key("merge", "merge")) (key("split", "split")) }
             details {
                 summary { "These merges and splits in words" }
-                @let in_order = { let mut events: Vec<_> = shown.iter().collect(); events.sort_by_key(|it| it.frame); events };
-                ul.notes { @for event in in_order { li { (told(event)) } } }
+                ul.notes { @for event in &shown { li { (told(event)) } } }
             }
         }
     };
     let about = format!(
-        "A band is as thick as the square root of its {}'s {}s in each window. A line joins two that merged or split.",
-        nouns.cluster, nouns.row
+        "The thicker a band, the more {}s its {} had, on a square-root scale. A line joins two that merged or split.",
+        nouns.row, nouns.cluster
     );
     Some(Section { title: "Timeline".to_owned(), about, body })
 }

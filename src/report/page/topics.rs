@@ -1,18 +1,22 @@
 //! Posts and records: what is new, what grows and what is largest, and a cluster's words.
 
 use maud::{Markup, html};
+use unicode_width::UnicodeWidthStr;
 
 use super::chart::bar;
 use super::view::{Overview, View, shortlist};
-use super::words::{capitalised, counted, name, number, passage, percent, share};
+use super::words::{capitalised, counted, length, name, names, number, passage, percent, share};
 use super::{cards, map, timeline};
 use crate::model::{ClusterId, KindName};
 use crate::report::digest::{Change, Life, Portrait, Totals};
+use crate::tables::DefiningCell;
 
 const CLOUD_WORDS: usize = 24;
 /// In `em`.
 const SMALLEST_WORD: f64 = 0.8;
-const LARGEST_WORD: f64 = 2.1;
+const LARGEST_WORD: f64 = 1.9;
+/// How many bold letters of 1em fit across a card.
+const LINE_OF_LETTERS: f64 = 24.0;
 const RANKED: usize = 12;
 
 pub fn overview(view: &View, totals: &Totals) -> Overview {
@@ -20,18 +24,23 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
     let (current, last) = (story.current(), story.history.last());
     let new = story.changed(|change| change == Change::New);
     let growing = story.changed(|change| matches!(change, Change::Growing(_)));
-    let quoted =
-        |&(id, _): &(ClusterId, &Life)| html! { a href={ "#cluster-" (id.0) } { "“" (name(&view.label(id))) "”" } };
+    let quoted = |&(id, _): &(ClusterId, &Life)| {
+        html! { a href={ "#cluster-" (id.0) } { "“" (name(&view.label(id))) "”" } }
+    };
 
     let headline = html! {
         @match current.first() {
-            Some(largest) => { (quoted(largest)) " leads, with " (percent(view.share_now(largest.1))) " of " (nouns.row) "s" },
+            Some(largest) => {
+                (quoted(largest)) " leads, with " (percent(view.share_now(largest.1))) " of " (nouns.row) "s"
+            },
             None => { "No " (nouns.cluster) " stands out" @if last > 0 { " at present" } },
         }
     };
     let news = [(new.first(), "The largest new one is "), (growing.first(), "Growing: ")];
+    let span = length(story.window.window_end - story.window.window_start);
     let lede = html! {
-        @if last > 0 { "The last window, to " (view.end_of(last)) ", holds " } @else { "The window holds " }
+        @if last > 0 { "The last window, " (span) " up to " (view.end_of(last)) ", holds " }
+        @else { "The window holds " }
         (counted(story.window.row_count, nouns.row)) " and " (counted(current.len(), nouns.cluster)) ". "
         @if let Some(since) = view.since() {
             @match news.iter().find_map(|(first, opening)| Some((first.as_ref()?, opening))) {
@@ -61,10 +70,7 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
 fn changes(view: &View, since: &str, new: &[(ClusterId, &Life)], growing: &[(ClusterId, &Life)]) -> Markup {
     let (history, rows) = (&view.story.history, format!("{}s", view.nouns.row));
     let new = new.iter().map(|&(id, life)| (view.link(id), html! { (number(life.size_in(history.last()))) }));
-    let growing = growing.iter().map(|&(id, life)| {
-        let before = if let Change::Growing(before) = history.change(life) { before } else { 0.0 };
-        (view.link(id), html! { small { (percent(before)) " → " } (percent(view.share_now(life))) })
-    });
+    let growing = growing.iter().map(|&(id, life)| (view.link(id), view.trend(life)));
     let largest = view.story.ranked(|life| life.peak().1).into_iter().map(|(id, life)| {
         let (frame, size) = life.peak();
         (view.link(id), html! { small { (view.end_of(frame)) " · " } (number(size)) })
@@ -86,7 +92,10 @@ fn ranking(view: &View, current: &[(ClusterId, &Life)]) -> Markup {
     html! {
         @if let Some((_, largest)) = current.first() {
             table.ranking {
-                tr { th { "Largest " (view.nouns.cluster) "s" } th.wide {} th.n { (capitalised(view.nouns.row)) "s" } th.n { "Share" } }
+                tr {
+                    th { "Largest " (view.nouns.cluster) "s" } th.wide {}
+                    th.n { (capitalised(view.nouns.row)) "s" } th.n { "Share" }
+                }
                 @for &(id, life) in current.iter().take(RANKED) {
                     tr {
                         td { (view.link(id)) }
@@ -108,7 +117,7 @@ pub fn card(view: &View, portrait: &Portrait) -> Markup {
         @if view.story.window.kind == KindName::Posts { (cloud(portrait)) }
         (cards::defining(view, portrait))
         @if are_ids {
-            p.ids { "For example: " @for (at, id) in examples.iter().enumerate() { @if at > 0 { ", " } (name(id)) } }
+            p.ids { "For example: " (names(examples, examples.len())) }
         } @else {
             @for example in examples.iter() { blockquote { (passage(example)) } }
         }
@@ -117,22 +126,24 @@ pub fn card(view: &View, portrait: &Portrait) -> Markup {
 
 /// Words flow as text does, heaviest in the middle, so none can cover another in any font or script.
 fn cloud(portrait: &Portrait) -> Markup {
-    let selected = portrait.values.iter().map(|(word, support, lift)| (&**word, *support, *lift));
-    let defining = portrait.row.features.iter().map(|it| (&*it.name, it.support, it.lift));
-    let mut words: Vec<_> = defining.chain(selected).filter(|&(_, _, lift)| lift >= 1.0).collect();
-    words.sort_by_key(|&(word, ..)| word);
-    words.dedup_by_key(|&mut (word, ..)| word);
-    let weight = |&(_, support, lift): &(&str, i64, f64)| support as f64 * lift.ln_1p();
+    let mut words: Vec<_> = portrait.row.features.iter().chain(&portrait.values).filter(|it| it.lift >= 1.0).collect();
+    words.sort_by_key(|word| &word.name);
+    words.dedup_by_key(|word| word.name.clone());
+    // The floor ranks the words of a lone topic, whose lifts are all 1.
+    let weight = |word: &DefiningCell| word.support as f64 * word.lift.ln().max(0.01);
     words.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     words.truncate(CLOUD_WORDS);
-    let heaviest = words.first().map_or(1.0, weight);
+    let heaviest = words.first().map_or(1.0, |word| weight(word));
     let arranged = words.iter().skip(1).step_by(2).rev().chain(words.iter().step_by(2));
     html! {
         p.cloud {
             @for word in arranged {
-                @let strength = (weight(word) / heaviest).powf(0.7);
-                span.strong[strength > 0.35] title={ "in " (counted(word.1, "post")) }
-                    style=(format!("font-size:{:.2}em", SMALLEST_WORD + (LARGEST_WORD - SMALLEST_WORD) * strength)) { (name(word.0)) }
+                @let strength = weight(word) / heaviest;
+                @let fitting = (LINE_OF_LETTERS / word.name.width() as f64).clamp(SMALLEST_WORD, LARGEST_WORD);
+                @let size = format!("font-size:{:.2}em", SMALLEST_WORD + (fitting - SMALLEST_WORD) * strength);
+                span.strong[strength > 0.4] style=(size) title={ "in " (counted(word.support, "post")) } {
+                    (name(&word.name))
+                }
                 " "
             }
         }

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 
 use maud::{Markup, html};
 
-use super::words::{Clock, Nouns, name, number, percent, plain_name};
+use super::chart::key;
+use super::words::{Clock, Nouns, counted, number, percent, plain_name};
 use crate::model::ClusterId;
-use crate::report::digest::{Change, Life, Story};
+use crate::report::digest::{Change, Colour, Life, Story};
 
 const LISTED: usize = 5;
 
@@ -54,10 +55,11 @@ impl<'a> View<'a> {
 
     /// The class that gives a cluster its one colour.
     pub fn colour(&self, id: ClusterId) -> String {
-        self.story
-            .portrait(id)
-            .and_then(|it| it.colour)
-            .map_or_else(|| "other".to_owned(), |colour| format!("c{colour}"))
+        match self.story.portrait(id).and_then(|portrait| portrait.colour) {
+            Some(Colour::Nth(nth)) => format!("c{nth}"),
+            Some(Colour::Idle) => "idle".to_owned(),
+            None => "other".to_owned(),
+        }
     }
 
     pub fn label(&self, id: ClusterId) -> String {
@@ -68,7 +70,23 @@ impl<'a> View<'a> {
     /// A cluster's colour and label, which lead to its card if it has one.
     pub fn link(&self, id: ClusterId) -> Markup {
         let (label, href) = (self.label(id), self.story.portrait(id).map(|_| format!("#cluster-{id}")));
-        html! { a.cluster.(self.colour(id)) href=[href] title={ (label) " (no. " (id.0) ")" } { i {} (name(&label)) } }
+        html! { a.cluster.(self.colour(id)) href=[href] title={ (label) " (no. " (id.0) ")" } { i {} bdi { (label) } } }
+    }
+
+    /// The legend's entry for the clusters without a colour.
+    pub fn others(&self) -> Markup {
+        key("other", &format!("other {}s", self.nouns.cluster))
+    }
+
+    /// The share of the last window, after the earlier one if it has grown or faded.
+    pub fn trend(&self, life: &Life) -> Markup {
+        html! {
+            @match self.story.history.change(life) {
+                Change::Growing(before) | Change::Fading(before) => small { (percent(before)) " → " },
+                _ => { (self.badge(life)) " " },
+            }
+            (percent(self.share_now(life)))
+        }
     }
 
     pub fn end_of(&self, frame: usize) -> String {
@@ -92,12 +110,21 @@ impl<'a> View<'a> {
                 Change::New => span.badge.rising { "new" },
                 Change::SplitFrom(_) => span.badge { "split off" },
                 Change::Growing(before) => span.badge.rising { "▲ from " (percent(before)) },
-                Change::Fading(before) => span.badge.falling { "▼ from " (percent(before)) },
+                Change::Fading(before) => span.badge { "▼ from " (percent(before)) },
                 Change::MergedInto(_) => span.badge { "merged" },
                 Change::Ended => span.badge { "ended" },
                 Change::Steady | Change::Unknown => {},
             }
         }
+    }
+}
+
+/// A table of the first `in_view` rows, and one of the rest that opens on a click.
+pub fn folded<T>(rows: &[T], in_view: usize, noun: &str, table: impl Fn(&[T]) -> Markup) -> Markup {
+    let (first, rest) = rows.split_at(rows.len().min(in_view));
+    html! {
+        (table(first))
+        @if !rest.is_empty() { details { summary { (counted(rest.len(), &format!("more {noun}"))) } (table(rest)) } }
     }
 }
 

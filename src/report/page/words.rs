@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use crate::model::{KindName, Span, Time};
+use crate::model::{KindName, Span, Text, Time};
 
 /// The most characters of a label, word or id, and of a post. They bound the size of a page.
 const NAME_LENGTH: usize = 80;
@@ -33,6 +33,14 @@ pub fn name(text: &str) -> Markup {
     html! { bdi { (plain_name(text)) } }
 }
 
+/// The first `most`, and how many more there are.
+pub fn names(texts: &[Text], most: usize) -> Markup {
+    html! {
+        @for (at, text) in texts.iter().take(most).enumerate() { @if at > 0 { ", " } (name(text)) }
+        @if texts.len() > most { " " small { "and " (number(texts.len() - most)) " more" } }
+    }
+}
+
 pub fn passage(text: &str) -> Markup {
     html! { bdi { (plain(text, PASSAGE_LENGTH)) } }
 }
@@ -54,7 +62,8 @@ pub fn capitalised(text: &str) -> String {
 pub fn percent(share: f64) -> String {
     match 100.0 * share {
         it if it > 0.0 && it < 0.05 => "<0.1%".to_owned(),
-        it if it > 0.0 && it < 9.95 || it > 99.0 && it < 99.95 => format!("{it:.1}%"),
+        it if (99.95..100.0).contains(&it) => ">99.9%".to_owned(),
+        it if it > 0.0 && it < 9.95 || (99.5..99.95).contains(&it) => format!("{it:.1}%"),
         it => format!("{it:.0}%"),
     }
 }
@@ -84,6 +93,15 @@ pub fn energy_unit(kwh: f64) -> (&'static str, f64) {
 pub fn energy(kwh: f64) -> String {
     let (unit, size) = energy_unit(kwh);
     format!("{}\u{a0}{unit}", figure(kwh / size))
+}
+
+/// In the largest unit that it is a whole number of. A day of a clock change is a day all the same.
+pub fn length(span: Span) -> String {
+    let seconds = span.micros() / Span::SECOND.micros();
+    let units = [(86_400, 3600, "day"), (3600, 0, "hour"), (60, 0, "minute")];
+    let fits = |&(unit, slack, _): &(i64, i64, &str)| seconds + slack >= unit && (seconds + slack) % unit <= 2 * slack;
+    let (unit, slack, noun) = units.into_iter().find(fits).unwrap_or((1, 0, "second"));
+    counted((seconds + slack) / unit, noun)
 }
 
 pub fn day(date: Date) -> String {
