@@ -11,11 +11,12 @@ pub use schedule::ReportSettings;
 
 use self::digest::{Digest, Intake, Rejects};
 use crate::error::Result;
+use crate::model::Time;
 use crate::tables::Published;
 
 /// One self-contained HTML page.
 pub fn on_demand(published: &Published, scope: &Scope) -> Result<String> {
-    let digest = Digest::read(published, scope, &Rejects::read(published)?)?;
+    let digest = Digest::read(published, scope, &Rejects::read(published, Time::EPOCH)?)?;
     // A row of `intake` spans many windows and all groups, so it cannot be shared out among them.
     let intake = (*scope == Scope::default()).then(|| Intake::read(published)).transpose()?;
     Ok(page::render(&digest, intake.as_ref()))

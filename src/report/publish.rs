@@ -58,14 +58,12 @@ struct Publisher<'a> {
 
 struct Sources {
     published: Published,
-    rejects: Rejects,
     reports: Vec<String>,
 }
 
 impl Sources {
     fn read(store: &Store) -> Result<Self> {
-        let published = Published::open(store.clone())?;
-        Ok(Self { rejects: Rejects::read(&published)?, reports: store.list(FOLDER)?, published })
+        Ok(Self { published: Published::open(store.clone())?, reports: store.list(FOLDER)? })
     }
 }
 
@@ -87,6 +85,7 @@ impl Publisher<'_> {
         let stamp = |time: Time| time.zoned(zone).strftime(DUE_IN_NAME).to_string();
         let windows = sources.published.windows();
         let (mut after, mut failure) = (done.unwrap_or(windows[0].end - Span::MICROSECOND), None);
+        let mut rejects = None;
         while let Some(due) = next(after) {
             stop.check()?;
             let scope = Scope { from: entry.start(due, zone), to: Some(due), group: None };
@@ -96,7 +95,7 @@ impl Publisher<'_> {
             }
             let path = format!("{FOLDER}/{name}_{}.html", stamp(due));
             if sources.reports.binary_search(&path).is_err()
-                && let Err(error) = make(store, &path, sources, &scope)
+                && let Err(error) = make(store, &path, &sources.published, &scope, &mut rejects)
             {
                 failure.get_or_insert((after, error));
             }
@@ -117,8 +116,14 @@ fn first_end_after(windows: &[WindowFiles], time: Time) -> Option<Time> {
     windows.get(windows.partition_point(|window| window.end <= time)).map(|window| window.end)
 }
 
-fn make(store: &Store, path: &str, sources: &Sources, scope: &Scope) -> Result<()> {
-    let draw = || Digest::read(&sources.published, scope, &sources.rejects).map(|digest| page::render(&digest, None));
+/// `rejects` are read for an entry's first report, and serve its later ones.
+fn make(store: &Store, path: &str, published: &Published, scope: &Scope, rejects: &mut Option<Rejects>) -> Result<()> {
+    let before = published.windows()[..scope.select(published.windows()).start].last();
+    let rejects = match rejects {
+        Some(rejects) => rejects,
+        unread => unread.insert(Rejects::read(published, before.map_or(Time::EPOCH, |window| window.end))?),
+    };
+    let draw = || Digest::read(published, scope, rejects).map(|digest| page::render(&digest, None));
     let page = std::panic::catch_unwind(std::panic::AssertUnwindSafe(draw))
         .unwrap_or_else(|_| Err(Error::output(store.place(path), "an internal error")))?;
     if store.create(path, page.into())? {

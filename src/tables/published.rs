@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use jiff::civil::Date;
+
 use super::{FileName, MemberRow, Table, TableName, codec};
 use crate::error::{Error, Result};
-use crate::model::Time;
+use crate::model::{StreamId, Time};
 use crate::store::Store;
 
 /// The files of one window: one name for each stream that has published it.
@@ -60,6 +62,13 @@ impl Published {
     /// A whole table, a file at a time.
     pub fn scan<T: Table>(&self) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
         Ok(file_names(&self.store, T::NAME)?.into_iter().map(|name| self.read_file(&name, None)))
+    }
+
+    /// `intake` or `rejects`, from the checkpoints that were committed on `day` or later.
+    pub fn scan_from<T: Table>(&self, day: Date) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
+        let first = FileName::of_checkpoint(day, StreamId::default(), 0, 0);
+        let names = file_names(&self.store, T::NAME)?.into_iter().filter(move |name| *name >= first);
+        Ok(names.map(|name| self.read_file(&name, None)))
     }
 
     fn read_file<T: Table>(&self, name: &FileName, flag: Option<&str>) -> Result<Vec<T>> {

@@ -3,9 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use jiff::tz::TimeZone;
+
 use crate::error::Result;
-use crate::model::{Outcome, Reason, RejectReason, Tally, Text};
+use crate::model::{Outcome, Reason, RejectReason, Span, Tally, Text, Time};
 use crate::tables::{IntakeRow, MemberRow, Published, RejectRow};
+
+/// For time zones, and producers whose clocks run ahead.
+const CLOCK_SLACK: Span = Span::from_micros(3 * Span::DAY.micros());
 
 #[derive(Default)]
 pub struct Totals {
@@ -57,9 +62,10 @@ impl Rejected {
 pub struct Rejects(BTreeMap<(usize, RejectReason), Rejected>);
 
 impl Rejects {
-    pub fn read(published: &Published) -> Result<Self> {
-        let mut counts = BTreeMap::new();
-        for file in published.scan::<RejectRow>()? {
+    /// Those that can lie at `from` or later. An event is committed after it happens, so older files are not read.
+    pub fn read(published: &Published, from: Time) -> Result<Self> {
+        let (mut counts, first_day) = (BTreeMap::new(), (from.min(Time::now()) - CLOCK_SLACK).date(&TimeZone::UTC));
+        for file in published.scan_from::<RejectRow>(first_day)? {
             for reject in file? {
                 let window = published.windows().partition_point(|window| Some(window.end) <= reject.near_time);
                 Rejected { events: 1, example: reject.detail }.add_to(&mut counts, (window, reject.reason));

@@ -86,6 +86,8 @@ pub struct Day {
 #[derive(Default)]
 pub struct Energy {
     pub by_date: BTreeMap<Date, Use>,
+    /// The days of the last window that lie before the period. They are in no total.
+    pub earlier: BTreeMap<Date, Use>,
     pub by_meter: BTreeMap<Text, Use>,
     /// Those that are furthest from what was expected, furthest first.
     pub unusual: Vec<MemberRow>,
@@ -112,10 +114,7 @@ impl Energy {
         let used = Use::of(&member);
         *self.by_date.entry(date).or_default() += used;
         *self.by_meter.entry(meter.clone()).or_default() += used;
-        let is_recent = self.last_date.is_some_and(|last| last.duration_since(date).as_hours() < 24 * CALENDAR_DAYS);
-        if let Some(days) = self.calendar.get_mut(meter).filter(|_| is_recent) {
-            days.insert(date, Day { cluster: member.cluster_id, used });
-        }
+        self.enter(meter, date, &member);
         if member.unusual == Some(true) {
             let distance = |used: Use| (used.kwh - used.expected_kwh).abs();
             let place = self.unusual.partition_point(|other| distance(Use::of(other)) >= distance(used));
@@ -130,14 +129,24 @@ impl Energy {
     }
 
     /// Gives the days of the last window the clusters that they have there, as the rest of the page does.
+    /// A period that is shorter than the window thereby gets the days before it to be seen against.
     pub(super) fn finish(&mut self, last_window: &[MemberRow]) {
+        let first_date = self.by_date.keys().next().copied();
         for member in last_window {
-            let days = member.entity.as_ref().and_then(|meter| self.calendar.get_mut(meter));
-            if let Some(day) = days.zip(member.local_date).and_then(|(days, date)| days.get_mut(&date)) {
-                day.cluster = member.cluster_id;
+            let (Some(meter), Some(date)) = (&member.entity, member.local_date) else { continue };
+            if first_date.is_none_or(|first| date < first) {
+                *self.earlier.entry(date).or_default() += Use::of(member);
             }
+            self.enter(meter, date, member);
         }
-        self.calendar.retain(|_, days| !days.is_empty());
+    }
+
+    fn enter(&mut self, meter: &Text, date: Date, member: &MemberRow) {
+        let is_recent = self.last_date.is_some_and(|last| last.duration_since(date).as_hours() < 24 * CALENDAR_DAYS);
+        if let Some(days) = self.calendar.get_mut(meter).filter(|_| is_recent) {
+            days.entry(date).or_insert_with(|| Day { cluster: None, used: Use::of(member) }).cluster =
+                member.cluster_id;
+        }
     }
 
     pub fn total(&self) -> Use {

@@ -9,7 +9,7 @@ use super::axes::{Scale, slot_ticks};
 use super::chart::{self, key};
 use super::rankings::{self, date_of, meter_of};
 use super::view::{Overview, View, shortlist};
-use super::words::{counted, energy, energy_unit, name, number, percent};
+use super::words::{counted, day, energy, energy_unit, name, number, percent};
 use super::{calendar, heat_map, timeline};
 use crate::model::Text;
 use crate::report::digest::{Energy, Portrait, Use};
@@ -98,7 +98,8 @@ fn difference(used: Use) -> String {
 }
 
 fn daily_use(view: &View) -> Option<Markup> {
-    let by_date = &view.story.energy.by_date;
+    let Energy { by_date, earlier, .. } = &view.story.energy;
+    let by_date: BTreeMap<Date, Use> = earlier.iter().chain(by_date).map(|(&date, &used)| (date, used)).collect();
     let (&first, &last) = by_date.keys().next().zip(by_date.keys().next_back()).filter(|(first, last)| first < last)?;
     let dates: Vec<Date> = calendar::dates(first, last);
     let days = dates.len().div_ceil(MOST_COLUMNS);
@@ -116,7 +117,10 @@ fn daily_use(view: &View) -> Option<Markup> {
     Some(html! {
         figure {
             (chart::plot(&format!("{unit} a day, all meters"), &scale.ticks(), &ticks, marks, html! {}))
-            figcaption.legend { (key("base", "base load")) (key("above", "above it")) }
+            figcaption.legend {
+                @if let Some(&last) = earlier.keys().next_back() { span { "Up to " (day(last)) ": before the period" } }
+                (key("base", "base load")) (key("above", "above it"))
+            }
         }
     })
 }
