@@ -54,8 +54,8 @@ pub struct Digest {
 pub struct Group {
     /// Its last window in the period.
     pub window: WindowRow,
-    /// The label of that window's largest cluster.
-    pub largest: Option<Text>,
+    /// The size and label of its largest cluster: of the period for posts and records, or else of that window.
+    pub largest: Option<(i64, Text)>,
     pub totals: Totals,
     /// Its rows in all windows, by which groups are ranked before their rows are counted.
     weight: i64,
@@ -130,9 +130,9 @@ fn note(groups: &mut BTreeMap<Text, Group>, rows: &[WindowRow], clusters: Vec<Cl
         groups.entry(row.group_key.clone()).and_modify(|group| group.totals.delayed += row.delayed_count);
     }
     for cluster in clusters {
-        if let Some(group) = groups.get_mut(&cluster.group_key).filter(|it| it.window.window_end == cluster.window_end)
-        {
-            group.largest.get_or_insert(cluster.label);
+        let Some(Group { window, largest, .. }) = groups.get_mut(&cluster.group_key) else { continue };
+        if matches!(window.kind, KindName::Posts | KindName::Records) || window.window_end == cluster.window_end {
+            *largest = largest.take().max(Some((cluster.size, cluster.label)));
         }
     }
 }

@@ -11,7 +11,7 @@ const SIDE: f64 = 1000.0;
 /// A label this near an end of its axis is turned inwards.
 const EDGE: f64 = 0.04;
 /// A narrow axis with more shows every other label.
-const CROWDED_LETTERS: usize = 24;
+const CROWDED_LETTERS: usize = 20;
 
 /// From (0, 0) at the bottom left to (1, 1).
 pub type Point = (f64, f64);

@@ -60,8 +60,8 @@ pub fn section(view: &View) -> Option<Section> {
         }
     };
     let about = format!(
-        "{} of the last window, placed by t-SNE. Dots are close when they share {}s, or when theirs are common in \
-         the same {}s. Long distances mean nothing.",
+        "{} of the last window, placed by t-SNE. Dots lie close when their {}s are the same, or are common in \
+         the same {}s.",
         counted(count, &rows),
         view.nouns.value,
         view.nouns.cluster

@@ -47,7 +47,7 @@ pub fn overview(view: &View) -> Overview {
         (html! { (meter_of(member)) " " small { (date_of(member)) } }, html! { (difference(Use::of(member))) })
     });
     let bases = by_base.iter().map(|(meter, used)| (name(meter), html! { (energy(used.base_kwh)) }));
-    let compared = view.since().map_or_else(|| "share of days".to_owned(), |since| format!("share since {since}"));
+    let compared = view.since().map_or_else(|| "share of days".to_owned(), |since| format!("share, against {since}"));
     let body = html! {
         div.shortlists {
             (shortlist("Schedules now", &compared, "None.", schedules))

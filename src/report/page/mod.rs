@@ -118,7 +118,7 @@ fn groups(digest: &Digest, views: &[View]) -> Markup {
             table.groups {
                 tr {
                     th { "Group" } th.n { (capitalised(nouns.row)) "s" } th.n.wide { "Assigned" }
-                    th.n { (capitalised(nouns.cluster)) "s" } th { "Largest, in its last window" }
+                    th.n { (capitalised(nouns.cluster)) "s now" } th { "Largest " (nouns.cluster) }
                 }
                 @for &(at, Group { window, largest, totals, .. }) in groups {
                     tr {
@@ -126,7 +126,7 @@ fn groups(digest: &Digest, views: &[View]) -> Markup {
                         td.n { (number(totals.rows)) }
                         td.n.wide { (percent(share(totals.assigned(), totals.rows))) }
                         td.n { (number(window.cluster_count)) }
-                        td { @if let Some(label) = largest { (name(label)) } }
+                        td { @if let Some((_, label)) = largest { (name(label)) } }
                     }
                 }
             }

@@ -16,27 +16,40 @@ const MOST_LETTERS: usize = 12;
 /// `height` is that of a tag, as a share of the chart's.
 pub fn place(view: &View, height: f64, wishes: impl IntoIterator<Item = (ClusterId, Vec<Point>)>) -> Markup {
     let mut placed: Vec<(ClusterId, String, Point)> = Vec::new();
-    let half_width = |text: &str| (LETTER_WIDTH * (text.width() + 1) as f64 / 2.0).min(0.5);
     for (id, spots) in wishes {
-        let mut text = plain(view.label(id).split(", ").next().unwrap_or_default(), MOST_LETTERS);
-        // A bare ticker would pass for that ticker's own price.
-        if view.story.window.kind == KindName::Prices && view.label(id).contains(", ") {
-            text += ", …";
-        }
-        let half = half_width(&text);
-        let inside = |(x, y): Point| (x.clamp(half, 1.0 - half), y.clamp(height / 2.0, 1.0 - height / 2.0));
-        let is_free = |(x, y): &Point| {
-            placed.iter().all(|(_, other, at)| (at.0 - x).abs() > half + half_width(other) || (at.1 - y).abs() > height)
+        let text = text_of(view, id);
+        let is_free = |&(x, y): &Point| {
+            let (left, right) = reach(&text, x);
+            placed.iter().all(|(_, other, at)| {
+                let (other_left, other_right) = reach(other, at.0);
+                right < other_left || other_right < left || (at.1 - y).abs() > height
+            })
         };
+        let inside = |(x, y): Point| (x, y.clamp(height / 2.0, 1.0 - height / 2.0));
         if let Some(spot) = spots.into_iter().map(inside).find(is_free) {
             placed.push((id, text, spot));
         }
     }
     html! {
         @for (id, text, spot) in placed {
-            a.tag.(view.colour(id)) href={ "#cluster-" (id.0) } title=(view.label(id)) style=(position(spot)) {
-                (name(&text))
-            }
+            @let style = format!("{};--x:{:.2}", position(spot), spot.0);
+            a.tag.(view.colour(id)) href={ "#cluster-" (id.0) } title=(view.label(id)) style=(style) { (name(&text)) }
         }
     }
+}
+
+fn text_of(view: &View, id: ClusterId) -> String {
+    let label = view.label(id);
+    match label.split_once(", ") {
+        // A bare ticker would pass for that ticker's own price.
+        Some((first, _)) if view.story.window.kind == KindName::Prices => plain(first, MOST_LETTERS) + ", …",
+        Some((first, _)) => plain(first, MOST_LETTERS),
+        None => plain(&label, MOST_LETTERS),
+    }
+}
+
+/// A tag's two ends. It leans away from the nearer edge, so that it stays on its spot and in the chart at any width.
+fn reach(text: &str, x: f64) -> (f64, f64) {
+    let width = LETTER_WIDTH * (text.width() + 2) as f64;
+    (x - x * width, x + (1.0 - x) * width)
 }

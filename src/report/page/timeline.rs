@@ -13,6 +13,7 @@ use crate::model::ClusterId;
 use crate::report::digest::{History, Life};
 
 const MOST_STEPS: usize = 240;
+const FEWEST_WINDOWS: usize = 3;
 const MOST_EVENTS: usize = 40;
 const TAG_HEIGHT: f64 = 0.085;
 
@@ -141,13 +142,17 @@ fn events(history: &History) -> impl Iterator<Item = Event> {
             to,
             rows: life.size_in(last),
         });
-        split.into_iter().chain(merge)
+        // What happened in the first frame is the news of the period before.
+        split.filter(|split| split.frame > 0).into_iter().chain(merge)
     })
 }
 
 pub fn lanes(view: &View) -> Option<Section> {
     let (history, nouns, lives) = (&view.story.history, view.nouns, coloured(view));
     let (steps, largest) = (Steps::new(history)?, lives.iter().map(|(_, life)| life.peak().1).max()?);
+    if history.frames.len() < FEWEST_WINDOWS && events(history).next().is_none() {
+        return None;
+    }
     view.shows("The timeline has", lives.len(), history.lives.len(), &format!("{}s of the period", nouns.cluster));
     let lane = |id: ClusterId| lives.iter().position(|&(other, _)| other == id);
     let middle = |lane: usize| 1.0 - (lane as f64 + 0.5) / lives.len() as f64;

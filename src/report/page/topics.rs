@@ -18,6 +18,8 @@ const LARGEST_WORD: f64 = 1.9;
 /// How many bold letters of 1em fit across a card.
 const LINE_OF_LETTERS: f64 = 24.0;
 const RANKED: usize = 12;
+/// A past peak of this many times the present leader takes the headline.
+const TOWERING: i64 = 4;
 
 pub fn overview(view: &View, totals: &Totals) -> Overview {
     let View { story, nouns, .. } = *view;
@@ -28,12 +30,21 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
         html! { a href={ "#cluster-" (id.0) } { "“" (name(&view.label(id))) "”" } }
     };
 
+    // The end of a file or of a night can be a trickle, which is not what the period was about.
+    let leader_size = current.first().map_or(0, |(_, life)| life.size_in(last));
+    let past_peak = story.ranked(|life| life.peak().1).into_iter().next();
+    let past_peak = past_peak.filter(|(_, life)| life.peak().1 >= TOWERING * leader_size);
     let headline = html! {
-        @match current.first() {
-            Some(largest) => {
+        @match (past_peak, current.first()) {
+            (Some(largest), _) => {
+                @let (frame, size) = largest.1.peak();
+                (quoted(&largest)) " was the largest " (nouns.cluster) ": " (counted(size, nouns.row))
+                ", " (view.end_of(frame))
+            },
+            (None, Some(largest)) => {
                 (quoted(largest)) " leads, with " (percent(view.share_now(largest.1))) " of " (nouns.row) "s"
             },
-            None => { "No " (nouns.cluster) " stands out" @if last > 0 { " at present" } },
+            (None, None) => { "No " (nouns.cluster) " stands out" },
         }
     };
     let news = [(new.first(), "The largest new one is "), (growing.first(), "Growing: ")];
