@@ -1,0 +1,60 @@
+"""The recipes of docs/querying.md, run as the page has them."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import duckdb
+import pytest
+
+PAGE = (Path(__file__).parents[2] / "docs/querying.md").read_text()
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def folder(binary, tmp_path_factory):
+    folder, commands = tmp_path_factory.mktemp("recipes"), tmp_path_factory.mktemp("bin")
+    (commands / "fitstream").symlink_to(binary)
+    environment = {**os.environ, "PATH": f"{commands}{os.pathsep}{os.environ['PATH']}"}
+    (script,) = blocks("sh")
+    subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture
+def truth(folder, tables, monkeypatch):
+    """Figures that are reached without `first_seen`."""
+    monkeypatch.chdir(folder)
+    posts, meters = tables("posts-out"), tables("meters-out")
+    days = "select distinct entity, local_date, total_kwh from members"
+    latest = "select cluster_id, len(features) from clusters where window_end = (select max(window_end) from windows)"
+    truth = {
+        "posts": posts.sql("select sum(accepted) from intake").fetchall()[0][0],
+        "rejected": posts.sql("select sum(rejected) from intake").fetchall()[0][0],
+        "words": dict(posts.sql(f"{latest} order by size desc, cluster_id").fetchall()),
+        "kwh": dict(meters.sql(f"select entity, sum(total_kwh) from ({days}) group by 1").fetchall()),
+    }
+    assert meters.sql("select sum(total_kwh) from members").fetchall()[0][0] > 10 * sum(truth["kwh"].values())
+    return truth
+
+
+def test_the_duckdb_recipes(truth):
+    largest, quarters, energy, rejects = (duckdb.connect().sql(query).fetchall() for query in blocks("sql"))
+    assert [row[0] for row in largest] == list(truth["words"])[:5]
+    assert sum(posts for _, posts, _ in quarters) == truth["posts"]
+    assert {meter: kwh for meter, kwh, _ in energy} == pytest.approx(truth["kwh"])
+    assert sum(events for _, events, _ in rejects) == truth["rejected"] > 0
+
+
+def test_the_polars_and_pyarrow_recipes(truth):
+    daily, words, energy = scopes = [{} for _ in blocks("python")]
+    for recipe, scope in zip(blocks("python"), scopes, strict=True):
+        exec(recipe, scope)
+    assert daily["daily"]["kwh"].sum() == pytest.approx(sum(truth["kwh"].values()))
+    assert dict(words["words"]["cluster_id"].value_counts().rows()) == truth["words"]
+    by_meter = {row["entity"]: row["total_kwh_sum"] for row in energy["energy"].to_pylist()}
+    assert by_meter == pytest.approx(truth["kwh"])
