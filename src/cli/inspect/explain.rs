@@ -97,10 +97,10 @@ fn explain(published: &Published, files: &WindowFiles, id: &str) -> Result<Vec<E
 }
 
 fn why(member: &MemberRow) -> String {
-    let fit = member.score.map(|score| format!(", with a score of {score:.2}")).unwrap_or_default();
+    let fit = member.score.map(|score| format!(" Its fit scores {score:.2}; higher is better.")).unwrap_or_default();
     let cause = match member.reason {
-        None if member.role == Role::Core => return format!("It is in the core, and fits this cluster best{fit}."),
-        None => return format!("FITS left it out of the core. It fits this cluster best{fit}."),
+        None if member.role == Role::Core => return format!("It is in the core that the clusters were found in.{fit}"),
+        None => return format!("FITS left it out of the core, and it joined the nearest cluster.{fit}"),
         Some(Reason::NoFeatures) => "It has no feature values; a post may be all stop words, links and handles.",
         Some(Reason::NoSelectedFeatures) => "FITS selected none of its feature values; they are too rare here.",
         Some(Reason::TooFewAlike) => "Too few rows are like it to make a cluster.",

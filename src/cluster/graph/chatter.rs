@@ -4,11 +4,14 @@
 //! share others, more often than the rest of the window has them.
 
 use super::space::Space;
-use super::sparse::{Sums, in_parts};
+use super::sparse::{Sparse, Sums, in_parts, keep_heaviest};
+use super::surprise::{LEADING_WORDS, is_beyond_chance};
 use crate::matrix::Feature;
 
 /// The depth from which a group is a topic. Topics are mostly above 0.2, and chatter is about 0.1.
 const DEEP: f32 = 0.15;
+/// Below this depth a group must also pass a test of significance, for few words and many rows give noise some depth.
+const BEYOND_DOUBT: f32 = 0.35;
 /// A stream with a smaller share of its rows in shallow groups has little chatter, and is judged more mildly.
 const CHATTY_SHARE: f32 = 0.15;
 const MILDEST: f32 = 0.5;
@@ -22,20 +25,27 @@ const FEWEST_ROWS_OF_A_BANNER: f32 = 10.0;
 pub struct Cohesion {
     /// For each member, its cosine to the sum of the others.
     pub fits: Vec<f32>,
-    /// What a member shares with the others beyond its best word and beyond chance, on average.
+    /// What a member shares with the others beyond its best word, on average. Zero if chance could explain it.
     depth: f32,
     /// Whether one word makes it a topic: a hashtag, or one that is too common here to be an everyday word.
     has_banner: bool,
 }
 
 pub struct Judge<'a> {
-    pub space: &'a Space,
-    pub features: &'a [Feature],
-    /// How many rows have each word.
-    pub rows_with: &'a [u32],
+    space: &'a Space,
+    features: &'a [Feature],
+    postings: Sparse,
+    /// How many words are common enough for a group to form around.
+    choices: usize,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    pub fn new(space: &'a Space, features: &'a [Feature]) -> Self {
+        let postings = space.rows.transpose(space.width);
+        let choices = postings.lines().filter(|rows| rows.len() >= super::FEWEST_ROWS).count();
+        Self { space, features, postings, choices }
+    }
+
     pub fn cohesions(&self, members: &[Vec<u32>]) -> Vec<Cohesion> {
         let parts = in_parts(members.len(), self.space.width, |groups, sums| {
             groups.map(|group| self.cohesion(&members[group], sums)).collect::<Vec<_>>()
@@ -45,13 +55,13 @@ impl Judge<'_> {
 
     fn cohesion(&self, members: &[u32], sums: &mut Sums) -> Cohesion {
         let rows = || members.iter().map(|&row| self.space.row(row));
-        let (fits, heaviest) = fits(self.space, members, sums);
+        let (fits, leading) = fits(self.space, members, sums);
 
         rows().for_each(|words| sums.extend(words.iter().map(|&(word, _)| (word, 1.0))));
         let (size, window) = (members.len() as f32, self.space.rows.height() as f32);
         let (per_other, per_outsider) = ((size - 1.0).max(1.0).recip(), (window - size + 1.0).recip());
         let beyond_chance = |word: u32| {
-            let (inside, all) = (sums.get(word), self.rows_with[word as usize] as f32);
+            let (inside, all) = (sums.get(word), self.postings.line(word as usize).len() as f32);
             ((inside - 1.0) * per_other - (all - inside) * per_outsider).max(0.0).sqrt()
         };
         let (mut shared, mut length) = (0.0, 0.0);
@@ -60,32 +70,32 @@ impl Judge<'_> {
                 words.iter().map(|it| beyond_chance(it.0)).fold((0.0, 0.0), |(sum, best), it| (sum + it, it.max(best)));
             (shared, length) = (shared + sum - best, length + words.len() as f32);
         }
-        let has_banner = heaviest.is_some_and(|word| {
+        let has_banner = leading.first().is_some_and(|&word| {
             let is_hashtag = self.features[word as usize].name.starts_with('#');
             let rows = sums.get(word);
             rows >= FEWEST_ROWS_OF_A_BANNER && (rows >= BANNER_SHARE * window || (is_hashtag && rows >= size / 2.0))
         });
         sums.drain().count();
-        Cohesion { fits, depth: shared / (size * length).sqrt().max(1.0), has_banner }
+        let depth = shared / (size * length).sqrt().max(1.0);
+        let is_real =
+            depth >= BEYOND_DOUBT || is_beyond_chance(&leading, &self.postings, self.space.rows.height(), self.choices);
+        Cohesion { fits, depth: if is_real { depth } else { 0.0 }, has_banner }
     }
 }
 
-/// Each member's cosine to the sum of the others, and the heaviest word of that sum.
-pub fn fits(space: &Space, members: &[u32], sums: &mut Sums) -> (Vec<f32>, Option<u32>) {
+/// Each member's cosine to the sum of the others, and the leading words of that sum.
+pub fn fits(space: &Space, members: &[u32], sums: &mut Sums) -> (Vec<f32>, Vec<u32>) {
     members.iter().for_each(|&row| sums.add_scaled(space.row(row), 1.0));
     let dot = |&row: &u32| space.row(row).iter().map(|&(word, weight)| weight * sums.get(word)).sum();
     let mut fits: Vec<f32> = members.iter().map(dot).collect();
-    let (mut square, mut heaviest) = (0.0, (None, 0.0));
-    for (word, sum) in sums.drain() {
-        square += sum * sum;
-        if sum > heaviest.1 {
-            heaviest = (Some(word), sum);
-        }
-    }
+    let mut words: Vec<_> = sums.drain().collect();
+    let square: f32 = words.iter().map(|(_, sum)| sum * sum).sum();
+    keep_heaviest(&mut words, 0, LEADING_WORDS);
+    words.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
     for fit in &mut fits {
         *fit = ((*fit - 1.0) / (square - 2.0 * *fit + 1.0).max(1.0).sqrt()).clamp(0.0, 1.0);
     }
-    (fits, heaviest.0)
+    (fits, words.into_iter().map(|(word, _)| word).collect())
 }
 
 /// Which groups are topics.

@@ -10,6 +10,7 @@ mod merge;
 mod neighbours;
 mod space;
 mod sparse;
+mod surprise;
 
 use self::assign::Standing;
 use self::space::{Groups, Space};
@@ -60,8 +61,6 @@ struct Window<'a> {
     selected: Space,
     /// The rows of each selected word.
     postings: Sparse,
-    /// How many rows have each word.
-    rows_with: Vec<u32>,
     groups: Groups,
     standings: Vec<Standing>,
 }
@@ -69,8 +68,7 @@ struct Window<'a> {
 impl<'a> Window<'a> {
     fn new(input: &'a Input) -> Self {
         let matrix = &input.patterns.matrix;
-        let rows_with = space::rows_with(matrix);
-        let idf = space::idf(&rows_with, matrix.height());
+        let idf = space::idf(matrix);
         let mut places = vec![None; matrix.width()];
         (0..).zip(&input.selection.columns).for_each(|(place, column)| {
             if let Some(slot) = places.get_mut(column.index()) {
@@ -82,7 +80,7 @@ impl<'a> Window<'a> {
         let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        Self { input, postings: selected.rows.transpose(selected.width), all, selected, rows_with, groups, standings }
+        Self { input, postings: selected.rows.transpose(selected.width), all, selected, groups, standings }
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -160,9 +158,7 @@ impl<'a> Window<'a> {
         let ungrouped = |words: &[_]| if words.is_empty() { Reason::NoSelectedFeatures } else { Reason::TooFewAlike };
         let mut fits: Vec<Fit> = self.selected.rows.lines().map(|words| Err(ungrouped(words))).collect();
         let members = self.groups.members();
-        let judge =
-            chatter::Judge { space: &self.all, features: &self.input.patterns.features, rows_with: &self.rows_with };
-        let cohesions = judge.cohesions(&members);
+        let cohesions = chatter::Judge::new(&self.all, &self.input.patterns.features).cohesions(&members);
         let topics = chatter::topics(&cohesions, &self.established());
         for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
             let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();

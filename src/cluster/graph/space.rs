@@ -62,16 +62,12 @@ impl Space {
     }
 }
 
-/// How many rows have each column.
-pub fn rows_with(matrix: &BinaryMatrix) -> Vec<u32> {
-    let mut rows_with = vec![0; matrix.width()];
-    matrix.lines().flatten().for_each(|column| rows_with[column.index()] += 1);
-    rows_with
-}
-
 /// The inverse document frequency of each column. It is tiny, but not zero, for one that all rows have.
-pub fn idf(rows_with: &[u32], rows: usize) -> Vec<f32> {
-    rows_with.iter().map(|&count| ((rows + 1) as f64 / f64::from(count.max(1))).ln() as f32).collect()
+pub fn idf(matrix: &BinaryMatrix) -> Vec<f32> {
+    let mut rows_with = vec![0u32; matrix.width()];
+    matrix.lines().flatten().for_each(|column| rows_with[column.index()] += 1);
+    let rows = matrix.height() as f64 + 1.0;
+    rows_with.into_iter().map(|count| (rows / f64::from(count.max(1))).ln() as f32).collect()
 }
 
 pub fn normalise(vector: &mut [Entry]) {

@@ -108,3 +108,14 @@ fn topics_that_grow_together_merge() {
     assert_eq!(found[0], "new new");
     assert!(found.contains(&"merged".to_owned()) && !found[3].contains(' '), "{found:?}");
 }
+
+#[test]
+fn posts_of_random_words_are_chatter() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut noise = |id| post(id, "10:00", &[(); 6].map(|()| format!("w{}", random.u32(0..300))).join(" "));
+    let posts = [(0..1500).map(&mut noise).collect(), topic(HARBOUR, "10:00", 20)].concat();
+    let members = run(&posts, "").table("out/members");
+    cluster_of(&members, "ferry");
+    let chatter = members.iter().filter(|row| row["reason"] == "chatter").count();
+    assert!(chatter >= 1350, "{chatter}");
+}
