@@ -26,8 +26,9 @@ const STORM_COPIES: u32 = 5;
 const SIGNATURE_WORDS: usize = 24;
 const PASSES: usize = 2;
 /// Modularity's resolution grows with the graph, so that its groups stay too fine rather than too coarse.
-const ROWS_FOR_A_STEP_OF_RESOLUTION: f32 = 50.0;
-const HIGHEST_RESOLUTION: f32 = 80.0;
+/// It is the lesser of these multiples of the rows and of their square root.
+const RESOLUTION_FOR_A_ROW: f32 = 0.02;
+const RESOLUTION_FOR_A_ROOT: f32 = 0.7;
 /// A row's cosine to its group: under the first it fits nothing. From the second on, it is no seed for
 /// a new group in the next window, and from the third on it simply stays.
 const WEAK_FIT: f32 = 0.03;
@@ -75,8 +76,10 @@ impl<'a> Window<'a> {
                 *slot = Some(place);
             }
         });
-        let selected = Space::new(matrix, &idf, input.selection.columns.len(), |column| places[column]);
-        let all = Space::new(matrix, &idf, matrix.width(), |column| Some(column as u32));
+        let (selected, all) = rayon::join(
+            || Space::new(matrix, &idf, input.selection.columns.len(), |column| places[column]),
+            || Space::new(matrix, &idf, matrix.width(), |column| Some(column as u32)),
+        );
         let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
@@ -111,7 +114,8 @@ impl<'a> Window<'a> {
         }
         let loose: Vec<u32> =
             self.input.selection.core.iter().filter(|row| !is_settled[row.index()]).map(|row| row.0).collect();
-        let resolution = (loose.len() as f32 / ROWS_FOR_A_STEP_OF_RESOLUTION).clamp(1.0, HIGHEST_RESOLUTION);
+        let rows = loose.len() as f32;
+        let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt()).max(1.0);
         let found = communities::find(&neighbours::graph(&self.selected, &loose), resolution);
         for nodes in found.members().into_iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
@@ -157,6 +161,8 @@ impl<'a> Window<'a> {
     fn drop_chatter(&mut self) -> Vec<Fit> {
         let ungrouped = |words: &[_]| if words.is_empty() { Reason::NoSelectedFeatures } else { Reason::TooFewAlike };
         let mut fits: Vec<Fit> = self.selected.rows.lines().map(|words| Err(ungrouped(words))).collect();
+        // The judge needs as much memory as these, which have done their work.
+        (self.selected.rows, self.postings) = Default::default();
         let members = self.groups.members();
         let cohesions = chatter::Judge::new(&self.all, &self.input.patterns.features).cohesions(&members);
         let topics = chatter::topics(&cohesions, &self.established());

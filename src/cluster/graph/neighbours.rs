@@ -10,7 +10,9 @@ const POSTINGS_FOR_A_ROW: usize = 160;
 /// An undirected graph on `rows`, which are numbered by their position. A link weighs its cosine.
 pub fn graph(space: &Space, rows: &[u32]) -> Sparse {
     let mut chosen = Sparse::default();
-    rows.iter().for_each(|&row| chosen.push(space.row(row).iter().copied()));
+    for &row in rows {
+        chosen.push(space.row(row).iter().copied());
+    }
     let postings = chosen.transpose(space.width);
 
     let nearest = Sparse::build(rows.len(), rows.len(), |row, sums, links| {
@@ -34,6 +36,8 @@ pub fn graph(space: &Space, rows: &[u32]) -> Sparse {
         links.extend(sums.drain().filter(|&(other, _)| other as usize != row));
         keep_heaviest(links, start, NEIGHBOURS);
     });
+
+    drop((chosen, postings));
 
     let backwards = nearest.transpose(rows.len());
     Sparse::build(rows.len(), rows.len(), |row, sums, links| {

@@ -46,13 +46,13 @@ pub struct Space {
 
 impl Space {
     /// `matrix` on the columns that `place` gives a position under `width`.
-    pub fn new(matrix: &BinaryMatrix, idf: &[f32], width: usize, place: impl Fn(usize) -> Option<u32> + Sync) -> Self {
-        let rows = Sparse::build(matrix.height(), 0, |row, _, entries| {
-            let start = entries.len();
-            let columns = matrix.line(Ix::new(row)).iter().map(|column| column.index());
-            entries.extend(columns.filter_map(|column| Some((place(column)?, idf[column]))));
-            normalise(&mut entries[start..]);
-        });
+    pub fn new(matrix: &BinaryMatrix, idf: &[f32], width: usize, place: impl Fn(usize) -> Option<u32>) -> Self {
+        let mut rows = Sparse::with_capacity(matrix.ones());
+        for columns in matrix.lines() {
+            normalise(
+                rows.push(columns.iter().filter_map(|column| Some((place(column.index())?, idf[column.index()])))),
+            );
+        }
         Self { rows, width }
     }
 

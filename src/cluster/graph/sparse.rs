@@ -44,9 +44,16 @@ impl Sparse {
         whole
     }
 
-    pub fn push(&mut self, line: impl IntoIterator<Item = Entry>) {
+    pub fn with_capacity(entries: usize) -> Self {
+        Self { starts: vec![0], entries: Vec::with_capacity(entries) }
+    }
+
+    /// Adds a line, and returns it.
+    pub fn push(&mut self, line: impl IntoIterator<Item = Entry>) -> &mut [Entry] {
+        let start = self.entries.len();
         self.entries.extend(line);
         self.starts.push(self.entries.len());
+        &mut self.entries[start..]
     }
 
     pub fn height(&self) -> usize {

@@ -4,7 +4,7 @@ use super::sparse::Sparse;
 
 pub const LEADING_WORDS: usize = 8;
 /// Clustering is no exhaustive search, so it finds less in noise than the best of all sets of words would.
-const SEARCH_POWER: f32 = 0.75;
+const SEARCH_POWER: f32 = 0.7;
 /// Of a pair's rarer word, so many rows are enough to tell.
 const MOST_ROWS_SAMPLED: usize = 256;
 
