@@ -46,16 +46,19 @@ def test_quality_on_labelled_sets(run, fitstream, data, tmp_path, name, nmi, ari
     score = json.loads(fitstream("score", tmp_path / "out", "--labels", posts, "--json"))
     assert score["nmi"] == pytest.approx(normalized_mutual_info_score(*pair), abs=1e-9)
     assert score["ari"] == pytest.approx(adjusted_rand_score(*pair), abs=1e-9)
-    assert score["nmi"] >= nmi and score["ari"] >= ari
-    assert sum(role == "core" for _, _, role in members) <= core * len(members)
+    in_core = mean(role == "core" for _, _, role in members)
+    print(f"{name}: {score['nmi']:.3f} / {score['ari']:.3f}, {in_core:.0%} in the core")
+    assert score["nmi"] >= nmi and score["ari"] >= ari and in_core <= core
 
 
 def assert_chatter_stays_out(database, posts):
     unassigned = {id for (id,) in database.sql("select id from members where cluster_id is null").fetchall()}
     on_topic, off_topic = ([post["id"] in unassigned for post in posts if ("label" in post) == on] for on in (1, 0))
-    assert sum(off_topic) >= 0.6 * len(off_topic)
-    assert sum(on_topic) <= 0.08 * len(on_topic)
-    assert database.sql("select count(*) from members where (cluster_id is null) = (reason is null)").fetchall()[0] == (0,)
+    print(f"unassigned: {mean(off_topic):.1%} of the chatter, {mean(on_topic):.1%} of the rest")
+    assert mean(off_topic) >= 0.6 and mean(on_topic) <= 0.08
+    assert database.sql("select count(*) from members where (cluster_id is null) = (reason is null)").fetchall()[0] == (
+        0,
+    )
 
 
 def test_chatter_stays_out(run, data):
@@ -82,10 +85,11 @@ def test_topics_last_through_a_live_event(run, data):
     (kept,) = database.sql("""
         select avg((a.cluster_id = b.cluster_id)::int) from members a join members b
         on a.id = b.id and b.window_end = a.window_end + interval 5 minutes""").fetchall()[0]
-    assert kept >= 0.85
-    assert database.sql("select min(assigned_count / row_count) from windows where not partial").fetchall()[0][0] >= 0.4
-    largest = "select max(size / row_count) from clusters join windows using (window_end) where not partial"
-    assert database.sql(largest).fetchall()[0][0] <= 0.5
+    assigned, largest = database.sql("""
+        select min(assigned_count / row_count), max(size / row_count)
+        from clusters join windows using (window_end) where not partial""").fetchall()[0]
+    print(f"{kept:.1%} keep their id; at least {assigned:.0%} assigned; the largest cluster has {largest:.0%}")
+    assert kept >= 0.85 and assigned >= 0.4 and largest <= 0.5
     labels = database.sql(
         "from clusters select label qualify rank() over (partition by window_end order by -size) <= 15"
     )
@@ -111,7 +115,9 @@ def test_real_messages_need_no_field_settings(run, data, name, accepted, skipped
     database = run(data / "wire" / f"{name}.jsonl", "window.size=all", "group_by=lang")
     counts = database.sql("select sum(accepted + duplicate), sum(skipped), sum(rejected) from intake").fetchall()[0]
     assert counts == (accepted, skipped, 0)
-    assert database.sql("select count(event_time) = count(*), bool_or(group_key = 'en') from members").fetchall()[0] == (
+    assert database.sql("select count(event_time) = count(*), bool_or(group_key = 'en') from members").fetchall()[
+        0
+    ] == (
         1,
         1,
     )
