@@ -8,11 +8,11 @@ use rust_stemmers::{Algorithm, Stemmer};
 /// What NLTK's lists lack, a line for each language: contractions, chat spellings and fillers.
 const MORE_STOP_WORDS: &str = include_str!("stop_words.txt");
 /// Stop words elsewhere that are words or names in English, so they say nothing of the language.
-const FALSE_FRIENDS: &str = "ai al als alt am ben bin come con dare den dig die din dir door dove ed el ei era ere \
-    est eu fare fat fed fin fine fit ford fora fun gut ha hade hat hay hem hun im lei lo lot ma man mar mate med \
-    mein men met mi mid min mine mit mod mon mot na net nada nog nu oft om op os para pas per pour pro sans sea seas \
-    sei sein sin sine sit son sono sue sui sur ta tab tag ten tend ti till ton tot um van var vi via vil vos war \
-    want wat wie wil wo ya yo zig dan hale sob ate tem sera este ali mesa ante";
+const FALSE_FRIENDS: &str = "\
+    ai al ali alt am ante ate ben bin come dan dare den die dig din dir door dove ed ei era ere eu fare fat fed \
+    fin fine fit fora ford fun gut ha hade hale hat hay hem hun im lei lot ma man mar mate med men mesa met mid \
+    min mine mit mod mon mot na net nog nu oft om op os per pour pro sans sea seas sein sin sine sit sob son sue \
+    sui ta tab tag ten tend till ton tot um van var vi via vil vos want war wat wil wo ya yo zig";
 
 /// In the order that breaks ties. The first few are common enough for one stop word to tell them.
 const LANGUAGES: &[(&str, Option<Algorithm>)] = &[
