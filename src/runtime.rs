@@ -41,6 +41,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
+/// Frees a value of so many rows. If that takes long, another thread does it.
+pub fn discard(value: impl Send + 'static, rows: usize) {
+    const ROWS_WORTH_A_TASK: usize = 5_000;
+    if rows >= ROWS_WORTH_A_TASK {
+        rayon::spawn(move || drop(value));
+    }
+}
+
 /// A thread's result. Its panic goes on in this thread.
 pub fn joined<T>(result: std::thread::Result<T>) -> T {
     result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))

@@ -13,7 +13,7 @@ use crate::pipeline::{self, Context, Decoded, Decoder, Options};
 use crate::runtime::{Patience, Stop};
 use crate::sink::TopicWriter;
 use crate::source::kafka::{KafkaMark, Reader, Signal, Topic};
-use crate::source::{Batch, Frame, InputFile};
+use crate::source::{Batch, InputFile};
 use crate::window::Shape;
 
 const RECORDS_SHOWN: usize = 5;
@@ -60,7 +60,7 @@ impl KindJob for Check<'_> {
         let patience = Patience::up_to(ANSWER_WITHIN);
         let batches =
             if source.input.is_empty() { latest_messages(config, &patience)? } else { first_records(config)? };
-        show_records(kind, config, &batches)?;
+        show_records(kind, config, batches)?;
         try_output(config, shape, &patience)
     }
 }
@@ -97,27 +97,27 @@ fn latest_messages(config: &Config, patience: &Patience) -> Result<Vec<Batch>> {
     Ok(batches)
 }
 
-fn show_records<K: Kind>(kind: K, config: &Config, batches: &[Batch]) -> Result<()> {
+fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Result<()> {
     let decoder = Decoder::new(Arc::new(kind), &config.source);
     let may_choose = K::WINDOW.from_rate && config.window.is_unset() && !config.source.input.is_empty();
     let needs_time = config.window.shape(K::WINDOW)? != Shape::All && !may_choose;
-    let line = |frame: &Frame, reject: &Reject| format!("{:>8}  {}: {}", frame.offset, reject.reason, reject.detail);
+    let line = |offset: i64, reject: &Reject| format!("{:>8}  {}: {}", offset, reject.reason, reject.detail);
     let (mut events, mut rejects, mut skipped) = (Vec::new(), Vec::new(), 0);
-    for (frame, decoded) in batches.iter().flat_map(|batch| decoder.decode(batch)) {
+    let source = batches.first().map(|batch| batch.source.clone()).unwrap_or_default();
+    let items = batches.into_iter().map(|batch| decoder.decode(batch));
+    for (offset, decoded) in
+        items.flat_map(|mut it| it.take_items().map(move |(at, item)| (it.batch.frames[at].offset, item)))
+    {
         match decoded {
             Decoded::Event(event) if needs_time && event.time.known().is_none() => {
-                rejects.push(line(frame, &pipeline::no_time()))
+                rejects.push(line(offset, &pipeline::no_time()))
             }
             Decoded::Event(event) => {
                 let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
                 let group = event.group.map(|group| format!(" [{group}]")).unwrap_or_default();
-                events.push(format!(
-                    "{:>8}  {time}{group}  {}",
-                    frame.offset,
-                    clipped(&serde_json::to_string(&event.body).unwrap_or_default(), 100)
-                ));
+                events.push(format!("{:>8}  {time}{group}  {}", offset, clipped(&K::outline(&event.body), 100)));
             }
-            Decoded::Rejected(reject) => rejects.push(line(frame, &reject)),
+            Decoded::Rejected(reject) => rejects.push(line(offset, &reject)),
             Decoded::Skipped => skipped += 1,
         }
     }
@@ -125,9 +125,7 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: &[Batch]) -> Result<
     let shown = events.iter().take(RECORDS_SHOWN).chain(rejects.iter().take(RECORDS_SHOWN));
     shown.map(|line| inert(line) + "\n").try_for_each(|line| print(&line))?;
     match rejects.first().filter(|_| events.is_empty()) {
-        Some(first) => {
-            Err(Error::input(&batches[0].source, format_args!("nothing decodes; at {}", first.trim_start())))
-        }
+        Some(first) => Err(Error::input(source, format_args!("nothing decodes; at {}", first.trim_start()))),
         None => Ok(()),
     }
 }

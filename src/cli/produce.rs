@@ -93,12 +93,10 @@ impl KindJob for Load<'_> {
         for file in InputFile::all(source)? {
             let file = file?;
             file.read(PartitionId(0), source, &mut |batch| {
-                let mut previous = None;
-                for (frame, decoded) in decoder.decode(&batch) {
-                    if previous.replace(std::ptr::from_ref(frame)) == Some(frame) {
-                        continue;
-                    }
-                    let event = if let Decoded::Event(event) = decoded { Some(event) } else { None };
+                let (mut previous, mut decoded) = (None, decoder.decode(batch));
+                for (at, item) in decoded.take_items().filter(|&(at, _)| previous.replace(at) != Some(at)) {
+                    let (batch, frame) = (&decoded.batch, &decoded.batch.frames[at]);
+                    let event = if let Decoded::Event(event) = item { Some(event) } else { None };
                     time = event.as_ref().map(|event| event.time).filter(|time| time.is_plausible()).unwrap_or(time);
                     let value = match batch.record(frame) {
                         Ok(Some(record)) if source.wants(&record) => record.to_portable_json(),

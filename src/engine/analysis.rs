@@ -10,7 +10,7 @@ use crate::cluster::{Clustering, Definer, Input, Label, Placement};
 use crate::fits::{RoundReport, Selection};
 use crate::kinds::{Gathered, Kind, Row, Rows};
 use crate::matrix::{ColumnIx, Ix, RowIx};
-use crate::model::{ClusterId, Stage, Text};
+use crate::model::{ClusterId, Stage, Text, Time};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Role, RoundCell, Snapshot, WindowRow};
 use crate::track::{self, Identity, Move, Past, RowKey};
 use crate::window::{ClosedBy, Shape, Window};
@@ -25,6 +25,7 @@ pub(super) struct Heading<'a> {
     pub partial: bool,
     pub cause: ClosedBy,
     pub delayed: usize,
+    pub previous_end: Option<Time>,
 }
 
 /// Adds the window to `snapshot`, and makes it the `past` of the next one.
@@ -40,7 +41,10 @@ pub(super) fn analyse<K: Kind>(
     let selection = timings.measure(Stage::Fits, || method.selector.select(&rows.patterns.matrix));
 
     let keys: Vec<_> = rows.rows.iter().map(|row| RowKey::of(&row.id)).collect();
-    let before: Vec<_> = keys.iter().map(|key| past.rows.get(key).copied()).collect();
+    // An id that comes again after the previous window is another event, unless it names a series.
+    let may_be_old = |row: &Row| row.series.is_some() || Some(row.time) < heading.previous_end;
+    let before: Vec<_> =
+        rows.rows.iter().zip(&keys).map(|(row, key)| past.rows.get(key).copied().filter(|_| may_be_old(row))).collect();
     let mut previous_labels = vec![None; rows.patterns.count()];
     for (row, before) in rows.rows.iter().zip(&before) {
         if let (Ok(pattern), Some(Some(label))) = (row.pattern, before) {
@@ -66,8 +70,8 @@ pub(super) fn analyse<K: Kind>(
             Found { heading, rows, selection: &selection, clustering: &clustering, identities, before, supports };
 
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
-        snapshot.clusters.extend(found.cluster_rows(kind));
-        snapshot.members.extend(found.member_rows());
+        let Snapshot { clusters, members, .. } = snapshot;
+        rayon::join(|| members.extend(found.member_rows()), || clusters.extend(found.cluster_rows(kind)));
         snapshot.features.extend(found.feature_rows());
         if heading.settings.shape != Shape::All {
             let ids = found.identities.iter().map(|identity| identity.id).collect();
@@ -93,7 +97,7 @@ struct Found<'a> {
 
 impl Found<'_> {
     fn window_row(&self, assigned: usize) -> WindowRow {
-        let Heading { settings, window, group, partial, cause, delayed } = *self.heading;
+        let Heading { settings, window, group, partial, cause, delayed, .. } = *self.heading;
         WindowRow {
             window_start: window.start,
             window_end: window.end,

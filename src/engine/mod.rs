@@ -19,6 +19,7 @@ pub use saving::{pack, unpack};
 use crate::error::{Error, Result};
 use crate::kinds::{Admission, Event, Kind};
 use crate::model::{ClusterId, KindName, Outcome, Span, Stage, StreamId, Text, Time, Timings};
+use crate::runtime::discard;
 use crate::tables::Snapshot;
 use crate::track::Past;
 use crate::window::{Arrival, ClosedBy, Grid, Held, Pane, Panes, Shape, Watermark, Window, WindowIx};
@@ -242,11 +243,26 @@ impl<K: Kind> Engine<K> {
             }
             let timings = &self.settings.timings;
             let rows = timings.measure(Stage::Rows, || self.kind.rows(index, &mut memory.carry, panes, window))?;
-            if !rows.rows.is_empty() {
-                let unseen = panes.since(memory.unseen_from).filter(|(pane, _)| pane.first < window.index);
-                let delayed = unseen.map(|(_, events)| events.len()).sum();
-                let heading =
-                    analysis::Heading { settings: &self.settings, window, group: key, partial, cause, delayed };
+            let unseen = panes.since(memory.unseen_from).filter(|(pane, _)| pane.first < window.index);
+            let delayed = unseen.map(|(_, events)| events.len()).sum();
+            // The rows stand by themselves, so what leaves can make room for the clustering.
+            while let Some((pane, events)) = panes.take_expired(window.index) {
+                let count = events.len();
+                self.kind.expire(index, &mut memory.carry, pane, &events);
+                self.held -= count;
+                discard(events, count);
+            }
+            let count = rows.rows.len();
+            if count > 0 {
+                let heading = analysis::Heading {
+                    settings: &self.settings,
+                    window,
+                    group: key,
+                    partial,
+                    cause,
+                    delayed,
+                    previous_end: memory.last_end,
+                };
                 analysis::analyse(
                     &*self.kind,
                     &rows,
@@ -258,10 +274,7 @@ impl<K: Kind> Engine<K> {
             }
             memory.last_end = Some(window.end);
             memory.unseen_from = self.progress.next_arrival;
-            while let Some((pane, events)) = panes.take_expired(window.index) {
-                self.held -= events.len();
-                self.kind.expire(index, &mut memory.carry, pane, &events);
-            }
+            discard(rows, count);
         }
         self.groups.retain(|_, group| group.panes.oldest().is_some() || group.memory.last_end.is_some());
         Ok(snapshot)

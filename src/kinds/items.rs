@@ -36,6 +36,10 @@ impl Item {
             + self.id.iter().chain(&self.text).chain(kept).map(|text| text.len() + 32).sum::<usize>()
     }
 
+    pub fn outline(&self) -> String {
+        format!("{}: {}", self.id.as_deref().unwrap_or("no id"), self.terms.names().collect::<Vec<_>>().join(", "))
+    }
+
     fn admitted_id(&self) -> &Text {
         self.id.as_ref().expect("admission gives every item an id")
     }

@@ -54,6 +54,9 @@ pub trait Kind: Send + Sync + 'static {
     /// About how much memory a body points to, so that the pipeline knows when to spill.
     fn heap_bytes(body: &Self::Body) -> usize;
 
+    /// A body in a line, for `check` to show.
+    fn outline(body: &Self::Body) -> String;
+
     /// Notes an event that is about to be held at `place`. An error ends the run.
     fn admit(
         &self,

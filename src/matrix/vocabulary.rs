@@ -53,7 +53,6 @@ impl Terms {
         Self(terms.concat())
     }
 
-    #[cfg(test)]
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.packed().filter_map(|term| term.rsplit(char::from(NAME_START)).next())
     }

@@ -2,13 +2,14 @@
 
 use std::sync::mpsc::sync_channel;
 
+use super::decode::DecodedBatch;
 use super::sorter::Sorter;
 use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kinds::{Event, Kind};
 use crate::model::{PartitionId, Stage, Text, Time};
 use crate::runtime::joined;
-use crate::source::Batch;
+
 use crate::window::{ClosedBy, Rate, Shape, Watermark};
 
 const BATCHES_READ_AHEAD: usize = 4;
@@ -19,7 +20,7 @@ pub struct Gathering<K: Kind> {
     sorter: Sorter<(PartitionId, Option<Text>, K::Body)>,
     rate: Rate,
     /// While no window is chosen and no record has had a time. If none ever has, they make one window.
-    untimed: Vec<Batch>,
+    untimed: Vec<DecodedBatch<K::Body>>,
     has_untimed_events: bool,
 }
 
@@ -49,12 +50,12 @@ impl<K: Kind> Gathering<K> {
         Self { sorter: Sorter::default(), rate: Rate::default(), untimed: Vec::new(), has_untimed_events: false }
     }
 
-    pub fn add(&mut self, stream: &mut Stream<K>, batch: Batch) -> Result<()> {
+    pub fn add(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
         stream.context.stop.check()?;
         if !stream.shape_is_open || stream.has_decoded {
-            return self.sort_in(stream, &batch);
+            return self.sort_in(stream, batch);
         }
-        let has_times = stream.has_times(&batch);
+        let has_times = batch.has_times();
         self.untimed.push(batch);
         self.has_untimed_events = has_times.map_or(self.has_untimed_events, |has_times| !has_times);
         if self.has_untimed_events && self.untimed.len() < MOST_UNTIMED_BATCHES { Ok(()) } else { self.settle(stream) }
@@ -66,15 +67,20 @@ impl<K: Kind> Gathering<K> {
             tracing::info!("the records have no time field, so all of them make one window (window.size=all)");
             stream.choose_shape(Shape::All);
         }
-        std::mem::take(&mut self.untimed).into_iter().try_for_each(|batch| self.sort_in(stream, &batch))
+        std::mem::take(&mut self.untimed).into_iter().try_for_each(|batch| self.sort_in(stream, batch))
     }
 
-    fn sort_in(&mut self, stream: &mut Stream<K>, batch: &Batch) -> Result<()> {
-        for event in stream.sift(batch, Time::now())? {
+    fn sort_in(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
+        let (partition, events) = (batch.batch.partition, stream.sift(batch, Time::now())?);
+        if stream.engine.grid().is_none() {
+            // One window holds everything, so the order does not matter.
+            return stream.admit_all(partition, events);
+        }
+        for event in events {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }
-            self.sorter.push(event.time, K::heap_bytes(&event.body), (batch.partition, event.group, event.body))?;
+            self.sorter.push(event.time, K::heap_bytes(&event.body), (partition, event.group, event.body))?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::PartitionId;
-use crate::source::InputFile;
+use crate::source::{Batch, InputFile};
 
 pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
     let settings = &stream.context.config.source;
@@ -20,17 +20,20 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
             continue;
         }
         stream.refuse_a_second_whole()?;
-        let first_new = mark.next;
+        let (first_new, next, decode) = (mark.next, &mut mark.next, stream.decoding());
+        let mut decode_new = move |mut batch: Batch| {
+            batch.frames.retain(|frame| frame.offset >= first_new);
+            if let Some(last) = batch.frames.last() {
+                // A last line that does not parse may be one that is still being written.
+                *next = last.offset + i64::from(batch.record(last).is_ok());
+            }
+            decode(batch)
+        };
+        // Framing, decoding and admitting each have a thread, so that the two serial steps leave no core idle.
+        let frame = |send: &mut dyn FnMut(Batch) -> Result<()>| file.read(partition, settings, send);
         read_ahead(
-            |send| file.read(partition, settings, send),
-            |mut batch| {
-                batch.frames.retain(|frame| frame.offset >= first_new);
-                if let Some(last) = batch.frames.last() {
-                    // A last line that does not parse may be one that is still being written.
-                    mark.next = last.offset + i64::from(batch.record(last).is_ok());
-                }
-                gathering.add(stream, batch)
-            },
+            move |send| read_ahead(frame, |batch| send(decode_new(batch))),
+            |batch| gathering.add(stream, batch),
         )?;
         file.refuse_ambiguity()?;
         if mark.next > 0 {

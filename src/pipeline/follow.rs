@@ -31,7 +31,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
         let received = queue.recv_timeout(TICK_EVERY);
         let waiting = received.is_err();
         match received {
-            Ok(Ok(batch)) => live.take(&batch)?,
+            Ok(Ok(batch)) => live.take(batch)?,
             // A pipe cannot be read again, so what came before the fault is committed first.
             Ok(Err(error)) => {
                 unreadable = Some(error);
@@ -42,7 +42,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
         }
         live.commit_if_due(waiting)?;
         if context.stop.is_requested() {
-            return queue.try_iter().take(8).flatten().try_for_each(|batch| live.take(&batch));
+            return queue.try_iter().take(8).flatten().try_for_each(|batch| live.take(batch));
         }
     })();
     live.finish(ended).map_err(|error| match error {

@@ -70,7 +70,7 @@ pub fn run_to_end<K: Kind>(stream: &mut Stream<K>, flush: bool) -> Result<()> {
             stream.refuse_a_second_whole()?;
             let written = batch.frames.last().and_then(|frame| frame.broker_time);
             last_written.insert(batch.partition, written.unwrap_or_else(Time::now));
-            gathering.add(stream, batch)
+            gathering.add(stream, stream.decoding()(batch))
         },
     )?;
     gathering.settle(stream)?;
@@ -121,14 +121,15 @@ pub fn run_live<K: Kind>(stream: &mut Stream<K>, book: Option<OffsetBook>) -> Re
                 live.commit()?;
             }
             signal.iter().for_each(|signal| note(live.stream, signal));
-            match &signal {
+            let waiting = signal.is_none();
+            match signal {
                 Some(Signal::Batch(batch, _)) => live.take(batch)?,
                 Some(Signal::Tick(tick)) => {
                     live.tick(&tick.at_end, tick.at_end.len() == tick.positions.len(), tick.at)?
                 }
                 _ => {}
             }
-            if !placing && live.commit_if_due(signal.is_none())? {
+            if !placing && live.commit_if_due(waiting)? {
                 book.note(&live.stream.keeper.state.positions.partitions);
             }
         })();

@@ -105,7 +105,7 @@ impl<'a> Keeper<'a> {
         let (shelf, timings) = (self.chain.shelf(), self.context.stats.timings.clone());
         self.submit(move || {
             timings.measure(Stage::Write, || {
-                Ok(Delivery { files: stager::stage_window(&shelf, &name, &snapshot)?, window: Some(end) })
+                Ok(Delivery { files: stager::stage_window(&shelf, &name, snapshot)?, window: Some(end) })
             })
         })
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
-use crate::model::{Outcome, PartitionId, Span, Stage, Time};
+use crate::model::{Outcome, PartitionId, Span, Time};
 use crate::runtime::lock;
 use crate::source::Batch;
 use crate::window::{Rate, Shape, Watermark};
@@ -39,12 +39,11 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         Self { stream, held_back, lateness, committed: Instant::now(), heard: Instant::now(), rate }
     }
 
-    pub fn take(&mut self, batch: &Batch) -> Result<()> {
+    pub fn take(&mut self, batch: Batch) -> Result<()> {
         let (now, partition, stream) = (Time::now(), batch.partition, &mut *self.stream);
-        let events = stream.sift(batch, now)?;
+        let events = stream.sift(stream.decoding()(batch), now)?;
         self.rate.iter_mut().for_each(|rate| events.iter().for_each(|event| rate.add(event.time)));
-        let timings = &stream.context.stats.timings;
-        timings.measure(Stage::Admit, || events.into_iter().try_for_each(|event| stream.admit(partition, event)))?;
+        stream.admit_all(partition, events)?;
         stream.keeper.state.positions.idle = false;
         self.heard = Instant::now();
         self.give_up_from(MOST_REJECTS_ALONE)?;

@@ -7,16 +7,17 @@ use bytes::Bytes;
 
 use crate::checkpoint::{Delivery, Shelf, StagedFile};
 use crate::error::Result;
-use crate::runtime::joined;
+use crate::runtime::{discard, joined};
 use crate::tables::{FileName, Snapshot, Table, TableName, to_parquet};
 
-const ROWS_WORTH_A_THREAD: usize = 10_000;
+const ROWS_WORTH_A_TASK: usize = 10_000;
 
+type Worker = JoinHandle<Result<Vec<Delivery>>>;
 type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
 
 /// Runs jobs in order. One may wait, and then the caller does: a slow store holds back the input.
 #[derive(Default)]
-pub struct Stager(Option<(SyncSender<Job>, JoinHandle<Result<Vec<Delivery>>>)>);
+pub struct Stager(Option<(SyncSender<Job>, Worker)>);
 
 impl Stager {
     pub fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
@@ -49,21 +50,18 @@ pub fn stage_table<T: Table>(shelf: &Shelf, name: &FileName, rows: &[T]) -> Resu
 }
 
 /// `windows` comes last, because it marks the window complete.
-pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: &Snapshot) -> Result<Vec<StagedFile>> {
-    let members = || stage_table(shelf, name, &snapshot.members);
-    let others = || {
-        let (clusters, features) =
-            (stage_table(shelf, name, &snapshot.clusters)?, stage_table(shelf, name, &snapshot.features)?);
-        Ok((clusters, features, stage_table(shelf, name, &snapshot.windows)?))
-    };
-    let (members, others): (_, Result<_>) = if snapshot.members.len() < ROWS_WORTH_A_THREAD {
-        (members(), others())
-    } else {
-        thread::scope(|scope| {
-            let others = scope.spawn(others);
-            (members(), joined(others.join()))
-        })
-    };
-    let (clusters, features, windows) = others?;
-    Ok(vec![clusters, members?, features, windows])
+pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: Snapshot) -> Result<Vec<StagedFile>> {
+    let members = || to_parquet(&snapshot.members);
+    let others = || [to_parquet(&snapshot.clusters), to_parquet(&snapshot.features), to_parquet(&snapshot.windows)];
+    let rows = snapshot.members.len();
+    let (members, [clusters, features, windows]) =
+        if rows < ROWS_WORTH_A_TASK { (members(), others()) } else { rayon::join(members, others) };
+    discard(snapshot, rows);
+    let files = [
+        (TableName::Clusters, clusters),
+        (TableName::Members, members),
+        (TableName::Features, features),
+        (TableName::Windows, windows),
+    ];
+    files.into_iter().map(|(table, bytes)| stage_bytes(shelf, table, name, bytes)).collect()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Context;
-use super::decode::{Decoded, Decoder};
+use super::decode::{Decoded, DecodedBatch, Decoder};
 use super::keeper::{Claim, Keeper};
 use super::ledger::Ledger;
 use crate::engine::{Engine, EngineSettings};
@@ -23,7 +23,7 @@ pub struct Stream<'a, K: Kind> {
     /// Whether this run has got an event out of any record, if only a late one.
     pub has_decoded: bool,
     kind: Arc<K>,
-    decoder: Decoder<K>,
+    decoder: Arc<Decoder<K>>,
 }
 
 impl<'a, K: Kind> Stream<'a, K> {
@@ -34,7 +34,7 @@ impl<'a, K: Kind> Stream<'a, K> {
         keeper.restore(&mut engine)?;
         let shape_is_open =
             K::WINDOW.from_rate && context.config.window.is_unset() && keeper.is_fresh() && context.shards.is_none();
-        let decoder = Decoder::new(kind.clone(), &context.config.source);
+        let decoder = Arc::new(Decoder::new(kind.clone(), &context.config.source));
         Ok(Self {
             context,
             engine,
@@ -54,27 +54,21 @@ impl<'a, K: Kind> Stream<'a, K> {
         self.engine = new_engine(self.context, &self.kind, &self.keeper);
     }
 
-    /// Whether any event of the batch has a time, if it has events at all. Nothing is accounted for.
-    pub fn has_times(&self, batch: &Batch) -> Option<bool> {
-        let decoded = self.decoder.decode(batch);
-        decoded
-            .filter_map(
-                |(_, item)| if let Decoded::Event(event) = item { Some(event.time.known().is_some()) } else { None },
-            )
-            .max()
+    /// A function that decodes a batch, for any thread to call.
+    pub fn decoding(&self) -> impl Fn(Batch) -> DecodedBatch<K::Body> + Send + use<'a, K> {
+        let (decoder, timings) = (self.decoder.clone(), &self.context.stats.timings);
+        move |batch| timings.measure(Stage::Decode, || decoder.decode(batch))
     }
 
-    /// Decodes a batch, accounts for what is skipped or rejected, and returns the rest.
-    pub fn sift(&mut self, batch: &Batch, now: Time) -> Result<Vec<Event<K::Body>>> {
+    /// Accounts for what is skipped or rejected, and returns the rest.
+    pub fn sift(&mut self, mut decoded: DecodedBatch<K::Body>, now: Time) -> Result<Vec<Event<K::Body>>> {
+        let (items, batch) = (decoded.take_items(), &decoded.batch);
         let Some((first, last)) = batch.frames.first().zip(batch.frames.last()) else { return Ok(Vec::new()) };
         self.ledger.cover(&batch.source, batch.partition, first.offset, last.offset);
         self.context.stats.figures().records += batch.frames.len() as u64;
-        let decoded: Vec<_> =
-            self.context.stats.timings.measure(Stage::Decode, || self.decoder.decode(batch).collect());
-
         let keeps_clocks = self.context.is_live() || self.context.config.source.input.is_empty();
-        let mut events: Vec<Event<K::Body>> = Vec::with_capacity(decoded.len());
-        for (frame, item) in decoded {
+        let mut events: Vec<Event<K::Body>> = Vec::with_capacity(batch.frames.len());
+        for (at, item) in items {
             let reject = match item {
                 Decoded::Skipped => {
                     self.ledger.count(batch.partition, Outcome::Skipped);
@@ -100,7 +94,7 @@ impl<'a, K: Kind> Stream<'a, K> {
             };
             self.ledger.reject(
                 batch,
-                frame,
+                &batch.frames[at],
                 reject,
                 events.last().map(|event| event.time),
                 self.context.config.output.text,
@@ -143,6 +137,11 @@ impl<'a, K: Kind> Stream<'a, K> {
     pub fn admit(&mut self, partition: PartitionId, event: Event<K::Body>) -> Result<()> {
         self.ledger.count(partition, self.engine.admit(event)?);
         Ok(())
+    }
+
+    pub fn admit_all(&mut self, partition: PartitionId, events: Vec<Event<K::Body>>) -> Result<()> {
+        let timings = &self.context.stats.timings;
+        timings.measure(Stage::Admit, || events.into_iter().try_for_each(|event| self.admit(partition, event)))
     }
 
     /// Closes every window that the watermark has passed, unless a signal comes first.

@@ -9,17 +9,24 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::ColumnPath;
+use rayon::prelude::*;
 
 use super::{Table, TableName};
 
 /// Goes up when a reader of the previous version would misread a table. New columns do not count.
 pub const FORMAT_VERSION: u32 = 1;
 const FORMAT_KEY: &str = "fitstream.format";
-/// Keeps the Arrow copy of a large table small, and its 32-bit offsets from overflowing.
-const ROWS_AT_A_TIME: usize = 8192;
+/// Also keeps the Arrow copy of a large table small, and its 32-bit offsets from overflowing.
+const ROWS_IN_A_GROUP: usize = 16_384;
+/// Below the first, and in these columns, a dictionary costs more than it saves.
+const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
+const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total_kwh", "base_kwh", "expected_kwh"];
 const IN_MEMORY: &str = "a batch that follows its schema can be written to memory";
 
 pub fn schema(table: TableName) -> SchemaRef {
@@ -32,23 +39,49 @@ fn batch<T: Table>(rows: &[T]) -> RecordBatch {
     RecordBatch::try_new(schema(T::NAME), columns).expect("the columns come from the same declaration as the schema")
 }
 
+/// Row groups are encoded on all threads. Their size is fixed, so the threads do not show in the bytes.
 pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
-    parquet_of(T::NAME, rows.chunks(ROWS_AT_A_TIME).map(batch))
+    let (mut file, columns) = start_parquet(T::NAME, rows.len());
+    let encode = |(at, rows): (usize, &[T])| -> parquet::errors::Result<Vec<ArrowColumnChunk>> {
+        let (batch, mut writers) = (batch(rows), columns.create_column_writers(at)?.into_iter());
+        let mut chunks = Vec::new();
+        for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
+            for (leaf, mut writer) in compute_leaves(field, column)?.iter().zip(&mut writers) {
+                writer.write(leaf)?;
+                chunks.push(writer.close()?);
+            }
+        }
+        Ok(chunks)
+    };
+    let groups: Vec<_> = rows.par_chunks(ROWS_IN_A_GROUP).enumerate().map(encode).collect();
+    for chunks in groups {
+        let mut group = file.next_row_group().expect(IN_MEMORY);
+        chunks.expect(IN_MEMORY).into_iter().for_each(|chunk| chunk.append_to_row_group(&mut group).expect(IN_MEMORY));
+        group.close().expect(IN_MEMORY);
+    }
+    file.into_inner().expect(IN_MEMORY).into()
 }
 
 pub fn empty_parquet(table: TableName) -> Bytes {
-    parquet_of(table, std::iter::empty())
+    start_parquet(table, 0).0.into_inner().expect(IN_MEMORY).into()
 }
 
-fn parquet_of(table: TableName, batches: impl Iterator<Item = RecordBatch>) -> Bytes {
-    let properties = WriterProperties::builder()
+fn start_parquet(table: TableName, rows: usize) -> (SerializedFileWriter<Vec<u8>>, ArrowRowGroupWriterFactory) {
+    let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_key_value_metadata(Some(vec![KeyValue::new(FORMAT_KEY.to_owned(), FORMAT_VERSION.to_string())]))
-        .build();
-    let mut writer = ArrowWriter::try_new(Vec::new(), schema(table), Some(properties)).expect(IN_MEMORY);
-    batches.for_each(|batch| writer.write(&batch).expect(IN_MEMORY));
-    writer.into_inner().expect(IN_MEMORY).into()
+        .set_dictionary_enabled(rows >= FEWEST_ROWS_FOR_A_DICTIONARY)
+        .set_offset_index_disabled(true)
+        .set_key_value_metadata(Some(vec![KeyValue::new(FORMAT_KEY.to_owned(), FORMAT_VERSION.to_string())]));
+    for column in MOSTLY_DISTINCT {
+        properties = properties.set_column_dictionary_enabled((*column).into(), false);
+    }
+    // No query can use the least and greatest word of a list, and finding them is slow.
+    let words = ColumnPath::new(["features", "list", "element"].map(str::to_owned).into());
+    let properties = properties.set_column_statistics_enabled(words, EnabledStatistics::None).build();
+    ArrowWriter::try_new(Vec::new(), schema(table), Some(properties))
+        .and_then(ArrowWriter::into_serialized_writer)
+        .expect(IN_MEMORY)
 }
 
 pub fn to_arrow_stream<T: Table>(rows: &[T]) -> Vec<u8> {

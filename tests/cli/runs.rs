@@ -263,3 +263,12 @@ fn the_demos_run_through_kafka_and_end_with_a_report() {
         assert_eq!(scratch.table(&format!("{folder}/intake"))[0]["source"], "demo");
     }
 }
+
+#[test]
+fn an_id_that_comes_again_in_a_later_window_is_seen_anew() {
+    let scratch = Scratch::new();
+    scratch.write_lines("in.jsonl", ["10:01", "10:11", "10:21"].map(|clock| post(7, clock, "storm")));
+    scratch.run("run --kind posts -i in.jsonl --set window.size=10m --set window.slide=10m").succeeds();
+    let first_seen = scratch.table("out/members").iter().filter(|row| row["first_seen"] == true).count();
+    assert_eq!((outcomes(&scratch), first_seen), ([3, 0, 0, 0, 0], 3));
+}

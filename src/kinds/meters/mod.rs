@@ -198,6 +198,10 @@ impl Kind for Meters {
         self.decoder.decode(record, scratch, events)
     }
 
+    fn outline(body: &Reading) -> String {
+        body.outline()
+    }
+
     fn heap_bytes(body: &Reading) -> usize {
         body.heap_bytes()
     }

@@ -112,6 +112,10 @@ impl Kind for Prices {
         Ok(())
     }
 
+    fn outline(body: &Reading) -> String {
+        body.outline()
+    }
+
     fn heap_bytes(body: &Reading) -> usize {
         body.heap_bytes()
     }

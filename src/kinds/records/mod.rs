@@ -173,6 +173,10 @@ impl Kind for Records {
         Ok(())
     }
 
+    fn outline(body: &Item) -> String {
+        body.outline()
+    }
+
     fn heap_bytes(body: &Item) -> usize {
         body.heap_bytes()
     }

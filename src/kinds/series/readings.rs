@@ -31,6 +31,9 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn outline(&self) -> String {
+        format!("{}: {}{}", self.source.entity, self.value, if self.is_power { " kW" } else { "" })
+    }
     pub fn plain(source: Arc<Source>, value: f64) -> Self {
         Self { source, value, is_power: false, seconds: 0, again_after_minutes: 0 }
     }

@@ -69,6 +69,10 @@ impl<K: Kind> Kind for Capture<K> {
         self.kind().decode(record, scratch, events)
     }
 
+    fn outline(body: &Self::Body) -> String {
+        K::outline(body)
+    }
+
     fn heap_bytes(body: &K::Body) -> usize {
         K::heap_bytes(body)
     }
