@@ -12,3 +12,4 @@ mod relay;
 mod reports;
 mod runs;
 mod series;
+mod stored;
