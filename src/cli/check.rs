@@ -50,7 +50,11 @@ impl KindJob for Check<'_> {
         let shape = config.window.shape(K::WINDOW)?;
         let names_kafka = source.brokers.is_some() || source.topic.is_some();
         if source.input.is_empty() && (names_kafka || self.connect) {
-            Topic::new(&source.origin()?.0, source.origin()?.1)?;
+            let (cluster, topic) = source.origin()?;
+            // What the client lacks, such as a login, may yet come from the run's environment.
+            if let Err(error) = Topic::new(&cluster, topic) {
+                tracing::warn!("a run will need more: {error}");
+            }
         }
         config.output.destination(source)?;
         print(&format!("Settings  are valid: {}, {shape}\n", config.kind))?;

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use jiff::tz::TimeZone;
-
+use super::inspect::when::local;
 use super::settings::OutputArgs;
 use super::terminal::{inert, print};
 use crate::error::{Error, Result};
-use crate::model::Time;
+
 use crate::report::{self, Scope};
 use crate::source::Stamp;
-use crate::tables::WindowRow;
 
 /// Write one self-contained HTML report
 #[derive(clap::Args)]
@@ -21,10 +19,10 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     /// Only windows that end after this time, such as "2024-06-01 18:30" in the output's time zone
-    #[arg(long, value_name = "TIME", value_parser = stamp)]
+    #[arg(long, value_name = "TIME")]
     from: Option<Stamp>,
     /// Only windows that end by this time; a date is the midnight that starts it
-    #[arg(long, value_name = "TIME", value_parser = stamp)]
+    #[arg(long, value_name = "TIME")]
     to: Option<Stamp>,
     /// Only this value of `group_by`
     #[arg(long, value_name = "KEY")]
@@ -34,22 +32,15 @@ pub struct Args {
     html: PathBuf,
 }
 
-fn stamp(text: &str) -> Result<Stamp, &'static str> {
-    let instant = text.trim().parse::<jiff::Timestamp>().map(|instant| Stamp::Instant(instant.into()));
-    instant.or_else(|_| text.trim().parse().map(Stamp::Local)).map_err(|_| "write it like \"2024-06-01 18:30\"")
-}
-
 impl Args {
     pub fn execute(self) -> Result<()> {
         let published = self.output.open()?;
-        let first: Vec<WindowRow> = published.read(&published.windows()[0])?;
-        let zone = first.first().and_then(|window| TimeZone::get(&window.timezone).ok()).unwrap_or(TimeZone::UTC);
+        let zone = published.zone()?;
         let [from, to] = [self.from, self.to].map(|stamp| stamp.map(|stamp| stamp.resolve(&zone)));
         let scope = Scope { from, to, group: self.group };
         let windows = published.windows();
         if scope.select(windows).is_empty() {
-            let local = |time: Time| time.zoned(&zone).strftime("%Y-%m-%d %H:%M:%S").to_string();
-            let (first, last) = (local(windows[0].end), local(windows[windows.len() - 1].end));
+            let [first, last] = [windows[0].end, windows[windows.len() - 1].end].map(|end| local(end, &zone));
             return Err(Error::Usage(format!(
                 "no window ends after --from and by --to; the first ends at {first} and the last at {last}"
             )));

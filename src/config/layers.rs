@@ -220,7 +220,7 @@ mod tests {
     #[test]
     fn an_unknown_key_suggests_the_nearest_or_its_own_section() {
         assert!(complaint("[window]\nsise = '1h'", &[]).contains("did you mean `window.size`"));
-        assert!(complaint("", &["brokers=localhost"]).contains("did you mean `source.brokers`"));
+        assert!(complaint("", &["brokers=localhost"]).contains("did you mean `output.brokers` or `source.brokers`"));
         assert!(complaint("[source]\ntimezone = 'UTC'", &[]).contains("did you mean `timezone`"));
     }
 

@@ -107,7 +107,7 @@ impl Batch {
             Content::Tombstone => return Ok(None),
             Content::Refused(reject) => return Err((**reject).clone()),
         };
-        let origin = self.survey.as_deref().map(|survey| Origin { survey, offset: frame.offset });
+        let origin = self.survey.as_deref().map(|survey| Origin { file: &self.source, survey, offset: frame.offset });
         Ok(Some(Record { fields, broker_time: frame.broker_time, conventions: self.conventions, origin }))
     }
 }

@@ -24,6 +24,7 @@ pub struct Conventions {
 /// A record's place in a file, whose other records may settle what it leaves open.
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
+    pub file: &'a str,
     pub(super) survey: &'a Survey,
     pub(super) offset: i64,
 }
@@ -118,7 +119,7 @@ impl<'a> Record<'a> {
 
     fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {
         let detail = format!("the input does not settle whether {text:.40} {fix}");
-        if let Some(Origin { survey, offset }) = self.origin {
+        if let Some(Origin { survey, offset, .. }) = self.origin {
             survey.doubt(offset, &detail);
         }
         Reject::new(reason, detail)

@@ -32,3 +32,15 @@ impl fmt::Display for Stamp {
         }
     }
 }
+
+/// As on the command line: ISO 8601 alone, because no file is there to settle other spellings.
+impl std::str::FromStr for Stamp {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let instant = text.trim().parse::<jiff::Timestamp>().map(|instant| Self::Instant(instant.into()));
+        instant
+            .or_else(|_| text.trim().parse().map(Self::Local))
+            .map_err(|_| "it is not a time such as \"2024-06-01 18:30\"")
+    }
+}

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
-use super::{FileName, MemberRow, Table, TableName, codec};
+use super::{FileName, MemberRow, Table, TableName, WindowRow, codec};
 use crate::error::{Error, Result};
 use crate::model::{StreamId, Time};
 use crate::store::Store;
@@ -42,6 +43,11 @@ impl Published {
     /// Oldest first, and never empty.
     pub fn windows(&self) -> &[WindowFiles] {
         &self.windows
+    }
+
+    /// The time zone that the output was made in.
+    pub fn zone(&self) -> Result<TimeZone> {
+        Ok(self.read::<WindowRow>(&self.windows[0])?.first().map_or(TimeZone::UTC, WindowRow::zone))
     }
 
     /// One window's rows of `windows`, `clusters`, `members` or `features`.

@@ -1,6 +1,7 @@
 //! The six tables. `docs/output.md` says what each column means.
 
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
 use super::cell::{Cell, List, columns, word_cells};
 use crate::fits::{Axis, Order};
@@ -195,5 +196,11 @@ columns! {
         raw: Option<Text>,
         /// The time of the good event before it in its partition, which places it in a report.
         near_time: Option<Time>,
+    }
+}
+
+impl WindowRow {
+    pub fn zone(&self) -> TimeZone {
+        TimeZone::get(&self.timezone).unwrap_or(TimeZone::UTC)
     }
 }

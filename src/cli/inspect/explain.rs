@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::layout::{TEXT_WIDTH, counted, facts, json, listed, percent, row_noun, share, table};
-use super::when::{WindowArg, local, period_of, zone_of};
+use super::when::{WindowArg, local, period_of};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{clipped, grouped, print};
 use crate::error::{Error, Result};
@@ -128,7 +128,7 @@ impl Explanation {
         let kept = member.kept.0.iter().flat_map(|pairs| pairs.iter()).map(|(name, value)| format!("{name}={value}"));
         let mut text = facts([
             ("Row", member.id.to_string()),
-            ("Time", member.event_time.map(|time| local(time, &zone_of(window))).unwrap_or_default()),
+            ("Time", member.event_time.map(|time| local(time, &window.zone())).unwrap_or_default()),
             ("Window", period_of(window)),
             ("Group", member.group_key.to_string()),
             ("Kept", listed(kept)),

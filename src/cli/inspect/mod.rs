@@ -5,7 +5,7 @@ mod layout;
 mod score;
 pub mod show;
 mod sweep;
-mod when;
+pub mod when;
 
 use crate::error::Result;
 

@@ -91,7 +91,7 @@ impl KindJob for Sweep<'_> {
 
     fn run<K: Kind>(self, kind: K) -> Result<String> {
         let (config, args) = (&self.context.config, self.args);
-        let capture = Capture::new(kind, args.window.time(&config.timezone)?);
+        let capture = Capture::new(kind, args.window.time(&config.timezone));
         KindJob::run(self.context, capture.clone())?;
         let (window, rows) =
             capture.take().ok_or_else(|| Error::Usage("no window of the input has that time".to_owned()))?;

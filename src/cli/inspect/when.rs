@@ -11,29 +11,20 @@ use crate::tables::{Published, WindowFiles, WindowRow};
 pub struct WindowArg {
     /// The first window that ends at or after this time, such as "2024-06-01 18:30" in the output's time zone
     #[arg(long, value_name = "TIME")]
-    window: Option<String>,
+    window: Option<Stamp>,
 }
 
 impl WindowArg {
-    pub fn time(&self, zone: &TimeZone) -> Result<Option<Time>> {
-        let parse = |text: &str| {
-            let stamp = text.parse::<jiff::Timestamp>().map(|instant| Stamp::Instant(instant.into()));
-            let stamp = stamp.or_else(|_| text.parse().map(Stamp::Local));
-            let problem = |_| Error::Usage(format!("--window: {text:?} is not a time such as \"2024-06-01 18:30\""));
-            stamp.map(|stamp| stamp.resolve(zone)).map_err(problem)
-        };
-        self.window.as_deref().map(str::trim).map(parse).transpose()
+    pub fn time(&self, zone: &TimeZone) -> Option<Time> {
+        self.window.map(|stamp| stamp.resolve(zone))
     }
 
     /// The windows to look in, oldest first: the chosen one, or else all.
     pub fn candidates<'a>(&self, published: &'a Published) -> Result<&'a [WindowFiles]> {
         let windows = published.windows();
-        if self.window.is_none() {
-            return Ok(windows);
-        }
-        let first: Vec<WindowRow> = published.read(&windows[0])?;
-        let zone = first.first().map_or(TimeZone::UTC, zone_of);
-        let time = self.time(&zone)?.unwrap_or(Time::EPOCH);
+        let Some(stamp) = self.window else { return Ok(windows) };
+        let zone = published.zone()?;
+        let time = stamp.resolve(&zone);
         let at = windows.partition_point(|window| window.end < time);
         let starts_in_time = |window| Ok(published.read::<WindowRow>(window)?.iter().any(|it| it.window_start <= time));
         if windows.get(at).map_or(Ok::<_, Error>(false), starts_in_time)? {
@@ -47,10 +38,6 @@ impl WindowArg {
     pub fn choose<'a>(&self, published: &'a Published) -> Result<&'a WindowFiles> {
         self.candidates(published).map(|windows| &windows[windows.len() - 1])
     }
-}
-
-pub fn zone_of(window: &WindowRow) -> TimeZone {
-    TimeZone::get(&window.timezone).unwrap_or(TimeZone::UTC)
 }
 
 pub fn local(time: Time, zone: &TimeZone) -> String {
@@ -69,5 +56,5 @@ pub fn period(start: Time, end: Time, zone: &TimeZone) -> String {
 }
 
 pub fn period_of(window: &WindowRow) -> String {
-    period(window.window_start, window.window_end, &zone_of(window))
+    period(window.window_start, window.window_end, &window.zone())
 }

@@ -23,6 +23,8 @@ use crate::model::Reason;
 const FEWEST_ROWS: usize = 3;
 /// So many copies of one row are a cluster even if nothing else is like them.
 const STORM_COPIES: u32 = 5;
+/// A core of so few rows saves no time, and can miss a topic.
+const FEW_ROWS: usize = 200;
 const SIGNATURE_WORDS: usize = 24;
 const PASSES: usize = 2;
 /// Modularity's resolution grows with the graph, so that its groups stay too fine rather than too coarse.
@@ -101,7 +103,21 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// Finds fine groups among the core rows that no previous cluster fits fairly.
+    /// The core, and the rows that share no word with it, as those of a topic of one hashtag do. In a small window, all rows.
+    fn seeds(&self) -> impl Iterator<Item = u32> {
+        let count = self.standings.len();
+        let (mut is_core, mut in_core) = (vec![count <= FEW_ROWS; count], vec![false; self.selected.width]);
+        for row in &self.input.selection.core {
+            is_core[row.index()] = true;
+            self.selected.row(row.0).iter().for_each(|&(word, _)| in_core[word as usize] = true);
+        }
+        (0..count as u32).filter(move |&row| {
+            let words = self.selected.row(row);
+            !words.is_empty() && (is_core[row as usize] || words.iter().all(|&(word, _)| !in_core[word as usize]))
+        })
+    }
+
+    /// Finds fine groups among the seeds that no previous cluster fits fairly.
     fn seed(&mut self) {
         let members = self.groups.members();
         let fits = in_parts(members.len(), self.all.width, |groups, sums| {
@@ -112,8 +128,7 @@ impl<'a> Window<'a> {
             is_settled[row as usize] = fit >= FAIR_FIT;
             self.standings[row as usize].is_sure = fit >= FIRM_FIT;
         }
-        let loose: Vec<u32> =
-            self.input.selection.core.iter().filter(|row| !is_settled[row.index()]).map(|row| row.0).collect();
+        let loose: Vec<u32> = self.seeds().filter(|&row| !is_settled[row as usize]).collect();
         let rows = loose.len() as f32;
         let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt()).max(1.0);
         let found = communities::find(&neighbours::graph(&self.selected, &loose), resolution);

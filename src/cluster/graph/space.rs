@@ -3,6 +3,9 @@
 use super::sparse::{Entry, Sparse};
 use crate::matrix::{BinaryMatrix, Ix};
 
+/// Words that nearly all rows have still count a little, or a topic would vanish once it fills its window.
+const LEAST_IDF: f64 = 0.3;
+
 /// The group of each row, if it has one. Groups are numbered from zero, and may be empty.
 #[derive(Clone)]
 pub struct Groups {
@@ -62,12 +65,12 @@ impl Space {
     }
 }
 
-/// The inverse document frequency of each column. It is tiny, but not zero, for one that all rows have.
+/// The inverse document frequency of each column.
 pub fn idf(matrix: &BinaryMatrix) -> Vec<f32> {
     let mut rows_with = vec![0u32; matrix.width()];
     matrix.lines().flatten().for_each(|column| rows_with[column.index()] += 1);
     let rows = matrix.height() as f64 + 1.0;
-    rows_with.into_iter().map(|count| (rows / f64::from(count.max(1))).ln() as f32).collect()
+    rows_with.into_iter().map(|count| (rows / f64::from(count.max(1))).ln().max(LEAST_IDF) as f32).collect()
 }
 
 pub fn normalise(vector: &mut [Entry]) {

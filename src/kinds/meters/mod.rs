@@ -94,6 +94,8 @@ impl Meters {
             }
             _ => common.cluster.clusterer_for(default, scope)?,
         };
+        // The other methods see the selected slots alone, so three of them would hide most schedules.
+        let depth = if common.cluster.method(default) == MethodName::Schedules { 3 } else { slots.shown.len() as u32 };
         let threshold = Threshold::Share(Share::try_from(0.05).expect("a share"));
         Ok(Self {
             decoder: Decoder::new(common, settings),
@@ -108,7 +110,7 @@ impl Meters {
             told_of_repeated_hour: Once::new(),
             told_of_sparse_days: Once::new(),
             method: Method {
-                selector: common.selector(&[Round::fixed(0.95, threshold, 3, Order::Commonest)]),
+                selector: common.selector(&[Round::fixed(0.95, threshold, depth, Order::Commonest)]),
                 clusterer,
             },
         })

@@ -9,6 +9,8 @@ const MOST_SCHEDULES: usize = 12;
 /// A split must gain this share of the variance, and as much as this many rows hold.
 const SPLIT_SHARE: f64 = 0.02;
 const SPLIT_ROWS: f64 = 4.0;
+/// With few rows, it is enough to set this share of a day's slots right.
+const PLAIN_SHARE_OF_SLOTS: f64 = 1.0 / 3.0;
 /// A schedule that lives on goes only when it is worth this much less than a split, so that none flickers.
 const STAYING_SHARE: f64 = 0.25;
 /// The previous window's schedules stand unless a fresh start explains this much more of the variance.
@@ -38,7 +40,8 @@ impl Clusterer for Schedules {
         let (days, day_of) = Days::new(input.patterns, self.slots.shown.len());
         let points = Points::new(input, Scope { binary: true, ..self.scope });
         let variance = days.error(&days.assign(days.centroids(std::iter::repeat(Some(0)))));
-        let bar = variance * SPLIT_SHARE.max(SPLIT_ROWS / days.weights.iter().sum::<f64>()).min(0.5);
+        let of_a_few_rows = variance * (SPLIT_ROWS / days.weights.iter().sum::<f64>()).min(0.5);
+        let bar = (variance * SPLIT_SHARE).max(of_a_few_rows.min(PLAIN_SHARE_OF_SLOTS * days.slots as f64));
 
         let ward = self.ward(&points);
         let mut groups = vec![None; days.weights.len()];
@@ -93,18 +96,19 @@ impl Schedules {
 
     fn settle(&self, days: &Days, centroids: Vec<Centroid>, bar: f64) -> Solution {
         let mut solution = days.refine(centroids);
-        if self.count.is_some() {
-            return solution;
-        }
+        let (most, needed) = self.count.map_or((MOST_SCHEDULES, bar), |count| (count, 0.0));
         // Ward saw only the selected slots, and carried centroids know nothing of a schedule that has just begun.
-        while solution.centroids.len() < MOST_SCHEDULES
-            && let Some(born) = days.best_birth(&solution, bar)
+        while solution.centroids.len() < most
+            && let Some(born) = days.best_birth(&solution, needed)
         {
             let grown = days.refine(solution.centroids.iter().cloned().chain([born]).collect());
             if grown.centroids.len() <= solution.centroids.len() {
                 break;
             }
             solution = grown;
+        }
+        if self.count.is_some() {
+            return solution;
         }
         // Merging moves no other day, so that the names that were compared are the ones that are published.
         loop {

@@ -13,6 +13,8 @@ use crate::source::{Record, Stamp};
 /// A column with one of these in its name differs between a reading and its correction, and names no register.
 const NEVER_TAGS: &[&str] =
     &["time", "date", "stamp", "status", "statut", "quality", "version", "revision", "valid", "estimat", "correct"];
+/// As `fields.id`, the name of the input file. As a tag, the file of a reading that names no meter.
+pub const FILE_NAME: &str = "file:name";
 const MOST_TAGS: usize = 8;
 const LONGEST_TAG: usize = 64;
 const MOST_SHARED_SOURCES: usize = 1 << 16;
@@ -76,7 +78,12 @@ impl Columns {
             Some(path) => names.iter().position(|name| name == path),
             None => usual.iter().find_map(|usual| plain.iter().position(|name| is_spelling_of(name, usual))),
         };
-        let marked = || names.iter().position(|name| self.value.is_none() && (self.naming.marks_value)(name));
+        // Of two such columns, such as import and export, neither is a safe guess.
+        let marked = || {
+            let mut marked =
+                (0..names.len()).filter(|&at| self.value.is_none() && (self.naming.marks_value)(&names[at]));
+            marked.next().filter(|_| marked.next().is_none())
+        };
         let (entity, value) = (find(&self.entity, self.naming.entities), find(&self.value, self.naming.values));
         let value = value.or_else(marked);
         let may_tag = |&at: &usize| {
@@ -109,8 +116,11 @@ impl Columns {
             None => missing("fields.id", &self.entity, self.naming.entities, layout),
         };
         let spelled: Text;
+        let (file, mut file_tag) = (record.origin.map(|origin| origin.file), None);
         let entity = match cell(record, layout.entity, &self.entity) {
+            None if self.entity.as_deref() == Some(FILE_NAME) => file.and_then(stem).ok_or_else(missing)?,
             None => {
+                file_tag = file.map(|file| (FILE_NAME, file.into()));
                 let lone = self.naming.lone_entity.filter(|_| self.entity.is_none()).ok_or_else(missing)?;
                 let tell = || tracing::info!("no column names a {lone}; took the readings as one's (fields.id)");
                 self.told_of_lone_entity.call_once(tell);
@@ -128,6 +138,7 @@ impl Columns {
             let text = matches!(value, Value::Text(_) | Value::Integer(_) | Value::Bool(_)).then(|| value.to_text())?;
             (text.len() <= LONGEST_TAG && !is_fraction(&text)).then_some((&**name, text))
         });
+        let tags = tags.chain(file_tag);
         let kept = self.fields.kept(&record.fields);
 
         key.clear();
@@ -148,6 +159,11 @@ impl Columns {
         let tags = tags.map(|(name, value)| (name.into(), value.into())).collect();
         Ok(sources.entry(key.clone()).or_insert(Arc::new(Source { entity, tags, kept })).clone())
     }
+}
+
+/// `library` for `exports/library.csv.gz`.
+fn stem(file: &str) -> Option<&str> {
+    std::path::Path::new(file.trim_end_matches(".gz").trim_end_matches(".zst")).file_stem()?.to_str()
 }
 
 fn is_spelling_of(plain: &str, usual: &str) -> bool {
@@ -177,7 +193,7 @@ fn missing(setting: &str, named: &Option<String>, usual: &[&str], layout: &Layou
     let present = layout.names[..layout.names.len().min(20)].join(", ");
     let detail = match named {
         Some(path) => format!("no value at `{path}`, which {setting} names; the record has: {present}"),
-        None => format!("no value with a usual name such as {}; set {setting} to one of: {present}", usual[0]),
+        None => format!("no single value with a usual name such as {}; set {setting} to one of: {present}", usual[0]),
     };
     Reject::new(RejectReason::MissingField, detail)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::columns::FILE_NAME;
 use super::{Series, Source};
 use crate::error::{Error, Result};
 use crate::model::{Reason, Text};
@@ -20,7 +21,9 @@ impl Fault {
     /// Finds a series with two values for many of its times, and the column that tells them apart.
     pub fn of_clashes(series: &Series, window: Window) -> Option<Self> {
         let clashes = series.clashes.iter().filter(|clash| clash.time < window.end);
-        let needed = FEWEST_CLASHES.max(series.within(window).len().div_ceil(3));
+        // Solar panels inject for a few hours only. A later file, though, may well correct that much.
+        let [needed, needed_of_files] =
+            [10, 3].map(|part| FEWEST_CLASHES.max(series.within(window).len().div_ceil(part)));
         if clashes.clone().count() < needed {
             return None;
         }
@@ -35,14 +38,21 @@ impl Fault {
             }
         }
         // A message id differs every time too, but a register's name comes back.
-        let telling = columns.into_iter().filter(|(_, (count, values))| *count >= needed.max(2 * values.len()));
-        let (name, (count, values)) = telling.max_by_key(|(_, (count, _))| *count)?;
-        let values: Vec<_> = values.into_iter().take(4).collect();
-        let problem = format!(
-            "{count} times have two values, and the column `{name}` tells them apart ({}); keep one kind of row \
-             with source.filter, or keep them apart with group_by or fields.id",
-            values.join(", ")
-        );
+        let telling = columns.into_iter().filter(|(name, (count, values))| {
+            *count >= if *name == FILE_NAME { needed_of_files } else { needed.max(2 * values.len()) }
+        });
+        let (name, (count, values)) = telling.max_by_key(|(name, (count, _))| (*count, *name != FILE_NAME))?;
+        let values = values.into_iter().take(4).collect::<Vec<_>>().join(", ");
+        let problem = match name {
+            FILE_NAME => format!(
+                "{count} times have two values, from different files ({values}); set fields.id={FILE_NAME} if each \
+                 file is a meter, or else give only the file that is right"
+            ),
+            _ => format!(
+                "{count} times have two values, and the column `{name}` tells them apart ({values}); keep one kind \
+                 of row with source.filter, or keep them apart with group_by or fields.id"
+            ),
+        };
         Some(Self { reason: Reason::ConflictingReadings, problem })
     }
 }

@@ -66,7 +66,7 @@ impl Digest {
         let (all, selected) = (published.windows(), scope.select(published.windows()));
         let windows = all.get(selected.clone()).unwrap_or_default();
         let (opening, mut groups) = survey(published, windows, scope)?;
-        let (kind, zone) = (opening.kind, TimeZone::get(&opening.timezone).unwrap_or(TimeZone::UTC));
+        let (kind, zone) = (opening.kind, opening.zone());
 
         let mut ranked: Vec<_> = groups.values().collect();
         ranked.sort_by_key(|group| Reverse(group.weight));

@@ -83,3 +83,39 @@ fn definition<'a>(schema: &'a Schema, name: &apache_avro::schema::Name) -> Optio
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    const SCHEMA: &str = r#"{"type": "record", "name": "Node", "fields": [
+        {"name": "next", "type": ["null", "Node"]},
+        {"name": "day", "type": {"type": "int", "logicalType": "date"}},
+        {"name": "at", "type": {"type": "long", "logicalType": "local-timestamp-millis"}},
+        {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
+        {"name": "gaps", "type": {"type": "array", "items": "null"}}
+    ]}"#;
+
+    #[test]
+    fn endless_nesting_and_endless_lists_are_refused() {
+        let schema = AvroSchema::parse(SCHEMA, &[]).unwrap();
+        assert_eq!(schema.to_json(&[2; 100_000]), None);
+        assert_eq!(schema.to_json(&[0, 0, 0, 0, 0xfe, 0xff, 0xff, 0xff, 0x0f, 0]), None);
+        let plain = br#"{"at":"1970-01-01T00:00:00","day":"1970-01-02T00:00:00","gaps":[],"next":null,"price":0.05}"#;
+        assert_eq!(schema.to_json(&[0, 2, 0, 2, 5, 0]).unwrap(), plain);
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_bytes_give_json_or_nothing(bytes in prop::collection::vec(prop_oneof![3 => 0..5u8, 1 => any::<u8>()], 0..12)) {
+            if let Some(json) = AvroSchema::parse(SCHEMA, &[]).unwrap().to_json(&bytes) {
+                prop_assert!(serde_json::from_slice::<Json>(&json).unwrap().is_object());
+            }
+        }
+    }
+}

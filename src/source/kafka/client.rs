@@ -90,7 +90,14 @@ impl Cluster {
     }
 
     pub fn refusal(&self, error: &KafkaError) -> Error {
-        Error::setting(format_args!("{}.kafka", self.section), self.watch().redact(&error.to_string()))
+        let problem = match self.watch().redact(&error.to_string()) {
+            // It is librdkafka's default, so leaving the mechanism out ends here too.
+            problem if problem.contains("GSSAPI") => {
+                "set sasl.mechanism to PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512; Kerberos is not built in".to_owned()
+            }
+            problem => problem,
+        };
+        Error::setting(format_args!("{}.kafka", self.section), problem)
     }
 
     /// A consumer that commits nothing and skips nothing by itself.

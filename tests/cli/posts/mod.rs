@@ -3,6 +3,7 @@
 mod formats;
 mod inspecting;
 mod settings;
+mod thin;
 mod topics;
 
 use serde_json::Value;

@@ -143,3 +143,47 @@ fn settings_that_cannot_work_are_refused_by_name() {
         scratch.run(&format!("{METERS} --set {setting}")).fails(2, &[saying]);
     }
 }
+
+#[test]
+fn m8_a_second_register_that_runs_only_at_noon_is_noticed() {
+    let offtake = hourly(1, 0..3, |_, _, _| 2.0).into_iter().map(|line| line + ",offtake");
+    let noon = hourly(1, 0..3, |_, _, _| 0.5).into_iter().enumerate().filter(|(at, _)| (10..15).contains(&(at % 24)));
+    let scratch = with_csv("meter,time,kwh,direction", offtake.chain(noon.map(|(_, line)| line + ",injection")));
+    scratch.run(METERS).fails(1, &["`direction`"]);
+}
+
+#[test]
+fn two_files_or_two_columns_of_energy_are_never_taken_for_one_meter() {
+    let scratch = Scratch::new();
+    let day = |header: &str, cells: &str| -> Vec<String> {
+        [header.to_owned()].into_iter().chain((0..24).map(|hour| format!("2024-01-01T{hour:02}:00,{cells}"))).collect()
+    };
+    scratch.write_lines("library.csv", day("time,kwh", "1"));
+    scratch.write_lines("gym.csv", day("time,kwh", "2"));
+    scratch.run("run --kind meters -i library.csv gym.csv").fails(1, &["gym.csv, library.csv", "fields.id=file:name"]);
+    scratch.run("run --kind meters -i library.csv gym.csv --set fields.id=file:name").succeeds();
+    let members = latest(&scratch, "members");
+    assert_eq!(
+        [column(&members, "entity"), column(&members, "total_kwh")],
+        [json!(["gym", "library"]), json!([48.0, 24.0])]
+    );
+
+    scratch.write_lines("both.csv", day("time,export_kwh,import_kwh", "1,2"));
+    scratch.run("run --kind meters -i both.csv -o other").fails(1, &["fields.value", "export_kwh, import_kwh"]);
+}
+
+#[test]
+fn two_meters_for_a_week_show_all_three_of_their_schedules() {
+    let lines = (0..7 * 24).flat_map(|at| {
+        let (day, hour) = (1 + at / 24, at % 24);
+        let states = [("office", day <= 5 && (8..18).contains(&hour)), ("bakery", !(6..20).contains(&hour))];
+        states.map(|(meter, on)| format!("{meter},2024-01-0{day}T{hour:02}:00,{}", if on { 9 } else { 1 }))
+    });
+    let scratch = with_csv(HEADER, lines);
+    for settings in ["", "--set cluster.count=3", "--set cluster.method=agglomerative"] {
+        drop(std::fs::remove_dir_all(scratch.path("out")));
+        scratch.run(&format!("run --kind meters -i in.csv {settings}")).succeeds();
+        let labels = column(&latest(&scratch, "clusters"), "label");
+        assert_eq!(labels, json!(["on 20:00–06:00", "on 08:00–18:00", "off (base load)"]), "{settings}");
+    }
+}

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::view::{self, ClusterView};
 use crate::cli::inspect::layout::{TEXT_WIDTH, counted, facts, percent, row_noun, share, sparkline, table};
-use crate::cli::inspect::when::{WindowArg, local, period_of, zone_of};
+use crate::cli::inspect::when::{WindowArg, local, period_of};
 use crate::cli::terminal::{clipped, grouped};
 use crate::error::{Error, Result};
 use crate::model::{ClusterId, Text, Time};
@@ -106,7 +106,7 @@ impl Detail {
         });
         let examples = cluster.examples.iter().map(|example| vec![clipped(example, 3 * TEXT_WIDTH)]);
         let history = history.iter().map(|it| {
-            let end = local(it.window_end, &zone_of(window));
+            let end = local(it.window_end, &window.zone());
             vec![end, grouped(it.size).to_string(), it.status.to_string(), clipped(&it.label, TEXT_WIDTH)]
         });
         let tables = [
