@@ -71,7 +71,11 @@ pub(super) fn analyse<K: Kind>(
 
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         let Snapshot { clusters, members, .. } = snapshot;
-        rayon::join(|| members.extend(found.member_rows()), || clusters.extend(found.cluster_rows(kind)));
+        // The members stay on this thread, whose allocator has just got the clustering's memory back.
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| clusters.extend(found.cluster_rows(kind)));
+            members.extend(found.member_rows());
+        });
         snapshot.features.extend(found.feature_rows());
         if heading.settings.shape != Shape::All {
             let ids = found.identities.iter().map(|identity| identity.id).collect();

@@ -99,8 +99,8 @@ proptest! {
         fastrand::Rng::with_seed(seed).shuffle(&mut shuffled);
         let snapshots = feed(&posts, &[], false).0;
         for snapshot in &snapshots {
-            let ids: std::collections::BTreeSet<_> = snapshot.members.iter().map(|row| (&row.group_key, &row.id)).collect();
-            prop_assert_eq!(ids.len(), snapshot.members.len());
+            let ids: std::collections::BTreeSet<_> = snapshot.members.groups().into_iter().flatten().map(|row| (&row.group_key, &row.id)).collect();
+            prop_assert_eq!(ids.len(), snapshot.members.count());
         }
         prop_assert_eq!(feed(&shuffled, &[], false).0, snapshots);
     }

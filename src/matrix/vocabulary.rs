@@ -33,9 +33,10 @@ impl Terms {
         }
     }
 
+    /// Adds the whole terms that lie at `bytes` in `other`.
     #[inline]
-    pub fn append(&mut self, other: &Self) {
-        self.0.push_str(&other.0);
+    pub fn append(&mut self, other: &Self, bytes: &std::ops::Range<u32>) {
+        self.0.push_str(&other.0[bytes.start as usize..bytes.end as usize]);
     }
 
     pub fn clear(&mut self) {

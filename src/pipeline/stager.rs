@@ -8,7 +8,7 @@ use bytes::Bytes;
 use crate::checkpoint::{Delivery, Shelf, StagedFile};
 use crate::error::Result;
 use crate::runtime::{discard, joined};
-use crate::tables::{FileName, Snapshot, Table, TableName, to_parquet};
+use crate::tables::{FileName, Snapshot, Table, TableName, groups_to_parquet, to_parquet};
 
 const ROWS_WORTH_A_TASK: usize = 10_000;
 
@@ -51,9 +51,9 @@ pub fn stage_table<T: Table>(shelf: &Shelf, name: &FileName, rows: &[T]) -> Resu
 
 /// `windows` comes last, because it marks the window complete.
 pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: Snapshot) -> Result<Vec<StagedFile>> {
-    let members = || to_parquet(&snapshot.members);
+    let members = || groups_to_parquet(snapshot.members.groups());
     let others = || [to_parquet(&snapshot.clusters), to_parquet(&snapshot.features), to_parquet(&snapshot.windows)];
-    let rows = snapshot.members.len();
+    let rows = snapshot.members.count();
     let (members, [clusters, features, windows]) =
         if rows < ROWS_WORTH_A_TASK { (members(), others()) } else { rayon::join(members, others) };
     discard(snapshot, rows);

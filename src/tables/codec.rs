@@ -39,9 +39,43 @@ fn batch<T: Table>(rows: &[T]) -> RecordBatch {
     RecordBatch::try_new(schema(T::NAME), columns).expect("the columns come from the same declaration as the schema")
 }
 
-/// Row groups are encoded on all threads. Their size is fixed, so the threads do not show in the bytes.
+/// A long table in pieces. Unlike one allocation, they fit into the memory that clustering has just freed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RowGroups<T>(Vec<Vec<T>>);
+
+impl<T> Default for RowGroups<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Table> RowGroups<T> {
+    pub fn extend(&mut self, rows: impl Iterator<Item = T>) {
+        let mut rows = rows.peekable();
+        while rows.peek().is_some() {
+            match self.0.last_mut().filter(|group| group.len() < ROWS_IN_A_GROUP) {
+                Some(group) => group.extend(rows.by_ref().take(ROWS_IN_A_GROUP - group.len())),
+                None => self.0.push(Vec::new()),
+            }
+        }
+    }
+
+    pub fn groups(&self) -> Vec<&[T]> {
+        self.0.iter().map(Vec::as_slice).collect()
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().map(Vec::len).sum()
+    }
+}
+
 pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
-    let (mut file, columns) = start_parquet(T::NAME, rows.len());
+    groups_to_parquet(rows.chunks(ROWS_IN_A_GROUP).collect())
+}
+
+/// Row groups are encoded on all threads. Their size is fixed, so the threads do not show in the bytes.
+pub fn groups_to_parquet<T: Table>(groups: Vec<&[T]>) -> Bytes {
+    let (mut file, columns) = start_parquet(T::NAME, groups.first().map_or(0, |rows| rows.len()));
     let encode = |(at, rows): (usize, &[T])| -> parquet::errors::Result<Vec<ArrowColumnChunk>> {
         let (batch, mut writers) = (batch(rows), columns.create_column_writers(at)?.into_iter());
         let mut chunks = Vec::new();
@@ -53,7 +87,7 @@ pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
         }
         Ok(chunks)
     };
-    let groups: Vec<_> = rows.par_chunks(ROWS_IN_A_GROUP).enumerate().map(encode).collect();
+    let groups: Vec<_> = groups.into_par_iter().enumerate().map(encode).collect();
     for chunks in groups {
         let mut group = file.next_row_group().expect(IN_MEMORY);
         chunks.expect(IN_MEMORY).into_iter().for_each(|chunk| chunk.append_to_row_group(&mut group).expect(IN_MEMORY));

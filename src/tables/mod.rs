@@ -6,7 +6,7 @@ mod paths;
 mod published;
 mod rows;
 
-pub use codec::{empty_parquet, from_parquet, to_arrow_stream, to_parquet};
+pub use codec::{empty_parquet, from_parquet, groups_to_parquet, to_arrow_stream, to_parquet};
 pub use paths::FileName;
 pub use published::{Published, WindowFiles};
 pub use rows::{

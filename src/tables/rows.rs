@@ -4,6 +4,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::cell::{Cell, List, columns, word_cells};
+use super::codec::RowGroups;
 use crate::fits::{Axis, Order};
 use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, Text, Time, named_enum};
 use crate::track::Status;
@@ -57,7 +58,7 @@ tables!(
 pub struct Snapshot {
     pub windows: Vec<WindowRow>,
     pub clusters: Vec<ClusterRow>,
-    pub members: Vec<MemberRow>,
+    pub members: RowGroups<MemberRow>,
     pub features: Vec<FeatureRow>,
 }
 

@@ -28,6 +28,11 @@ impl Broker {
         cluster.create_topic("posts", partitions, 1).unwrap();
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", cluster.bootstrap_servers()).set("reconnect.backoff.max.ms", "200");
+        // A connection that is made while the mock is down is never answered.
+        config
+            .set("socket.timeout.ms", "2000")
+            .set("socket.connection.setup.timeout.ms", "2000")
+            .set("api.version.request.timeout.ms", "2000");
         Self { producer: config.create().unwrap(), cluster }
     }
 

@@ -12,6 +12,8 @@ mod space;
 mod sparse;
 mod surprise;
 
+use std::sync::OnceLock;
+
 use self::assign::Standing;
 use self::space::{Groups, Space};
 use self::sparse::{Sparse, in_parts, keep_heaviest};
@@ -59,10 +61,11 @@ type Fit = Result<f32, Reason>;
 /// One window on its way through the steps.
 struct Window<'a> {
     input: &'a Input<'a>,
+    idf: Vec<f32>,
     /// The rows on all their words, and on those that FITS selected.
-    all: Space,
+    all: OnceLock<Space>,
     selected: Space,
-    /// The rows of each selected word.
+    /// The rows of each selected word. Like `all`, it waits for the seeding, which needs the most memory.
     postings: Sparse,
     groups: Groups,
     standings: Vec<Standing>,
@@ -78,14 +81,16 @@ impl<'a> Window<'a> {
                 *slot = Some(place);
             }
         });
-        let (selected, all) = rayon::join(
-            || Space::new(matrix, &idf, input.selection.columns.len(), |column| places[column]),
-            || Space::new(matrix, &idf, matrix.width(), |column| Some(column as u32)),
-        );
+        let selected = Space::new(matrix, &idf, input.selection.columns.len(), |column| places[column]);
         let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        Self { input, postings: selected.rows.transpose(selected.width), all, selected, groups, standings }
+        Self { input, idf, all: OnceLock::new(), selected, postings: Sparse::default(), groups, standings }
+    }
+
+    fn all(&self) -> &Space {
+        let matrix = &self.input.patterns.matrix;
+        self.all.get_or_init(|| Space::new(matrix, &self.idf, matrix.width(), |column| Some(column as u32)))
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -120,8 +125,8 @@ impl<'a> Window<'a> {
     /// Finds fine groups among the seeds that no previous cluster fits fairly.
     fn seed(&mut self) {
         let members = self.groups.members();
-        let fits = in_parts(members.len(), self.all.width, |groups, sums| {
-            groups.flat_map(|group| chatter::fits(&self.all, &members[group], sums).0).collect::<Vec<_>>()
+        let fits = in_parts(members.len(), self.idf.len(), |groups, sums| {
+            groups.flat_map(|group| chatter::fits(self.all(), &members[group], sums).0).collect::<Vec<_>>()
         });
         let mut is_settled = vec![false; self.standings.len()];
         for (&row, fit) in members.iter().flatten().zip(fits.into_iter().flatten()) {
@@ -138,6 +143,7 @@ impl<'a> Window<'a> {
                 .for_each(|&node| self.groups.of_row[loose[node as usize] as usize] = Some(self.groups.count as u32));
             self.groups.count += 1;
         }
+        self.postings = rayon::join(|| self.selected.rows.transpose(self.selected.width), || self.all()).0;
     }
 
     fn profiles_and_sizes(&self) -> (Sparse, Vec<usize>) {
@@ -179,7 +185,7 @@ impl<'a> Window<'a> {
         // The judge needs as much memory as these, which have done their work.
         (self.selected.rows, self.postings) = Default::default();
         let members = self.groups.members();
-        let cohesions = chatter::Judge::new(&self.all, &self.input.patterns.features).cohesions(&members);
+        let cohesions = chatter::Judge::new(self.all(), &self.input.patterns.features).cohesions(&members);
         let topics = chatter::topics(&cohesions, &self.established());
         for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
             let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();
@@ -212,7 +218,7 @@ impl<'a> Window<'a> {
         let storms: Vec<_> = (0..weights.len()).filter(is_storm).map(|row| vec![row as u32]).collect();
         let count = storms.len();
         let targets =
-            merge::targets(&merge::profiles(&self.all, &storms), self.all.width, &vec![1; count], &vec![false; count]);
+            merge::targets(&merge::profiles(self.all(), &storms), self.idf.len(), &vec![1; count], &vec![false; count]);
         for (storm, target) in storms.iter().zip(targets) {
             self.groups.of_row[storm[0] as usize] = Some(self.groups.count as u32 + target);
             fits[storm[0] as usize] = Ok(1.0);
@@ -235,7 +241,7 @@ impl<'a> Window<'a> {
         };
         Clustering {
             placements: self.groups.of_row.iter().zip(fits).map(placement).collect(),
-            signatures: merge::profiles(&self.all, &self.groups.members()).lines().map(signature).collect(),
+            signatures: merge::profiles(self.all(), &self.groups.members()).lines().map(signature).collect(),
             coordinates: Vec::new(),
         }
     }

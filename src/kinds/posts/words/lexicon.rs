@@ -1,13 +1,16 @@
 //! The words that one thread has met, so that each is classified and stemmed only once.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::languages::{Language, StopWord, Verdict};
 use super::unspaced::stands_alone;
 use crate::matrix::{Fingerprint, Terms};
 
-/// Keeps a thread's lexicon under 10 MB.
-const MOST_WORDS: usize = 50_000;
+/// Keeps a thread's lexicon under 20 MB.
+const MOST_WORDS: usize = 100_000;
+const MOST_TERM_BYTES: usize = 3 << 20;
 /// In bytes. Anything longer is a hash, or a key held down.
 const LONGEST_WORD: usize = 90;
 
@@ -22,24 +25,29 @@ pub enum Listed {
 pub struct WordIx(u32);
 
 struct Word {
-    spelling: Box<str>,
+    spelling: Range<u32>,
     stop: StopWord,
     listed: Option<Listed>,
     /// Its stem and spelling, in the language of the last post that had it.
-    term: Option<(Language, Terms)>,
+    term: Option<(Language, Range<u32>)>,
 }
 
 #[derive(Default)]
 pub struct Lexicon {
     places: HashMap<Fingerprint, WordIx>,
     words: Vec<Word>,
+    /// Side by side, so that a new word costs no allocation and common ones stay in the cache.
+    spellings: String,
+    terms: Terms,
 }
 
 impl Lexicon {
     pub fn forget_if_full(&mut self) {
-        if self.words.len() > MOST_WORDS {
+        if self.words.len() > MOST_WORDS || self.terms.as_bytes().len() > MOST_TERM_BYTES {
             self.places.clear();
             self.words.clear();
+            self.spellings.clear();
+            self.terms.clear();
         }
     }
 
@@ -48,7 +56,9 @@ impl Lexicon {
         *self.places.entry(Fingerprint::of(spelling)).or_insert_with(|| {
             let bare = spelling.trim_start_matches('#');
             let listed = listed.get(bare).copied().or((!can_be_a_word(bare)).then_some(Listed::Stop));
-            let spelling = if listed == Some(Listed::Stop) { Box::default() } else { spelling.into() };
+            let start = self.spellings.len() as u32;
+            self.spellings.push_str(if listed == Some(Listed::Stop) { "" } else { spelling });
+            let spelling = start..self.spellings.len() as u32;
             self.words.push(Word { spelling, stop: StopWord::of(bare), listed, term: None });
             WordIx(self.words.len() as u32 - 1)
         })
@@ -65,13 +75,15 @@ impl Lexicon {
         match (word.listed, &word.term) {
             (Some(Listed::Stop), _) => {}
             (None, _) if verdict.stops(word.stop) => {}
-            (_, Some((language, term))) if *language == verdict.language => terms.append(term),
+            (_, Some((language, term))) if *language == verdict.language => terms.append(&self.terms, term),
             (listed, _) => {
-                let bare = word.spelling.trim_start_matches('#');
+                let spelling = &self.spellings[word.spelling.start as usize..word.spelling.end as usize];
+                let bare = spelling.trim_start_matches('#');
                 let stem = listed.is_none().then(|| verdict.language.stem(bare)).filter(|stem| !stem.is_empty());
-                let mut term = Terms::default();
-                term.push(stem.as_deref().unwrap_or(bare), &word.spelling);
-                terms.append(&term);
+                let start = self.terms.as_bytes().len() as u32;
+                self.terms.push(stem.as_deref().unwrap_or(bare), spelling);
+                let term = start..self.terms.as_bytes().len() as u32;
+                terms.append(&self.terms, &term);
                 word.term = Some((verdict.language, term));
             }
         }

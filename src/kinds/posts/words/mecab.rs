@@ -58,7 +58,9 @@ impl Mecab {
                 let mut tags = token.feature().split(',');
                 let is_keyword = tags.next() == Some(NOUN) && tags.next().is_none_or(|tag| !EMPTY_NOUNS.contains(&tag));
                 let is_guess = token.lex_type() == vibrato::dictionary::LexType::Unknown;
-                if is_keyword && !(is_guess && token.surface().chars().all(is_hiragana)) {
+                // One or two hiragana are mostly a piece of a name that the dictionary lacks.
+                let is_doubtful = is_guess || token.surface().chars().count() <= 2;
+                if is_keyword && !(is_doubtful && token.surface().chars().all(is_hiragana)) {
                     each(token.surface());
                 }
             }
