@@ -11,6 +11,7 @@ mod keeper;
 mod ledger;
 mod live;
 mod reporter;
+mod roll_call;
 mod sorter;
 mod stager;
 

@@ -9,6 +9,7 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use super::keeper::Claim;
+use super::roll_call::RollCall;
 use super::stream::Stream;
 use super::{Context, kafka};
 use crate::error::{Error, Result};
@@ -79,7 +80,7 @@ impl<K> Drop for Supervisor<'_, '_, K> {
 
 impl<K: Kind> Supervisor<'_, '_, K> {
     fn supervise(&mut self, mut election: Option<&mut Election>, topic: &Topic) -> Result<()> {
-        let (mut counted, mut announced) = (Instant::now(), None);
+        let (mut counted, mut announced, mut roll_call) = (Instant::now(), None, None);
         while !self.context.stop.is_requested() {
             let (round, owned) = match &mut election {
                 Some(election) => election.poll(LOOK_EVERY).map(|it| (it.round, it.partitions))?,
@@ -96,6 +97,15 @@ impl<K: Kind> Supervisor<'_, '_, K> {
                 }
                 self.assign(&streams, election.as_deref().map(Election::offset_book));
                 self.context.stats.figures().ready = true;
+                if let Some(election) = &election {
+                    roll_call.take_if(|call: &mut RollCall| call.round != round);
+                    let call =
+                        roll_call.get_or_insert_with(|| RollCall::new(self.context, round, election.generation()));
+                    if call.finds_an_orphan(self.context, &streams) {
+                        tracing::warn!("a stream has no owner; joining the group `{}` anew", self.context.group);
+                        election.rejoin()?;
+                    }
+                }
                 announced = Some(streams);
             }
             if counted.elapsed() >= COUNT_PARTITIONS_EVERY {

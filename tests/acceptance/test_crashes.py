@@ -10,6 +10,7 @@ import subprocess
 import time
 import urllib.request
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pyarrow
@@ -214,3 +215,20 @@ def test_a_store_that_refuses_ends_the_run_and_names_the_cause(binary, minio, tm
             command + settings(metrics__listen="off"), env=keys, input="", capture_output=True, text=True, timeout=60
         )
         assert done.returncode == 1 and cause in done.stderr and "secret" not in done.stderr, done.stderr
+
+
+def test_the_survivor_of_members_that_died_in_quick_succession_gets_the_work(binary, tansu, tmp_path):
+    tansu.create("posts", 3)
+
+    def survives(number):
+        chance = random.Random(number)
+        command = [binary, "run", *from_topic(tansu), "--output", f"out{number}"]
+        with Process(command, tmp_path, f"member{number}") as member:
+            for _ in range(chance.randint(4, 7)):
+                time.sleep(chance.uniform(0.05, 3))
+                member.kill()
+                member.start()
+            return wait_until(member.log, lambda: "working on" in member.log(), pause=0.3)
+
+    with ThreadPoolExecutor(12) as pool:
+        assert all(pool.map(survives, range(12)))

@@ -58,7 +58,13 @@ impl Election {
         Ok(assignment)
     }
 
-    fn rejoin(&self) -> Result<()> {
+    /// The generation of the last decision that [`Election::poll`] returned.
+    pub fn generation(&self) -> i32 {
+        self.decided.map_or(-1, |(_, generation)| generation)
+    }
+
+    /// Leaves and joins as a new member, which makes the group decide afresh.
+    pub fn rejoin(&self) -> Result<()> {
         self.member.unsubscribe();
         let started = Instant::now();
         while started.elapsed() < TIME_TO_LEAVE {
