@@ -19,6 +19,7 @@ use super::schedule::floor;
 use crate::error::{Error, Result};
 use crate::model::{KindName, RejectReason, Span, Text, Time};
 use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
+use crate::window::ClosedBy;
 
 const MOST_STORIES: usize = 6;
 
@@ -84,7 +85,12 @@ impl Digest {
                 continue;
             }
             note(&mut groups, &rows, clusters);
-            for member in counted_rows(published, files, kind, &groups)? {
+            let mut members = counted_rows(published, files, kind, &groups)?;
+            if kind == KindName::Meters && rows.iter().any(|window| window.closed_by == ClosedBy::End) {
+                let next = windows.get(windows.partition_point(|window| window.end <= files.end));
+                next.map_or(Ok(()), |next| complete(&mut members, published, next))?;
+            }
+            for member in members {
                 let Some(group) = groups.get_mut(&member.group_key) else { continue };
                 group.totals.count(&member);
                 earliest = earliest.into_iter().chain(member.event_time).min();
@@ -151,6 +157,19 @@ fn counted_rows(
     let mut members: Vec<MemberRow> = if groups.values().any(ends_here) { published.read(files)? } else { Vec::new() };
     members.retain(|member| groups.get(&member.group_key).is_some_and(ends_here));
     Ok(members)
+}
+
+/// A run may have ended in the middle of a day. The next window then has the whole of it.
+fn complete(days: &mut [MemberRow], published: &Published, next: &WindowFiles) -> Result<()> {
+    let key = |row: &MemberRow| (row.group_key.clone(), row.id.clone());
+    let mut later: BTreeMap<_, _> =
+        published.read::<MemberRow>(next)?.into_iter().map(|row| (key(&row), row)).collect();
+    for day in days {
+        if let Some(whole) = later.remove(&key(day)).filter(|whole| whole.readings > day.readings) {
+            *day = whole;
+        }
+    }
+    Ok(())
 }
 
 /// An output's first window may start long before its data does.

@@ -148,3 +148,14 @@ fn the_shards_of_an_output_share_a_page_though_they_end_at_different_times() {
     scratch.run(&format!("run {} --until-end --flush --set source.shard=partition", broker.arguments())).succeeds();
     assert_says(&report(&scratch, ""), &["15 posts in 2 groups", "Group 0", "Group 1", "from 2 windows"]);
 }
+
+#[test]
+fn a_day_that_two_runs_share_counts_whole() {
+    let scratch = crate::harness::Scratch::new();
+    let reading = |at: usize| json!({"meter": "shop", "time": format!("2024-01-0{}T{:02}:00:00Z", 1 + at / 24, at % 24), "kwh": 2});
+    for (name, hours) in [("first.jsonl", 0..60), ("second.jsonl", 60..120)] {
+        scratch.write_lines(name, hours.map(reading));
+        scratch.run(&format!("run --kind meters -i {name}")).succeeds();
+    }
+    assert_says(&report(&scratch, ""), &["240 kWh used by 1 meter"]);
+}
