@@ -7,7 +7,7 @@ use super::settings::ConfigArgs;
 use super::terminal::{clipped, grouped, inert, print};
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};
-use crate::kinds::Kind;
+use crate::kinds::{EventBody, Kind};
 use crate::model::{PartitionId, Reject, StreamId};
 use crate::pipeline::{self, Context, Decoded, Decoder, Options};
 use crate::runtime::{Patience, Stop};
@@ -119,7 +119,7 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
             Decoded::Event(event) => {
                 let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
                 let group = event.group.map(|group| format!(" [{group}]")).unwrap_or_default();
-                events.push(format!("{:>8}  {time}{group}  {}", offset, clipped(&K::outline(&event.body), 100)));
+                events.push(format!("{:>8}  {time}{group}  {}", offset, clipped(&event.body.outline(), 100)));
             }
             Decoded::Rejected(reject) => rejects.push(line(offset, &reject)),
             Decoded::Skipped => skipped += 1,

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Admission, Description, Gathered, Row, Rows};
+use super::{Admission, Description, EventBody, Gathered, Row, Rows};
 use crate::matrix::{Ix, Patterns, RowIx, SlidingMatrix, Terms};
 use crate::model::{Kept, Reason, Span, Text};
 use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
@@ -29,17 +29,19 @@ pub struct Item {
     pub kept: Kept,
 }
 
-impl Item {
-    pub fn heap_bytes(&self) -> usize {
+impl EventBody for Item {
+    fn heap_bytes(&self) -> usize {
         let kept = self.kept.0.iter().flat_map(|pairs| pairs.iter().map(|(_, value)| value));
         self.terms.as_bytes().len()
             + self.id.iter().chain(&self.text).chain(kept).map(|text| text.len() + 32).sum::<usize>()
     }
 
-    pub fn outline(&self) -> String {
+    fn outline(&self) -> String {
         format!("{}: {}", self.id.as_deref().unwrap_or("no id"), self.terms.names().collect::<Vec<_>>().join(", "))
     }
+}
 
+impl Item {
     fn admitted_id(&self) -> &Text {
         self.id.as_ref().expect("admission gives every item an id")
     }

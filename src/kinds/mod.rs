@@ -29,8 +29,7 @@ use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults, WindowSett
 /// admitting the held events again, each pane's in their first order, and loads the carry.
 /// So [`Kind::rows`] must follow from the held events and the carry alone.
 pub trait Kind: Send + Sync + 'static {
-    /// An event, less its time and group. Checkpoints store it, so a change needs a migration.
-    type Body: Serialize + DeserializeOwned + Send + Sync + 'static;
+    type Body: EventBody;
     /// What is kept up as events enter and leave, such as the sliding matrix.
     type Index: Default + Send;
     /// What outlives its events. Checkpoints store it, so a change needs a migration.
@@ -50,12 +49,6 @@ pub trait Kind: Send + Sync + 'static {
         scratch: &mut Self::Scratch,
         events: &mut Events<Self::Body>,
     ) -> Result<(), Reject>;
-
-    /// About how much memory a body points to, so that the pipeline knows when to spill.
-    fn heap_bytes(body: &Self::Body) -> usize;
-
-    /// A body in a line, for `check` to show.
-    fn outline(body: &Self::Body) -> String;
 
     /// Notes an event that is about to be held at `place`. An error ends the run.
     fn admit(
@@ -90,6 +83,15 @@ pub trait Kind: Send + Sync + 'static {
     fn memory(&self) -> Span {
         Span::HOUR
     }
+}
+
+/// An event, less its time and group. Checkpoints store it, so a change needs a migration.
+pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// About how much memory it points to, so that the pipeline knows when to spill.
+    fn heap_bytes(&self) -> usize;
+
+    /// The body in a line, for `check` to show.
+    fn outline(&self) -> String;
 }
 
 pub type Events<Body> = Vec<Result<Event<Body>, Reject>>;

@@ -6,7 +6,7 @@ use super::decode::DecodedBatch;
 use super::sorter::Sorter;
 use super::stream::Stream;
 use crate::error::{Error, Result};
-use crate::kinds::{Event, Kind};
+use crate::kinds::{Event, EventBody, Kind};
 use crate::model::{PartitionId, Stage, Text, Time};
 use crate::runtime::joined;
 
@@ -80,7 +80,7 @@ impl<K: Kind> Gathering<K> {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }
-            self.sorter.push(event.time, K::heap_bytes(&event.body), (partition, event.group, event.body))?;
+            self.sorter.push(event.time, event.body.heap_bytes(), (partition, event.group, event.body))?;
         }
         Ok(())
     }

@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::keeper::Claim;
 use super::live::Live;
 use super::stream::Stream;
 use super::{Context, Options};
@@ -108,7 +107,7 @@ impl KindJob for Replay<'_> {
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
         let (partition, held_back) = (PartitionId(0), Mutex::default());
-        let mut stream = Stream::open(self.0, &Arc::new(kind), StreamId(0), Claim::AtOnce)?;
+        let mut stream = Stream::open(self.0, &Arc::new(kind), StreamId(0))?;
         let next = stream.keeper.state.positions.partitions.get(&partition).map_or(0, |mark| mark.next as usize);
         let mut live = Live::new(&mut stream, &held_back);
         let ended = (next..RECORDS).step_by(12).try_for_each(|first| {

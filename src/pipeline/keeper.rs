@@ -17,15 +17,6 @@ use crate::window::{Clocks, Shape};
 /// A larger segment is not rewritten, and goes whole once its events have expired.
 const MOST_EVENTS_MERGED: usize = 100_000;
 
-/// When a run shuts out other writers.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Claim {
-    /// A live run, before it reads.
-    AtOnce,
-    /// A bounded run, which commits once. If it fails, the output is as it was.
-    AtCommit,
-}
-
 pub struct Keeper<'a> {
     context: &'a Context,
     pub id: StreamId,
@@ -45,7 +36,7 @@ pub struct Keeper<'a> {
 
 impl<'a> Keeper<'a> {
     /// Finishes what the last checkpoint promised, and carries on from it.
-    pub fn recover(context: &'a Context, id: StreamId, shape: Shape, claim: Claim) -> Result<Self> {
+    pub fn recover(context: &'a Context, id: StreamId, shape: Shape) -> Result<Self> {
         let last = checkpoint::latest(&context.store, id)?;
         let chain = Chain::after(last.as_ref(), context.store.clone(), id);
         let (state, outbox) = match last {
@@ -69,7 +60,8 @@ impl<'a> Keeper<'a> {
             commit_was_tried: false,
             has_failed: false,
         };
-        if claim == Claim::AtOnce {
+        // A live run shuts out other writers before it reads. A bounded one commits once, so a failure changes nothing.
+        if context.is_live() {
             keeper.seal(outbox)?;
         } else if keeper.chain.next_number() > 1 {
             keeper.deliver(&outbox)?;

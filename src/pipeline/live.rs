@@ -61,7 +61,8 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         let all_idle = keeper.state.clocks.are_all_idle(idle, now);
         self.advance(watermark, now)?;
         let Stream { engine, keeper, .. } = &mut *self.stream;
-        keeper.state.positions.idle |= all_idle && !engine.holds_unpublished();
+        let idle = &mut keeper.state.positions.idle;
+        *idle = *idle || (all_idle && !engine.holds_unpublished());
         Ok(())
     }
 

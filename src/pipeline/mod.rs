@@ -26,7 +26,6 @@ pub use keeper::check_fit;
 pub use sorter::Sorter;
 pub use stream::no_time;
 
-use self::keeper::Claim;
 use self::stream::Stream;
 use crate::checkpoint;
 use crate::config::{Config, KindJob};
@@ -136,7 +135,7 @@ impl Context {
         id: StreamId,
         work: impl FnOnce(&mut Stream<K>) -> Result<()>,
     ) -> Result<()> {
-        let mut stream = Stream::open(self, kind, id, if self.is_live() { Claim::AtOnce } else { Claim::AtCommit })?;
+        let mut stream = Stream::open(self, kind, id)?;
         let _owned = self.stats.own(id);
         self.stats.figures().ready = true;
         work(&mut stream).inspect_err(|_| stream.keeper.abandon())

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::runtime::{discard, joined};
 use crate::tables::{FileName, Snapshot, Table, TableName, groups_to_parquet, to_parquet};
 
-const ROWS_WORTH_A_TASK: usize = 10_000;
+const ROWS_WORTH_ENCODING_APART: usize = 10_000;
 
 type Worker = JoinHandle<Result<Vec<Delivery>>>;
 type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
@@ -55,7 +55,7 @@ pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: Snapshot) -> Resul
     let others = || [to_parquet(&snapshot.clusters), to_parquet(&snapshot.features), to_parquet(&snapshot.windows)];
     let rows = snapshot.members.count();
     let (members, [clusters, features, windows]) =
-        if rows < ROWS_WORTH_A_TASK { (members(), others()) } else { rayon::join(members, others) };
+        if rows < ROWS_WORTH_ENCODING_APART { (members(), others()) } else { rayon::join(members, others) };
     discard(snapshot, rows);
     let files = [
         (TableName::Clusters, clusters),

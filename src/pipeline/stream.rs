@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Context;
 use super::decode::{Decoded, DecodedBatch, Decoder};
-use super::keeper::{Claim, Keeper};
+use super::keeper::Keeper;
 use super::ledger::Ledger;
 use crate::engine::{Engine, EngineSettings};
 use crate::error::{Error, Result};
@@ -28,8 +28,8 @@ pub struct Stream<'a, K: Kind> {
 
 impl<'a, K: Kind> Stream<'a, K> {
     /// Recovers the stream from its last checkpoint, or starts it.
-    pub fn open(context: &'a Context, kind: &Arc<K>, id: StreamId, claim: Claim) -> Result<Self> {
-        let keeper = Keeper::recover(context, id, context.config.window.shape(K::WINDOW)?, claim)?;
+    pub fn open(context: &'a Context, kind: &Arc<K>, id: StreamId) -> Result<Self> {
+        let keeper = Keeper::recover(context, id, context.config.window.shape(K::WINDOW)?)?;
         let mut engine = new_engine(context, kind, &keeper);
         keeper.restore(&mut engine)?;
         let shape_is_open =

@@ -8,9 +8,8 @@ use std::sync::Arc;
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use super::keeper::Claim;
 use super::roll_call::RollCall;
-use super::stream::Stream;
+
 use super::{Context, kafka};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
@@ -134,10 +133,10 @@ impl<K: Kind> Supervisor<'_, '_, K> {
             let (context, kind, book) = (self.context.with_own_stop(), self.kind, book.clone());
             let stop = context.stop.clone();
             let thread = self.scope.spawn(move || {
-                let mut stream = Stream::open(&context, kind, id, Claim::AtOnce)?;
-                tracing::info!("working on stream {} with {}", id.0, stream.keeper.state.shape);
-                let _owned = context.stats.own(id);
-                kafka::run_live(&mut stream, book).inspect_err(|_| stream.keeper.abandon())
+                context.run_stream(kind, id, |stream| {
+                    tracing::info!("working on stream {} with {}", id.0, stream.keeper.state.shape);
+                    kafka::run_live(stream, book)
+                })
             });
             self.workers.insert(id, Worker { stop, thread });
         }

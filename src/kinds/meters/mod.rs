@@ -200,14 +200,6 @@ impl Kind for Meters {
         self.decoder.decode(record, scratch, events)
     }
 
-    fn outline(body: &Reading) -> String {
-        body.outline()
-    }
-
-    fn heap_bytes(body: &Reading) -> usize {
-        body.heap_bytes()
-    }
-
     fn admit(
         &self,
         index: &mut MeterIndex,

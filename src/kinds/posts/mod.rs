@@ -57,14 +57,6 @@ impl Kind for Posts {
         self.decoder.decode(record, scratch, events)
     }
 
-    fn outline(body: &Item) -> String {
-        body.outline()
-    }
-
-    fn heap_bytes(body: &Item) -> usize {
-        body.heap_bytes()
-    }
-
     fn admit(
         &self,
         index: &mut ItemIndex,

@@ -112,14 +112,6 @@ impl Kind for Prices {
         Ok(())
     }
 
-    fn outline(body: &Reading) -> String {
-        body.outline()
-    }
-
-    fn heap_bytes(body: &Reading) -> usize {
-        body.heap_bytes()
-    }
-
     fn admit(
         &self,
         index: &mut PriceIndex,

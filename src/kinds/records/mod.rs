@@ -173,14 +173,6 @@ impl Kind for Records {
         Ok(())
     }
 
-    fn outline(body: &Item) -> String {
-        body.outline()
-    }
-
-    fn heap_bytes(body: &Item) -> usize {
-        body.heap_bytes()
-    }
-
     fn admit(
         &self,
         index: &mut ItemIndex,

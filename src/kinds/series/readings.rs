@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::kinds::Admission;
+use crate::kinds::{Admission, EventBody};
 use crate::model::{Kept, Span, Text, Time};
 use crate::window::Window;
 
@@ -30,21 +30,24 @@ pub struct Reading {
     pub again_after_minutes: u16,
 }
 
-impl Reading {
-    pub fn outline(&self) -> String {
+impl EventBody for Reading {
+    fn outline(&self) -> String {
         format!("{}: {}{}", self.source.entity, self.value, if self.is_power { " kW" } else { "" })
     }
+
+    fn heap_bytes(&self) -> usize {
+        let own = size_of::<Source>() + 96 * (1 + self.source.tags.len());
+        if Arc::strong_count(&self.source) > 2 { 0 } else { own }
+    }
+}
+
+impl Reading {
     pub fn plain(source: Arc<Source>, value: f64) -> Self {
         Self { source, value, is_power: false, seconds: 0, again_after_minutes: 0 }
     }
 
     pub fn length(&self) -> Option<Span> {
         (self.seconds > 0).then(|| Span::SECOND * self.seconds.into())
-    }
-
-    pub fn heap_bytes(&self) -> usize {
-        let own = size_of::<Source>() + 96 * (1 + self.source.tags.len());
-        if Arc::strong_count(&self.source) > 2 { 0 } else { own }
     }
 }
 

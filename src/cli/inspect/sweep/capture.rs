@@ -69,14 +69,6 @@ impl<K: Kind> Kind for Capture<K> {
         self.kind().decode(record, scratch, events)
     }
 
-    fn outline(body: &Self::Body) -> String {
-        K::outline(body)
-    }
-
-    fn heap_bytes(body: &K::Body) -> usize {
-        K::heap_bytes(body)
-    }
-
     fn admit(
         &self,
         index: &mut K::Index,
