@@ -33,19 +33,22 @@ impl<'a> Definer<'a> {
         for &pattern in cluster {
             let weight = self.patterns.weights[pattern.index()];
             size += f64::from(weight);
-            for &column in self.patterns.matrix.line(pattern) {
-                if self.counts[column.index()] == 0 {
-                    columns.push(column);
-                }
-                self.counts[column.index()] += weight;
-            }
+            let line = self.patterns.matrix.line(pattern);
+            line.iter().for_each(|column| self.counts[column.index()] += weight);
+            columns.extend_from_slice(line);
         }
-        let mut ranked = Vec::with_capacity(columns.len());
-        for column in columns {
-            let support = std::mem::take(&mut self.counts[column.index()]);
+        // Each column is kept where it first comes, with no branch that a processor would have to guess.
+        let (mut supports, mut distinct) = (vec![0; columns.len() + 1], 0);
+        for at in 0..columns.len() {
+            let column = columns[at];
+            (columns[distinct], supports[distinct]) = (column, std::mem::take(&mut self.counts[column.index()]));
+            distinct += usize::from(supports[distinct] > 0);
+        }
+        let mut ranked = Vec::with_capacity(distinct);
+        for (column, support) in columns.into_iter().zip(supports).take(distinct) {
             let lift = f64::from(support) * self.window_rows / (size * f64::from(self.window_supports[column.index()]));
             if lift >= 1.0 {
-                ranked.push((f64::from(support) * (lift.ln() + 1e-9), Defining { column, support, lift }));
+                ranked.push(Defining { column, support, lift });
             }
         }
         // A value that most other rows have too, such as a search keyword, serves only for want of a better.
@@ -53,10 +56,18 @@ impl<'a> Definer<'a> {
             let outside = f64::from(self.window_supports[it.column.index()] - it.support);
             it.support > 1 && (it.lift >= CLEAR_LIFT || 2.0 * outside <= self.window_rows - size)
         };
-        if ranked.iter().any(|(_, it)| is_telling(it)) {
-            ranked.retain(|(_, it)| is_telling(it));
+        if ranked.iter().any(is_telling) {
+            ranked.retain(is_telling);
         }
-        ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.column.cmp(&b.1.column)));
-        ranked.into_iter().take(MOST_FEATURES).map(|(_, defining)| defining).collect()
+        let mut ranked: Vec<_> =
+            ranked.into_iter().map(|it| (f64::from(it.support) * (it.lift.ln() + 1e-9), it)).collect();
+        let best_first =
+            |a: &(f64, Defining), b: &(f64, Defining)| b.0.total_cmp(&a.0).then(a.1.column.cmp(&b.1.column));
+        if ranked.len() > MOST_FEATURES {
+            ranked.select_nth_unstable_by(MOST_FEATURES, best_first);
+            ranked.truncate(MOST_FEATURES);
+        }
+        ranked.sort_unstable_by(best_first);
+        ranked.into_iter().map(|(_, defining)| defining).collect()
     }
 }

@@ -3,6 +3,8 @@
 //! It holds all state, can be saved and restored, and touches no file, socket or wall clock.
 
 mod analysis;
+mod findings;
+mod members;
 mod saving;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ use crate::tables::Snapshot;
 use crate::track::Past;
 use crate::window::{Arrival, ClosedBy, Grid, Held, Pane, Panes, Shape, Watermark, Window, WindowIx};
 
+const ROWS_WORTH_THE_POOL: usize = 500;
 /// The one pane and window of `window.size = "all"`.
 const WHOLE: Pane = Pane { first: WindowIx(0), last: WindowIx(0) };
 
@@ -190,7 +193,12 @@ impl<K: Kind> Engine<K> {
             return Ok(None);
         }
         while let Some(window) = self.next_due(watermark) {
-            let snapshot = self.close(window, watermark.cause)?;
+            // From inside the pool, each parallel step starts without putting a thread to sleep and waking another.
+            let snapshot = if self.held < ROWS_WORTH_THE_POOL {
+                self.close(window, watermark.cause)
+            } else {
+                rayon::scope(|_| self.close(window, watermark.cause))
+            }?;
             self.set_open(window.index.next());
             if !snapshot.windows.is_empty() {
                 return Ok(Some(snapshot));
@@ -254,7 +262,7 @@ impl<K: Kind> Engine<K> {
             }
             let count = rows.rows.len();
             if count > 0 {
-                let heading = analysis::Heading {
+                let heading = findings::Heading {
                     settings: &self.settings,
                     window,
                     group: key,

@@ -7,6 +7,7 @@ use crate::config::{KindJob, Layers};
 use crate::kinds::Events;
 use crate::model::PartitionId;
 use crate::source::{Batch, Content};
+use crate::tables::{MemberRow, blocks_to_parquet, from_parquet};
 use crate::testing::seeded;
 
 /// An id, if any, a minute, a language and a topic.
@@ -99,8 +100,10 @@ proptest! {
         fastrand::Rng::with_seed(seed).shuffle(&mut shuffled);
         let snapshots = feed(&posts, &[], false).0;
         for snapshot in &snapshots {
-            let ids: std::collections::BTreeSet<_> = snapshot.members.groups().into_iter().flatten().map(|row| (&row.group_key, &row.id)).collect();
-            prop_assert_eq!(ids.len(), snapshot.members.count());
+            let members: Vec<MemberRow> = from_parquet(blocks_to_parquet(&snapshot.members)).unwrap();
+            let ids: std::collections::BTreeSet<_> = members.iter().map(|row| (&row.group_key, &row.id)).collect();
+            prop_assert_eq!(ids.len() as i64, snapshot.windows.iter().map(|row| row.row_count).sum::<i64>());
+            prop_assert_eq!(ids.len(), members.len());
         }
         prop_assert_eq!(feed(&shuffled, &[], false).0, snapshots);
     }

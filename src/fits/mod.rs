@@ -90,20 +90,28 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Runs the next round, if one is due, and returns the transpose of what it leaves.
+    /// A list of odd length meets both axes only when it is gone through twice.
+    fn cycle(&self) -> usize {
+        let listed = self.fits.rounds.len();
+        if listed.is_multiple_of(2) { listed } else { 2 * listed }
+    }
+
+    fn is_over(&self) -> bool {
+        if self.fits.repeat { self.unchanged >= self.cycle() } else { self.reports.len() == self.fits.rounds.len() }
+    }
+
+    /// Runs the next round, if one is due. If another follows, it returns the transpose of what is left.
     /// `survivors` maps the cells of `matrix` to those of the original, and shrinks with it.
     fn round<Line: Ix, Cell: Ix>(
         &mut self,
         matrix: &Lines<Line, Cell>,
         survivors: &mut Vec<Cell>,
     ) -> Option<Lines<Cell, Line>> {
-        let (done, listed) = (self.reports.len(), self.fits.rounds.len());
-        // A list of odd length meets both axes only when it is gone through twice.
-        let cycle = if listed % 2 == 0 { listed } else { 2 * listed };
-        if if self.fits.repeat { self.unchanged >= cycle } else { done == listed } {
+        if self.is_over() {
             return None;
         }
-        let round = self.fits.rounds[done % listed];
+        let (done, cycle) = (self.reports.len(), self.cycle());
+        let round = self.fits.rounds[done % self.fits.rounds.len()];
         if done < cycle {
             self.first_seen.push(matrix.height());
         }
@@ -131,7 +139,7 @@ impl Run<'_> {
         };
         let coverage_reached = cover.covered_rows as f64 / seen.max(1) as f64;
         self.reports.push(RoundReport { axis, round, threshold, coverage_reached, rows, columns });
-        Some(postings.select(&cover.columns))
+        (!self.is_over()).then(|| postings.select(&cover.columns))
     }
 }
 

@@ -149,7 +149,7 @@ impl ItemIndex {
 
     /// The window's rows by time and id. With `collapse`, identical rows share a pattern.
     pub fn rows(&self, panes: &Panes<Item>, window: Window, collapse: bool) -> Rows {
-        let mut standing = Vec::new();
+        let mut standing = Vec::with_capacity(panes.within(window.index).map(|(_, events)| events.len()).sum());
         for (pane, events) in panes.within(window.index) {
             let placed = events.iter().enumerate().map(|(at, event)| (Place { pane, at }, event));
             standing.extend(placed.filter(|(place, event)| self.stands(*place, event.body.admitted_id())));
@@ -157,24 +157,23 @@ impl ItemIndex {
         standing.sort_by_key(|(_, event)| (event.time, event.body.admitted_id()));
 
         let has_features = |event: &Held<Item>| !event.body.terms.as_bytes().is_empty();
-        let featured = standing.iter().filter(|(_, event)| has_features(event));
-        let (matrix, features) = self.matrix.freeze(featured.map(|(place, _)| (place.pane, place.at)));
-        let (patterns, pattern_of) = if collapse {
-            Patterns::collapsed(&matrix, features)
-        } else {
-            let pattern_of = (0..matrix.height()).map(RowIx::new).collect();
-            (Patterns::each(matrix, features), pattern_of)
+        let patterns = || {
+            let featured = standing.iter().filter(|(_, event)| has_features(event));
+            let (matrix, features) =
+                self.matrix.freeze(&featured.map(|(place, _)| (place.pane, place.at)).collect::<Vec<_>>());
+            Patterns::of_rows(matrix, features, collapse)
         };
-        let mut pattern_of = pattern_of.into_iter();
-        let rows = standing.iter().map(|(_, event)| Row {
+        let row = |(_, event): &(Place, &Held<Item>)| Row {
             id: event.body.admitted_id().clone(),
             time: event.time,
-            pattern: has_features(event).then(|| pattern_of.next()).flatten().ok_or(Reason::NoFeatures),
+            pattern: has_features(event).then(RowIx::default).ok_or(Reason::NoFeatures),
             text: event.body.text.clone(),
             kept: event.body.kept.clone(),
             series: None,
-        });
-        Rows { rows: rows.collect(), patterns, steps: Vec::new() }
+        };
+        let ((patterns, pattern_of), mut rows) = rayon::join(patterns, || standing.iter().map(row).collect::<Vec<_>>());
+        rows.iter_mut().flat_map(|row| &mut row.pattern).zip(pattern_of).for_each(|(slot, pattern)| *slot = pattern);
+        Rows { rows, patterns, steps: Vec::new() }
     }
 }
 

@@ -2,7 +2,12 @@
 
 use std::marker::PhantomData;
 
+use prefetch_index::prefetch_index;
+
 use super::{ColumnIx, Ix, RowIx};
+
+/// How many ones before it is written a place in a large transpose is sent for.
+const AHEAD: usize = 24;
 
 /// Instances by feature values.
 pub type BinaryMatrix = Lines<RowIx, ColumnIx>;
@@ -28,7 +33,7 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
         self.ones.extend(cells);
         if !self.ones[start..].is_sorted_by(|a, b| a < b) {
             let line = &mut self.ones[start..];
-            line.sort_unstable();
+            sort(line);
             let mut distinct = 1;
             for at in 1..line.len() {
                 line[distinct] = line[at];
@@ -38,6 +43,22 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
         }
         self.width = self.width.max(self.ones.last().map_or(0, |cell| cell.index() + 1));
         self.starts.push(self.ones.len());
+    }
+
+    /// The lines of all `parts`, one after the other.
+    pub(crate) fn stacked(parts: Vec<Self>) -> Self {
+        let mut whole = Self::new(parts.iter().map(Self::width).max().unwrap_or(0));
+        whole.reserve(parts.iter().map(Self::height).sum(), parts.iter().map(Self::ones).sum());
+        for part in parts {
+            whole.starts.extend(part.starts[1..].iter().map(|end| end + whole.ones.len()));
+            whole.ones.extend(part.ones);
+        }
+        whole
+    }
+
+    pub(crate) fn reserve(&mut self, lines: usize, ones: usize) {
+        self.starts.reserve(lines);
+        self.ones.reserve(ones);
     }
 
     /// The number of lines.
@@ -68,19 +89,23 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
 
     /// The same matrix stored along its other axis, in time linear in the ones.
     pub fn transpose(&self) -> Lines<Cell, Line> {
-        let mut starts = vec![0; self.width + 1];
-        for cell in &self.ones {
-            starts[cell.index() + 1] += 1;
+        let mut counts = vec![0u32; self.width];
+        self.ones.iter().for_each(|cell| counts[cell.index()] += 1);
+        // Each line's end moves up from its start as it is filled.
+        let (mut starts, mut total) = (vec![0; self.width + 1], 0);
+        for (end, count) in starts[1..].iter_mut().zip(counts) {
+            (*end, total) = (total, total + count as usize);
         }
-        for at in 0..self.width {
-            starts[at + 1] += starts[at];
-        }
-        let mut next = starts.clone();
-        let mut ones = vec![Line::default(); self.ones.len()];
-        for (line, cells) in self.lines().enumerate() {
-            for cell in cells {
-                ones[next[cell.index()]] = Line::new(line);
-                next[cell.index()] += 1;
+        let (mut ones, ends) = (vec![Line::default(); total], &mut starts[1..]);
+        for (line, place) in self.starts.windows(2).enumerate() {
+            for at in place[0]..place[1] {
+                if let Some([soon, .., later]) = self.ones[at..].get(AHEAD..2 * AHEAD) {
+                    prefetch_index(&*ends, later.index());
+                    prefetch_index(&ones, ends[soon.index()]);
+                }
+                let end = &mut ends[self.ones[at].index()];
+                ones[*end] = Line::new(line);
+                *end += 1;
             }
         }
         Lines { starts, ones, width: self.height(), line: PhantomData }
@@ -89,12 +114,28 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
     /// The given lines alone, numbered afresh.
     pub fn select(&self, lines: &[Line]) -> Self {
         let mut selected = Self::new(self.width);
-        selected.ones.reserve(lines.iter().map(|&line| self.line(line).len()).sum());
+        selected.reserve(lines.len(), lines.iter().map(|&line| self.line(line).len()).sum());
         for &line in lines {
             selected.ones.extend_from_slice(self.line(line));
             selected.starts.push(selected.ones.len());
         }
         selected
+    }
+}
+
+/// A post's few words are sorted by counting, for each, those that go before it, which takes no branch.
+fn sort<Cell: Ix>(cells: &mut [Cell]) {
+    const FEW: usize = 16;
+    if cells.len() > FEW || cells.iter().fold(0, |bits, cell| bits | cell.index()) > i32::MAX as usize / FEW {
+        return cells.sort_unstable();
+    }
+    let (mut keys, mut ranks) = ([0; FEW], [0u32; FEW]);
+    cells.iter().enumerate().for_each(|(at, cell)| keys[at] = (cell.index() * FEW + at) as i32);
+    for &other in &keys[..cells.len()] {
+        ranks.iter_mut().zip(keys).for_each(|(rank, key)| *rank += u32::from(other < key));
+    }
+    for (key, rank) in keys.into_iter().zip(ranks).take(cells.len()) {
+        cells[rank as usize] = Cell::new(key as usize / FEW);
     }
 }
 
@@ -115,6 +156,13 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded())]
+
+        #[test]
+        fn a_line_is_the_sorted_set_of_its_cells(cells in prop::collection::vec(prop_oneof![20 => 0..20u32, 1 => any::<u32>()], 0..24)) {
+            let matrix: BinaryMatrix = [cells.iter().copied().map(ColumnIx)].into_iter().collect();
+            let set: std::collections::BTreeSet<_> = cells.into_iter().map(ColumnIx).collect();
+            prop_assert!(matrix.line(RowIx(0)).iter().eq(&set));
+        }
 
         #[test]
         fn a_transpose_holds_the_same_ones(rows in prop::collection::vec(prop::collection::vec(0..12u32, 0..8), 0..12)) {

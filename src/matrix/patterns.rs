@@ -1,8 +1,7 @@
 //! What a window is clustered on.
 
-use foldhash::{HashMap, HashMapExt};
-
-use super::{BinaryMatrix, ColumnIx, Ix, RowIx, Vectors};
+use super::firsts::firsts;
+use super::{BinaryMatrix, Ix, RowIx, Vectors};
 use crate::model::Text;
 
 /// A feature value: one column.
@@ -24,29 +23,30 @@ pub struct Patterns {
     pub weights: Vec<u32>,
     /// A series for each pattern, where those are what is clustered.
     pub vectors: Option<Vectors>,
+    /// Whether no two patterns are the same.
+    pub is_collapsed: bool,
 }
 
 impl Patterns {
     /// One pattern for each row.
     pub fn each(matrix: BinaryMatrix, features: Vec<Feature>) -> Self {
-        Self { weights: vec![1; matrix.height()], matrix, features, vectors: None }
+        Self { weights: vec![1; matrix.height()], matrix, features, vectors: None, is_collapsed: false }
     }
 
     /// One pattern for each distinct row, in order of first appearance, and the pattern of each row.
     pub fn collapsed(matrix: &BinaryMatrix, features: Vec<Feature>) -> (Self, Vec<RowIx>) {
-        let mut seen: HashMap<&[ColumnIx], RowIx> = HashMap::with_capacity(matrix.height());
-        let (mut firsts, mut weights) = (Vec::new(), Vec::new());
-        let mut pattern_of = Vec::with_capacity(matrix.height());
-        for (row, columns) in matrix.lines().enumerate() {
-            let pattern = *seen.entry(columns).or_insert_with(|| {
-                firsts.push(RowIx::new(row));
-                weights.push(0);
-                RowIx::new(firsts.len() - 1)
-            });
-            weights[pattern.index()] += 1;
-            pattern_of.push(pattern);
+        let (mut kept, mut weights, mut pattern_of) = (Vec::new(), Vec::new(), Vec::with_capacity(matrix.height()));
+        for (row, first) in (0..).zip(firsts(matrix.height(), |row| matrix.line(RowIx::new(row)))) {
+            if first == row {
+                pattern_of.push(RowIx::new(kept.len()));
+                kept.push(RowIx(row));
+                weights.push(1);
+            } else {
+                pattern_of.push(pattern_of[first as usize]);
+                weights[pattern_of[first as usize].index()] += 1;
+            }
         }
-        (Self { matrix: matrix.select(&firsts), features, weights, vectors: None }, pattern_of)
+        (Self { matrix: matrix.select(&kept), features, weights, vectors: None, is_collapsed: true }, pattern_of)
     }
 
     /// [`Patterns::collapsed`] or [`Patterns::each`], and the pattern of each row.
@@ -64,7 +64,7 @@ impl Patterns {
 
     /// How many of the given patterns differ.
     pub fn distinct(&self, patterns: &[RowIx]) -> usize {
-        if self.vectors.is_some() {
+        if self.is_collapsed || self.vectors.is_some() {
             return patterns.len();
         }
         patterns.iter().map(|&pattern| self.matrix.line(pattern)).collect::<foldhash::HashSet<_>>().len()

@@ -3,12 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashMapExt};
-use rayon::slice::ParallelSliceMut;
+use prefetch_index::prefetch_index;
+use rayon::prelude::*;
 
+use super::firsts::firsts;
 use super::vocabulary::{TermId, Vocabulary};
 use super::{BinaryMatrix, ColumnIx, Feature, Ix, Terms};
 use crate::model::Text;
+
+const ROWS_FOR_A_TASK: usize = 2048;
+/// In the order of their keys, terms lie all over memory.
+const TERMS_AHEAD: usize = 16;
 
 #[derive(Default)]
 struct PaneRows {
@@ -27,11 +32,11 @@ impl<Pane> Default for SlidingMatrix<Pane> {
     }
 }
 
-impl<Pane: Ord + Copy> SlidingMatrix<Pane> {
+impl<Pane: Ord + Copy + Sync> SlidingMatrix<Pane> {
     /// Adds a row at the end of a pane.
     pub fn push(&mut self, pane: Pane, terms: &Terms) {
         let rows = self.panes.entry(pane).or_default();
-        rows.terms.extend(terms.packed().map(|term| self.vocabulary.acquire(term)));
+        self.vocabulary.acquire(terms, &mut rows.terms);
         rows.ends.push(rows.terms.len());
     }
 
@@ -48,10 +53,9 @@ impl<Pane: Ord + Copy> SlidingMatrix<Pane> {
     /// The given rows, each named by its pane and its place there, as a fixed matrix.
     ///
     /// Columns are ordered by key, so nothing of the order of arrival is left.
-    pub fn freeze(&self, rows: impl Iterator<Item = (Pane, usize)>) -> (BinaryMatrix, Vec<Feature>) {
-        let rows: Vec<&[TermId]> = rows.map(|(pane, at)| self.row(pane, at)).collect();
+    pub fn freeze(&self, rows: &[(Pane, usize)]) -> (BinaryMatrix, Vec<Feature>) {
         let mut uses = vec![0u32; self.vocabulary.capacity()];
-        rows.iter().copied().flatten().for_each(|term| uses[term.0 as usize] += 1);
+        self.rows(rows).flatten().for_each(|term| uses[term.0 as usize] += 1);
 
         let used = (0..uses.len() as u32).filter(|&term| uses[term as usize] > 0).map(TermId);
         let mut used: Vec<_> =
@@ -61,19 +65,34 @@ impl<Pane: Ord + Copy> SlidingMatrix<Pane> {
 
         let mut features = Vec::with_capacity(used.len());
         let mut column_of = vec![ColumnIx(0); uses.len()];
+        let mut later = used.iter().skip(TERMS_AHEAD);
         for spellings in used.chunk_by(|a, b| a.prefix == b.prefix && a.key == b.key) {
+            later
+                .by_ref()
+                .take(spellings.len())
+                .flat_map(|it| [it.key, it.name])
+                .for_each(|text| prefetch_index(std::slice::from_ref(text), 0));
             spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.len()));
             let names = spellings.chunk_by(|a, b| a.name == b.name);
             let commonest = names.min_by_key(|alike| Reverse(alike.iter().map(|it| it.uses).sum::<u32>()));
             features.extend(commonest.map(|alike| Feature { key: alike[0].key.clone(), name: alike[0].name.clone() }));
         }
-        let matrix = rows.iter().map(|terms| terms.iter().map(|term| column_of[term.0 as usize])).collect();
-        (matrix, features)
+        let part = |rows: &[(Pane, usize)]| {
+            let mut part = BinaryMatrix::new(0);
+            part.reserve(rows.len(), self.rows(rows).map(<[TermId]>::len).sum());
+            self.rows(rows).for_each(|terms| part.push(terms.iter().map(|term| column_of[term.0 as usize])));
+            part
+        };
+        (BinaryMatrix::stacked(rows.par_chunks(ROWS_FOR_A_TASK).map(part).collect()), features)
     }
 
-    fn row(&self, pane: Pane, at: usize) -> &[TermId] {
-        let rows = &self.panes[&pane];
-        &rows.terms[at.checked_sub(1).map_or(0, |before| rows.ends[before])..rows.ends[at]]
+    fn rows(&self, places: &[(Pane, usize)]) -> impl Iterator<Item = &[TermId]> {
+        places.chunk_by(|a, b| a.0 == b.0).flat_map(|places| {
+            let rows = &self.panes[&places[0].0];
+            places
+                .iter()
+                .map(|&(_, at)| &rows.terms[at.checked_sub(1).map_or(0, |before| rows.ends[before])..rows.ends[at]])
+        })
     }
 }
 
@@ -89,22 +108,28 @@ struct Spelling<'a> {
 
 impl<'a> Spelling<'a> {
     fn new(term: TermId, feature: &'a Feature, uses: u32) -> Self {
-        let prefix = u64::from_be_bytes(std::array::from_fn(|at| feature.key.as_bytes().get(at).copied().unwrap_or(0)));
+        let prefix = feature
+            .key
+            .bytes()
+            .zip((0..8).rev())
+            .fold(0, |prefix, (byte, place)| prefix | u64::from(byte) << (8 * place));
         Self { prefix, key: &feature.key, name: &feature.name, term, uses }
     }
 }
 
 /// Posts in different languages stem one word differently. It goes under its commonest key.
 fn agree_on_keys(spellings: &mut [Spelling]) {
-    let mut first_of: HashMap<&str, usize> = HashMap::with_capacity(spellings.len());
-    let words = spellings.iter().map(|it| it.name.trim_start_matches('#'));
-    let firsts: Vec<_> = words.enumerate().map(|(at, word)| *first_of.entry(word).or_insert(at)).collect();
-    let mut best: Vec<_> = (0..spellings.len()).collect();
-    for (at, &first) in firsts.iter().enumerate().filter(|&(at, &first)| at != first) {
-        best[first] = std::cmp::min_by_key(best[first], at, |&at| (Reverse(spellings[at].uses), spellings[at].key));
+    let firsts = firsts(spellings.len(), |at| spellings[at].name.trim_start_matches('#'));
+    let repeats =
+        || firsts.iter().enumerate().map(|(at, &first)| (at, first as usize)).filter(|(at, first)| at != first);
+    let mut best = firsts.clone();
+    for (at, first) in repeats() {
+        let rank = |&at: &u32| (Reverse(spellings[at as usize].uses), spellings[at as usize].key);
+        best[first] = std::cmp::min_by_key(best[first], at as u32, rank);
     }
-    for (at, first) in firsts.into_iter().enumerate() {
-        (spellings[at].prefix, spellings[at].key) = (spellings[best[first]].prefix, spellings[best[first]].key);
+    for (at, first) in repeats() {
+        let Spelling { prefix, key, .. } = spellings[best[first] as usize];
+        [at, first].into_iter().for_each(|at| (spellings[at].prefix, spellings[at].key) = (prefix, key));
     }
 }
 
@@ -143,7 +168,7 @@ mod tests {
             terms.push(key, name);
             sliding.push(0, &terms);
         }
-        let (_, features) = sliding.freeze((0..3).map(|at| (0, at)));
+        let (_, features) = sliding.freeze(&[(0, 0), (0, 1), (0, 2)]);
         assert_eq!(features, [Feature { key: "terremot".into(), name: "terremoto".into() }]);
     }
 
@@ -168,7 +193,7 @@ mod tests {
                     }
                 }
                 let held = model.iter().flat_map(|(&pane, rows)| (0..rows.len()).map(move |at| (pane, at)));
-                let (matrix, features) = sliding.freeze(held);
+                let (matrix, features) = sliding.freeze(&held.collect::<Vec<_>>());
 
                 let words: Vec<_> = model.values().flatten().flatten().collect();
                 let keys: Vec<_> = words.iter().map(|(key, _)| key).collect::<BTreeSet<_>>().into_iter().collect();

@@ -20,8 +20,8 @@ pub use stats::{Figures, Stats};
 pub use time::Time;
 pub use value::Value;
 
-/// A string that many rows and windows share.
-pub type Text = Arc<str>;
+/// A string that many rows and windows share. Most ids and words fit into it without an allocation.
+pub type Text = smol_str::SmolStr;
 
 /// The input fields that `output.keep` carries into `members`, as names and values.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

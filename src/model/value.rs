@@ -27,19 +27,22 @@ impl<'a> Value<'a> {
     }
 
     /// The field of this name, or else of one like it: see [`Value::same_name`]. A null counts as absent.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Self> {
-        let exact = self.entries().iter().find(|(key, _)| key == name);
-        let (_, value) = exact.or_else(|| self.entries().iter().find(|(key, _)| Self::same_name(key, name)))?;
-        (!matches!(value, Self::Null)).then_some(value)
+        let mut found = None;
+        for (key, value) in self.entries().iter().filter(|(key, _)| !plainly_differ(key, name)) {
+            if key == name {
+                found = Some(value);
+                break;
+            }
+            found = found.or_else(|| Self::same_name(key, name).then_some(value));
+        }
+        found.filter(|value| !matches!(value, Self::Null))
     }
 
     /// Whether two names differ only in letter case, spacing and brackets, as `Meter ID` and `meterId` do.
     pub fn same_name(one: &str, other: &str) -> bool {
-        let differ_at_once = match (one.as_bytes(), other.as_bytes()) {
-            ([a, ..], [b, ..]) => a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric() && !a.eq_ignore_ascii_case(b),
-            _ => false,
-        };
-        !differ_at_once && (one == other || letters(one).eq(letters(other)))
+        !plainly_differ(one, other) && (one == other || letters(one).eq(letters(other)))
     }
 
     /// The field at a dotted path, where a number picks from a list. A name may hold dots itself.
@@ -84,6 +87,17 @@ impl<'a> Value<'a> {
             other => Cow::Owned(serde_json::to_string(other).expect("keys are strings")),
         }
     }
+}
+
+/// Whether the first or the last bytes tell two names apart, as they nearly always do.
+#[inline(always)]
+fn plainly_differ(one: &str, other: &str) -> bool {
+    let differ = |a: Option<&u8>, b: Option<&u8>| match (a.map(u8::to_ascii_lowercase), b.map(u8::to_ascii_lowercase)) {
+        (Some(a @ b'a'..=b'z'), Some(b @ b'a'..=b'z')) => a != b,
+        _ => false,
+    };
+    let (one, other) = (one.as_bytes(), other.as_bytes());
+    differ(one.first(), other.first()) || differ(one.last(), other.last())
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {

@@ -7,10 +7,8 @@ use bytes::Bytes;
 
 use crate::checkpoint::{Delivery, Shelf, StagedFile};
 use crate::error::Result;
-use crate::runtime::{discard, joined};
-use crate::tables::{FileName, Snapshot, Table, TableName, groups_to_parquet, to_parquet};
-
-const ROWS_WORTH_ENCODING_APART: usize = 10_000;
+use crate::runtime::joined;
+use crate::tables::{Block, FileName, ROWS_WORTH_THREADS, Snapshot, Table, TableName, blocks_to_parquet, to_parquet};
 
 type Worker = JoinHandle<Result<Vec<Delivery>>>;
 type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
@@ -51,12 +49,12 @@ pub fn stage_table<T: Table>(shelf: &Shelf, name: &FileName, rows: &[T]) -> Resu
 
 /// `windows` comes last, because it marks the window complete.
 pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: Snapshot) -> Result<Vec<StagedFile>> {
-    let members = || groups_to_parquet(snapshot.members.groups());
+    let members = || blocks_to_parquet(&snapshot.members);
     let others = || [to_parquet(&snapshot.clusters), to_parquet(&snapshot.features), to_parquet(&snapshot.windows)];
-    let rows = snapshot.members.count();
+    let rows = snapshot.members.iter().map(Block::rows).sum::<usize>();
     let (members, [clusters, features, windows]) =
-        if rows < ROWS_WORTH_ENCODING_APART { (members(), others()) } else { rayon::join(members, others) };
-    discard(snapshot, rows);
+        if rows < ROWS_WORTH_THREADS { (members(), others()) } else { rayon::join(members, others) };
+
     let files = [
         (TableName::Clusters, clusters),
         (TableName::Members, members),

@@ -79,6 +79,9 @@ impl Batch {
         let empty = Self {
             header: self.header.clone(),
             survey: self.survey.clone(),
+            // The next batch will be much like this one.
+            frames: Vec::with_capacity(self.frames.len()),
+            bytes: Vec::with_capacity(self.bytes.len().min(FULL_AT_BYTES) * 9 / 8),
             ..Self::new(self.source.clone(), self.partition, self.conventions)
         };
         std::mem::replace(self, empty)

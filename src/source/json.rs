@@ -24,7 +24,7 @@ pub fn object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
 }
 
 pub fn utf8(bytes: &[u8]) -> Result<&str, Reject> {
-    str::from_utf8(bytes).map_err(|error| {
+    simdutf8::compat::from_utf8(bytes).map_err(|error| {
         let at = error.valid_up_to() + 1;
         let detail = format!("byte {at} is not UTF-8; for a file, set source.encoding, such as windows-1252");
         Reject::new(RejectReason::Malformed, detail)

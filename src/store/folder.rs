@@ -12,10 +12,11 @@ use std::sync::Mutex;
 use bytes::Bytes;
 
 use super::Backend;
-use crate::runtime::{Fault, lock};
+use crate::runtime::{Fault, joined, lock};
 
 /// From this many files and folders on, syncing the whole file system at once is quicker.
 const MANY_TO_SYNC: usize = 64;
+const SYNCS_AT_ONCE: usize = 5;
 
 pub struct Folder {
     root: PathBuf,
@@ -63,6 +64,19 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+/// A disk serves syncs that wait together with one flush.
+fn sync_each(paths: &[&PathBuf]) -> io::Result<()> {
+    let sync = |paths: &[&PathBuf]| {
+        paths.iter().try_for_each(|path| if_present(File::open(path).and_then(|file| file.sync_all())).map(drop))
+    };
+    let mut parts = paths.chunks(paths.len().div_ceil(SYNCS_AT_ONCE).max(2));
+    let own = parts.next().unwrap_or_default();
+    std::thread::scope(|scope| {
+        let others: Vec<_> = parts.map(|paths| scope.spawn(move || sync(paths))).collect();
+        sync(own).and(others.into_iter().try_for_each(|other| joined(other.join())))
+    })
 }
 
 /// Says whether the system can do that.
@@ -134,9 +148,8 @@ impl Backend for Folder {
         // A failed sync may have dropped the data, and a second one would not say so. It is never tried again.
         let lost = |error: io::Error| Fault::Lasting(error.to_string());
         if unsynced.len() < MANY_TO_SYNC || !sync_file_system(&self.root).map_err(lost)? {
-            for path in unsynced.iter().filter(|path| !path.as_os_str().is_empty()) {
-                if_present(File::open(path).and_then(|file| file.sync_all())).map_err(lost)?;
-            }
+            sync_each(&unsynced.iter().filter(|path| !path.as_os_str().is_empty()).collect::<Vec<_>>())
+                .map_err(lost)?;
         }
         unsynced.clear();
         Ok(())

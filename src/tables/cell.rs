@@ -92,7 +92,7 @@ impl Cell for bool {
 }
 
 pub fn write_strings<'a>(cells: impl Iterator<Item = Option<&'a str>>) -> ArrayRef {
-    let mut builder = StringBuilder::new();
+    let mut builder = StringBuilder::with_capacity(cells.size_hint().0, 8 * cells.size_hint().0);
     cells.for_each(|cell| builder.append_option(cell));
     Arc::new(builder.finish())
 }
@@ -229,7 +229,19 @@ macro_rules! word_cells {
 }
 
 /// Declares a struct whose fields are the columns of a table, or of the elements of a list.
+/// With a second name, also a struct that holds many rows as their columns.
 macro_rules! columns {
+    (pub struct $name:ident, or $columns:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
+        columns! { pub struct $name { $($(#[$field_meta])* $field: $type),+ } }
+
+        pub struct $columns { $(pub $field: $crate::tables::Column<$type>),+ }
+
+        impl From<$columns> for $crate::tables::Block<$name> {
+            fn from(columns: $columns) -> Self {
+                Self::new(vec![$(columns.$field.array),+])
+            }
+        }
+    };
     ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq, serde::Serialize)]

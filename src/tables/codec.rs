@@ -9,7 +9,7 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -17,13 +17,13 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 use rayon::prelude::*;
 
-use super::{Table, TableName};
+use super::{BLOCK_ROWS, Block, Table, TableName};
 
 /// Goes up when a reader of the previous version would misread a table. New columns do not count.
 pub const FORMAT_VERSION: u32 = 1;
 const FORMAT_KEY: &str = "fitstream.format";
-/// Also keeps the Arrow copy of a large table small, and its 32-bit offsets from overflowing.
-const ROWS_IN_A_GROUP: usize = 16_384;
+const ROWS_IN_A_GROUP: usize = 4 * BLOCK_ROWS;
+pub const ROWS_WORTH_THREADS: usize = 10_000;
 /// Below the first, and in these columns, a dictionary costs more than it saves.
 const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
 const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total_kwh", "base_kwh", "expected_kwh"];
@@ -39,61 +39,51 @@ fn batch<T: Table>(rows: &[T]) -> RecordBatch {
     RecordBatch::try_new(schema(T::NAME), columns).expect("the columns come from the same declaration as the schema")
 }
 
-/// A long table in pieces. Unlike one allocation, they fit into the memory that clustering has just freed.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RowGroups<T>(Vec<Vec<T>>);
-
-impl<T> Default for RowGroups<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T: Table> RowGroups<T> {
-    pub fn extend(&mut self, rows: impl Iterator<Item = T>) {
-        let mut rows = rows.peekable();
-        while rows.peek().is_some() {
-            match self.0.last_mut().filter(|group| group.len() < ROWS_IN_A_GROUP) {
-                Some(group) => group.extend(rows.by_ref().take(ROWS_IN_A_GROUP - group.len())),
-                None => self.0.push(Vec::new()),
-            }
-        }
-    }
-
-    pub fn groups(&self) -> Vec<&[T]> {
-        self.0.iter().map(Vec::as_slice).collect()
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.iter().map(Vec::len).sum()
-    }
-}
-
 pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
-    groups_to_parquet(rows.chunks(ROWS_IN_A_GROUP).collect())
+    let blocks: Vec<_> = rows.chunks(BLOCK_ROWS).map(|rows| Block::<T>::new(batch(rows).columns().to_vec())).collect();
+    blocks_to_parquet(&blocks)
 }
 
-/// Row groups are encoded on all threads. Their size is fixed, so the threads do not show in the bytes.
-pub fn groups_to_parquet<T: Table>(groups: Vec<&[T]>) -> Bytes {
-    let (mut file, columns) = start_parquet(T::NAME, groups.first().map_or(0, |rows| rows.len()));
-    let encode = |(at, rows): (usize, &[T])| -> parquet::errors::Result<Vec<ArrowColumnChunk>> {
-        let (batch, mut writers) = (batch(rows), columns.create_column_writers(at)?.into_iter());
-        let mut chunks = Vec::new();
-        for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
-            for (leaf, mut writer) in compute_leaves(field, column)?.iter().zip(&mut writers) {
-                writer.write(leaf)?;
-                chunks.push(writer.close()?);
-            }
+/// A long table is encoded on all threads. Its row groups follow from the blocks, so the threads do not show.
+pub fn blocks_to_parquet<T: Table>(blocks: &[Block<T>]) -> Bytes {
+    let (schema, rows) = (schema(T::NAME), blocks.iter().map(Block::rows).sum());
+    let (mut file, factory) = start_parquet(T::NAME, rows);
+    let leaves = file.schema_descr();
+    let field_of_leaf: Vec<_> = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
+    let encode_field = |group: &[Block<T>], field: usize, mut writers: Vec<ArrowColumnWriter>| {
+        for block in group {
+            let leaves = compute_leaves(schema.field(field), &block.columns[field]).expect(IN_MEMORY);
+            leaves.iter().zip(&mut writers).for_each(|(leaf, writer)| writer.write(leaf).expect(IN_MEMORY));
         }
-        Ok(chunks)
+        writers.into_iter().map(|writer| writer.close().expect(IN_MEMORY)).collect::<Vec<_>>()
     };
-    let groups: Vec<_> = groups.into_par_iter().enumerate().map(encode).collect();
-    for chunks in groups {
+    let encode_group = |(at, group): (usize, &[Block<T>])| -> Vec<_> {
+        let mut writers: Vec<_> = schema.fields().iter().map(|_| Vec::new()).collect();
+        for (writer, &field) in factory.create_column_writers(at).expect(IN_MEMORY).into_iter().zip(&field_of_leaf) {
+            writers[field].push(writer);
+        }
+        let together = if rows < ROWS_WORTH_THREADS { writers.len() } else { 1 };
+        let fields = writers.into_par_iter().with_min_len(together).with_max_len(together).enumerate();
+        fields.map(|(field, writers)| encode_field(group, field, writers)).collect()
+    };
+    let groups: Vec<_> = row_groups(blocks).into_par_iter().enumerate().map(encode_group).collect();
+    for fields in groups {
         let mut group = file.next_row_group().expect(IN_MEMORY);
-        chunks.expect(IN_MEMORY).into_iter().for_each(|chunk| chunk.append_to_row_group(&mut group).expect(IN_MEMORY));
+        fields.into_iter().flatten().for_each(|chunk| chunk.append_to_row_group(&mut group).expect(IN_MEMORY));
         group.close().expect(IN_MEMORY);
     }
     file.into_inner().expect(IN_MEMORY).into()
+}
+
+fn row_groups<T>(blocks: &[Block<T>]) -> Vec<&[Block<T>]> {
+    let mut rows = 0;
+    let ends_group = |block: &Block<T>| {
+        rows = if rows + block.rows() < ROWS_IN_A_GROUP { rows + block.rows() } else { 0 };
+        rows == 0
+    };
+    let ends = blocks.iter().map(ends_group).enumerate().filter(|&(at, ends)| ends || at + 1 == blocks.len());
+    let mut start = 0;
+    ends.map(|(last, _)| &blocks[std::mem::replace(&mut start, last + 1)..=last]).collect()
 }
 
 pub fn empty_parquet(table: TableName) -> Bytes {

@@ -2,14 +2,17 @@
 
 mod cell;
 mod codec;
+mod column;
 mod paths;
 mod published;
 mod rows;
 
-pub use codec::{empty_parquet, from_parquet, groups_to_parquet, to_arrow_stream, to_parquet};
+pub use cell::List;
+pub use codec::{ROWS_WORTH_THREADS, blocks_to_parquet, empty_parquet, from_parquet, to_arrow_stream, to_parquet};
+pub use column::{BLOCK_ROWS, Block, Column};
 pub use paths::FileName;
 pub use published::{Published, WindowFiles};
 pub use rows::{
-    ClusterRow, DefiningCell, FeatureRow, IntakeRow, MemberRow, RejectRow, Role, RoundCell, Snapshot, Table, TableName,
-    WindowRow,
+    ClusterRow, DefiningCell, FeatureRow, IntakeRow, MemberColumns, MemberRow, RejectRow, Role, RoundCell, Snapshot,
+    Table, TableName, WindowRow,
 };

@@ -3,8 +3,8 @@
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
+use super::Block;
 use super::cell::{Cell, List, columns, word_cells};
-use super::codec::RowGroups;
 use crate::fits::{Axis, Order};
 use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, Text, Time, named_enum};
 use crate::track::Status;
@@ -58,7 +58,7 @@ tables!(
 pub struct Snapshot {
     pub windows: Vec<WindowRow>,
     pub clusters: Vec<ClusterRow>,
-    pub members: RowGroups<MemberRow>,
+    pub members: Vec<Block<MemberRow>>,
     pub features: Vec<FeatureRow>,
 }
 
@@ -125,7 +125,7 @@ columns! {
 }
 
 columns! {
-    pub struct MemberRow {
+    pub struct MemberRow, or MemberColumns {
         window_start: Time,
         window_end: Time,
         group_key: Text,

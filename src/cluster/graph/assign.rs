@@ -1,7 +1,9 @@
 //! Gives each row to the group most likely to have written it, by a multinomial model of words.
 
+use wide::{f32x4, u32x4};
+
 use super::space::{Groups, Space};
-use super::sparse::{Entry, Sparse, Sums, in_parts, keep_heaviest};
+use super::sparse::{Entry, Sparse, in_parts, keep_heaviest};
 
 /// The count that a group is credited with for every word.
 const SMOOTHING: f32 = 0.15;
@@ -12,8 +14,17 @@ const GROUPS_FOR_A_WORD: usize = 24;
 const LOYALTY: f32 = 4.0;
 /// A row that leads by this much in one pass is left out of the later ones.
 const SURE_LEAD: f32 = 8.0;
+/// A word is no evidence for a group that has it this much less often than its likeliest group. Such uses
+/// are mostly rows that were misplaced, and they would hold each other there.
+const STRAY_SHARE: f32 = 0.05;
 /// Beyond this count of a word, one row more or less makes no difference.
 const SMALL_COUNTS: usize = 16;
+/// Fine enough to tell the evidence of all small counts apart.
+const STEPS_IN_A_UNIT: f32 = 32.0;
+const STEPS: usize = 256;
+/// What is left of a word that only the row itself gives its group, so that the group still runs.
+const TRACE: f32 = 0.001;
+const LANES: usize = 4;
 
 /// What is known of a row from earlier passes and windows.
 #[derive(Clone, Copy)]
@@ -27,8 +38,9 @@ pub struct Standing {
 struct Model {
     /// For each word, how much likelier the groups that use it most are to write it, as a logarithm.
     evidence: Sparse,
-    small_evidence: [f32; SMALL_COUNTS],
-    /// For each group, the logarithms of its prior and of its smoothed count of words.
+    /// For each step of evidence, the part of it that is owed to the word's last use.
+    last_use: [f32; STEPS],
+    /// For each group, the logarithms of its prior and of its smoothed count of words. The last is nobody.
     logs: Vec<(f32, f32)>,
 }
 
@@ -36,83 +48,135 @@ fn evidence_of(count: f32) -> f32 {
     (count / SMOOTHING).ln_1p()
 }
 
+#[inline]
+fn step_of(evidence: f32) -> usize {
+    usize::from((evidence * STEPS_IN_A_UNIT) as u8)
+}
+
 impl Model {
     fn new(space: &Space, postings: &Sparse, groups: &Groups) -> Self {
-        let mut totals = vec![(0u32, 0usize); groups.count];
-        for (words, group) in space.rows.lines().zip(&groups.of_row) {
-            if let Some(group) = group {
-                let (rows, all_words) = &mut totals[*group as usize];
-                (*rows, *all_words) = (*rows + 1, *all_words + words.len());
-            }
+        let nobody = groups.count as u32;
+        let group_of: Vec<u32> = groups.of_row.iter().map(|group| group.unwrap_or(nobody)).collect();
+        let mut totals = vec![(0u32, 0usize); groups.count + 1];
+        for (words, &group) in space.rows.lines().zip(&group_of) {
+            let (rows, all_words) = &mut totals[group as usize];
+            (*rows, *all_words) = (*rows + 1, *all_words + words.len());
         }
         let unseen = SMOOTHING * space.width as f32;
         let logs = totals.iter().map(|&(rows, words)| (SIZE_POWER * (rows as f32).ln(), (words as f32 + unseen).ln()));
-        let small_evidence = std::array::from_fn(|count| evidence_of(count as f32));
-        let evidence = Sparse::build(space.width, groups.count, |word, sums, entries| {
+
+        let small: [f32; SMALL_COUNTS] = std::array::from_fn(|count| evidence_of(count as f32));
+        let mut last_use = [0.0; STEPS];
+        small.windows(2).for_each(|pair| last_use[step_of(pair[1])] = pair[1] - pair[0].max(TRACE));
+        let evidence = Sparse::build(space.width, groups.count + 1, |word, sums, entries| {
             let start = entries.len();
-            sums.extend(postings.line(word).iter().filter_map(|&(row, _)| Some((groups.of_row[row as usize]?, 1.0))));
-            entries.extend(sums.drain());
+            sums.extend(postings.line(word).iter().map(|&(row, _)| (group_of[row as usize], 1.0)));
+            sums.unlisted()[nobody as usize] = 0.0;
+            let least = (STRAY_SHARE * sums.largest()).max(1.0);
+            sums.drain_into(entries, |_, count| count >= least);
             keep_heaviest(entries, start, GROUPS_FOR_A_WORD);
             for (_, count) in &mut entries[start..] {
-                *count = small_evidence.get(*count as usize).copied().unwrap_or_else(|| evidence_of(*count));
+                *count = small.get(*count as usize).copied().unwrap_or_else(|| evidence_of(*count));
             }
         });
-        Self { evidence, small_evidence, logs: logs.collect() }
-    }
-
-    /// The part of a word's `evidence` that is owed to its last use.
-    fn last_use(&self, evidence: f32) -> f32 {
-        const ROUNDING: f32 = 0.01;
-        match self.small_evidence.iter().filter(|&&step| step < evidence - ROUNDING).count() {
-            0 | SMALL_COUNTS => 0.0,
-            count => evidence - self.small_evidence[count - 1],
-        }
+        Self { evidence: evidence.with_room(GROUPS_FOR_A_WORD), last_use, logs: logs.collect() }
     }
 
     /// The likeliest group, and its lead over the next.
+    ///
+    /// Much of a window's time is spent here, so no loop has a branch that a processor would have to guess.
     fn likeliest(
         &self,
         words: &[Entry],
-        own: Option<u32>,
-        favoured: Option<u32>,
-        sums: &mut Sums,
+        standing: [Option<u32>; 2],
+        sums: &mut [f32],
+        met: &mut Vec<Entry>,
     ) -> (Option<u32>, f32) {
+        let nobody = self.logs.len() as u32 - 1;
+        let [own, favoured] = standing.map(|group| group.unwrap_or(nobody));
+        met.resize(met.len().max(words.len() * GROUPS_FOR_A_WORD + LANES), (0, 0.0));
         // A row is no evidence for its own place, or it would never leave a small group.
-        let (mut own_so_far, mut own_uses) = (0.0, 0.0);
+        let (mut own_evidence, mut count, met) = (0.0, 0, &mut met[..]);
         for &(word, _) in words {
-            sums.extend(self.evidence.line(word as usize).iter().copied());
-            if let Some(own) = own {
-                own_uses += self.last_use(sums.get(own) - own_so_far);
-                own_so_far = sums.get(own);
-            }
+            let (evidence, length) = self.evidence.line_and_more::<GROUPS_FOR_A_WORD>(word as usize);
+            met[count..][..GROUPS_FOR_A_WORD].copy_from_slice(evidence);
+            count += length;
+            evidence[..length].iter().for_each(|&(group, evidence)| sums[group as usize] += evidence);
+            let for_own = std::mem::take(&mut sums[own as usize]);
+            own_evidence += for_own - self.last_use[step_of(for_own)];
         }
-        let (mut winner, mut best, mut second) = (None, f32::MIN, f32::MIN);
-        for (group, evidence) in sums.drain() {
-            let (prior, all_words) = self.logs[group as usize];
-            let mut score = evidence + prior - words.len() as f32 * all_words;
-            score -= if Some(group) == own { own_uses } else { 0.0 };
-            score += if Some(group) == favoured { LOYALTY } else { 0.0 };
-            if score > best {
-                (winner, best, second) = (Some(group), score, best);
-            } else if score > second {
-                second = score;
-            }
+        sums[own as usize] = own_evidence;
+        met[count..][..LANES].fill((nobody, 0.0));
+        sums[favoured as usize] += if sums[favoured as usize] > 0.0 { LOYALTY } else { 0.0 };
+
+        let (length, logs) = (f32x4::splat(words.len() as f32), &self.logs[..sums.len()]);
+        let mut race = Race::default();
+        for entries in met[..count.next_multiple_of(LANES)].as_chunks::<LANES>().0 {
+            // A group's evidence is taken where it is first met, and elsewhere it does not run.
+            let groups = entries.map(|(group, _)| group);
+            let evidence = f32x4::from_array(groups.map(|group| std::mem::take(&mut sums[group as usize])));
+            let priors = f32x4::from_array(groups.map(|group| logs[group as usize].0));
+            let all_words = f32x4::from_array(groups.map(|group| logs[group as usize].1));
+            let scores = evidence + priors - length * all_words;
+            race.enter(groups, evidence.simd_eq(f32x4::ZERO).select(f32x4::splat(f32::MIN), scores));
         }
-        (winner, best - second)
+        race.result()
+    }
+}
+
+/// The two highest scores of each lane.
+struct Race {
+    winners: u32x4,
+    best: f32x4,
+    second: f32x4,
+}
+
+impl Default for Race {
+    fn default() -> Self {
+        Self { winners: u32x4::splat(0), best: f32x4::splat(f32::MIN), second: f32x4::splat(f32::MIN) }
+    }
+}
+
+impl Race {
+    #[inline(always)]
+    fn enter(&mut self, groups: [u32; LANES], scores: f32x4) {
+        self.winners = scores.simd_gt(self.best).to_bits().select(u32x4::from_array(groups), self.winners);
+        self.second = self.second.fast_max(scores.fast_min(self.best));
+        self.best = self.best.fast_max(scores);
+    }
+
+    #[inline(always)]
+    fn result(&self) -> (Option<u32>, f32) {
+        let highest = |lanes: f32x4| lanes.to_array().into_iter().fold(f32::MIN, |a, b| if a > b { a } else { b });
+        let top = highest(self.best);
+        let leads = self.best.simd_eq(f32x4::splat(top));
+        let (lane, is_tied) = (leads.to_bitmask().trailing_zeros() as usize, !leads.to_bitmask().is_power_of_two());
+        let lead = if is_tied { 0.0 } else { top - highest(leads.select(self.second, self.best)) };
+        ((top > f32::MIN).then(|| self.winners.to_array()[lane]), lead)
     }
 }
 
 /// One pass. `postings` is the transpose of `space`.
 pub fn reassign(space: &Space, postings: &Sparse, standings: &mut [Standing], groups: &mut Groups) {
     let model = Model::new(space, postings, groups);
-    let parts = in_parts(standings.len(), groups.count, |rows, sums| {
-        let open = rows.filter(|&row| !standings[row].is_sure);
-        let choose =
-            |row| (row, model.likeliest(space.rows.line(row), groups.of_row[row], standings[row].favoured, sums));
-        open.map(choose).collect::<Vec<_>>()
+    let open: Vec<u32> = (0..standings.len() as u32).filter(|&row| !standings[row as usize].is_sure).collect();
+    let parts = in_parts(open.len(), groups.count + 1, |part, sums| {
+        let mut met = Vec::new();
+        let choose = |at: usize| {
+            let ahead = open.get(at + 1).map_or(&[][..], |&next| space.row(next));
+            ahead.iter().for_each(|&(word, _)| model.evidence.prefetch(word as usize));
+            let row = open[at] as usize;
+            model.likeliest(
+                space.rows.line(row),
+                [groups.of_row[row], standings[row].favoured],
+                sums.unlisted(),
+                &mut met,
+            )
+        };
+        part.map(choose).collect::<Vec<_>>()
     });
-    for (row, (group, lead)) in parts.into_iter().flatten() {
-        groups.of_row[row] = group;
-        standings[row].is_sure = group.is_some() && lead >= SURE_LEAD;
+    for (row, (group, lead)) in open.into_iter().zip(parts.into_iter().flatten()) {
+        groups.of_row[row as usize] = group;
+        standings[row as usize].is_sure = group.is_some() && lead >= SURE_LEAD;
     }
 }

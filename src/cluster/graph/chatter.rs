@@ -3,8 +3,8 @@
 //! Any rows can be grouped around one word that they happen to share. In a topic they go on to
 //! share others, more often than the rest of the window has them.
 
-use super::space::Space;
-use super::sparse::{Sparse, Sums, in_parts, keep_heaviest};
+use super::space::{Members, Space};
+use super::sparse::{Entry, Sparse, Sums, in_parts, keep_heaviest};
 use super::surprise::{LEADING_WORDS, is_beyond_chance};
 use crate::matrix::Feature;
 
@@ -34,27 +34,27 @@ pub struct Cohesion {
 pub struct Judge<'a> {
     space: &'a Space,
     features: &'a [Feature],
-    postings: Sparse,
+    postings: &'a Sparse,
     /// How many words are common enough for a group to form around.
     choices: usize,
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(space: &'a Space, features: &'a [Feature]) -> Self {
-        let postings = space.rows.transpose(space.width);
+    /// `postings` is the transpose of `space`.
+    pub fn new(space: &'a Space, postings: &'a Sparse, features: &'a [Feature]) -> Self {
         let choices = postings.lines().filter(|rows| rows.len() >= super::FEWEST_ROWS).count();
         Self { space, features, postings, choices }
     }
 
-    pub fn cohesions(&self, members: &[Vec<u32>]) -> Vec<Cohesion> {
-        let parts = in_parts(members.len(), self.space.width, |groups, sums| {
-            groups.map(|group| self.cohesion(&members[group], sums)).collect::<Vec<_>>()
+    pub fn cohesions(&self, members: &Members) -> Vec<Cohesion> {
+        let parts = in_parts(members.groups(), self.space.width, |groups, sums| {
+            groups.map(|group| self.cohesion(members.of(group), sums)).collect::<Vec<_>>()
         });
         parts.into_iter().flatten().collect()
     }
 
     fn cohesion(&self, members: &[u32], sums: &mut Sums) -> Cohesion {
-        let rows = || members.iter().map(|&row| self.space.row(row));
+        let rows = || self.space.rows.lines_at(members);
         let (fits, leading) = fits(self.space, members, sums);
 
         rows().for_each(|words| sums.extend(words.iter().map(|&(word, _)| (word, 1.0))));
@@ -78,16 +78,16 @@ impl<'a> Judge<'a> {
         sums.drain().count();
         let depth = shared / (size * length).sqrt().max(1.0);
         let is_real =
-            depth >= BEYOND_DOUBT || is_beyond_chance(&leading, &self.postings, self.space.rows.height(), self.choices);
+            depth >= BEYOND_DOUBT || is_beyond_chance(&leading, self.postings, self.space.rows.height(), self.choices);
         Cohesion { fits, depth: if is_real { depth } else { 0.0 }, has_banner }
     }
 }
 
 /// Each member's cosine to the sum of the others, and the leading words of that sum.
 pub fn fits(space: &Space, members: &[u32], sums: &mut Sums) -> (Vec<f32>, Vec<u32>) {
-    members.iter().for_each(|&row| sums.add_scaled(space.row(row), 1.0));
-    let dot = |&row: &u32| space.row(row).iter().map(|&(word, weight)| weight * sums.get(word)).sum();
-    let mut fits: Vec<f32> = members.iter().map(dot).collect();
+    space.rows.lines_at(members).for_each(|row| sums.add_scaled(row, 1.0));
+    let dot = |row: &[Entry]| row.iter().map(|&(word, weight)| weight * sums.get(word)).sum();
+    let mut fits: Vec<f32> = space.rows.lines_at(members).map(dot).collect();
     let mut words: Vec<_> = sums.drain().collect();
     let square: f32 = words.iter().map(|(_, sum)| sum * sum).sum();
     keep_heaviest(&mut words, 0, LEADING_WORDS);

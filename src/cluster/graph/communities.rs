@@ -1,64 +1,82 @@
-//! Communities of high modularity: Louvain's levels, with the queue of the Leiden method.
+//! Communities of high modularity: Louvain's levels, revisiting only the nodes whose neighbours have moved.
 
-use std::collections::VecDeque;
-
+use super::neighbours::Links;
 use super::space::Groups;
-use super::sparse::{Sparse, Sums};
+use super::sparse::Sparse;
 
-/// Bounds a level's time where rounding lets a node swing between two communities.
-const MOST_VISITS_FOR_A_NODE: usize = 16;
+/// The few rows that would still move after this are moved when rows are assigned.
+const SWEEPS_OF_THE_ROWS: usize = 3;
+/// Bounds a later level's time where rounding lets a node swing between two communities.
+const MOST_SWEEPS: usize = 16;
+const NODES_AHEAD: usize = 4;
 
-/// The community of each node of an undirected graph. A higher `resolution` makes smaller ones.
-pub fn find(graph: &Sparse, resolution: f32) -> Groups {
-    let mut degrees: Vec<f32> = graph.lines().map(|links| links.iter().map(|(_, weight)| weight).sum()).collect();
+/// The community of each node. A higher `resolution` makes smaller ones.
+pub fn find(mut graph: Links, resolution: f32) -> Groups {
+    let degree = |node| graph.of(node).iter().map(|links| links.iter().map(|(_, weight)| weight).sum::<f32>()).sum();
+    let mut degrees: Vec<f32> = (0..graph.nodes()).map(degree).collect();
     let total: f64 = degrees.iter().copied().map(f64::from).sum();
     let cost = (f64::from(resolution) / total.max(f64::MIN_POSITIVE)).min(f32::MAX.into()) as f32;
-    let mut found = Groups { of_row: (0..graph.height() as u32).map(Some).collect(), count: graph.height() };
-    let mut coarse = None;
+    let mut found = Groups { of_row: (0..graph.nodes() as u32).map(Some).collect(), count: graph.nodes() };
+    let mut sweeps = SWEEPS_OF_THE_ROWS;
     loop {
-        let graph = coarse.as_ref().unwrap_or(graph);
-        let joined = move_nodes(graph, &degrees, cost);
+        let joined = move_nodes(&graph, &degrees, cost, std::mem::replace(&mut sweeps, MOST_SWEEPS));
         let of_row = found.regroup(|node| Some(joined[node as usize]));
-        if found.count == graph.height() {
+        if found.count == graph.nodes() {
             return found;
         }
-        let level = Groups { of_row, count: found.count };
-        let members = level.members();
+        let community: Vec<u32> = of_row.iter().map(|it| it.expect("every node has a row")).collect();
+        let members = Groups { of_row, count: found.count }.members();
         degrees = members.iter().map(|nodes| nodes.iter().map(|&node| degrees[node as usize]).sum()).collect();
-        coarse = Some(Sparse::build(level.count, level.count, |community, sums, links| {
-            let all = members[community].iter().flat_map(|&node| graph.line(node as usize));
-            sums.extend(all.filter_map(|&(other, weight)| Some((level.of_row[other as usize]?, weight))));
-            links.extend(sums.drain().filter(|&(other, _)| other as usize != community));
+        graph = Links::symmetric(Sparse::build(found.count, found.count, |own, sums, links| {
+            let nodes = members.of(own);
+            for (at, &node) in nodes.iter().enumerate() {
+                nodes.get(at + NODES_AHEAD).inspect(|&&next| graph.prefetch(next as usize));
+                for links in graph.of(node as usize) {
+                    sums.extend(links.iter().map(|&(other, weight)| (community[other as usize], weight)));
+                }
+            }
+            links.extend(sums.drain().filter(|&(other, _)| other as usize != own));
         }));
     }
 }
 
 /// Moves nodes to the neighbouring community that gains most, until none gains.
-fn move_nodes(graph: &Sparse, degrees: &[f32], cost: f32) -> Vec<u32> {
-    let count = graph.height();
+fn move_nodes(graph: &Links, degrees: &[f32], cost: f32, sweeps: usize) -> Vec<u32> {
+    let count = graph.nodes();
     let mut community: Vec<u32> = (0..count as u32).collect();
-    let mut volumes = degrees.to_vec();
-    let mut queue: VecDeque<u32> = community.iter().copied().collect();
-    let (mut queued, mut sums) = (vec![true; count], Sums::new(count));
-    for _ in 0..count * MOST_VISITS_FOR_A_NODE {
-        let Some(node) = queue.pop_front().map(|node| node as usize) else { break };
-        queued[node] = false;
-        let (own, links, price) = (community[node], graph.line(node), cost * degrees[node]);
-        sums.extend(links.iter().map(|&(other, weight)| (community[other as usize], weight)));
-        let mut best = (own, sums.get(own) - price * (volumes[own as usize] - degrees[node]));
-        for (other, weight) in sums.drain() {
-            let gain = weight - price * volumes[other as usize];
-            if gain > best.1 {
-                best = (other, gain);
+    // For each community, its volume, and its links to the node at hand. They are read together.
+    let mut totals: Vec<(f32, f32)> = degrees.iter().map(|&degree| (degree, 0.0)).collect();
+    let (mut is_due, mut met) = (vec![true; count], Vec::new());
+    for _ in 0..sweeps {
+        for node in 0..count {
+            if !std::mem::take(&mut is_due[node]) {
+                continue;
             }
-        }
-        if best.0 != own {
-            volumes[own as usize] -= degrees[node];
-            volumes[best.0 as usize] += degrees[node];
-            community[node] = best.0;
-            for &(other, _) in links {
-                if community[other as usize] != best.0 && !std::mem::replace(&mut queued[other as usize], true) {
-                    queue.push_back(other);
+            let (own, links, price) = (community[node], graph.of(node), cost * degrees[node]);
+            met.clear();
+            for links in links {
+                met.extend(links.iter().map(|&(other, weight)| {
+                    let theirs = community[other as usize];
+                    totals[theirs as usize].1 += weight;
+                    theirs
+                }));
+            }
+            let (volume, linked) = &mut totals[own as usize];
+            let staying = std::mem::take(linked) - price * (*volume - degrees[node]);
+            // Positive floats order as their bits do, which finds the best without a branch.
+            let gains = met.iter().map(|&other| {
+                let (volume, linked) = &mut totals[other as usize];
+                i64::from((std::mem::take(linked) - price * *volume).to_bits() as i32) << 32 | i64::from(!other)
+            });
+            let best = gains.fold(0, i64::max);
+            let (gain, best) = (f32::from_bits((best >> 32) as u32), !(best as u32));
+            if gain > staying.max(0.0) {
+                totals[own as usize].0 -= degrees[node];
+                totals[best as usize].0 += degrees[node];
+                community[node] = best;
+                let (outward, inward) = met.split_at(links[0].len());
+                for (links, met) in links.into_iter().zip([outward, inward]) {
+                    links.iter().zip(met).for_each(|(&(other, _), &theirs)| is_due[other as usize] |= theirs != best);
                 }
             }
         }
@@ -78,6 +96,6 @@ mod tests {
             let ring = [(0, 29), (4, 1)].into_iter().filter(|(place, _)| node % 5 == *place);
             graph.push(clique.chain(ring.map(|(_, step)| (node + step) % 30)).map(|other| (other, 1.0)));
         }
-        assert_eq!(find(&graph, 1.0).of_row, (0..30).map(|node| Some(node / 5)).collect::<Vec<_>>());
+        assert_eq!(find(Links::symmetric(graph), 1.0).of_row, (0..30).map(|node| Some(node / 5)).collect::<Vec<_>>());
     }
 }

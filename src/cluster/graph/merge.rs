@@ -3,10 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use foldhash::HashMap;
-
-use super::space::{Space, normalise};
-use super::sparse::{Sparse, keep_heaviest};
+use super::space::{Members, Space, normalise};
+use super::sparse::{Entry, Sparse, Sums, keep_heaviest};
 
 const PROFILE_WORDS: usize = 64;
 /// The mean cosine above which groups join.
@@ -23,10 +21,10 @@ const APART: f32 = 0.05;
 const FEWEST_ROWS_OF_A_PART: usize = 5;
 
 /// The mean of each group's rows, as a unit vector of its heaviest words.
-pub fn profiles(space: &Space, members: &[Vec<u32>]) -> Sparse {
-    Sparse::build(members.len(), space.width, |group, sums, words| {
+pub fn profiles(space: &Space, members: &Members) -> Sparse {
+    Sparse::build(members.groups(), space.width, |group, sums, words| {
         let start = words.len();
-        members[group].iter().for_each(|&row| sums.add_scaled(space.row(row), 1.0));
+        space.rows.lines_at(members.of(group)).for_each(|row| sums.add_scaled(row, 1.0));
         words.extend(sums.drain());
         normalise(&mut words[start..]);
         keep_heaviest(words, start, PROFILE_WORDS);
@@ -44,7 +42,7 @@ fn similarities(profiles: &Sparse, width: usize) -> Sparse {
     Sparse::build(profiles.height(), profiles.height(), |group, sums, alike| {
         let start = alike.len();
         profiles.line(group).iter().for_each(|&(word, weight)| sums.add_scaled(postings.line(word as usize), weight));
-        alike.extend(sums.drain().filter(|&(other, cosine)| other as usize != group && cosine > UNRELATED));
+        sums.drain_into(alike, |other, cosine| (other as usize != group) & (cosine > UNRELATED));
         keep_heaviest(alike, start, MOST_LINKS);
     })
 }
@@ -67,51 +65,79 @@ struct Node {
     weight: f32,
     /// Whether it holds a cluster of the previous window.
     established: bool,
-    /// The mean cosine to other nodes. One that is missing counts as zero.
-    links: HashMap<u32, f32>,
+    /// The sum of the cosines between its rows and those of other groups, which may since have joined others.
+    /// One that is missing counts as zero.
+    links: Vec<Entry>,
+    /// How many joins had been made when it last changed. Earlier offers to join it are void.
+    changed_at: u32,
+}
+
+/// Two groups that are alike, the most alike first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Offer {
+    cosine_bits: u32,
+    pair: Reverse<(u32, u32)>,
+    made_at: u32,
+}
+
+impl Offer {
+    fn new(nodes: &[Node], (a, b): (u32, u32), cosines: f32, made_at: u32) -> Option<Self> {
+        let (first, second) = (&nodes[a as usize], &nodes[b as usize]);
+        let cosine = cosines / (first.weight * second.weight);
+        let least = if first.established && second.established { ALIKE_IF_ESTABLISHED } else { ALIKE };
+        (cosine > least).then(|| Self { cosine_bits: cosine.to_bits(), pair: Reverse((a.min(b), a.max(b))), made_at })
+    }
 }
 
 /// For each group, the one that it joins, which may be itself.
 pub fn targets(profiles: &Sparse, width: usize, sizes: &[usize], established: &[bool]) -> Vec<u32> {
-    let node = |(&size, &established): (&usize, &bool)| Node {
-        weight: size.max(1) as f32,
-        established,
-        links: HashMap::default(),
-    };
-    let mut nodes: Vec<_> = sizes.iter().zip(established).map(node).collect();
-    let mut queue = BinaryHeap::new();
-    for (a, alike) in (0..).zip(similarities(profiles, width).lines()) {
-        for &(b, cosine) in alike {
-            nodes[a as usize].links.insert(b, cosine);
-            nodes[b as usize].links.insert(a, cosine);
-            queue.extend((cosine > ALIKE).then(|| (cosine.to_bits(), Reverse((a.min(b), a.max(b))))));
-        }
-    }
-    let mut target: Vec<u32> = (0..nodes.len() as u32).collect();
-    while let Some((bits, Reverse((a, b)))) = queue.pop() {
-        let (first, second, cosine) = (&nodes[a as usize], &nodes[b as usize], f32::from_bits(bits));
-        if first.links.get(&b) != Some(&cosine)
-            || (first.established && second.established && cosine <= ALIKE_IF_ESTABLISHED)
-        {
+    let mut nodes = nodes(&similarities(profiles, width), sizes, established);
+    let links = (0..).zip(&nodes).flat_map(|(a, node)| node.links.iter().map(move |&(b, cosines)| ((a, b), cosines)));
+    let offers = links.filter(|((a, b), _)| a < b).filter_map(|(pair, cosines)| Offer::new(&nodes, pair, cosines, 0));
+    let mut offers: BinaryHeap<_> = offers.collect();
+    let (mut target, mut sums, mut joins) = ((0..nodes.len() as u32).collect::<Vec<_>>(), Sums::new(nodes.len()), 0);
+    while let Some(Offer { pair: Reverse((a, b)), made_at, .. }) = offers.pop() {
+        let Ok([first, second]) = nodes.get_disjoint_mut([a as usize, b as usize]) else { continue };
+        if first.changed_at.max(second.changed_at) > made_at {
             continue;
         }
-        let share = second.weight / (first.weight + second.weight);
-        let (weight, established) = (first.weight + second.weight, first.established || second.established);
-        let mut links = std::mem::take(&mut nodes[a as usize].links);
-        links.values_mut().for_each(|cosine| *cosine *= 1.0 - share);
-        for (other, cosine) in std::mem::take(&mut nodes[b as usize].links) {
-            *links.entry(other).or_default() += share * cosine;
-        }
-        links.retain(|&other, _| other != a && other != b);
-        for (&other, &cosine) in &links {
-            nodes[other as usize].links.remove(&b);
-            nodes[other as usize].links.insert(a, cosine);
-            queue.extend((cosine > ALIKE).then(|| (cosine.to_bits(), Reverse((a.min(other), a.max(other))))));
-        }
-        nodes[a as usize] = Node { weight, established, links };
-        target[b as usize] = a;
+        (target[b as usize], joins) = (a, joins + 1);
+        (first.changed_at, second.changed_at) = (joins, joins);
+        (first.weight, first.established) = (first.weight + second.weight, first.established || second.established);
+        let links = first.links.drain(..).chain(std::mem::take(&mut second.links));
+        sums.extend(links.map(|(other, cosines)| (last_target(&mut target, other), cosines)));
+        sums.drain_into(&mut first.links, |other, _| other != a);
+        let links = nodes[a as usize].links.iter();
+        offers.extend(links.filter_map(|&(other, cosines)| Offer::new(&nodes, (a, other), cosines, joins)));
     }
-    // A group joins a lower one, whose own target is final by the time it is read.
-    (0..target.len()).for_each(|group| target[group] = target[target[group] as usize]);
-    target
+    (0..target.len() as u32).map(|group| last_target(&mut target, group)).collect()
+}
+
+/// A link that either end has found is known to both.
+fn nodes(alike: &Sparse, sizes: &[usize], established: &[bool]) -> Vec<Node> {
+    let (backwards, weight) = (alike.transpose(sizes.len()), |group: usize| sizes[group].max(1) as f32);
+    let mut cosines = vec![0.0f32; sizes.len()];
+    let node = |group: usize| {
+        let both = alike.line(group).iter().chain(backwards.line(group));
+        both.clone().for_each(|&(other, cosine)| cosines[other as usize] = cosine.max(cosines[other as usize]));
+        let (mut links, mut count) = (vec![(0, 0.0); alike.line(group).len() + backwards.line(group).len()], 0);
+        both.for_each(|&(other, _)| {
+            let cosine = std::mem::take(&mut cosines[other as usize]);
+            links[count] = (other, cosine * (weight(group) * weight(other as usize)));
+            count += usize::from(cosine > 0.0);
+        });
+        links.truncate(count);
+        Node { weight: weight(group), established: established[group], links, changed_at: 0 }
+    };
+    (0..sizes.len()).map(node).collect()
+}
+
+/// Follows the joins from `group` on, and shortens the way.
+fn last_target(target: &mut [u32], group: u32) -> u32 {
+    let mut last = target[target[group as usize] as usize];
+    while target[last as usize] != last {
+        last = target[last as usize];
+    }
+    target[group as usize] = last;
+    last
 }

@@ -12,10 +12,8 @@ mod space;
 mod sparse;
 mod surprise;
 
-use std::sync::OnceLock;
-
 use self::assign::Standing;
-use self::space::{Groups, Space};
+use self::space::{Groups, Members, Space};
 use self::sparse::{Sparse, in_parts, keep_heaviest};
 use super::{Clusterer, Clustering, Input, Label, Placement, Signature};
 use crate::matrix::Ix;
@@ -61,11 +59,11 @@ type Fit = Result<f32, Reason>;
 /// One window on its way through the steps.
 struct Window<'a> {
     input: &'a Input<'a>,
-    idf: Vec<f32>,
     /// The rows on all their words, and on those that FITS selected.
-    all: OnceLock<Space>,
+    all: Space,
     selected: Space,
-    /// The rows of each selected word. Like `all`, it waits for the seeding, which needs the most memory.
+    /// The rows of each word of those two, from the seeding on.
+    all_postings: Sparse,
     postings: Sparse,
     groups: Groups,
     standings: Vec<Standing>,
@@ -75,22 +73,14 @@ impl<'a> Window<'a> {
     fn new(input: &'a Input) -> Self {
         let matrix = &input.patterns.matrix;
         let idf = space::idf(matrix);
-        let mut places = vec![None; matrix.width()];
-        (0..).zip(&input.selection.columns).for_each(|(place, column)| {
-            if let Some(slot) = places.get_mut(column.index()) {
-                *slot = Some(place);
-            }
-        });
-        let selected = Space::new(matrix, &idf, input.selection.columns.len(), |column| places[column]);
+        let (all, selected) = rayon::join(
+            || Space::new(matrix, &idf, 0..matrix.width()),
+            || Space::new(matrix, &idf, input.selection.columns.iter().map(|column| column.index())),
+        );
         let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        Self { input, idf, all: OnceLock::new(), selected, postings: Sparse::default(), groups, standings }
-    }
-
-    fn all(&self) -> &Space {
-        let matrix = &self.input.patterns.matrix;
-        self.all.get_or_init(|| Space::new(matrix, &self.idf, matrix.width(), |column| Some(column as u32)))
+        Self { input, all, selected, all_postings: Sparse::default(), postings: Sparse::default(), groups, standings }
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -125,8 +115,8 @@ impl<'a> Window<'a> {
     /// Finds fine groups among the seeds that no previous cluster fits fairly.
     fn seed(&mut self) {
         let members = self.groups.members();
-        let fits = in_parts(members.len(), self.idf.len(), |groups, sums| {
-            groups.flat_map(|group| chatter::fits(self.all(), &members[group], sums).0).collect::<Vec<_>>()
+        let fits = in_parts(members.groups(), self.all.width, |groups, sums| {
+            groups.flat_map(|group| chatter::fits(&self.all, members.of(group), sums).0).collect::<Vec<_>>()
         });
         let mut is_settled = vec![false; self.standings.len()];
         for (&row, fit) in members.iter().flatten().zip(fits.into_iter().flatten()) {
@@ -136,19 +126,22 @@ impl<'a> Window<'a> {
         let loose: Vec<u32> = self.seeds().filter(|&row| !is_settled[row as usize]).collect();
         let rows = loose.len() as f32;
         let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt()).max(1.0);
-        let found = communities::find(&neighbours::graph(&self.selected, &loose), resolution);
-        for nodes in found.members().into_iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
+        let graph = neighbours::graph(&self.selected, &loose);
+        // Finding communities is work for one thread, so another gets on with what comes later.
+        let postings = || [&self.all, &self.selected].map(|space| space.rows.transpose(space.width));
+        let (found, postings) = rayon::join(|| communities::find(graph, resolution), postings);
+        [self.all_postings, self.postings] = postings;
+        for nodes in found.members().iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
                 .iter()
                 .for_each(|&node| self.groups.of_row[loose[node as usize] as usize] = Some(self.groups.count as u32));
             self.groups.count += 1;
         }
-        self.postings = rayon::join(|| self.selected.rows.transpose(self.selected.width), || self.all()).0;
     }
 
     fn profiles_and_sizes(&self) -> (Sparse, Vec<usize>) {
         let members = self.groups.members();
-        (merge::profiles(&self.selected, &members), members.iter().map(Vec::len).collect())
+        (merge::profiles(&self.selected, &members), members.iter().map(<[u32]>::len).collect())
     }
 
     /// Frees the rows of previous clusters that have come apart, so that the new groups share them out.
@@ -182,10 +175,10 @@ impl<'a> Window<'a> {
     fn drop_chatter(&mut self) -> Vec<Fit> {
         let ungrouped = |words: &[_]| if words.is_empty() { Reason::NoSelectedFeatures } else { Reason::TooFewAlike };
         let mut fits: Vec<Fit> = self.selected.rows.lines().map(|words| Err(ungrouped(words))).collect();
-        // The judge needs as much memory as these, which have done their work.
-        (self.selected.rows, self.postings) = Default::default();
+
         let members = self.groups.members();
-        let cohesions = chatter::Judge::new(self.all(), &self.input.patterns.features).cohesions(&members);
+        let cohesions =
+            chatter::Judge::new(&self.all, &self.all_postings, &self.input.patterns.features).cohesions(&members);
         let topics = chatter::topics(&cohesions, &self.established());
         for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
             let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();
@@ -215,10 +208,10 @@ impl<'a> Window<'a> {
                 |group: u32| weights[row] > rows_in[group as usize] / 2 && fits[row].is_ok_and(|fit| fit < FIRM_FIT);
             weights[row] >= STORM_COPIES && self.groups.of_row[row].is_none_or(swamps)
         };
-        let storms: Vec<_> = (0..weights.len()).filter(is_storm).map(|row| vec![row as u32]).collect();
-        let count = storms.len();
+        let storms = Members::alone((0..weights.len()).filter(is_storm).map(|row| row as u32).collect());
+        let count = storms.groups();
         let targets =
-            merge::targets(&merge::profiles(self.all(), &storms), self.idf.len(), &vec![1; count], &vec![false; count]);
+            merge::targets(&merge::profiles(&self.all, &storms), self.all.width, &vec![1; count], &vec![false; count]);
         for (storm, target) in storms.iter().zip(targets) {
             self.groups.of_row[storm[0] as usize] = Some(self.groups.count as u32 + target);
             fits[storm[0] as usize] = Ok(1.0);
@@ -241,7 +234,7 @@ impl<'a> Window<'a> {
         };
         Clustering {
             placements: self.groups.of_row.iter().zip(fits).map(placement).collect(),
-            signatures: merge::profiles(self.all(), &self.groups.members()).lines().map(signature).collect(),
+            signatures: merge::profiles(&self.all, &self.groups.members()).lines().map(signature).collect(),
             coordinates: Vec::new(),
         }
     }

@@ -1,48 +1,155 @@
 //! Links each row to those most like it, through an inverted index.
 
-use super::space::Space;
-use super::sparse::{Sparse, keep_heaviest};
+use prefetch_index::prefetch_index;
+use wide::{f32x4, u32x4};
 
-const NEIGHBOURS: usize = 15;
+use super::space::Space;
+use super::sparse::{Entry, Sparse, Sums};
+
 /// How many postings a row may scan, over all its words.
 const POSTINGS_FOR_A_ROW: usize = 160;
+/// A candidate's number is kept in the lowest bits of its cosine.
+const MOST_CANDIDATES: usize = 256;
+const NUMBER: u32 = MOST_CANDIDATES as u32 - 1;
+/// Candidates are dealt to four lanes, and each keeps its best few. That finds the very nearest for sure and
+/// most of the next, in a fraction of the time that ranking them would take.
+const KEPT_IN_A_LANE: usize = 3;
+const NEIGHBOURS: usize = 4 * KEPT_IN_A_LANE;
 
-/// An undirected graph on `rows`, which are numbered by their position. A link weighs its cosine.
-pub fn graph(space: &Space, rows: &[u32]) -> Sparse {
-    let mut chosen = Sparse::default();
-    for &row in rows {
-        chosen.push(space.row(row).iter().copied());
+/// An undirected graph, in which two nodes may have two links.
+pub struct Links {
+    /// The links that each node has made, and those that were made to it.
+    outward: Sparse,
+    inward: Option<Sparse>,
+}
+
+impl Links {
+    /// From lines that have each link at both its ends.
+    pub fn symmetric(links: Sparse) -> Self {
+        Self { outward: links, inward: None }
     }
-    let postings = chosen.transpose(space.width);
 
-    let nearest = Sparse::build(rows.len(), rows.len(), |row, sums, links| {
-        let start = links.len();
-        links.extend_from_slice(chosen.line(row));
-        links[start..].sort_unstable_by_key(|&(word, _)| (postings.line(word as usize).len(), word));
-        // Rare words come first, and what they leave of their share goes to the common ones.
-        let mut left = POSTINGS_FOR_A_ROW;
-        for (done, &(word, weight)) in links[start..].iter().enumerate() {
-            let all = postings.line(word as usize);
-            let share = (left / (links.len() - start - done)).max(2).min(all.len());
-            // Rows are in time order, so these are the word's uses nearest in time.
-            let first = match share < all.len() {
-                true => all.partition_point(|&(other, _)| (other as usize) < row).saturating_sub(share / 2),
-                false => 0,
-            };
-            sums.add_scaled(&all[first.min(all.len() - share)..][..share], weight);
-            left = left.saturating_sub(share);
-        }
-        links.truncate(start);
-        links.extend(sums.drain().filter(|&(other, _)| other as usize != row));
-        keep_heaviest(links, start, NEIGHBOURS);
+    pub fn nodes(&self) -> usize {
+        self.outward.height()
+    }
+
+    #[inline]
+    pub fn of(&self, node: usize) -> [&[Entry]; 2] {
+        [self.outward.line(node), self.inward.as_ref().map_or(&[], |inward| inward.line(node))]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, node: usize) {
+        self.outward.prefetch(node);
+        self.inward.iter().for_each(|inward| inward.prefetch(node));
+    }
+}
+
+/// A graph on `rows`, which are numbered by their position. A link weighs its cosine.
+pub fn graph(space: &Space, rows: &[u32]) -> Links {
+    let index = Index::new(space, rows);
+    let outward = Sparse::build_narrow(rows.len(), rows.len(), NEIGHBOURS, |node, sums, links| {
+        index.prefetch(node + 2);
+        index.nearest(node, sums, links)
     });
+    drop(index);
+    Links { inward: Some(outward.transpose(rows.len())), outward }
+}
 
-    drop((chosen, postings));
+struct Index<'a> {
+    space: &'a Space,
+    rows: &'a [u32],
+    /// The nodes that have each word.
+    postings: Sparse,
+    /// For each word of each node, where that node is in the word's postings.
+    places: Vec<u32>,
+    first_place: Vec<usize>,
+}
 
-    let backwards = nearest.transpose(rows.len());
-    Sparse::build(rows.len(), rows.len(), |row, sums, links| {
-        sums.add_scaled(nearest.line(row), 1.0);
-        sums.add_scaled(backwards.line(row), 1.0);
-        links.extend(sums.drain());
-    })
+impl<'a> Index<'a> {
+    fn new(space: &'a Space, rows: &'a [u32]) -> Self {
+        let lines = rows.iter().map(|&row| space.row(row));
+        let first_place = lines.clone().scan(0, |next, words| Some(std::mem::replace(next, *next + words.len())));
+        let mut places = Vec::with_capacity(lines.clone().map(<[Entry]>::len).sum());
+        let mut uses = vec![0; space.width];
+        for words in lines.clone() {
+            places.extend(words.iter().map(|&(word, _)| {
+                uses[word as usize] += 1;
+                uses[word as usize] - 1
+            }));
+        }
+        Self { space, rows, first_place: first_place.collect(), places, postings: Sparse::of_columns(lines, uses) }
+    }
+
+    /// A node's words, each with its weight, its postings and the node's place in them.
+    #[inline]
+    fn words(&self, node: usize) -> impl Iterator<Item = (f32, &[Entry], usize)> + Clone {
+        let placed = self.space.row(self.rows[node]).iter().zip(&self.places[self.first_place[node]..]);
+        placed.map(|(&(word, weight), &place)| (weight, self.postings.line(word as usize), place as usize))
+    }
+
+    fn prefetch(&self, node: usize) {
+        for (_, postings, place) in (node < self.rows.len()).then(|| self.words(node)).into_iter().flatten() {
+            prefetch_index(postings, place.saturating_sub(4));
+            prefetch_index(postings, place + 4);
+        }
+    }
+
+    /// Writes a node's links, and says how many they are.
+    fn nearest(&self, node: usize, sums: &mut Sums, links: &mut [Entry]) -> usize {
+        let (sums, words) = (sums.unlisted(), self.words(node));
+        let share = share_of_a_word(words.clone().map(|(_, postings, _)| postings.len()));
+        // A row with very many words has no room for its common ones.
+        let longest = if share > 2 { usize::MAX } else { longest_that_fits(words.clone().map(|it| it.1.len())) };
+        let (mut met, mut count) = ([node as u32; MOST_CANDIDATES], 0);
+        for (weight, postings, place) in words.filter(|it| (2..=longest).contains(&it.1.len())) {
+            // Rows are in time order, so these are the word's uses nearest in time.
+            let share = share.min(postings.len()).min(MOST_CANDIDATES - count);
+            let first = place.saturating_sub(share / 2).min(postings.len() - share);
+            for (&(other, its_weight), met) in postings[first..][..share].iter().zip(&mut met[count..]) {
+                sums[other as usize] += weight * its_weight;
+                *met = other;
+            }
+            count += share;
+        }
+        sums[node] = 0.0;
+
+        let (mut best, mut numbers) = ([f32x4::ZERO; KEPT_IN_A_LANE], u32x4::from_array([0, 1, 2, 3]));
+        for others in met[..count.next_multiple_of(4)].as_chunks::<4>().0 {
+            // A node's sum is taken where it is first met, and is zero elsewhere.
+            let cosines = f32x4::from_array(others.map(|other| std::mem::take(&mut sums[other as usize])));
+            let mut runner =
+                f32x4::from_bits(cosines.to_bits() & u32x4::splat(!NUMBER) | numbers) & cosines.simd_gt(f32x4::ZERO);
+            for held in &mut best {
+                (*held, runner) = (held.fast_max(runner), held.fast_min(runner));
+            }
+            numbers += u32x4::splat(4);
+        }
+        let mut found = 0;
+        for bits in best.into_iter().flat_map(|lanes| lanes.to_bits().to_array()) {
+            links[found] = (met[(bits & NUMBER) as usize], f32::from_bits(bits & !NUMBER));
+            found += usize::from(bits != 0);
+        }
+        found
+    }
+}
+
+/// How many postings of each word are scanned. What rare words leave of their share goes to the common ones.
+fn share_of_a_word(lengths: impl Iterator<Item = usize> + Clone) -> usize {
+    (0..3)
+        .fold(0, |share, _| {
+            let (taken, wanting) = lengths.clone().fold((0, 0), |(taken, wanting), length| {
+                (taken + length.min(share), wanting + u32::from(length > share))
+            });
+            share + (POSTINGS_FOR_A_ROW.saturating_sub(taken) as u32 / wanting.max(1)) as usize
+        })
+        .max(2)
+}
+
+/// The length of the longest postings among as many of the shortest as there is room for.
+#[cold]
+fn longest_that_fits(lengths: impl Iterator<Item = usize>) -> usize {
+    let mut lengths: Vec<_> = lengths.filter(|&length| length > 1).collect();
+    lengths.sort_unstable();
+    lengths.get(MOST_CANDIDATES / 2 - 1).copied().unwrap_or(usize::MAX)
 }

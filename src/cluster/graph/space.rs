@@ -14,15 +14,18 @@ pub struct Groups {
 }
 
 impl Groups {
-    /// The rows of each group, ascending.
-    pub fn members(&self) -> Vec<Vec<u32>> {
-        let mut members = vec![Vec::new(); self.count];
-        for (row, group) in self.of_row.iter().enumerate() {
-            if let Some(group) = group {
-                members[*group as usize].push(row as u32);
-            }
+    pub fn members(&self) -> Members {
+        // Rows without a group go last, which spares both passes a branch.
+        let places = self.of_row.iter().map(|group| group.map_or(self.count, |group| group as usize));
+        let (mut starts, mut rows) = (vec![0; self.count + 3], vec![0; self.of_row.len()]);
+        places.clone().for_each(|place| starts[place + 2] += 1);
+        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        for (row, place) in (0..).zip(places) {
+            rows[starts[place + 1]] = row;
+            starts[place + 1] += 1;
         }
-        members
+        starts.truncate(self.count + 1);
+        Members { starts, rows }
     }
 
     /// Moves the rows of each group to `target[group]`, and numbers the groups that are left afresh.
@@ -42,21 +45,58 @@ impl Groups {
     }
 }
 
+/// The rows of each group, ascending.
+pub struct Members {
+    starts: Vec<usize>,
+    rows: Vec<u32>,
+}
+
+impl Members {
+    /// A group for each row.
+    pub fn alone(rows: Vec<u32>) -> Self {
+        Self { starts: (0..=rows.len()).collect(), rows }
+    }
+
+    pub fn groups(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn of(&self, group: usize) -> &[u32] {
+        &self.rows[self.starts[group]..self.starts[group + 1]]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
+        (0..self.groups()).map(|group| self.of(group))
+    }
+}
+
 pub struct Space {
     pub rows: Sparse,
     pub width: usize,
 }
 
 impl Space {
-    /// `matrix` on the columns that `place` gives a position under `width`.
-    pub fn new(matrix: &BinaryMatrix, idf: &[f32], width: usize, place: impl Fn(usize) -> Option<u32>) -> Self {
-        let mut rows = Sparse::with_capacity(matrix.ones());
-        for columns in matrix.lines() {
-            normalise(
-                rows.push(columns.iter().filter_map(|column| Some((place(column.index())?, idf[column.index()])))),
-            );
+    /// `matrix` on the given columns, which are numbered afresh.
+    pub fn new(matrix: &BinaryMatrix, idf: &[f32], columns: impl Iterator<Item = usize>) -> Self {
+        let (mut entry_of, mut width) = (vec![(0, 0.0); matrix.width()], 0);
+        for column in columns {
+            entry_of.get_mut(column).into_iter().for_each(|entry| *entry = (width, idf[column]));
+            width += 1;
         }
-        Self { rows, width }
+        let (mut entries, mut end) = (vec![(0, 0.0); matrix.ones()], 0);
+        let ends = matrix.lines().map(|columns| {
+            let start = end;
+            for column in columns {
+                // One that is left out has no weight, and the next takes its place.
+                entries[end] = entry_of[column.index()];
+                end += usize::from(entry_of[column.index()].1 > 0.0);
+            }
+            normalise(&mut entries[start..end]);
+            end
+        });
+        let starts = std::iter::once(0).chain(ends).collect();
+        entries.truncate(end);
+        Self { rows: Sparse::new(starts, entries), width: width as usize }
     }
 
     #[inline]
@@ -70,7 +110,10 @@ pub fn idf(matrix: &BinaryMatrix) -> Vec<f32> {
     let mut rows_with = vec![0u32; matrix.width()];
     matrix.lines().flatten().for_each(|column| rows_with[column.index()] += 1);
     let rows = matrix.height() as f64 + 1.0;
-    rows_with.into_iter().map(|count| (rows / f64::from(count.max(1))).ln().max(LEAST_IDF) as f32).collect()
+    let of_count = |count: u32| (rows / f64::from(count.max(1))).ln().max(LEAST_IDF) as f32;
+    // Nearly all words are rare.
+    let rare: [f32; 32] = std::array::from_fn(|count| of_count(count as u32));
+    rows_with.into_iter().map(|count| rare.get(count as usize).copied().unwrap_or_else(|| of_count(count))).collect()
 }
 
 pub fn normalise(vector: &mut [Entry]) {

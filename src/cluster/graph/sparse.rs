@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
 use crate::runtime::lock;
@@ -10,7 +11,11 @@ use crate::runtime::lock;
 pub type Entry = (u32, f32);
 
 /// Enough tasks to even out the threads' loads.
-const TASKS_FOR_A_THREAD: usize = 8;
+const TASKS_FOR_A_THREAD: usize = 12;
+const ENTRIES_IN_A_CACHE_LINE: usize = 8;
+const ENTRIES_IN_THE_CACHE: usize = 500_000;
+/// Main memory takes about as long to answer as this many short lines take to add up.
+const AHEAD: usize = 6;
 
 #[derive(Clone)]
 pub struct Sparse {
@@ -44,16 +49,45 @@ impl Sparse {
         whole
     }
 
-    pub fn with_capacity(entries: usize) -> Self {
-        Self { starts: vec![0], entries: Vec::with_capacity(entries) }
+    /// Like [`Sparse::build`] with no copy, for lines of up to `most` entries. `fill` says how many it wrote.
+    pub fn build_narrow(
+        height: usize,
+        width: usize,
+        most: usize,
+        fill: impl Fn(usize, &mut Sums, &mut [Entry]) -> usize + Sync,
+    ) -> Self {
+        let (mut starts, mut entries) = (vec![0; height + 1], vec![(0, 0.0); height * most]);
+        let (step, spare) = (part_length(height), Spare::new(width));
+        let parts = starts[1..].par_chunks_mut(step).zip(entries.par_chunks_mut(step * most)).enumerate();
+        parts.with_max_len(1).for_each(|(part, (ends, entries))| {
+            spare.lend(|sums| {
+                let mut end = 0;
+                for (line, its_end) in (part * step..).zip(ends) {
+                    end += fill(line, sums, &mut entries[end..][..most]);
+                    *its_end = end;
+                }
+            })
+        });
+        let mut filled = 0;
+        for (part, ends) in starts[1..].chunks_mut(step).enumerate() {
+            let (first, length) = (part * step * most, ends[ends.len() - 1]);
+            entries.copy_within(first..first + length, filled);
+            ends.iter_mut().for_each(|end| *end += filled);
+            filled += length;
+        }
+        entries.truncate(filled);
+        Self { starts, entries }
     }
 
-    /// Adds a line, and returns it.
-    pub fn push(&mut self, line: impl IntoIterator<Item = Entry>) -> &mut [Entry] {
-        let start = self.entries.len();
+    /// `starts` has where each line begins in `entries`, and their end.
+    pub fn new(starts: Vec<usize>, entries: Vec<Entry>) -> Self {
+        Self { starts, entries }
+    }
+
+    #[cfg(test)]
+    pub fn push(&mut self, line: impl IntoIterator<Item = Entry>) {
         self.entries.extend(line);
         self.starts.push(self.entries.len());
-        &mut self.entries[start..]
     }
 
     pub fn height(&self) -> usize {
@@ -65,24 +99,72 @@ impl Sparse {
         &self.entries[self.starts[line]..self.starts[line + 1]]
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = &[Entry]> {
-        (0..self.height()).map(|line| self.line(line))
+    /// Lets [`Sparse::line_and_more`] read so many entries.
+    pub fn with_room(mut self, entries: usize) -> Self {
+        self.entries.resize(self.entries.len() + entries, (0, 0.0));
+        self
+    }
+
+    /// A fixed number of entries from the start of a line on, and how many are its own.
+    #[inline]
+    pub fn line_and_more<const COUNT: usize>(&self, line: usize) -> (&[Entry; COUNT], usize) {
+        let (start, end) = (self.starts[line], self.starts[line + 1]);
+        (self.entries[start..].first_chunk().expect("there is room"), end - start)
+    }
+
+    /// Has the start of a line fetched into the cache.
+    #[inline]
+    pub fn prefetch(&self, line: usize) {
+        if let Some(&start) = self.starts.get(line) {
+            prefetch_index(&self.entries, start);
+            prefetch_index(&self.entries, start + ENTRIES_IN_A_CACHE_LINE);
+        }
+    }
+
+    /// The lines at `places`, each fetched while those before it are worked on.
+    #[inline]
+    pub fn lines_at(&self, places: &[u32]) -> impl Iterator<Item = &[Entry]> {
+        places.iter().enumerate().map(|(at, &line)| {
+            places.get(at + 2 * AHEAD).inspect(|&&later| prefetch_index(&self.starts, later as usize));
+            places.get(at + AHEAD).inspect(|&&next| self.prefetch(next as usize));
+            self.line(line as usize)
+        })
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &[Entry]> + Clone {
+        self.starts.windows(2).map(|ends| &self.entries[ends[0]..ends[1]])
     }
 
     /// Its lines are in ascending order.
     pub fn transpose(&self, width: usize) -> Self {
-        let mut starts = vec![0; width + 1];
-        self.entries.iter().for_each(|&(at, _)| starts[at as usize + 1] += 1);
-        (0..width).for_each(|at| starts[at + 1] += starts[at]);
-        let (mut next, mut entries) = (starts.clone(), vec![(0, 0.0); self.entries.len()]);
-        for (line, cells) in self.lines().enumerate() {
+        let mut counts = vec![0; width];
+        self.entries.iter().for_each(|&(at, _)| counts[at as usize] += 1);
+        Self::of_columns(self.lines(), counts)
+    }
+
+    /// The transpose of `lines`, given how many entries they have at each position.
+    pub fn of_columns<'a>(lines: impl Iterator<Item = &'a [Entry]> + Clone, counts: Vec<u32>) -> Self {
+        // Each line's end moves up from its start as it is filled.
+        let (mut starts, mut total) = (vec![0; counts.len() + 1], 0);
+        for (end, count) in starts[1..].iter_mut().zip(counts) {
+            (*end, total) = (total, total + count as usize);
+        }
+        let mut entries = vec![(0, 0.0); total];
+        let mut later = lines.clone().skip(3).take(if total > ENTRIES_IN_THE_CACHE { usize::MAX } else { 0 });
+        for (line, cells) in (0..).zip(lines) {
+            later.next().into_iter().flatten().for_each(|&(at, _)| prefetch_index(&entries, starts[at as usize + 1]));
             for &(at, weight) in cells {
-                entries[next[at as usize]] = (line as u32, weight);
-                next[at as usize] += 1;
+                let end = &mut starts[at as usize + 1];
+                entries[*end] = (line, weight);
+                *end += 1;
             }
         }
         Self { starts, entries }
     }
+}
+
+fn part_length(count: usize) -> usize {
+    count.div_ceil(TASKS_FOR_A_THREAD * rayon::current_num_threads()).max(16)
 }
 
 /// Runs `work` on consecutive parts of `0..count`, on all threads, with empty sums of `width` positions.
@@ -91,16 +173,29 @@ pub fn in_parts<T: Send>(
     width: usize,
     work: impl Fn(std::ops::Range<usize>, &mut Sums) -> T + Sync,
 ) -> Vec<T> {
-    let step = count.div_ceil(TASKS_FOR_A_THREAD * rayon::current_num_threads()).max(16);
-    let spare = Mutex::new(Vec::new());
-    let part = |part: usize| {
-        let sums = lock(&spare).pop();
-        let mut sums = sums.unwrap_or_else(|| Sums::new(width));
-        let result = work(part * step..count.min((part + 1) * step), &mut sums);
-        lock(&spare).push(sums);
+    let (step, spare) = (part_length(count), Spare::new(width));
+    let part = |part: usize| spare.lend(|sums| work(part * step..count.min((part + 1) * step), sums));
+    (0..count.div_ceil(step)).into_par_iter().with_max_len(1).map(part).collect()
+}
+
+/// Sums for the threads to borrow, so that there are no more than there are threads.
+struct Spare {
+    width: usize,
+    idle: Mutex<Vec<Sums>>,
+}
+
+impl Spare {
+    fn new(width: usize) -> Self {
+        Self { width, idle: Mutex::default() }
+    }
+
+    fn lend<T>(&self, work: impl FnOnce(&mut Sums) -> T) -> T {
+        let sums = lock(&self.idle).pop();
+        let mut sums = sums.unwrap_or_else(|| Sums::new(self.width));
+        let result = work(&mut sums);
+        lock(&self.idle).push(sums);
         result
-    };
-    (0..count.div_ceil(step)).into_par_iter().map(part).collect()
+    }
 }
 
 /// Cuts what was appended to `entries` from `start` on down to its `most` heaviest, in no order.
@@ -144,9 +239,31 @@ impl Sums {
         self.extend(entries.iter().map(|&(at, weight)| (at, weight * scale)));
     }
 
+    /// For a caller that keeps its own list of what it touches, and leaves all zero.
+    #[inline]
+    pub fn unlisted(&mut self) -> &mut [f32] {
+        &mut self.sums
+    }
+
     #[inline]
     pub fn get(&self, at: u32) -> f32 {
         self.sums[at as usize]
+    }
+
+    pub fn largest(&self) -> f32 {
+        f32::from_bits(self.touched[..self.count].iter().map(|&at| self.get(at).to_bits()).max().unwrap_or(0))
+    }
+
+    /// Like [`Sums::drain`], and appends those that are wanted without a branch on which they are.
+    #[inline]
+    pub fn drain_into(&mut self, entries: &mut Vec<Entry>, is_wanted: impl Fn(u32, f32) -> bool) {
+        let mut end = entries.len();
+        entries.resize(end + self.count, (0, 0.0));
+        for (at, sum) in self.drain() {
+            entries[end] = (at, sum);
+            end += usize::from(is_wanted(at, sum));
+        }
+        entries.truncate(end);
     }
 
     /// The sums in the order in which they were first touched. It must be run to its end.

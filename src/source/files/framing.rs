@@ -23,7 +23,7 @@ pub fn json_lines(text: &mut Reader, outlet: &mut Outlet) -> Result<()> {
         if !line.is_empty() {
             outlet.push(text.line, line, Content::Json)?;
         }
-        text.consume(end + 1);
+        text.consume_line(end);
     }
     Ok(())
 }

@@ -42,6 +42,12 @@ impl<'a> Reader<'a> {
         self.start += bytes;
     }
 
+    /// Like [`Reader::consume`], for one line and its end, which need no counting.
+    pub fn consume_line(&mut self, length: usize) {
+        self.line += i64::from(self.start + length < self.end);
+        self.start = self.end.min(self.start + length + 1);
+    }
+
     /// Reads on. A file's unread text doubles, so that scanning it afresh each time stays linear.
     pub fn fill(&mut self) -> Result<()> {
         self.buffer.copy_within(self.start..self.end, 0);

@@ -2,9 +2,13 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use rust_stemmers::{Algorithm, Stemmer};
 
+use super::english;
+use crate::matrix::Fingerprint;
+
+const MOST_STOP_WORDS: usize = 7_000;
 /// What NLTK's lists lack, a line for each language: contractions, chat spellings and fillers.
 const MORE_STOP_WORDS: &str = include_str!("stop_words.txt");
 /// Stop words elsewhere that are words or names in English, so they say nothing of the language.
@@ -48,32 +52,53 @@ const LANGUAGES: &[(&str, Option<Algorithm>)] = &[
     ("zh", None),
     ("ja", None),
 ];
-const COMMON: LanguageSet = (1 << 6) - 1;
+const COMMON: LanguageSet = LanguageSet((1 << 6) - 1);
 
 /// A bit for each of [`LANGUAGES`].
-type LanguageSet = u32;
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct LanguageSet(u32);
 
-static STOP_WORDS: LazyLock<HashMap<&str, StopWord>> = LazyLock::new(|| {
-    let mut words: HashMap<&str, StopWord> = HashMap::default();
+impl LanguageSet {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u32::MAX);
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    fn members(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let at = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
+            self.0 &= self.0 - 1;
+            Some(at)
+        })
+    }
+}
+
+static STOP_WORDS: LazyLock<HashMap<Fingerprint, StopWord>> = LazyLock::new(|| {
+    let mut words: HashMap<Fingerprint, StopWord> = HashMap::with_capacity(MOST_STOP_WORDS);
     for (at, (code, _)) in LANGUAGES.iter().enumerate() {
         let more = MORE_STOP_WORDS.lines().filter_map(|line| line.strip_prefix(code)?.strip_prefix(':'));
         let listed = stop_words::lookup(code).unwrap_or_default().iter().copied();
         // NLTK lists "won" for the sake of "won't", which is one word here.
-        for word in listed.chain(more.flat_map(str::split_whitespace)).filter(|&word| word != "won") {
-            words.entry(word.trim()).or_default().stops_in |= 1 << at;
+        for word in
+            listed.chain(more.flat_map(str::split_ascii_whitespace)).filter(|&word| word != "won").map(str::trim)
+        {
+            let stop = words.entry(Fingerprint::of(word)).or_default();
+            stop.stops_in.0 |= 1 << at;
+            stop.tells = if word.len() > 1 { stop.stops_in } else { LanguageSet::NONE };
+            stop.settles.0 = if word.is_ascii() { stop.tells.0 & COMMON.0 } else { stop.tells.0 };
         }
     }
-    for (word, stop) in &mut words {
-        stop.tells = if word.len() > 1 { stop.stops_in } else { 0 };
-        stop.is_plain_ascii = word.is_ascii();
-    }
     for word in FALSE_FRIENDS.split_whitespace() {
-        words.entry(word).or_default().tells &= Language::ENGLISH.bit();
+        let stop = words.entry(Fingerprint::of(word)).or_default();
+        stop.tells.0 &= Language::ENGLISH.bit();
+        stop.settles.0 &= Language::ENGLISH.bit();
     }
     words
 });
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Language(u8);
 
 impl Language {
@@ -90,91 +115,102 @@ impl Language {
         LANGUAGES.iter().position(|(known, _)| known.eq_ignore_ascii_case(code)).map(|at| Self(at as u8))
     }
 
-    fn bit(self) -> LanguageSet {
+    fn bit(self) -> u32 {
         1 << self.0
     }
 
-    pub fn stem(self, word: &str) -> std::borrow::Cow<'_, str> {
-        LANGUAGES[usize::from(self.0)].1.map_or(word.into(), |algorithm| Stemmer::create(algorithm).stem(word))
+    /// Appends the word's stem to `stem`, if the language has a stemmer.
+    pub fn stem(self, word: &str, stem: &mut String) {
+        if let Some(algorithm) = LANGUAGES[usize::from(self.0)].1
+            && !(self == Self::ENGLISH && english::stem(word, stem))
+        {
+            stem.push_str(&Stemmer::create(algorithm).stem(word));
+        }
     }
 }
 
 /// Where a word is a stop word. The default is nowhere.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StopWord {
-    stops_in: LanguageSet,
-    /// The languages that it is evidence for.
+    pub stops_in: LanguageSet,
+    /// The languages that it is evidence for, and those for which it is enough by itself.
     tells: LanguageSet,
-    is_plain_ascii: bool,
+    settles: LanguageSet,
 }
 
 impl StopWord {
-    pub fn of(word: &str) -> Self {
-        STOP_WORDS.get(word).copied().unwrap_or_default()
+    pub fn of(word: Fingerprint) -> Self {
+        STOP_WORDS.get(&word).copied().unwrap_or_default()
     }
 
     pub fn is_any(word: &str) -> bool {
-        Self::of(word).stops_in != 0
+        Self::of(Fingerprint::of(word)).stops_in != LanguageSet::NONE
     }
-}
-
-/// The evidence for each language in one post.
-pub struct Ballot {
-    declared: Option<Language>,
-    votes: [u32; LANGUAGES.len()],
-    voted: LanguageSet,
 }
 
 /// What a post is taken to be written in.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
     pub language: Language,
     /// English, which is mixed into everything, and any language that is as likely as the chosen one.
-    stop_lists: LanguageSet,
+    pub stop_lists: LanguageSet,
 }
 
 impl Verdict {
-    pub fn stops(self, word: StopWord) -> bool {
-        word.stops_in & self.stop_lists != 0
+    pub fn of(declared: Option<Language>, words: impl Iterator<Item = StopWord> + Clone) -> Self {
+        let leaders = unanimous(declared, words.clone()).unwrap_or_else(|| by_votes(declared, words));
+        Self {
+            language: leaders.members().next().map_or(Language::ENGLISH, |at| Language(at as u8)),
+            stop_lists: LanguageSet(leaders.0 | declared.map_or(0, Language::bit) | Language::ENGLISH.bit()),
+        }
     }
 }
 
-impl Ballot {
-    /// What it takes to tell a language.
+/// The languages that all evidence settles on. Most posts have one, and then nothing need be counted.
+fn unanimous(declared: Option<Language>, words: impl Iterator<Item = StopWord>) -> Option<LanguageSet> {
+    let silent = |word: StopWord| u32::from(word.tells == LanguageSet::NONE).wrapping_neg();
+    match words.fold(declared.map_or(u32::MAX, Language::bit), |all, word| all & (word.settles.0 | silent(word))) {
+        0 => None,
+        u32::MAX => Some(LanguageSet::NONE),
+        all => Some(LanguageSet(all)),
+    }
+}
+
+/// The languages with the most votes, if those are enough.
+fn by_votes(declared: Option<Language>, words: impl Iterator<Item = StopWord>) -> LanguageSet {
     const ENOUGH: u32 = 2;
-
-    pub fn new(declared: Option<Language>) -> Self {
-        let mut ballot = Self { declared, votes: [0; _], voted: 0 };
-        // Many apps declare the language of their menus, so the words may overrule it.
-        if let Some(language) = declared {
-            ballot.votes[usize::from(language.0)] = 2 * Self::ENOUGH + 1;
-            ballot.voted = language.bit();
-        }
-        ballot
+    let (mut votes, mut voted) = ([0; LANGUAGES.len()], LanguageSet::NONE);
+    // Many apps declare the language of their menus, so the words may overrule it.
+    if let Some(language) = declared {
+        (votes[usize::from(language.0)], voted.0) = (2 * ENOUGH + 1, language.bit());
     }
-
-    #[inline]
-    pub fn add(&mut self, word: StopWord) {
-        self.voted |= word.tells;
-        for at in members(word.tells) {
-            let is_telling = !word.is_plain_ascii || COMMON >> at & 1 == 1;
-            self.votes[at] += if is_telling { Self::ENOUGH } else { 1 };
-        }
+    for word in words {
+        voted.0 |= word.tells.0;
+        word.tells.members().for_each(|at| votes[at] += if word.settles.0 >> at & 1 == 1 { ENOUGH } else { 1 });
     }
-
-    pub fn verdict(&self) -> Verdict {
-        let most = members(self.voted).map(|at| self.votes[at]).max().unwrap_or(0).max(Self::ENOUGH);
-        let mut leaders = members(self.voted).filter(|&at| self.votes[at] == most).map(|at| Language(at as u8));
-        let language = leaders.next().unwrap_or(Language::ENGLISH);
-        let others = leaders.chain(self.declared).chain([Language::ENGLISH]);
-        Verdict { language, stop_lists: others.fold(language.bit(), |set, other| set | other.bit()) }
-    }
+    let most = voted.members().map(|at| votes[at]).max().unwrap_or(0).max(ENOUGH);
+    LanguageSet(voted.members().filter(|&at| votes[at] == most).fold(0, |leaders, at| leaders | 1 << at))
 }
 
-fn members(mut set: LanguageSet) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let at = (set != 0).then(|| set.trailing_zeros() as usize)?;
-        set &= set - 1;
-        Some(at)
-    })
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unanimous_post_gets_what_a_count_would_give() {
+        let words = ["the", "de", "la", "und", "yang", "ang", "не", "ferry", "in", "a", "war"]
+            .map(Fingerprint::of)
+            .map(StopWord::of);
+        let mut unanimous_posts = 0;
+        for declared in [None, Language::of_code("es"), Language::of_code("id")] {
+            for subset in 0..1u32 << words.len() {
+                let post = || LanguageSet(subset).members().map(|at| words[at]);
+                if let Some(leaders) = unanimous(declared, post()) {
+                    assert_eq!(leaders, by_votes(declared, post()));
+                    unanimous_posts += 1;
+                }
+            }
+        }
+        assert!(unanimous_posts > 100);
+    }
 }

@@ -1,5 +1,6 @@
 //! From a post's text to its words.
 
+mod english;
 mod languages;
 mod lexicon;
 mod mecab;
@@ -11,10 +12,10 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use self::languages::{Ballot, Language};
-use self::lexicon::{Lexicon, Listed, WordIx};
+use self::languages::Language;
+use self::lexicon::{Lexicon, Listed, Post};
 use self::mecab::Mecab;
-use self::scan::Token;
+use self::scan::{Buffers, Word};
 use crate::error::{Error, Result};
 use crate::matrix::Terms;
 
@@ -39,9 +40,8 @@ pub struct Tokeniser {
 #[derive(Default)]
 pub struct Scratch {
     lexicon: Lexicon,
-    lowercase: String,
-    found: Vec<WordIx>,
-    terms: Terms,
+    buffers: Buffers,
+    post: Post,
 }
 
 impl Tokeniser {
@@ -65,7 +65,9 @@ impl Tokeniser {
     /// An entry of a list is cut up as a post would be, so that it matches however it is typed.
     fn words_of_entry(&self, key: &str, entry: &str) -> Result<Vec<String>> {
         let mut words = Vec::new();
-        self.split(entry, false, &mut String::new(), |word, _| words.push(word.trim_start_matches('#').to_owned()));
+        self.split(entry, false, &mut Buffers::default(), |word| {
+            words.push(word.spelling().trim_start_matches('#').to_owned())
+        });
         if words.is_empty() && entry.trim().chars().all(char::is_alphabetic) {
             words.extend(Some(entry.trim().to_owned()).filter(|word| !word.is_empty()));
         }
@@ -75,38 +77,48 @@ impl Tokeniser {
         Ok(words)
     }
 
-    /// Calls `each` with every word in lower case, and whether it was written in capitals.
-    fn split(&self, text: &str, japanese: bool, lowercase: &mut String, mut each: impl FnMut(&str, bool)) {
+    #[inline(always)]
+    fn split(&self, text: &str, japanese: bool, buffers: &mut Buffers, each: impl FnMut(Word)) {
         let text = scan::normalised(text);
         let mecab = self.mecab.as_ref().filter(|_| japanese || text.chars().any(unspaced::is_kana));
-        scan::tokens(&text, lowercase, |token| match (token, mecab) {
-            (Token::Word { lowercase, capitals }, _) => each(lowercase, capitals),
-            (Token::Unspaced(run), Some(mecab)) => mecab.keywords(run, |word| each(word, false)),
-            (Token::Unspaced(run), None) => unspaced::words(run, |word| each(word, false)),
-        });
+        scan::words(&text, buffers, &mut Splitter { mecab, each });
     }
 
     /// The words of `text`. `language` is the code that the post declares, if any.
     pub fn terms(&self, text: &str, language: Option<&str>, scratch: &mut Scratch) -> Terms {
-        let Scratch { lexicon, lowercase, found, terms } = scratch;
-        lexicon.forget_if_full();
-        found.clear();
-        let mut ballot = Ballot::new(language.and_then(Language::of_code));
+        let Scratch { lexicon, buffers, post } = scratch;
+        post.clear();
         // Han characters alone may be either language. Who names a Japanese dictionary expects Japanese.
         let japanese = language.is_none_or(|code| !code.starts_with("zh"));
-        self.split(scan::without_cut_off_word(text), japanese, lowercase, |word, capitals| {
-            // Hashtags travel between languages, and UN, LA and the like are no articles.
-            let is_evidence = !(word.starts_with('#') || (capitals && word.len() == 2));
-            let word = lexicon.look_up(word, &self.listed);
-            if is_evidence {
-                ballot.add(lexicon.stop_word(word));
-            }
-            found.push(word);
-        });
-        let verdict = ballot.verdict();
-        terms.clear();
-        found.iter().for_each(|&word| lexicon.push_term(word, verdict, terms));
-        terms.clone()
+        self.split(
+            scan::without_cut_off_word(text),
+            japanese,
+            buffers,
+            #[inline(always)]
+            |word| post.push(word),
+        );
+        lexicon.terms(post, language.and_then(Language::of_code), &self.listed)
+    }
+}
+
+/// Passes words on, and cuts runs without spaces into words.
+struct Splitter<'a, Each> {
+    mecab: Option<&'a Mecab>,
+    each: Each,
+}
+
+impl<Each: FnMut(Word)> scan::Reader for Splitter<'_, Each> {
+    #[inline(always)]
+    fn word(&mut self, word: Word) {
+        (self.each)(word);
+    }
+
+    fn unspaced(&mut self, run: &str) {
+        let each = |word: &str| (self.each)(Word::plain(word));
+        match self.mecab {
+            Some(mecab) => mecab.keywords(run, each),
+            None => unspaced::words(run, each),
+        }
     }
 }
 

@@ -1,0 +1,148 @@
+//! What was found in a window, and its rows in `windows`, `clusters` and `features`.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::EngineSettings;
+use crate::cluster::{Clustering, Definer, Label, Placement};
+use crate::fits::{RoundReport, Selection};
+use crate::kinds::{Gathered, Kind, Row, Rows};
+use crate::matrix::{Ix, RowIx};
+use crate::model::{Text, Time};
+use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
+use crate::track::Identity;
+use crate::window::{ClosedBy, Window};
+
+/// Each task has counters as long as the vocabulary, so there are few.
+const TASKS_FOR_A_THREAD: usize = 4;
+const FEWEST_CLUSTERS_FOR_A_TASK: usize = 32;
+
+/// A cluster's patterns, and its rows with their scores.
+type Scored = (Vec<RowIx>, Vec<(f32, usize)>);
+
+/// What is known of a window before it is analysed.
+pub(super) struct Heading<'a> {
+    pub settings: &'a EngineSettings,
+    pub window: Window,
+    pub group: &'a Text,
+    pub partial: bool,
+    pub cause: ClosedBy,
+    pub delayed: usize,
+    pub previous_end: Option<Time>,
+}
+
+pub(super) fn placement(clustering: &Clustering, row: &Row) -> Placement {
+    row.pattern.map_or_else(Placement::Out, |pattern| clustering.placements[pattern.index()])
+}
+
+pub(super) struct Findings<'a> {
+    pub heading: &'a Heading<'a>,
+    pub rows: &'a Rows,
+    pub selection: &'a Selection,
+    pub clustering: &'a Clustering,
+    pub identities: Vec<Identity>,
+    /// For each row, its place in the previous window, if it was in it.
+    pub before: Vec<Option<Option<Label>>>,
+    pub supports: Vec<u32>,
+}
+
+impl Findings<'_> {
+    pub fn window_row(&self, assigned: usize) -> WindowRow {
+        let Heading { settings, window, group, partial, cause, delayed, .. } = *self.heading;
+        WindowRow {
+            window_start: window.start,
+            window_end: window.end,
+            group_key: group.clone(),
+            row_count: self.rows.rows.len() as i64,
+            assigned_count: assigned as i64,
+            cluster_count: self.identities.len() as i64,
+            rounds: self.selection.rounds.iter().map(round_cell).collect(),
+            partial,
+            closed_by: cause,
+            kind: settings.kind,
+            timezone: settings.zone.iana_name().unwrap_or("UTC").into(),
+            matrix_rows: self.rows.patterns.count() as i64,
+            matrix_columns: self.rows.patterns.features.len() as i64,
+            delayed_count: delayed as i64,
+            profile_steps: (!self.rows.steps.is_empty()).then(|| self.rows.steps.as_slice().into()),
+        }
+    }
+
+    fn gather(&self) -> Vec<Scored> {
+        let mut clusters = vec![(Vec::new(), Vec::new()); self.identities.len()];
+        for (pattern, placement) in self.clustering.placements.iter().enumerate() {
+            if let Some(label) = placement.label() {
+                clusters[label.index()].0.push(RowIx::new(pattern));
+            }
+        }
+        for (at, row) in self.rows.rows.iter().enumerate() {
+            if let Placement::In { label, score } = placement(self.clustering, row) {
+                clusters[label.index()].1.push((score, at));
+            }
+        }
+        clusters
+    }
+
+    /// Largest first.
+    pub fn cluster_rows<K: Kind>(&self, kind: &K) -> Vec<ClusterRow> {
+        let patterns = &self.rows.patterns;
+        let row = |definer: &mut Definer, ((held, mut scored), identity): (Scored, &Identity)| {
+            scored.sort_by(|a, b| b.0.total_cmp(&a.0));
+            let members = scored.into_iter().map(|(_, at)| at).collect();
+            let cluster = Gathered { members, defining: definer.define(&held), patterns: held };
+            let description = kind.describe(self.rows, &cluster);
+            let features = cluster.defining.iter().map(|defining| DefiningCell {
+                name: patterns.features[defining.column.index()].name.clone(),
+                support: defining.support.into(),
+                lift: defining.lift,
+            });
+            ClusterRow {
+                window_start: self.heading.window.start,
+                window_end: self.heading.window.end,
+                group_key: self.heading.group.clone(),
+                cluster_id: identity.id,
+                label: description.label,
+                size: cluster.members.len() as i64,
+                distinct_rows: patterns.distinct(&cluster.patterns) as i64,
+                new_rows: cluster.members.iter().filter(|&&member| self.before[member].is_none()).count() as i64,
+                status: identity.status,
+                parents: identity.parents.as_slice().into(),
+                features: features.collect(),
+                examples: description.examples.into(),
+                profile: description.profile.map(Arc::from),
+                on_share: description.on_share,
+            }
+        };
+        let together = self.identities.len() / (TASKS_FOR_A_THREAD * rayon::current_num_threads());
+        let clusters =
+            self.gather().into_par_iter().zip(&self.identities).with_min_len(together.max(FEWEST_CLUSTERS_FOR_A_TASK));
+        let mut rows: Vec<_> = clusters.map_init(|| Definer::new(patterns, &self.supports), row).collect();
+        rows.sort_by_key(|row| (Reverse(row.size), row.cluster_id));
+        rows
+    }
+
+    pub fn feature_rows(&self) -> impl Iterator<Item = FeatureRow> {
+        self.selection.columns.iter().map(|column| FeatureRow {
+            window_start: self.heading.window.start,
+            window_end: self.heading.window.end,
+            group_key: self.heading.group.clone(),
+            name: self.rows.patterns.features[column.index()].name.clone(),
+            support: self.supports[column.index()].into(),
+        })
+    }
+}
+
+fn round_cell(report: &RoundReport) -> RoundCell {
+    RoundCell {
+        axis: report.axis,
+        coverage: report.round.coverage.get(),
+        threshold: report.threshold as i64,
+        depth: report.round.depth.get().into(),
+        order: report.round.order,
+        rows: report.rows as i64,
+        columns: report.columns as i64,
+        coverage_reached: report.coverage_reached,
+    }
+}

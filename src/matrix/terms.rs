@@ -1,0 +1,139 @@
+//! A row's feature values, as events and checkpoints hold them.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use wide::u8x16;
+
+use super::Feature;
+use super::fingerprint::{CHUNK, Fingerprint};
+
+const TERM_END: u8 = 0x1e;
+const NAME_START: u8 = 0x1f;
+/// Nearly every term is shorter, and a copy of a fixed length needs neither a call nor a branch.
+const COPIED_AT_ONCE: usize = 2 * CHUNK;
+
+/// Feature values in one string, so that a row costs one allocation and needs no dictionary.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Terms(String);
+
+impl Terms {
+    /// Adds a feature value by its lasting `key` and the `name` that this row spells it with.
+    pub fn push(&mut self, key: &str, name: &str) {
+        self.0.reserve(key.len() + name.len() + 2);
+        self.push_part(key);
+        if name != key {
+            self.0.push(NAME_START.into());
+            self.push_part(name);
+        }
+        self.0.push(TERM_END.into());
+    }
+
+    fn push_part(&mut self, part: &str) {
+        if part.bytes().fold(false, |found, byte| found | (byte == TERM_END) | (byte == NAME_START)) {
+            self.0.push_str(&part.replace([char::from(TERM_END), char::from(NAME_START)], "\u{fffd}"));
+        } else {
+            self.0.push_str(part);
+        }
+    }
+
+    /// The whole terms that lie at each of `places`, of which some may be empty. `buffer` is only for reuse.
+    pub fn picked(&self, places: &[Range<u32>], buffer: &mut Vec<u8>) -> Self {
+        let needed = places.iter().map(Range::len).sum::<usize>() + COPIED_AT_ONCE;
+        buffer.resize(needed.max(buffer.len()), 0);
+        let mut end = 0;
+        for place in places {
+            let (from, to) = (&self.as_bytes()[place.start as usize..], &mut buffer[end..]);
+            match from.first_chunk::<COPIED_AT_ONCE>() {
+                Some(chunk) if place.len() <= COPIED_AT_ONCE => to[..COPIED_AT_ONCE].copy_from_slice(chunk),
+                _ => to[..place.len()].copy_from_slice(&from[..place.len()]),
+            }
+            end += place.len();
+        }
+        Self(simdutf8::basic::from_utf8(&buffer[..end]).expect("whole terms are text").to_owned())
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    /// The same terms, with nothing left of their order.
+    pub fn sorted(&self) -> Self {
+        let mut terms: Vec<_> = self.0.split_inclusive(char::from(TERM_END)).collect();
+        terms.sort_unstable();
+        Self(terms.concat())
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator(char::from(TERM_END)).map(|term| key_and_name(term).1)
+    }
+
+    pub(super) fn feature(&self, place: Range<usize>) -> Feature {
+        let (key, name) = key_and_name(&self.0[place]);
+        Feature { key: key.into(), name: name.into() }
+    }
+
+    /// Gives where each term lies and its fingerprint. `padded` is only for reuse.
+    #[inline]
+    pub(super) fn fingerprints(&self, padded: &mut Vec<u8>) -> impl Iterator<Item = (Fingerprint, Range<usize>)> {
+        padded.clear();
+        padded.extend_from_slice(self.as_bytes());
+        padded.extend_from_slice(&[0; CHUNK]);
+        places(padded).map(|place| (Fingerprint::within(padded, place.clone()), place))
+    }
+}
+
+fn key_and_name(term: &str) -> (&str, &str) {
+    term.bytes().position(|byte| byte == NAME_START).map_or((term, term), |at| (&term[..at], &term[at + 1..]))
+}
+
+/// Where the terms lie that end in the whole chunks of `bytes`.
+#[inline]
+fn places(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    const BLOCK: usize = 4 * CHUNK;
+    let ends_in = move |block: usize| {
+        let chunks = bytes[block..].as_chunks::<CHUNK>().0.iter().take(BLOCK / CHUNK).enumerate();
+        chunks.fold(0u64, |ends, (at, &chunk)| {
+            ends | u64::from(u8x16::from_array(chunk).simd_eq(u8x16::splat(TERM_END)).to_bitmask()) << (at * CHUNK)
+        })
+    };
+    let (mut start, mut block, mut ends) = (0, 0, ends_in(0));
+    std::iter::from_fn(move || {
+        while ends == 0 {
+            block += BLOCK;
+            ends = (block < bytes.len()).then(|| ends_in(block))?;
+        }
+        let end = block + ends.trailing_zeros() as usize;
+        ends &= ends - 1;
+        Some(std::mem::replace(&mut start, end + 1)..end)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn picked_terms_come_back_whole(names in prop::collection::vec(("[aé\0]{0,70}", any::<bool>()), 0..12)) {
+            let (mut all, mut wanted) = (Terms::default(), Vec::new());
+            for (name, is_wanted) in &names {
+                let start = all.as_bytes().len() as u32;
+                all.push("a", name);
+                wanted.push(start..if *is_wanted { all.as_bytes().len() as u32 } else { start });
+            }
+            let picked = all.picked(&wanted, &mut Vec::new());
+            let found: Vec<_> = picked.fingerprints(&mut Vec::new()).map(|(_, place)| picked.feature(place).name).collect();
+            prop_assert!(picked.names().eq(&found));
+            prop_assert!(picked.names().eq(names.iter().filter(|it| it.1).map(|it| &it.0)));
+        }
+    }
+}

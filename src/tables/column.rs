@@ -1,0 +1,99 @@
+//! Long tables are made a column at a time, so that no row is ever put together.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::types::UInt32Type;
+use arrow_array::{ArrayRef, DictionaryArray, ListArray, UInt32Array, new_null_array};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::Field;
+
+use super::cell::{Cell, List, write_strings};
+use crate::model::Text;
+use crate::runtime::lock;
+
+/// The most rows of a [`Block`]. It keeps Arrow's 32-bit offsets from overflowing.
+pub const BLOCK_ROWS: usize = 16_384;
+
+/// The values of one column, for up to [`BLOCK_ROWS`] rows.
+pub struct Column<T> {
+    pub(super) array: ArrayRef,
+    cell: PhantomData<fn() -> T>,
+}
+
+/// Rows of the table `T`, as its columns in their order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block<T> {
+    pub(super) columns: Vec<ArrayRef>,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<T> Block<T> {
+    pub(super) fn new(columns: Vec<ArrayRef>) -> Self {
+        assert!(columns.iter().all(|column| column.len() == columns[0].len()), "columns have one length");
+        Self { columns, row: PhantomData }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.columns[0].len()
+    }
+}
+
+impl<T: Cell> Column<T> {
+    fn new(array: ArrayRef) -> Self {
+        Self { array, cell: PhantomData }
+    }
+
+    pub fn of<'a>(cells: impl Iterator<Item = &'a T>) -> Self
+    where
+        T: 'a,
+    {
+        Self::new(T::write(cells.map(Some)))
+    }
+
+    /// Shares the memory of this column.
+    pub fn first(&self, rows: usize) -> Self {
+        Self::new(self.array.slice(0, rows))
+    }
+
+    /// A column of text in which each row picks one of a few `words`, or none. Each is then encoded only once.
+    pub fn picked<'a>(words: impl Iterator<Item = &'a str>, picks: impl Iterator<Item = Option<u32>>) -> Self {
+        Self::new(Arc::new(DictionaryArray::<UInt32Type>::new(picks.collect(), write_strings(words.map(Some)))))
+    }
+
+    /// A column of nulls. All of one type share their memory.
+    pub fn absent(rows: usize) -> Self {
+        static NULLS: Mutex<Vec<ArrayRef>> = Mutex::new(Vec::new());
+        const { assert!(T::NULLABLE) };
+        let (mut all, wanted) = (lock(&NULLS), T::data_type());
+        let at = all.iter().position(|nulls| *nulls.data_type() == wanted).unwrap_or_else(|| {
+            all.push(new_null_array(&wanted, BLOCK_ROWS));
+            all.len() - 1
+        });
+        Self::new(all[at].slice(0, rows))
+    }
+}
+
+impl<T: Cell> Column<Option<T>> {
+    pub fn of_present<'a>(cells: impl ExactSizeIterator<Item = Option<&'a T>> + Clone) -> Self
+    where
+        T: 'a,
+    {
+        if cells.clone().any(|cell| cell.is_some()) { Self::new(T::write(cells)) } else { Self::absent(cells.len()) }
+    }
+}
+
+impl<T: Cell> FromIterator<T> for Column<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(cells: I) -> Self {
+        Self::of(cells.into_iter().collect::<Vec<_>>().iter())
+    }
+}
+
+impl Column<List<Text>> {
+    /// Lists of positions in `words`, one after the other in `picks`. `starts` has where each begins, and their end.
+    pub fn of_picked_lists(words: &Column<Text>, picks: Vec<u32>, starts: Vec<i32>) -> Self {
+        let elements = Arc::new(DictionaryArray::new(UInt32Array::from(picks), words.array.clone()));
+        let field = Field::new("element", arrow_array::Array::data_type(&*elements).clone(), false);
+        Self::new(Arc::new(ListArray::new(field.into(), OffsetBuffer::new(starts.into()), elements, None)))
+    }
+}
