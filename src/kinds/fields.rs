@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::Common;
-use crate::model::{Kept, Reject, RejectReason, Text, Time, Value};
+use crate::model::{Kept, Names, Reject, RejectReason, Text, Time, Value};
 use crate::source::{Record, Stamp, is_clock};
 
 /// As `fields.time`, the timestamp that Kafka keeps with each message.
@@ -39,18 +39,18 @@ pub struct FieldSettings {
 pub struct Finder {
     setting: &'static str,
     named: Option<String>,
-    usual: &'static [&'static str],
+    usual: Names,
 }
 
 impl Finder {
     pub fn new(setting: &'static str, named: &Option<String>, usual: &'static [&'static str]) -> Self {
-        Self { setting, named: named.clone(), usual }
+        Self { setting, named: named.clone(), usual: Names::new(usual) }
     }
 
     pub fn find<'v, 'a>(&self, fields: &'v Value<'a>) -> Option<&'v Value<'a>> {
         match &self.named {
             Some(path) => fields.at(path),
-            None => self.usual.iter().find_map(|name| fields.get(name)),
+            None => self.usual.find(fields),
         }
     }
 
@@ -68,7 +68,7 @@ impl Finder {
         let (setting, present) = (self.setting, present.join(", "));
         let detail = match &self.named {
             Some(path) => format!("no value at `{path}`, which {setting} names; the record has: {present}"),
-            None => format!("no value named {}; set {setting} to one of: {present}", self.usual.join(" or ")),
+            None => format!("no value named {}; set {setting} to one of: {present}", self.usual.all().join(" or ")),
         };
         Reject::new(RejectReason::MissingField, detail)
     }

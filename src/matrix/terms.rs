@@ -39,16 +39,17 @@ impl Terms {
 
     /// The whole terms that lie at each of `places`, of which some may be empty. `buffer` is only for reuse.
     pub fn picked(&self, places: &[Range<u32>], buffer: &mut Vec<u8>) -> Self {
-        let needed = places.iter().map(Range::len).sum::<usize>() + COPIED_AT_ONCE;
+        let needed = places.iter().map(|place| (place.end - place.start) as usize).sum::<usize>() + COPIED_AT_ONCE;
         buffer.resize(needed.max(buffer.len()), 0);
         let mut end = 0;
         for place in places {
+            let length = (place.end - place.start) as usize;
             let (from, to) = (&self.as_bytes()[place.start as usize..], &mut buffer[end..]);
-            match from.first_chunk::<COPIED_AT_ONCE>() {
-                Some(chunk) if place.len() <= COPIED_AT_ONCE => to[..COPIED_AT_ONCE].copy_from_slice(chunk),
-                _ => to[..place.len()].copy_from_slice(&from[..place.len()]),
+            let copied = from.first_chunk::<COPIED_AT_ONCE>().zip(to.first_chunk_mut()).map(|(from, to)| *to = *from);
+            if copied.is_none() || length > COPIED_AT_ONCE {
+                to[..length].copy_from_slice(&from[..length]);
             }
-            end += place.len();
+            end += length;
         }
         Self(simdutf8::basic::from_utf8(&buffer[..end]).expect("whole terms are text").to_owned())
     }

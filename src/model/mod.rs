@@ -1,6 +1,7 @@
 //! The words that every stage shares: ids, times, outcomes and field values.
 
 mod named;
+mod names;
 mod outcome;
 mod span;
 mod stage;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use named::named_enum;
+pub use names::Names;
 pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
 pub use span::Span;
 pub use stage::{Stage, Timings};

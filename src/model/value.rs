@@ -42,7 +42,7 @@ impl<'a> Value<'a> {
 
     /// Whether two names differ only in letter case, spacing and brackets, as `Meter ID` and `meterId` do.
     pub fn same_name(one: &str, other: &str) -> bool {
-        !plainly_differ(one, other) && (one == other || letters(one).eq(letters(other)))
+        !plainly_differ(one, other) && (one == other || same_letters(one, other))
     }
 
     /// The field at a dotted path, where a number picks from a list. A name may hold dots itself.
@@ -98,6 +98,10 @@ fn plainly_differ(one: &str, other: &str) -> bool {
     };
     let (one, other) = (one.as_bytes(), other.as_bytes());
     differ(one.first(), other.first()) || differ(one.last(), other.last())
+}
+
+pub(super) fn same_letters(one: &str, other: &str) -> bool {
+    letters(one).eq(letters(other))
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use crate::model::Value;
+use crate::model::{Names, Value};
 
 const BLUESKY_POST: &str = "app.bsky.feed.post";
-const LANGUAGE_FIELDS: &[&str] = &["lang", "language", "langs"];
+static LANGUAGE_FIELDS: Names = Names::new(&["lang", "language", "langs"]);
 /// What Twitter's streams send between tweets.
 const TWITTER_NOTICES: &[&str] = &[
     "delete",
@@ -134,7 +134,7 @@ fn own_text<'v>(post: &'v Value) -> Option<Cow<'v, str>> {
 pub fn plain(text: &str) -> Cow<'_, str> {
     if text.starts_with("<p>") {
         htmlize::unescape(without_tags(text)).trim().to_owned().into()
-    } else if text.contains('&') {
+    } else if memchr::memchr(b'&', text.as_bytes()).is_some() {
         // The rules for attributes leave the `&copy=1` of a link alone.
         htmlize::unescape_attribute(text)
     } else {
@@ -160,7 +160,7 @@ fn without_tags(mut html: &str) -> String {
 
 /// The language that a post declares, or else the one that it passes on.
 pub fn language<'v>(post: &'v Value, record: &'v Value) -> Option<&'v str> {
-    let declared = |post: &'v Value| match LANGUAGE_FIELDS.iter().find_map(|name| post.get(name))? {
+    let declared = |post: &'v Value| match LANGUAGE_FIELDS.find(post)? {
         Value::List(codes) => codes.first()?.as_str(),
         code => code.as_str(),
     };
@@ -168,5 +168,5 @@ pub fn language<'v>(post: &'v Value, record: &'v Value) -> Option<&'v str> {
 }
 
 pub fn names_the_language(field: &str) -> bool {
-    LANGUAGE_FIELDS.contains(&field)
+    LANGUAGE_FIELDS.all().contains(&field)
 }

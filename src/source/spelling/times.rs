@@ -46,7 +46,20 @@ const ZONES: [(&str, i32); 12] = [
 
 /// `None` unless the whole text is a date, a date with a time, or an epoch number.
 pub fn read_time(text: &str) -> Option<Reading<DateOrder, Stamp>> {
-    Scanner(text.as_bytes()).stamp().or_else(|| from_epoch_text(text).map(Reading::Plain))
+    let scanned = || Scanner(text.as_bytes()).stamp();
+    commonest(text).map(Reading::Plain).or_else(scanned).or_else(|| from_epoch_text(text).map(Reading::Plain))
+}
+
+/// `2024-03-01T10:15:00`, perhaps with a space or a `Z`, at a fraction of the scanner's cost.
+fn commonest(text: &str) -> Option<Stamp> {
+    let (fixed, zone) = text.as_bytes().split_first_chunk::<19>()?;
+    let pairs = [0, 2, 5, 8, 11, 14, 17].map(|at| [fixed[at], fixed[at + 1]]);
+    let has_marks = matches!([4, 7, 10, 13, 16].map(|at| fixed[at]), [b'-', b'-', b'T' | b' ', b':', b':']);
+    (has_marks && matches!(zone, [] | b"Z") && pairs.as_flattened().iter().all(u8::is_ascii_digit)).then_some(())?;
+    let [century, year, month, day, hour, minute, second] = pairs.map(|pair| value(&pair) as i8);
+    let time = civil::Time::new(hour, minute, second, 0).ok()?;
+    let clock = Clock { time, ends_day: false, offset: (!zone.is_empty()).then_some(Offset::UTC) };
+    clock.on(Date::new(i16::from(century) * 100 + i16::from(year), month, day).ok()?)
 }
 
 /// Whether the text is a time of day without a date.
@@ -304,6 +317,11 @@ mod tests {
 
     proptest::proptest! {
         #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn the_commonest_spelling_is_read_as_the_scanner_reads_it(text in "20[0-9]{2}-[01][0-2]-[0-3][0-9][T ][0-2][0-4]:[0-6]0:[0-6]0Z?") {
+            assert_eq!(read_time(&text), Scanner(text.as_bytes()).stamp());
+        }
 
         #[test]
         fn rfc_3339_is_read_as_jiff_writes_it(micros in 0..4_000_000_000_000_000i64, quarters in -48..56) {

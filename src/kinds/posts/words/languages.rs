@@ -86,14 +86,14 @@ static STOP_WORDS: LazyLock<HashMap<Fingerprint, StopWord>> = LazyLock::new(|| {
         {
             let stop = words.entry(Fingerprint::of(word)).or_default();
             stop.stops_in.0 |= 1 << at;
-            stop.tells = if word.len() > 1 { stop.stops_in } else { LanguageSet::NONE };
-            stop.settles.0 = if word.is_ascii() { stop.tells.0 & COMMON.0 } else { stop.tells.0 };
+            if word.len() > 1 {
+                stop.tell(stop.stops_in, word);
+            }
         }
     }
     for word in FALSE_FRIENDS.split_whitespace() {
         let stop = words.entry(Fingerprint::of(word)).or_default();
-        stop.tells.0 &= Language::ENGLISH.bit();
-        stop.settles.0 &= Language::ENGLISH.bit();
+        stop.tell(LanguageSet(stop.tells.0 & Language::ENGLISH.bit()), word);
     }
     words
 });
@@ -133,14 +133,21 @@ impl Language {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StopWord {
     pub stops_in: LanguageSet,
-    /// The languages that it is evidence for, and those for which it is enough by itself.
+    /// The languages that it is evidence for.
     tells: LanguageSet,
-    settles: LanguageSet,
+    /// If there are any, all but those for which it is enough by itself.
+    doubts: LanguageSet,
 }
 
 impl StopWord {
     pub fn of(word: Fingerprint) -> Self {
         STOP_WORDS.get(&word).copied().unwrap_or_default()
+    }
+
+    fn tell(&mut self, languages: LanguageSet, word: &str) {
+        let settled = if word.is_ascii() { languages.0 & COMMON.0 } else { languages.0 };
+        self.tells = languages;
+        self.doubts = if languages == LanguageSet::NONE { languages } else { LanguageSet(!settled) };
     }
 
     pub fn is_any(word: &str) -> bool {
@@ -168,8 +175,7 @@ impl Verdict {
 
 /// The languages that all evidence settles on. Most posts have one, and then nothing need be counted.
 fn unanimous(declared: Option<Language>, words: impl Iterator<Item = StopWord>) -> Option<LanguageSet> {
-    let silent = |word: StopWord| u32::from(word.tells == LanguageSet::NONE).wrapping_neg();
-    match words.fold(declared.map_or(u32::MAX, Language::bit), |all, word| all & (word.settles.0 | silent(word))) {
+    match words.fold(declared.map_or(u32::MAX, Language::bit), |all, word| all & !word.doubts.0) {
         0 => None,
         u32::MAX => Some(LanguageSet::NONE),
         all => Some(LanguageSet(all)),
@@ -186,7 +192,7 @@ fn by_votes(declared: Option<Language>, words: impl Iterator<Item = StopWord>) -
     }
     for word in words {
         voted.0 |= word.tells.0;
-        word.tells.members().for_each(|at| votes[at] += if word.settles.0 >> at & 1 == 1 { ENOUGH } else { 1 });
+        word.tells.members().for_each(|at| votes[at] += if word.doubts.0 >> at & 1 == 0 { ENOUGH } else { 1 });
     }
     let most = voted.members().map(|at| votes[at]).max().unwrap_or(0).max(ENOUGH);
     LanguageSet(voted.members().filter(|&at| votes[at] == most).fold(0, |leaders, at| leaders | 1 << at))

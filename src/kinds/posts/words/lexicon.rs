@@ -107,6 +107,7 @@ pub struct Lexicon {
 struct Buffers {
     found: Vec<Entry>,
     voters: Vec<u16>,
+    missing: Vec<usize>,
     picks: Vec<Range<u32>>,
     picked: Vec<u8>,
 }
@@ -116,9 +117,10 @@ impl Lexicon {
     pub fn terms(&mut self, post: &Post, declared: Option<Language>, listed: &HashMap<String, Listed>) -> Terms {
         self.make_room();
         let mut buffers = std::mem::take(&mut self.buffers);
-        let Buffers { found, voters, picks, picked } = &mut buffers;
+        let Buffers { found, voters, missing, picks, picked } = &mut buffers;
+        let entries = &self.entries;
         found.clear();
-        found.extend(post.words.iter().map(|word| self.entries.get(word).copied().unwrap_or_default()));
+        found.extend(post.words.iter().map(|word| entries.get(word).copied().unwrap_or_default()));
         for (entry, &word) in found.iter_mut().zip(&post.words).filter(|(entry, _)| entry.class == UNKNOWN) {
             *entry = self.add(post, word, listed);
         }
@@ -128,17 +130,22 @@ impl Lexicon {
         post.initials.iter().for_each(|&at| voters[at] = ORDINARY);
         let verdict = Verdict::of(declared, voters.iter().map(|&class| self.classes[usize::from(class)].evidence));
 
-        picks.clear();
-        picks.extend(found.iter().zip(&post.words).map(|(entry, &word)| {
-            // Whether a word is kept is what a processor cannot guess, so only a missing term takes a branch.
-            let is_kept = u32::from(!verdict.stop_lists.meets(self.classes[usize::from(entry.class)].left_out_of));
-            let length = u32::from(entry.term_length) * u32::from(entry.language == verdict.language);
-            if length < is_kept {
-                return self.term(post, word, verdict.language);
-            }
-            entry.term_start..entry.term_start + is_kept * length
-        }));
-        let terms = self.terms.picked(picks, picked);
+        // Whether a word is kept is what a processor cannot guess, so only a missing term takes a branch.
+        let classes = &self.classes[..];
+        let is_kept = |entry: &Entry| !verdict.stop_lists.meets(classes[usize::from(entry.class)].left_out_of);
+        picks.resize(picks.len().max(found.len()), 0..0);
+        missing.resize(missing.len().max(found.len()), 0);
+        let (mut lacking, places) = (0, &mut picks[..found.len()]);
+        for (at, (entry, place)) in found.iter().zip(places).enumerate() {
+            let length = u32::from(entry.term_length) * u32::from(is_kept(entry));
+            *place = entry.term_start..entry.term_start + length;
+            missing[lacking] = at;
+            lacking += usize::from(is_kept(entry) & ((length == 0) | (entry.language != verdict.language)));
+        }
+        for &at in &missing[..lacking] {
+            picks[at] = self.term(post, post.words[at], verdict.language);
+        }
+        let terms = self.terms.picked(&picks[..found.len()], picked);
         self.buffers = buffers;
         terms
     }
