@@ -93,7 +93,7 @@ fn latest_messages(config: &Config, patience: &Patience) -> Result<Vec<Batch>> {
     let mut batches = Vec::new();
     let group = config.source.group.as_deref().unwrap_or("fitstream-check");
     Reader::new(topic, &config.source, group, None, patience.clone())?.read_to_end(&marks, &mut |signal| {
-        if let Signal::Batch(batch, _) = signal {
+        if let Signal::Batch(_, batch, _) = signal {
             batches.push(batch);
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! Where the time goes. Timings are only reported and never shape a result.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::named_enum;
+use crate::runtime::lock;
 
 named_enum! {
     pub enum Stage {
@@ -18,19 +19,35 @@ named_enum! {
     }
 }
 
-/// Wall-clock time spent in each stage so far.
+/// For each stage, the wall-clock time during which any thread was in it.
 #[derive(Debug, Default)]
-pub struct Timings([AtomicU64; Stage::ALL.len()]);
+pub struct Timings([Mutex<Timer>; Stage::ALL.len()]);
+
+#[derive(Debug, Default)]
+struct Timer {
+    spent: Duration,
+    threads_in: usize,
+    counted_until: Option<Instant>,
+}
 
 impl Timings {
     pub fn measure<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
-        let started = Instant::now();
+        self.timer(stage).threads_in += 1;
         let result = work();
-        self.0[stage as usize].fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        self.timer(stage).threads_in -= 1;
         result
     }
 
     pub fn spent(&self, stage: Stage) -> Duration {
-        Duration::from_nanos(self.0[stage as usize].load(Relaxed))
+        self.timer(stage).spent
+    }
+
+    /// The stage's timer, brought up to now.
+    fn timer(&self, stage: Stage) -> MutexGuard<'_, Timer> {
+        let (mut timer, now) = (lock(&self.0[stage as usize]), Instant::now());
+        if let Some(before) = timer.counted_until.replace(now).filter(|_| timer.threads_in > 0) {
+            timer.spent += now.saturating_duration_since(before);
+        }
+        timer
     }
 }

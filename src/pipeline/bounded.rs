@@ -1,19 +1,15 @@
 //! A bounded run: read everything, replay it in time order, and commit once.
 
-use std::sync::mpsc::sync_channel;
-
 use super::decode::DecodedBatch;
 use super::sorter::Sorter;
 use super::stream::Stream;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kinds::{Event, EventBody, Kind};
 use crate::model::{PartitionId, Stage, Text, Time};
-use crate::runtime::joined;
 
 use crate::window::{ClosedBy, Rate, Shape, Watermark};
 
-const BATCHES_READ_AHEAD: usize = 4;
-const MOST_UNTIMED_BATCHES: usize = 100;
+const MOST_UNTIMED_BATCHES: usize = 400;
 
 /// The events of a bounded input, while it is being read.
 pub struct Gathering<K: Kind> {
@@ -30,19 +26,6 @@ pub enum Ending {
     Flush,
     /// Those that this watermark has passed. The rest wait in the checkpoint.
     At(Option<Watermark>),
-}
-
-/// Runs `read` on a thread of its own, and `take` on each batch that it sends.
-pub fn read_ahead<T: Send>(
-    read: impl FnOnce(&mut dyn FnMut(T) -> Result<()>) -> Result<()> + Send,
-    take: impl FnMut(T) -> Result<()>,
-) -> Result<()> {
-    std::thread::scope(|scope| {
-        let (batches, queue) = sync_channel(BATCHES_READ_AHEAD);
-        let reader = scope.spawn(move || read(&mut |batch| batches.send(batch).map_err(|_| Error::Stopped)));
-        queue.into_iter().try_for_each(take)?;
-        joined(reader.join())
-    })
 }
 
 impl<K: Kind> Gathering<K> {

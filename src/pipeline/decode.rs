@@ -9,7 +9,7 @@ use crate::model::Reject;
 use crate::runtime::lock;
 use crate::source::{Batch, SourceSettings};
 
-const FRAMES_FOR_A_TASK: usize = 256;
+const FRAMES_FOR_A_TASK: usize = 128;
 
 pub enum Decoded<Body> {
     Event(Event<Body>),

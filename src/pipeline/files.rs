@@ -1,6 +1,7 @@
 //! A run over files: each is read once, however often it is given.
 
-use super::bounded::{Ending, Gathering, read_ahead};
+use super::ahead::read_ahead;
+use super::bounded::{Ending, Gathering};
 use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
@@ -20,21 +21,18 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
             continue;
         }
         stream.refuse_a_second_whole()?;
-        let (first_new, next, decode) = (mark.next, &mut mark.next, stream.decoding());
-        let mut decode_new = move |mut batch: Batch| {
-            batch.frames.retain(|frame| frame.offset >= first_new);
-            if let Some(last) = batch.frames.last() {
-                // A last line that does not parse may be one that is still being written.
-                *next = last.offset + i64::from(batch.record(last).is_ok());
-            }
-            decode(batch)
+        let (first_new, next) = (mark.next, &mut mark.next);
+        let read_new = |send: &mut dyn FnMut(Batch) -> Result<()>| {
+            file.read(partition, settings, &mut |mut batch| {
+                batch.frames.retain(|frame| frame.offset >= first_new);
+                if let Some(last) = batch.frames.last() {
+                    // A last line that does not parse may be one that is still being written.
+                    *next = last.offset + i64::from(batch.record(last).is_ok());
+                }
+                send(batch)
+            })
         };
-        // Framing, decoding and admitting each have a thread, so that the two serial steps leave no core idle.
-        let frame = |send: &mut dyn FnMut(Batch) -> Result<()>| file.read(partition, settings, send);
-        read_ahead(
-            move |send| read_ahead(frame, |batch| send(decode_new(batch))),
-            |batch| gathering.add(stream, batch),
-        )?;
+        read_ahead(read_new, stream.decoding(), |batch| gathering.add(stream, batch))?;
         file.refuse_ambiguity()?;
         if mark.next > 0 {
             stream.keeper.state.positions.files.push(mark);

@@ -4,7 +4,8 @@ use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
-use super::bounded::{Ending, Gathering, read_ahead};
+use super::ahead::read_ahead;
+use super::bounded::{Ending, Gathering};
 use super::live::Live;
 use super::stream::Stream;
 use crate::error::{Error, Result};
@@ -24,7 +25,7 @@ fn reader<K: Kind>(stream: &Stream<K>, patience: Patience) -> Result<Reader> {
 }
 
 /// Keeps the stream's marks, clocks and accounts up with the reader.
-fn note<K: Kind>(stream: &mut Stream<K>, signal: &Signal) {
+fn note<K: Kind, Records>(stream: &mut Stream<K>, signal: &Signal<Records>) {
     let state = &mut stream.keeper.state;
     match signal {
         Signal::Placed(partition, mark) => {
@@ -35,7 +36,7 @@ fn note<K: Kind>(stream: &mut Stream<K>, signal: &Signal) {
             state.positions.partitions.remove(partition);
             state.clocks.keep_only(&state.positions.partitions.keys().copied().collect::<Vec<_>>());
         }
-        Signal::Batch(batch, mark) => drop(state.positions.partitions.insert(batch.partition, *mark)),
+        Signal::Batch(partition, _, mark) => drop(state.positions.partitions.insert(*partition, *mark)),
         Signal::Skipped(partition, gap) => {
             let topic = stream.context.config.source.topic.as_deref().unwrap_or_default().into();
             let (offsets, lost) = match gap {
@@ -62,15 +63,17 @@ pub fn run_to_end<K: Kind>(stream: &mut Stream<K>, flush: bool) -> Result<()> {
     let mut reader = reader(stream, stream.context.patience.clone())?;
     let (marks, mut gathering) = (stream.keeper.state.positions.partitions.clone(), Gathering::new());
     let mut last_written = stream.keeper.state.clocks.last_heard();
+    let decode = stream.decoding();
     read_ahead(
         |send| reader.read_to_end(&marks, send),
+        |signal: Signal| signal.map_records(&decode),
         |signal| {
             note(stream, &signal);
-            let Signal::Batch(batch, _) = signal else { return Ok(()) };
+            let Signal::Batch(partition, decoded, _) = signal else { return Ok(()) };
             stream.refuse_a_second_whole()?;
-            let written = batch.frames.last().and_then(|frame| frame.broker_time);
-            last_written.insert(batch.partition, written.unwrap_or_else(Time::now));
-            gathering.add(stream, stream.decoding()(batch))
+            let written = decoded.batch.frames.last().and_then(|frame| frame.broker_time);
+            last_written.insert(partition, written.unwrap_or_else(Time::now));
+            gathering.add(stream, decoded)
         },
     )?;
     gathering.settle(stream)?;
@@ -123,7 +126,7 @@ pub fn run_live<K: Kind>(stream: &mut Stream<K>, book: Option<OffsetBook>) -> Re
             signal.iter().for_each(|signal| note(live.stream, signal));
             let waiting = signal.is_none();
             match signal {
-                Some(Signal::Batch(batch, _)) => live.take(batch)?,
+                Some(Signal::Batch(_, batch, _)) => live.take(batch)?,
                 Some(Signal::Tick(tick)) => {
                     live.tick(&tick.at_end, tick.at_end.len() == tick.positions.len(), tick.at)?
                 }

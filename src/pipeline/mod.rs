@@ -1,5 +1,6 @@
 //! Wires a source, the engine and the store into a run, and owns checkpoints and spilling.
 
+mod ahead;
 mod bounded;
 mod decode;
 #[cfg(test)]

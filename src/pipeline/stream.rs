@@ -55,7 +55,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 
     /// A function that decodes a batch, for any thread to call.
-    pub fn decoding(&self) -> impl Fn(Batch) -> DecodedBatch<K::Body> + Send + use<'a, K> {
+    pub fn decoding(&self) -> impl Fn(Batch) -> DecodedBatch<K::Body> + Sync + use<'a, K> {
         let (decoder, timings) = (self.decoder.clone(), &self.context.stats.timings);
         move |batch| timings.measure(Stage::Decode, || decoder.decode(batch))
     }

@@ -13,8 +13,8 @@ use crate::model::{PartitionId, Reject, RejectReason, Text, Time};
 /// Well above a page of search results, the largest record that users bring.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
 /// Enough to share out among threads, and few enough to keep them all busy from the start.
-const FULL_AT_RECORDS: usize = 4096;
-const FULL_AT_BYTES: usize = 1 << 20;
+const FULL_AT_RECORDS: usize = 1024;
+const FULL_AT_BYTES: usize = 1 << 18;
 
 pub struct Batch {
     /// The topic or the file.

@@ -4,6 +4,7 @@ use wide::{f32x4, u32x4};
 
 use super::space::{Groups, Space};
 use super::sparse::{Entry, Sparse, in_parts, keep_heaviest};
+use crate::matrix::{Ix, RowIx};
 
 /// The count that a group is credited with for every word.
 const SMOOTHING: f32 = 0.15;
@@ -25,6 +26,9 @@ const STEPS: usize = 256;
 /// What is left of a word that only the row itself gives its group, so that the group still runs.
 const TRACE: f32 = 0.001;
 const LANES: usize = 4;
+
+/// The rows that have a word.
+type RowsWith<'a> = &'a (dyn Fn(usize) -> &'a [RowIx] + Sync);
 
 /// What is known of a row from earlier passes and windows.
 #[derive(Clone, Copy)]
@@ -54,7 +58,7 @@ fn step_of(evidence: f32) -> usize {
 }
 
 impl Model {
-    fn new(space: &Space, postings: &Sparse, groups: &Groups) -> Self {
+    fn new(space: &Space, rows_with: RowsWith, groups: &Groups) -> Self {
         let nobody = groups.count as u32;
         let group_of: Vec<u32> = groups.of_row.iter().map(|group| group.unwrap_or(nobody)).collect();
         let mut totals = vec![(0u32, 0usize); groups.count + 1];
@@ -70,7 +74,7 @@ impl Model {
         small.windows(2).for_each(|pair| last_use[step_of(pair[1])] = pair[1] - pair[0].max(TRACE));
         let evidence = Sparse::build(space.width, groups.count + 1, |word, sums, entries| {
             let start = entries.len();
-            sums.extend(postings.line(word).iter().map(|&(row, _)| (group_of[row as usize], 1.0)));
+            sums.extend(rows_with(word).iter().map(|row| (group_of[row.index()], 1.0)));
             sums.unlisted()[nobody as usize] = 0.0;
             let least = (STRAY_SHARE * sums.largest()).max(1.0);
             sums.drain_into(entries, |_, count| count >= least);
@@ -156,9 +160,9 @@ impl Race {
     }
 }
 
-/// One pass. `postings` is the transpose of `space`.
-pub fn reassign(space: &Space, postings: &Sparse, standings: &mut [Standing], groups: &mut Groups) {
-    let model = Model::new(space, postings, groups);
+/// One pass.
+pub fn reassign(space: &Space, rows_with: RowsWith, standings: &mut [Standing], groups: &mut Groups) {
+    let model = Model::new(space, rows_with, groups);
     let open: Vec<u32> = (0..standings.len() as u32).filter(|&row| !standings[row as usize].is_sure).collect();
     let parts = in_parts(open.len(), groups.count + 1, |part, sums| {
         let mut met = Vec::new();

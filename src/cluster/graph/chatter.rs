@@ -3,10 +3,10 @@
 //! Any rows can be grouped around one word that they happen to share. In a topic they go on to
 //! share others, more often than the rest of the window has them.
 
-use super::space::{Members, Space};
-use super::sparse::{Entry, Sparse, Sums, in_parts, keep_heaviest};
+use super::space::{Members, Postings, Space};
+use super::sparse::{Entry, Sums, in_parts, keep_heaviest};
 use super::surprise::{LEADING_WORDS, is_beyond_chance};
-use crate::matrix::Feature;
+use crate::matrix::{ColumnIx, Feature};
 
 /// The depth from which a group is a topic. Topics are mostly above 0.2, and chatter is about 0.1.
 const DEEP: f32 = 0.15;
@@ -34,14 +34,14 @@ pub struct Cohesion {
 pub struct Judge<'a> {
     space: &'a Space,
     features: &'a [Feature],
-    postings: &'a Sparse,
+    postings: &'a Postings,
     /// How many words are common enough for a group to form around.
     choices: usize,
 }
 
 impl<'a> Judge<'a> {
     /// `postings` is the transpose of `space`.
-    pub fn new(space: &'a Space, postings: &'a Sparse, features: &'a [Feature]) -> Self {
+    pub fn new(space: &'a Space, postings: &'a Postings, features: &'a [Feature]) -> Self {
         let choices = postings.lines().filter(|rows| rows.len() >= super::FEWEST_ROWS).count();
         Self { space, features, postings, choices }
     }
@@ -61,7 +61,7 @@ impl<'a> Judge<'a> {
         let (size, window) = (members.len() as f32, self.space.rows.height() as f32);
         let (per_other, per_outsider) = ((size - 1.0).max(1.0).recip(), (window - size + 1.0).recip());
         let beyond_chance = |word: u32| {
-            let (inside, all) = (sums.get(word), self.postings.line(word as usize).len() as f32);
+            let (inside, all) = (sums.get(word), self.postings.line(ColumnIx(word)).len() as f32);
             ((inside - 1.0) * per_other - (all - inside) * per_outsider).max(0.0).sqrt()
         };
         let (mut shared, mut length) = (0.0, 0.0);

@@ -13,7 +13,7 @@ mod sparse;
 mod surprise;
 
 use self::assign::Standing;
-use self::space::{Groups, Members, Space};
+use self::space::{Groups, Members, Postings, Space};
 use self::sparse::{Sparse, in_parts, keep_heaviest};
 use super::{Clusterer, Clustering, Input, Label, Placement, Signature};
 use crate::matrix::Ix;
@@ -62,9 +62,8 @@ struct Window<'a> {
     /// The rows on all their words, and on those that FITS selected.
     all: Space,
     selected: Space,
-    /// The rows of each word of those two, from the seeding on.
-    all_postings: Sparse,
-    postings: Sparse,
+    /// The rows of each word, from the seeding on.
+    postings: Postings,
     groups: Groups,
     standings: Vec<Standing>,
 }
@@ -80,7 +79,7 @@ impl<'a> Window<'a> {
         let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        Self { input, all, selected, all_postings: Sparse::default(), postings: Sparse::default(), groups, standings }
+        Self { input, all, selected, postings: Postings::new(0), groups, standings }
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -128,9 +127,9 @@ impl<'a> Window<'a> {
         let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt()).max(1.0);
         let graph = neighbours::graph(&self.selected, &loose);
         // Finding communities is work for one thread, so another gets on with what comes later.
-        let postings = || [&self.all, &self.selected].map(|space| space.rows.transpose(space.width));
-        let (found, postings) = rayon::join(|| communities::find(graph, resolution), postings);
-        [self.all_postings, self.postings] = postings;
+        let found;
+        (found, self.postings) =
+            rayon::join(|| communities::find(graph, resolution), || self.input.patterns.matrix.transpose());
         for nodes in found.members().iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
                 .iter()
@@ -161,8 +160,9 @@ impl<'a> Window<'a> {
     }
 
     fn reassign(&mut self) {
-        (0..PASSES)
-            .for_each(|_| assign::reassign(&self.selected, &self.postings, &mut self.standings, &mut self.groups));
+        let columns = &self.input.selection.columns;
+        let rows_with = |word: usize| self.postings.line(columns[word]);
+        (0..PASSES).for_each(|_| assign::reassign(&self.selected, &rows_with, &mut self.standings, &mut self.groups));
     }
 
     fn merge(&mut self) {
@@ -178,7 +178,7 @@ impl<'a> Window<'a> {
 
         let members = self.groups.members();
         let cohesions =
-            chatter::Judge::new(&self.all, &self.all_postings, &self.input.patterns.features).cohesions(&members);
+            chatter::Judge::new(&self.all, &self.postings, &self.input.patterns.features).cohesions(&members);
         let topics = chatter::topics(&cohesions, &self.established());
         for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
             let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();

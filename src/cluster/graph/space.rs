@@ -1,10 +1,12 @@
 //! Rows as unit vectors of idf-weighted words, and groups of them.
 
 use super::sparse::{Entry, Sparse};
-use crate::matrix::{BinaryMatrix, Ix};
+use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};
 
 /// Words that nearly all rows have still count a little, or a topic would vanish once it fills its window.
 const LEAST_IDF: f64 = 0.3;
+
+pub type Postings = Lines<ColumnIx, RowIx>;
 
 /// The group of each row, if it has one. Groups are numbered from zero, and may be empty.
 #[derive(Clone)]

@@ -1,6 +1,7 @@
 //! Whether a group's leading words come together more often than a search through noise would find.
 
-use super::sparse::Sparse;
+use super::space::Postings;
+use crate::matrix::ColumnIx;
 
 pub const LEADING_WORDS: usize = 8;
 /// Clustering is no exhaustive search, so it finds less in noise than the best of all sets of words would.
@@ -10,7 +11,7 @@ const MOST_ROWS_SAMPLED: usize = 256;
 
 /// Looks at the whole window, which has `rows` rows, since a broad topic may be in several groups.
 /// `leading` is heaviest first, and `choices` counts the words that a group could have formed around.
-pub fn is_beyond_chance(leading: &[u32], postings: &Sparse, rows: usize, choices: usize) -> bool {
+pub fn is_beyond_chance(leading: &[u32], postings: &Postings, rows: usize, choices: usize) -> bool {
     // The logarithm of the number of sets of this many words.
     let sets = |words: usize| {
         (0..words).map(|at| (choices.saturating_sub(at) as f32 / (at + 1) as f32).max(1.0).ln()).sum::<f32>()
@@ -18,12 +19,12 @@ pub fn is_beyond_chance(leading: &[u32], postings: &Sparse, rows: usize, choices
     let (mut all_seen, mut all_expected, for_a_pair) = (0.0, 0.0, SEARCH_POWER * sets(2));
     for (rank, &word) in leading.iter().enumerate().skip(1) {
         for &other in &leading[..rank] {
-            let mut pair = [word, other].map(|word| postings.line(word as usize));
+            let mut pair = [word, other].map(|word| postings.line(ColumnIx(word)));
             pair.sort_by_key(|rows| rows.len());
             let [rarer, commoner] = pair;
             let sample = rarer.iter().step_by(rarer.len().div_ceil(MOST_ROWS_SAMPLED));
             let expected = sample.len() as f32 * commoner.len() as f32 / rows as f32;
-            let seen = sample.filter(|(row, _)| commoner.binary_search_by_key(row, |it| it.0).is_ok()).count() as f32;
+            let seen = sample.filter(|row| commoner.binary_search(row).is_ok()).count() as f32;
             if surprise(seen, expected) > for_a_pair {
                 return true;
             }

@@ -7,11 +7,13 @@ mod election;
 mod params;
 mod reader;
 mod registry;
+mod signal;
 mod topic;
 
 pub use client::{Cluster, Watch};
 pub use cursor::{Gap, KafkaMark, Marks};
 pub use election::{Election, OffsetBook};
 pub use params::{OnGap, Properties, RegistrySettings, Shard, Start, checked_topic};
-pub use reader::{Reader, Signal};
+pub use reader::Reader;
+pub use signal::Signal;
 pub use topic::Topic;

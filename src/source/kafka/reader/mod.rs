@@ -1,57 +1,30 @@
 //! Reading partitions from their marks, through a consumer that joins no group.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod follow;
+
+use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
+
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message, Offset};
 
+use self::follow::Outage;
 use super::client::{Watch, judge};
 use super::registry::Registry;
-use super::topic::{ANSWER_WITHIN, Offsets};
+use super::signal::Signal;
+use super::topic::Offsets;
 use super::{Gap, KafkaMark, Marks, OffsetBook, OnGap, Start, Topic};
 use crate::error::{Error, Result};
 use crate::model::{PartitionId, Time};
-use crate::runtime::{Fault, Patience, lock};
+use crate::runtime::{Fault, Patience};
 use crate::source::{Batch, SourceSettings};
 
 const POLL: Duration = Duration::from_millis(20);
-/// A partition that is not busy has its records passed on this often.
-const FLUSH_EVERY: Duration = Duration::from_millis(100);
-const WARN_EVERY: Duration = Duration::from_secs(30);
-/// A broker that is starting up may not know its topics yet.
-const DOUBTS_BEFORE_GIVING_UP: u32 = 4;
 
-/// What a reader reports, in the order in which it happened.
-pub enum Signal {
-    /// Reading starts here. No record of the partition comes before this.
-    Placed(PartitionId, KafkaMark),
-    /// Reading went past a gap, because the settings allow it.
-    Skipped(PartitionId, Gap),
-    /// A recreated topic no longer has this partition.
-    Gone(PartitionId),
-    /// Records, and the mark after them.
-    Batch(Batch, KafkaMark),
-    Tick(Tick),
-}
-
-/// The broker's answer to "where do the partitions end?", asked after the previous tick.
-#[derive(Clone, Debug)]
-pub struct Tick {
-    /// When the broker was asked. The answer may have waited, in a process that was paused.
-    pub at: Time,
-    pub at_end: Vec<PartitionId>,
-    /// The offsets still to read. Empty when the broker did not answer.
-    pub lags: Offsets,
-    /// Where each partition stands, past any transaction markers.
-    pub positions: Offsets,
-}
-
-type Answer = (Time, Result<Offsets, Fault>);
 type Send<'a> = &'a mut dyn FnMut(Signal) -> Result<()>;
 
 struct Cursor {
@@ -61,6 +34,12 @@ struct Cursor {
     batch: Batch,
     /// What was still to read at the previous tick.
     backlog: Range<i64>,
+}
+
+impl Cursor {
+    fn take_batch(&mut self) -> Signal {
+        Signal::Batch(self.batch.partition, self.batch.take(), self.mark)
+    }
 }
 
 pub struct Reader {
@@ -76,12 +55,6 @@ pub struct Reader {
     limits: Option<Offsets>,
     flushed: Instant,
     outage: Outage,
-}
-
-#[derive(Default)]
-struct Outage {
-    warned: Option<Instant>,
-    doubts: u32,
 }
 
 impl Reader {
@@ -128,101 +101,6 @@ impl Reader {
             }
         }
         self.flush(send)
-    }
-
-    /// Reads until it is stopped, but for the partitions that are `held` back.
-    pub fn follow(
-        &mut self,
-        marks: &Marks,
-        tick_every: Duration,
-        held: &Mutex<Vec<PartitionId>>,
-        send: Send,
-    ) -> Result<()> {
-        self.start(marks, send)?;
-        let (ask, answers) = self.spawn_prober(tick_every);
-        let mut paused = BTreeSet::new();
-        loop {
-            self.patience.stop.check()?;
-            self.poll(send)?;
-            if self.flushed.elapsed() >= FLUSH_EVERY {
-                self.flush(send)?;
-                self.hold_back(&mut paused, lock(held).iter().copied().collect());
-                if let Ok(answer) = answers.try_recv() {
-                    self.tick(answer, send)?;
-                    ask.send(()).expect("the prober lives as long as it is asked");
-                }
-            }
-        }
-    }
-
-    /// Asks for the partitions' ends on a thread of its own, so that reading goes on meanwhile.
-    fn spawn_prober(&self, pause: Duration) -> (Sender<()>, Receiver<Answer>) {
-        let ((ask, questions), (answer, answers)) = (mpsc::channel(), mpsc::channel());
-        let (topic, only) = (self.topic.clone(), self.only);
-        std::thread::spawn(move || {
-            while answer
-                .send((Time::now(), wanted(&topic, only).and_then(|partitions| topic.ends(&partitions))))
-                .is_ok()
-                && questions.recv().is_ok()
-            {
-                std::thread::sleep(pause);
-            }
-        });
-        (ask, answers)
-    }
-
-    fn tick(&mut self, (at, answer): Answer, send: Send) -> Result<()> {
-        let ends = match answer {
-            Ok(ends) => {
-                if std::mem::take(&mut self.outage).warned.is_some() {
-                    tracing::info!("the broker answers again");
-                }
-                ends
-            }
-            Err(fault) => self.endure(fault).map(|()| Offsets::new())?,
-        };
-        if ends.keys().any(|partition| !self.cursors.contains_key(partition)) {
-            // The consumer would otherwise learn of the new partition in minutes.
-            drop(self.consumer.fetch_metadata(Some(&self.topic.name), ANSWER_WITHIN));
-            self.restart(send)?;
-        }
-        self.pass_markers(send)?;
-        let mut tick = Tick { at, at_end: Vec::new(), lags: Offsets::new(), positions: Offsets::new() };
-        for (&partition, cursor) in &mut self.cursors {
-            tick.positions.insert(partition, cursor.mark.next);
-            let Some(&end) = ends.get(&partition) else { continue };
-            tick.lags.insert(partition, (end - cursor.fetched).max(0));
-            // A busy partition is hardly ever at its very end. If its records have no time, keeping up must do.
-            let before = std::mem::replace(&mut cursor.backlog, cursor.fetched..end);
-            if cursor.fetched >= end || (cursor.fetched > before.start && cursor.fetched >= before.end) {
-                tick.at_end.push(partition);
-            }
-        }
-        send(Signal::Tick(tick))
-    }
-
-    fn endure(&mut self, fault: Fault) -> Result<()> {
-        self.outage.doubts += u32::from(matches!(fault, Fault::Lasting(_)));
-        if self.outage.doubts >= DOUBTS_BEFORE_GIVING_UP {
-            return Err(Error::service(self.topic.reading(), fault.into_cause()));
-        }
-        if self.outage.warned.is_none_or(|warned| warned.elapsed() >= WARN_EVERY) {
-            tracing::warn!("cannot {}, and will try again: {}", self.topic.reading(), fault.into_cause());
-            self.outage.warned = Some(Instant::now());
-        }
-        Ok(())
-    }
-
-    /// Pausing drops what was fetched ahead, and resuming fetches it again.
-    fn hold_back(&self, paused: &mut BTreeSet<PartitionId>, held: BTreeSet<PartitionId>) {
-        let list = |partitions: &BTreeSet<PartitionId>, but| {
-            self.topic.list(partitions.difference(but).map(|&it| (it, Offset::Invalid)))
-        };
-        if held != *paused
-            && self.consumer.pause(&list(&held, paused)).and(self.consumer.resume(&list(paused, &held))).is_ok()
-        {
-            *paused = held;
-        }
     }
 
     /// Assigns every partition at its mark, and returns where the partitions end.
@@ -329,7 +207,7 @@ impl Reader {
         let time = message.timestamp().to_millis().map(|millis| Time::from_micros(millis.saturating_mul(1000)));
         cursor.batch.push(offset, time, raw, self.registry.content(payload)?);
         cursor.mark = KafkaMark::after(offset, raw);
-        if cursor.batch.is_full() { send(Signal::Batch(cursor.batch.take(), cursor.mark)) } else { Ok(()) }
+        if cursor.batch.is_full() { send(cursor.take_batch()) } else { Ok(()) }
     }
 
     /// Transaction markers take offsets but are never delivered. Only the consumer's position shows them.
@@ -348,7 +226,7 @@ impl Reader {
 
     fn flush(&mut self, send: Send) -> Result<()> {
         for cursor in self.cursors.values_mut().filter(|cursor| !cursor.batch.frames.is_empty()) {
-            send(Signal::Batch(cursor.batch.take(), cursor.mark))?;
+            send(cursor.take_batch())?;
         }
         self.flushed = Instant::now();
         Ok(())

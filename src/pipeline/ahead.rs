@@ -1,0 +1,34 @@
+//! Reading and decoding a bounded input ahead of the thread that takes it in.
+
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use crate::error::{Error, Result};
+use crate::runtime::joined;
+
+/// Enough that no thread waits for work, and few enough that a batch is still in the cache when its turn comes.
+const BATCHES_FOR_A_THREAD: usize = 2;
+
+/// Runs `read` on a thread of its own, `decode` on all threads, and `take` on each result in the order of reading.
+pub fn read_ahead<Raw: Send, Decoded: Send>(
+    read: impl FnOnce(&mut dyn FnMut(Raw) -> Result<()>) -> Result<()> + Send,
+    decode: impl Fn(Raw) -> Decoded + Sync,
+    mut take: impl FnMut(Decoded) -> Result<()>,
+) -> Result<()> {
+    let (promises, queue) = sync_channel::<Receiver<Decoded>>(BATCHES_FOR_A_THREAD * rayon::current_num_threads());
+    let decode = &decode;
+    let hand_out = move || {
+        rayon::in_place_scope(|pool| {
+            read(&mut |raw| {
+                let (result, promise) = sync_channel(1);
+                pool.spawn(move |_| drop(result.send(decode(raw))));
+                promises.send(promise).map_err(|_| Error::Stopped)
+            })
+        })
+    };
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(hand_out);
+        // Only a panic breaks a promise, and the reader passes that on.
+        queue.into_iter().map_while(|promise| promise.recv().ok()).try_for_each(&mut take)?;
+        joined(reader.join())
+    })
+}
