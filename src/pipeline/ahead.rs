@@ -5,10 +5,12 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use crate::error::{Error, Result};
 use crate::runtime::joined;
 
-/// Enough that no thread waits for work, and few enough that a batch is still in the cache when its turn comes.
-const BATCHES_FOR_A_THREAD: usize = 2;
+/// The reader and the taker wait their turn for a core, and the pool must not run dry meanwhile.
+const BATCHES_FOR_A_THREAD: usize = 5;
 
 /// Runs `read` on a thread of its own, `decode` on all threads, and `take` on each result in the order of reading.
+///
+/// It waits for the pool, so no thread of the pool may call it.
 pub fn read_ahead<Raw: Send, Decoded: Send>(
     read: impl FnOnce(&mut dyn FnMut(Raw) -> Result<()>) -> Result<()> + Send,
     decode: impl Fn(Raw) -> Decoded + Sync,

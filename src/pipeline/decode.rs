@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::kinds::{Event, Kind};
 use crate::model::Reject;
 use crate::runtime::lock;
-use crate::source::{Batch, SourceSettings};
+use crate::source::{Batch, Frame, SourceSettings};
 
 const FRAMES_FOR_A_TASK: usize = 128;
 
@@ -52,14 +52,20 @@ impl<K: Kind> Decoder<K> {
     }
 
     pub fn decode(&self, batch: Batch) -> DecodedBatch<K::Body> {
-        let firsts = (0..batch.frames.len()).into_par_iter().step_by(FRAMES_FOR_A_TASK);
-        DecodedBatch { parts: firsts.map(|first| self.decode_frames(&batch, first)).collect(), batch }
+        // A caller in the pool has other batches under way, and to share out this one would only hold up both.
+        let step = if rayon::current_thread_index().is_some() { batch.frames.len().max(1) } else { FRAMES_FOR_A_TASK };
+        let parts = batch
+            .frames
+            .par_chunks(step)
+            .enumerate()
+            .map(|(part, frames)| self.decode_frames(&batch, frames, part * step));
+        DecodedBatch { parts: parts.collect(), batch }
     }
 
-    fn decode_frames(&self, batch: &Batch, first: usize) -> Vec<(usize, Decoded<K::Body>)> {
+    fn decode_frames(&self, batch: &Batch, frames: &[Frame], first: usize) -> Vec<(usize, Decoded<K::Body>)> {
         let mut scratch = lock(&self.scratches).pop().unwrap_or_default();
-        let (mut decoded, mut events) = (Vec::with_capacity(FRAMES_FOR_A_TASK), Vec::new());
-        for (at, frame) in batch.frames.iter().enumerate().skip(first).take(FRAMES_FOR_A_TASK) {
+        let (mut decoded, mut events) = (Vec::with_capacity(frames.len()), Vec::new());
+        for (at, frame) in (first..).zip(frames) {
             events.clear();
             let result = batch.record(frame).and_then(|record| match record {
                 Some(record) if self.source.wants(&record) => self.kind.decode(&record, &mut scratch, &mut events),

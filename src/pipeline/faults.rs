@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use rayon::prelude::*;
 
 use super::live::Live;
 use super::stream::Stream;
@@ -166,7 +165,7 @@ fn survives_every_failure(input: Option<&std::path::Path>, failure: Failure) {
     let expected = window_files(&unbroken);
     assert_eq!(expected.len(), 12);
 
-    let fired = (0..100isize).into_par_iter().filter(|&step| {
+    let fires_at = |&step: &isize| {
         let files = Files::default();
         let (mut ended, fired) = attempt(&files, input, failure, step);
         assert_eq!(ended, !fired || failure == Failure::LostAnswer);
@@ -182,8 +181,13 @@ fn survives_every_failure(input: Option<&std::path::Path>, failure: Failure) {
         assert_eq!((counts, rows::<RejectRow>(&files).len()), ((RECORDS as i64 - 1, 1), 1), "{failure:?} at {step}");
         assert!(!lock(&files).keys().any(|path| path.ends_with(".staged")), "{failure:?} at {step} left staged files");
         fired
+    };
+    // Not on the pool's threads, for a run waits for the pool.
+    let fired: usize = std::thread::scope(|scope| {
+        let halves = [0, 1].map(|first| scope.spawn(move || (first..100).step_by(2).filter(fires_at).count()));
+        halves.map(|half| half.join().unwrap()).iter().sum()
     });
-    assert!((30..100).contains(&fired.count()), "the steps tried must cover the whole run");
+    assert!((30..100).contains(&fired), "the steps tried must cover the whole run");
 }
 
 fn on_a_file(failure: Failure) {

@@ -4,10 +4,8 @@ use super::neighbours::Links;
 use super::space::Groups;
 use super::sparse::Sparse;
 
-/// The few rows that would still move after this are moved when rows are assigned.
-const SWEEPS_OF_THE_ROWS: usize = 3;
-/// Bounds a later level's time where rounding lets a node swing between two communities.
-const MOST_SWEEPS: usize = 16;
+/// Few nodes still move after this, and rounding could let some swing between two communities for ever.
+const SWEEPS: usize = 4;
 const NODES_AHEAD: usize = 4;
 
 /// The community of each node. A higher `resolution` makes smaller ones.
@@ -17,9 +15,9 @@ pub fn find(mut graph: Links, resolution: f32) -> Groups {
     let total: f64 = degrees.iter().copied().map(f64::from).sum();
     let cost = (f64::from(resolution) / total.max(f64::MIN_POSITIVE)).min(f32::MAX.into()) as f32;
     let mut found = Groups { of_row: (0..graph.nodes() as u32).map(Some).collect(), count: graph.nodes() };
-    let mut sweeps = SWEEPS_OF_THE_ROWS;
+
     loop {
-        let joined = move_nodes(&graph, &degrees, cost, std::mem::replace(&mut sweeps, MOST_SWEEPS));
+        let joined = move_nodes(&graph, &degrees, cost);
         let of_row = found.regroup(|node| Some(joined[node as usize]));
         if found.count == graph.nodes() {
             return found;
@@ -40,14 +38,14 @@ pub fn find(mut graph: Links, resolution: f32) -> Groups {
     }
 }
 
-/// Moves nodes to the neighbouring community that gains most, until none gains.
-fn move_nodes(graph: &Links, degrees: &[f32], cost: f32, sweeps: usize) -> Vec<u32> {
+/// Moves nodes to the neighbouring community that gains most.
+fn move_nodes(graph: &Links, degrees: &[f32], cost: f32) -> Vec<u32> {
     let count = graph.nodes();
     let mut community: Vec<u32> = (0..count as u32).collect();
     // For each community, its volume, and its links to the node at hand. They are read together.
     let mut totals: Vec<(f32, f32)> = degrees.iter().map(|&degree| (degree, 0.0)).collect();
     let (mut is_due, mut met) = (vec![true; count], Vec::new());
-    for _ in 0..sweeps {
+    for _ in 0..SWEEPS {
         for node in 0..count {
             if !std::mem::take(&mut is_due[node]) {
                 continue;

@@ -98,6 +98,11 @@ static STOP_WORDS: LazyLock<HashMap<Fingerprint, StopWord>> = LazyLock::new(|| {
     words
 });
 
+/// Makes the table of stop words, for which the first post would otherwise have every thread wait.
+pub fn prepare() {
+    LazyLock::force(&STOP_WORDS);
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Language(u8);
 

@@ -46,6 +46,7 @@ pub struct Scratch {
 
 impl Tokeniser {
     pub fn new(settings: &WordSettings) -> Result<Self> {
+        rayon::spawn(languages::prepare);
         let mut tokeniser = Self { listed: HashMap::default(), mecab: None };
         tokeniser.mecab = settings.dictionary.as_deref().map(Mecab::load).transpose()?;
         for (key, entries, listed) in

@@ -46,9 +46,10 @@ fn stop_words_are_those_of_the_posts_language() {
 }
 
 #[test]
-fn japanese_and_chinese_are_split_without_a_dictionary() {
+fn japanese_chinese_and_thai_are_split_without_a_dictionary() {
     assert_eq!(words("猫がスマートスピーカーで地震のニュースを聞いた"), "猫 スマートスピーカー 地震 ニュース");
     assert_eq!(words("我们的城市发生了地震"), "城市 发生 地震");
+    assert_eq!(words("น้ำท่วมกรุงเทพ"), "น้ำ ท่วม กรุงเทพ");
 }
 
 #[test]

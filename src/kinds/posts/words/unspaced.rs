@@ -1,12 +1,13 @@
 //! Words in scripts without spaces, from ICU's built-in dictionaries and with no download.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use icu_segmenter::{WordSegmenter, WordSegmenterBorrowed};
 
 use super::languages::StopWord;
 
-static SEGMENTER: LazyLock<WordSegmenterBorrowed> = LazyLock::new(|| WordSegmenter::new_auto(Default::default()));
+static SEGMENTER: LazyLock<WordSegmenterBorrowed> = LazyLock::new(|| WordSegmenter::new_dictionary(Default::default()));
 
 /// The first letters of Japanese particles. After any other hiragana, a lone kanji is a verb's stem.
 const PARTICLES: &str = "がをはのにとでもへやかだ";
@@ -37,7 +38,9 @@ pub fn is_unspaced(it: char) -> bool {
             || matches!(it, '\u{e01}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17d3}'))
 }
 
-pub fn words(mut run: &str, mut each: impl FnMut(&str)) {
+pub fn words(run: &str, mut each: impl FnMut(&str)) {
+    let run = with_whole_vowels(run);
+    let mut run = &*run;
     // Loan words and foreign names are in katakana. ICU would cut up those that it does not know.
     while let Some(first) = run.chars().next() {
         let length = run.find(|it| is_katakana(it) != is_katakana(first)).unwrap_or(run.len());
@@ -48,6 +51,15 @@ pub fn words(mut run: &str, mut each: impl FnMut(&str)) {
             pieces(part).for_each(|piece| segment(piece, &mut each));
         }
         run = rest;
+    }
+}
+
+/// NFKC takes the vowel AM of Thai and Lao apart, and the dictionaries know it only whole.
+fn with_whole_vowels(run: &str) -> Cow<'_, str> {
+    if run.contains(['\u{e4d}', '\u{ecd}']) {
+        run.replace("\u{e4d}\u{e32}", "\u{e33}").replace("\u{ecd}\u{eb2}", "\u{eb3}").into()
+    } else {
+        run.into()
     }
 }
 
