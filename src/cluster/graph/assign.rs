@@ -3,23 +3,24 @@
 use wide::{f32x4, u32x4};
 
 use super::space::{Groups, Space};
-use super::sparse::{Entry, Sparse, in_parts, keep_heaviest};
+use super::sparse::{Entry, Sparse, keep_heaviest};
+use super::sums::in_parts;
 use crate::matrix::{Ix, RowIx};
 
 /// The count that a group is credited with for every word.
-const SMOOTHING: f32 = 0.15;
+pub(super) const SMOOTHING: f32 = 0.15;
 /// The power of a group's size that serves as its prior. At 1, large groups swallow short posts.
-const SIZE_POWER: f32 = 0.5;
+pub(super) const SIZE_POWER: f32 = 0.5;
 const GROUPS_FOR_A_WORD: usize = 24;
 /// The logarithm of how much likelier another group must be for a row to leave its previous cluster.
-const LOYALTY: f32 = 4.0;
+pub(super) const LOYALTY: f32 = 4.0;
 /// A row that leads by this much in one pass is left out of the later ones.
-const SURE_LEAD: f32 = 8.0;
-/// A word is no evidence for a group that has it this much less often than its likeliest group. Such uses
-/// are mostly rows that were misplaced, and they would hold each other there.
-const STRAY_SHARE: f32 = 0.05;
+pub(super) const SURE_LEAD: f32 = 8.0;
+/// A word is no evidence for a group that has it under this share as often as the group that has it most.
+/// Such uses are mostly rows that were misplaced, and they would hold each other there.
+pub(super) const STRAY_SHARE: f32 = 0.05;
 /// Beyond this count of a word, one row more or less makes no difference.
-const SMALL_COUNTS: usize = 16;
+pub(super) const SMALL_COUNTS: usize = 16;
 /// Fine enough to tell the evidence of all small counts apart.
 const STEPS_IN_A_UNIT: f32 = 32.0;
 const STEPS: usize = 256;
@@ -92,12 +93,13 @@ impl Model {
     fn likeliest(
         &self,
         words: &[Entry],
-        standing: [Option<u32>; 2],
+        own: Option<u32>,
+        favoured: Option<u32>,
         sums: &mut [f32],
         met: &mut Vec<Entry>,
     ) -> (Option<u32>, f32) {
         let nobody = self.logs.len() as u32 - 1;
-        let [own, favoured] = standing.map(|group| group.unwrap_or(nobody));
+        let [own, favoured] = [own, favoured].map(|group| group.unwrap_or(nobody));
         met.resize(met.len().max(words.len() * GROUPS_FOR_A_WORD + LANES), (0, 0.0));
         // A row is no evidence for its own place, or it would never leave a small group.
         let (mut own_evidence, mut count, met) = (0.0, 0, &mut met[..]);
@@ -172,7 +174,8 @@ pub fn reassign(space: &Space, rows_with: RowsWith, standings: &mut [Standing], 
             let row = open[at] as usize;
             model.likeliest(
                 space.rows.line(row),
-                [groups.of_row[row], standings[row].favoured],
+                groups.of_row[row],
+                standings[row].favoured,
                 sums.unlisted(),
                 &mut met,
             )

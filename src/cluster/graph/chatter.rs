@@ -4,7 +4,8 @@
 //! share others, more often than the rest of the window has them.
 
 use super::space::{Members, Postings, Space};
-use super::sparse::{Entry, Sums, in_parts, keep_heaviest};
+use super::sparse::{Entry, keep_heaviest};
+use super::sums::{Sums, in_parts};
 use super::surprise::{LEADING_WORDS, is_beyond_chance};
 use crate::matrix::{ColumnIx, Feature};
 

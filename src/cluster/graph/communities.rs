@@ -1,6 +1,6 @@
 //! Communities of high modularity: Louvain's levels, revisiting only the nodes whose neighbours have moved.
 
-use super::neighbours::Links;
+use super::links::Links;
 use super::space::Groups;
 use super::sparse::Sparse;
 
@@ -88,12 +88,12 @@ mod tests {
 
     #[test]
     fn a_ring_of_cliques_comes_apart_at_its_thin_links() {
-        let mut graph = Sparse::default();
-        for node in 0..30u32 {
+        let graph = Sparse::build(30, 0, |node, _, links| {
+            let node = node as u32;
             let clique = (node / 5 * 5..node / 5 * 5 + 5).filter(|&other| other != node);
             let ring = [(0, 29), (4, 1)].into_iter().filter(|(place, _)| node % 5 == *place);
-            graph.push(clique.chain(ring.map(|(_, step)| (node + step) % 30)).map(|other| (other, 1.0)));
-        }
+            links.extend(clique.chain(ring.map(|(_, step)| (node + step) % 30)).map(|other| (other, 1.0)));
+        });
         assert_eq!(find(Links::symmetric(graph), 1.0).of_row, (0..30).map(|node| Some(node / 5)).collect::<Vec<_>>());
     }
 }

@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::space::{Members, Space, normalise};
-use super::sparse::{Entry, Sparse, Sums, keep_heaviest};
+use super::sparse::{Entry, Sparse, keep_heaviest};
+use super::sums::Sums;
 
 const PROFILE_WORDS: usize = 64;
 /// The mean cosine above which groups join.
-const ALIKE: f32 = 0.22;
+pub(super) const ALIKE: f32 = 0.22;
 /// The same for two clusters of the previous window, so that ids last.
 const ALIKE_IF_ESTABLISHED: f32 = 0.6;
 /// A cosine below this counts as zero.
-const UNRELATED: f32 = 0.02;
+pub(super) const UNRELATED: f32 = 0.02;
 /// Caps both the groups scanned for a word and the links of a group.
 const MOST_LINKS: usize = 128;
 /// A cluster has come apart when two groups of its new rows are this like it, and this unlike each other.

@@ -6,15 +6,20 @@
 mod assign;
 mod chatter;
 mod communities;
+mod links;
 mod merge;
 mod neighbours;
 mod space;
 mod sparse;
+mod sums;
 mod surprise;
+#[cfg(test)]
+mod tests;
 
 use self::assign::Standing;
 use self::space::{Groups, Members, Postings, Space};
-use self::sparse::{Sparse, in_parts, keep_heaviest};
+use self::sparse::{Sparse, keep_heaviest};
+use self::sums::in_parts;
 use super::{Clusterer, Clustering, Input, Label, Placement, Signature};
 use crate::matrix::Ix;
 use crate::model::Reason;
@@ -127,9 +132,9 @@ impl<'a> Window<'a> {
         let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt()).max(1.0);
         let graph = neighbours::graph(&self.selected, &loose);
         // Finding communities is work for one thread, so another gets on with what comes later.
-        let found;
-        (found, self.postings) =
-            rayon::join(|| communities::find(graph, resolution), || self.input.patterns.matrix.transpose());
+        let matrix = &self.input.patterns.matrix;
+        let (found, postings) = rayon::join(|| communities::find(graph, resolution), || matrix.transpose());
+        self.postings = postings;
         for nodes in found.members().iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
                 .iter()

@@ -3,11 +3,15 @@
 use prefetch_index::prefetch_index;
 use wide::{f32x4, u32x4};
 
+use super::links::Links;
 use super::space::Space;
-use super::sparse::{Entry, Sparse, Sums};
+use super::sparse::{Entry, Sparse};
+use super::sums::Sums;
 
 /// How many postings a row may scan, over all its words.
 const POSTINGS_FOR_A_ROW: usize = 160;
+/// The row itself is one of them.
+const LEAST_SHARE: usize = 2;
 /// A candidate's number is kept in the lowest bits of its cosine.
 const MOST_CANDIDATES: usize = 256;
 const NUMBER: u32 = MOST_CANDIDATES as u32 - 1;
@@ -15,35 +19,6 @@ const NUMBER: u32 = MOST_CANDIDATES as u32 - 1;
 /// most of the next, in a fraction of the time that ranking them would take.
 const KEPT_IN_A_LANE: usize = 3;
 const NEIGHBOURS: usize = 4 * KEPT_IN_A_LANE;
-
-/// An undirected graph, in which two nodes may have two links.
-pub struct Links {
-    /// The links that each node has made, and those that were made to it.
-    outward: Sparse,
-    inward: Option<Sparse>,
-}
-
-impl Links {
-    /// From lines that have each link at both its ends.
-    pub fn symmetric(links: Sparse) -> Self {
-        Self { outward: links, inward: None }
-    }
-
-    pub fn nodes(&self) -> usize {
-        self.outward.height()
-    }
-
-    #[inline]
-    pub fn of(&self, node: usize) -> [&[Entry]; 2] {
-        [self.outward.line(node), self.inward.as_ref().map_or(&[], |inward| inward.line(node))]
-    }
-
-    #[inline]
-    pub fn prefetch(&self, node: usize) {
-        self.outward.prefetch(node);
-        self.inward.iter().for_each(|inward| inward.prefetch(node));
-    }
-}
 
 /// A graph on `rows`, which are numbered by their position. A link weighs its cosine.
 pub fn graph(space: &Space, rows: &[u32]) -> Links {
@@ -53,7 +28,7 @@ pub fn graph(space: &Space, rows: &[u32]) -> Links {
         index.nearest(node, sums, links)
     });
     drop(index);
-    Links { inward: Some(outward.transpose(rows.len())), outward }
+    Links::one_sided(outward)
 }
 
 struct Index<'a> {
@@ -98,11 +73,12 @@ impl<'a> Index<'a> {
     /// Writes a node's links, and says how many they are.
     fn nearest(&self, node: usize, sums: &mut Sums, links: &mut [Entry]) -> usize {
         let (sums, words) = (sums.unlisted(), self.words(node));
-        let share = share_of_a_word(words.clone().map(|(_, postings, _)| postings.len()));
+        let lengths = words.clone().map(|(_, postings, _)| postings.len());
+        let share = share_of_a_word(lengths.clone());
         // A row with very many words has no room for its common ones.
-        let longest = if share > 2 { usize::MAX } else { longest_that_fits(words.clone().map(|it| it.1.len())) };
+        let longest = if share > LEAST_SHARE { usize::MAX } else { longest_that_fits(lengths) };
         let (mut met, mut count) = ([node as u32; MOST_CANDIDATES], 0);
-        for (weight, postings, place) in words.filter(|it| (2..=longest).contains(&it.1.len())) {
+        let mut scan = |(weight, postings, place): (f32, &[Entry], usize)| {
             // Rows are in time order, so these are the word's uses nearest in time.
             let share = share.min(postings.len()).min(MOST_CANDIDATES - count);
             let first = place.saturating_sub(share / 2).min(postings.len() - share);
@@ -111,45 +87,53 @@ impl<'a> Index<'a> {
                 *met = other;
             }
             count += share;
+        };
+        words.clone().filter(|(_, postings, _)| (2..longest).contains(&postings.len())).for_each(&mut scan);
+        if longest < usize::MAX {
+            words.filter(|(_, postings, _)| postings.len() == longest).for_each(scan);
         }
         sums[node] = 0.0;
-
-        let (mut best, mut numbers) = ([f32x4::ZERO; KEPT_IN_A_LANE], u32x4::from_array([0, 1, 2, 3]));
-        for others in met[..count.next_multiple_of(4)].as_chunks::<4>().0 {
-            // A node's sum is taken where it is first met, and is zero elsewhere.
-            let cosines = f32x4::from_array(others.map(|other| std::mem::take(&mut sums[other as usize])));
-            let mut runner =
-                f32x4::from_bits(cosines.to_bits() & u32x4::splat(!NUMBER) | numbers) & cosines.simd_gt(f32x4::ZERO);
-            for held in &mut best {
-                (*held, runner) = (held.fast_max(runner), held.fast_min(runner));
-            }
-            numbers += u32x4::splat(4);
-        }
-        let mut found = 0;
-        for bits in best.into_iter().flat_map(|lanes| lanes.to_bits().to_array()) {
-            links[found] = (met[(bits & NUMBER) as usize], f32::from_bits(bits & !NUMBER));
-            found += usize::from(bits != 0);
-        }
-        found
+        take_heaviest(&met, count, sums, links)
     }
+}
+
+/// Empties the sums of the first `count` nodes that were `met`, and writes the heaviest to `links`.
+#[inline(always)]
+fn take_heaviest(met: &[u32; MOST_CANDIDATES], count: usize, sums: &mut [f32], links: &mut [Entry]) -> usize {
+    let (mut best, mut numbers) = ([f32x4::ZERO; KEPT_IN_A_LANE], u32x4::from_array([0, 1, 2, 3]));
+    for others in met[..count.next_multiple_of(4)].as_chunks::<4>().0 {
+        // A node's sum is taken where it is first met, and is zero elsewhere.
+        let cosines = f32x4::from_array(others.map(|other| std::mem::take(&mut sums[other as usize])));
+        let numbered = f32x4::from_bits(cosines.to_bits() & u32x4::splat(!NUMBER) | numbers);
+        let mut runner = numbered & cosines.simd_gt(f32x4::ZERO);
+        for held in &mut best {
+            (*held, runner) = (held.fast_max(runner), held.fast_min(runner));
+        }
+        numbers += u32x4::splat(4);
+    }
+    let mut found = 0;
+    for bits in best.into_iter().flat_map(|lanes| lanes.to_bits().to_array()) {
+        links[found] = (met[(bits & NUMBER) as usize], f32::from_bits(bits & !NUMBER));
+        found += usize::from(bits != 0);
+    }
+    found
 }
 
 /// How many postings of each word are scanned. What rare words leave of their share goes to the common ones.
 fn share_of_a_word(lengths: impl Iterator<Item = usize> + Clone) -> usize {
-    (0..3)
-        .fold(0, |share, _| {
-            let (taken, wanting) = lengths.clone().fold((0, 0), |(taken, wanting), length| {
-                (taken + length.min(share), wanting + u32::from(length > share))
-            });
-            share + (POSTINGS_FOR_A_ROW.saturating_sub(taken) as u32 / wanting.max(1)) as usize
-        })
-        .max(2)
+    let mut share = 0;
+    for _ in 0..3 {
+        let taken: usize = lengths.clone().map(|length| length.min(share)).sum();
+        let wanting = lengths.clone().filter(|&length| length > share).count();
+        share += POSTINGS_FOR_A_ROW.saturating_sub(taken) / wanting.max(1);
+    }
+    share.max(LEAST_SHARE)
 }
 
-/// The length of the longest postings among as many of the shortest as there is room for.
+/// The length of postings from which on there is no room for every word.
 #[cold]
 fn longest_that_fits(lengths: impl Iterator<Item = usize>) -> usize {
     let mut lengths: Vec<_> = lengths.filter(|&length| length > 1).collect();
     lengths.sort_unstable();
-    lengths.get(MOST_CANDIDATES / 2 - 1).copied().unwrap_or(usize::MAX)
+    lengths.get(MOST_CANDIDATES / LEAST_SHARE).copied().unwrap_or(usize::MAX)
 }

@@ -82,7 +82,7 @@ impl Space {
     pub fn new(matrix: &BinaryMatrix, idf: &[f32], columns: impl Iterator<Item = usize>) -> Self {
         let (mut entry_of, mut width) = (vec![(0, 0.0); matrix.width()], 0);
         for column in columns {
-            entry_of.get_mut(column).into_iter().for_each(|entry| *entry = (width, idf[column]));
+            entry_of[column] = (width, idf[column]);
             width += 1;
         }
         let (mut entries, mut end) = (vec![(0, 0.0); matrix.ones()], 0);

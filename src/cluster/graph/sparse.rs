@@ -1,18 +1,15 @@
-//! Sparse rows of weights, and the accumulator that all steps add them up in.
-
-use std::sync::Mutex;
+//! Sparse rows of weights.
 
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
-use crate::runtime::lock;
+use super::sums::{Spare, Sums, in_parts, part_length};
 
 /// A position and its weight.
 pub type Entry = (u32, f32);
 
-/// Enough tasks to even out the threads' loads.
-const TASKS_FOR_A_THREAD: usize = 12;
 const ENTRIES_IN_A_CACHE_LINE: usize = 8;
+/// Below this, to send for memory ahead only costs time.
 const ENTRIES_IN_THE_CACHE: usize = 500_000;
 /// Main memory takes about as long to answer as this many short lines take to add up.
 const AHEAD: usize = 6;
@@ -84,12 +81,6 @@ impl Sparse {
         Self { starts, entries }
     }
 
-    #[cfg(test)]
-    pub fn push(&mut self, line: impl IntoIterator<Item = Entry>) {
-        self.entries.extend(line);
-        self.starts.push(self.entries.len());
-    }
-
     pub fn height(&self) -> usize {
         self.starts.len() - 1
     }
@@ -150,7 +141,7 @@ impl Sparse {
             (*end, total) = (total, total + count as usize);
         }
         let mut entries = vec![(0, 0.0); total];
-        let mut later = lines.clone().skip(3).take(if total > ENTRIES_IN_THE_CACHE { usize::MAX } else { 0 });
+        let mut later = lines.clone().skip(AHEAD / 2).take(if total > ENTRIES_IN_THE_CACHE { usize::MAX } else { 0 });
         for (line, cells) in (0..).zip(lines) {
             later.next().into_iter().flatten().for_each(|&(at, _)| prefetch_index(&entries, starts[at as usize + 1]));
             for &(at, weight) in cells {
@@ -163,41 +154,6 @@ impl Sparse {
     }
 }
 
-fn part_length(count: usize) -> usize {
-    count.div_ceil(TASKS_FOR_A_THREAD * rayon::current_num_threads()).max(16)
-}
-
-/// Runs `work` on consecutive parts of `0..count`, on all threads, with empty sums of `width` positions.
-pub fn in_parts<T: Send>(
-    count: usize,
-    width: usize,
-    work: impl Fn(std::ops::Range<usize>, &mut Sums) -> T + Sync,
-) -> Vec<T> {
-    let (step, spare) = (part_length(count), Spare::new(width));
-    let part = |part: usize| spare.lend(|sums| work(part * step..count.min((part + 1) * step), sums));
-    (0..count.div_ceil(step)).into_par_iter().with_max_len(1).map(part).collect()
-}
-
-/// Sums for the threads to borrow, so that there are no more than there are threads.
-struct Spare {
-    width: usize,
-    idle: Mutex<Vec<Sums>>,
-}
-
-impl Spare {
-    fn new(width: usize) -> Self {
-        Self { width, idle: Mutex::default() }
-    }
-
-    fn lend<T>(&self, work: impl FnOnce(&mut Sums) -> T) -> T {
-        let sums = lock(&self.idle).pop();
-        let mut sums = sums.unwrap_or_else(|| Sums::new(self.width));
-        let result = work(&mut sums);
-        lock(&self.idle).push(sums);
-        result
-    }
-}
-
 /// Cuts what was appended to `entries` from `start` on down to its `most` heaviest, in no order.
 pub fn keep_heaviest(entries: &mut Vec<Entry>, start: usize, most: usize) {
     if entries.len() - start > most {
@@ -205,71 +161,5 @@ pub fn keep_heaviest(entries: &mut Vec<Entry>, start: usize, most: usize) {
         entries[start..]
             .select_nth_unstable_by_key(most, |&(at, weight)| u64::from(!weight.to_bits()) << 32 | u64::from(at));
         entries.truncate(start + most);
-    }
-}
-
-/// Sums of positive weights by position. Emptying it costs only as much as filling it did.
-pub struct Sums {
-    sums: Vec<f32>,
-    touched: Vec<u32>,
-    count: usize,
-}
-
-impl Sums {
-    pub fn new(width: usize) -> Self {
-        Self { sums: vec![0.0; width], touched: vec![0; width + 1], count: 0 }
-    }
-
-    #[inline]
-    pub fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) {
-        let (sums, touched, mut count) = (&mut self.sums[..], &mut self.touched[..], self.count);
-        for (at, weight) in entries {
-            debug_assert!(weight > 0.0);
-            // No branch: whether a position is new is what a processor cannot guess.
-            let sum = &mut sums[at as usize];
-            touched[count] = at;
-            count += usize::from(sum.to_bits() == 0);
-            *sum += weight;
-        }
-        self.count = count;
-    }
-
-    #[inline]
-    pub fn add_scaled(&mut self, entries: &[Entry], scale: f32) {
-        self.extend(entries.iter().map(|&(at, weight)| (at, weight * scale)));
-    }
-
-    /// For a caller that keeps its own list of what it touches, and leaves all zero.
-    #[inline]
-    pub fn unlisted(&mut self) -> &mut [f32] {
-        &mut self.sums
-    }
-
-    #[inline]
-    pub fn get(&self, at: u32) -> f32 {
-        self.sums[at as usize]
-    }
-
-    pub fn largest(&self) -> f32 {
-        f32::from_bits(self.touched[..self.count].iter().map(|&at| self.get(at).to_bits()).max().unwrap_or(0))
-    }
-
-    /// Like [`Sums::drain`], and appends those that are wanted without a branch on which they are.
-    #[inline]
-    pub fn drain_into(&mut self, entries: &mut Vec<Entry>, is_wanted: impl Fn(u32, f32) -> bool) {
-        let mut end = entries.len();
-        entries.resize(end + self.count, (0, 0.0));
-        for (at, sum) in self.drain() {
-            entries[end] = (at, sum);
-            end += usize::from(is_wanted(at, sum));
-        }
-        entries.truncate(end);
-    }
-
-    /// The sums in the order in which they were first touched. It must be run to its end.
-    #[inline]
-    pub fn drain(&mut self) -> impl Iterator<Item = Entry> {
-        let (count, sums) = (std::mem::take(&mut self.count), &mut self.sums);
-        self.touched[..count].iter().map(|&at| (at, std::mem::take(&mut sums[at as usize])))
     }
 }

@@ -1,10 +1,12 @@
 //! From a post's text to its words.
 
+mod cleaning;
 mod english;
 mod languages;
 mod lexicon;
 mod mecab;
 mod scan;
+mod tokens;
 mod unspaced;
 
 use std::path::PathBuf;
@@ -80,7 +82,7 @@ impl Tokeniser {
 
     #[inline(always)]
     fn split(&self, text: &str, japanese: bool, buffers: &mut Buffers, each: impl FnMut(Word)) {
-        let text = scan::normalised(text);
+        let text = cleaning::normalised(text);
         let mecab = self.mecab.as_ref().filter(|_| japanese || text.chars().any(unspaced::is_kana));
         scan::words(&text, buffers, &mut Splitter { mecab, each });
     }
@@ -92,7 +94,7 @@ impl Tokeniser {
         // Han characters alone may be either language. Who names a Japanese dictionary expects Japanese.
         let japanese = language.is_none_or(|code| !code.starts_with("zh"));
         self.split(
-            scan::without_cut_off_word(text),
+            cleaning::without_cut_off_word(text),
             japanese,
             buffers,
             #[inline(always)]

@@ -1,22 +1,14 @@
-//! Finding the words of a text, and passing over links, handles and punctuation.
+//! Finding the words of a text. Plain ASCII ones are found a block at a time, and [`read_anything`] reads the rest.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use icu_normalizer::ComposingNormalizerBorrowed;
-use icu_normalizer::properties::CanonicalCombiningClassMapBorrowed;
 use wide::u8x16;
 
-use super::unspaced::is_unspaced;
+use super::tokens::read_anything;
 use crate::matrix::{CHUNK, Fingerprint};
 
 /// A bit for each byte of a block fits into a `u64`.
 const BLOCK: usize = 4 * CHUNK;
-const ELLIPSIS: &str = "…";
-/// No platform cuts a post that is shorter.
-const SHORTEST_CUT_POST: usize = 100;
-/// What ends a link that is written without its scheme.
-const COMMON_DOMAINS: &[&str] = &["com", "org", "net"];
 
 /// A word in lower case. A hashtag keeps its `#`.
 pub struct Word<'a> {
@@ -49,36 +41,6 @@ pub trait Reader {
     fn unspaced(&mut self, run: &str);
 }
 
-/// NFKC, which folds full-width, half-width and decorative letters into plain ones.
-pub fn normalised(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { Cow::Borrowed(text) } else { ComposingNormalizerBorrowed::new_nfkc().normalize(text) }
-}
-
-/// Platforms end a post that they cut short with `…` and perhaps a link, often in mid-word.
-pub fn without_cut_off_word(text: &str) -> &str {
-    let may_be_cut = memchr::memchr(ELLIPSIS.as_bytes()[2], text.as_bytes()).is_some();
-    let Some((before, after)) = may_be_cut.then(|| text.rsplit_once(ELLIPSIS)).flatten() else { return text };
-    let cut = match after.trim() {
-        "" => text.starts_with("RT ") || before.chars().count() >= SHORTEST_CUT_POST,
-        link => link.starts_with("http") && !link.contains(' '),
-    };
-    if cut { before.trim_end_matches(|it| is_letter(it) && !is_unspaced(it)) } else { text }
-}
-
-fn is_letter(it: char) -> bool {
-    is_alphanumeric(it) || (!it.is_ascii() && CanonicalCombiningClassMapBorrowed::new().get_u8(it) != 0)
-}
-
-/// The commonest letters and signs beyond ASCII are spared a search of Unicode's tables.
-fn is_alphanumeric(it: char) -> bool {
-    match it {
-        'À'..='ɏ' => !matches!(it, '×' | '÷'),
-        'Ѐ'..='ҁ' => true,
-        '\u{2000}'..='\u{206f}' | '\u{1f300}'..='\u{1faff}' => false,
-        _ => it.is_alphanumeric(),
-    }
-}
-
 /// Copies of the text at hand, kept for reuse.
 #[derive(Default)]
 pub struct Buffers {
@@ -87,7 +49,7 @@ pub struct Buffers {
     word: String,
 }
 
-/// Gives `reader` the words of `text`. Plain ASCII words take a chunk each, and no branch on their length.
+/// Gives `reader` the words of `text`.
 #[inline(always)]
 pub fn words(text: &str, buffers: &mut Buffers, reader: &mut impl Reader) {
     const PADDING: &str = match str::from_utf8(&[b' '; BLOCK]) {
@@ -171,89 +133,6 @@ fn may_go_on(next: u8, then: u8) -> bool {
     MARKS[usize::from(next)].0 & MARKS[usize::from(then)].1 != 0
 }
 
-/// Reads whatever starts at `at`, and returns where that ends.
-#[inline(never)]
-fn read_anything(text: &str, at: usize, lowercase: &mut String, reader: &mut impl Reader) -> usize {
-    let rest = &text[at..];
-    let first = rest.chars().next().unwrap_or_default();
-    if first == '@' {
-        return at + handle_length(rest.as_bytes());
-    }
-    if !is_alphanumeric(first) {
-        return at + first.len_utf8();
-    }
-    if is_unspaced(first) {
-        let length = rest.find(|it| !is_unspaced(it)).unwrap_or(rest.len());
-        reader.unspaced(&rest[..length]);
-        return at + length;
-    }
-    let hashtag = text[..at].ends_with('#');
-    lowercase.clear();
-    lowercase.extend(hashtag.then_some('#'));
-    let length = read_word(rest, hashtag, lowercase);
-    if let Some(link) = link_length(rest, length) {
-        return at + link;
-    }
-    let is_initials = matches!(rest.as_bytes()[..length], [b'A'..=b'Z', b'A'..=b'Z']);
-    reader.word(Word { is_initials, ..Word::plain(lowercase) });
-    at + length
-}
-
-/// Appends the word that `text` starts with in lower case, and returns its length in `text`.
-fn read_word(text: &str, hashtag: bool, lowercase: &mut String) -> usize {
-    let mut length = text.bytes().take_while(u8::is_ascii_alphanumeric).count();
-    if text.as_bytes().get(length).is_none_or(|&next| next.is_ascii() && next != b'_') {
-        lowercase.push_str(&text[..length]);
-        lowercase.make_ascii_lowercase();
-    } else {
-        let goes_on = |it| (is_letter(it) && !is_unspaced(it)) || (hashtag && it == '_');
-        length = text.find(|it| !goes_on(it)).unwrap_or(text.len());
-        let word = &text[..length];
-        if word.chars().all(|it| it.is_ascii() || ('ß'..='ÿ').contains(&it)) {
-            lowercase.push_str(word);
-            lowercase.make_ascii_lowercase();
-        } else {
-            // Turkish İ lowers to an i with a second dot, which nobody types.
-            lowercase.extend(word.to_lowercase().chars().filter(|&it| it != '\u{307}'));
-        }
-    }
-    // "won't" and "don't" are not "won" and "don".
-    match ["'t", "’t", "'T", "’T"].iter().find_map(|ending| text[length..].strip_prefix(ending)) {
-        Some(after) if lowercase.ends_with('n') && !after.starts_with(char::is_alphabetic) => {
-            lowercase.push_str("'t");
-            text.len() - after.len()
-        }
-        _ => length,
-    }
-}
-
-/// `@name`, `@name.example.org` and `@name@example.org`.
-fn handle_length(text: &[u8]) -> usize {
-    let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
-    let joins = |at: usize| matches!(text[at], b'.' | b'-') && text.get(at + 1).is_some_and(u8::is_ascii_lowercase);
-    (1..text.len()).find(|&at| !in_name(&text[at]) && !joins(at)).unwrap_or(text.len())
-}
-
-/// The length of the link or mail address that `text` starts with, given that of its first word.
-fn link_length(text: &str, word: usize) -> Option<usize> {
-    /// Looking no further keeps a long run of dotted words linear.
-    const LONGEST_HOST: usize = 64;
-    let is_link = match &text.as_bytes()[word..] {
-        [b':', b'/', ..] => true,
-        [b'.' | b'@', next, ..] if next.is_ascii_alphanumeric() => {
-            let in_host = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'@');
-            let (host, after) = text.split_at(text.bytes().take(LONGEST_HOST).take_while(in_host).count());
-            let domain = host.trim_end_matches('.').rsplit_once('.').map_or("", |(_, domain)| domain);
-            let is_domain = domain.len() > 1 && domain.bytes().all(|byte| byte.is_ascii_lowercase());
-            host.starts_with("www.")
-                || COMMON_DOMAINS.contains(&domain)
-                || (is_domain && (after.starts_with('/') || host.contains('@')))
-        }
-        _ => false,
-    };
-    is_link.then(|| word + text.bytes().skip(word).take_while(u8::is_ascii_graphic).count())
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -269,11 +148,6 @@ mod tests {
         fn unspaced(&mut self, run: &str) {
             self.push((run.to_owned(), false));
         }
-    }
-
-    #[test]
-    fn the_shortcut_knows_letters_as_unicode_does() {
-        ('\0'..='\u{1ffff}').for_each(|it| assert_eq!(is_alphanumeric(it), it.is_alphanumeric(), "{it:?}"));
     }
 
     proptest! {

@@ -1,0 +1,37 @@
+//! The graph that communities are found in.
+
+use super::sparse::{Entry, Sparse};
+
+/// An undirected graph, in which two nodes may have two links.
+pub struct Links {
+    /// The links that each node has made, and those that were made to it.
+    outward: Sparse,
+    inward: Option<Sparse>,
+}
+
+impl Links {
+    /// From lines that have each link at the end that made it.
+    pub fn one_sided(outward: Sparse) -> Self {
+        Self { inward: Some(outward.transpose(outward.height())), outward }
+    }
+
+    /// From lines that have each link at both its ends.
+    pub fn symmetric(links: Sparse) -> Self {
+        Self { outward: links, inward: None }
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.outward.height()
+    }
+
+    #[inline]
+    pub fn of(&self, node: usize) -> [&[Entry]; 2] {
+        [self.outward.line(node), self.inward.as_ref().map_or(&[], |inward| inward.line(node))]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, node: usize) {
+        self.outward.prefetch(node);
+        self.inward.iter().for_each(|inward| inward.prefetch(node));
+    }
+}

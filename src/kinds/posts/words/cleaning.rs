@@ -1,0 +1,28 @@
+//! What is done to a text before its words are looked for.
+
+use std::borrow::Cow;
+
+use icu_normalizer::ComposingNormalizerBorrowed;
+
+use super::tokens::is_letter;
+use super::unspaced::is_unspaced;
+
+const ELLIPSIS: &str = "…";
+/// No platform cuts a post that is shorter.
+const SHORTEST_CUT_POST: usize = 100;
+
+/// NFKC, which folds full-width, half-width and decorative letters into plain ones.
+pub fn normalised(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { Cow::Borrowed(text) } else { ComposingNormalizerBorrowed::new_nfkc().normalize(text) }
+}
+
+/// Platforms end a post that they cut short with `…` and perhaps a link, often in mid-word.
+pub fn without_cut_off_word(text: &str) -> &str {
+    let may_be_cut = memchr::memchr(ELLIPSIS.as_bytes()[2], text.as_bytes()).is_some();
+    let Some((before, after)) = may_be_cut.then(|| text.rsplit_once(ELLIPSIS)).flatten() else { return text };
+    let cut = match after.trim() {
+        "" => text.starts_with("RT ") || before.chars().count() >= SHORTEST_CUT_POST,
+        link => link.starts_with("http") && !link.contains(' '),
+    };
+    if cut { before.trim_end_matches(|it| is_letter(it) && !is_unspaced(it)) } else { text }
+}
