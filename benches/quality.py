@@ -2,27 +2,45 @@
 
 import argparse
 import json
+import random
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
 
 SETS = ("tweet-89", "news-titles", "trec-topics", "crisis-events")
-VARIANTS = {"fitstream": [], "fitstream without FITS": ["--set", "fits.rounds=[]"]}
+SAMPLES = 30
+SAMPLED_SHARE = 0.95
 
 Scores = dict[str, tuple[float, float]]
 
 
+def score_of(binary: Path, posts: Path, settings: list[str]) -> tuple[float, float]:
+    with tempfile.TemporaryDirectory() as output:
+        run = ["run", "--kind", "posts", "--input", str(posts), "--output", output, "--set", "window.size=all"]
+        subprocess.run([str(binary), *run, *settings], check=True, stdout=subprocess.DEVNULL)
+        score = json.loads(subprocess.check_output([str(binary), "score", output, "--labels", str(posts), "--json"]))
+    return score["nmi"], score["ari"]
+
+
+def mean_of_samples(binary: Path, posts: Path) -> tuple[float, float]:
+    """One post more or less can move ARI by 0.02, so a change to the method is judged by this."""
+    lines, chance = posts.read_bytes().splitlines(keepends=True), random.Random(0)
+    scores = []
+    with tempfile.TemporaryDirectory() as folder:
+        sample = Path(folder) / "sample.jsonl"
+        for _ in range(SAMPLES):
+            sample.write_bytes(b"".join(line for line in lines if chance.random() < SAMPLED_SHARE))
+            scores.append(score_of(binary, sample, []))
+    return statistics.mean(nmi for nmi, _ in scores), statistics.mean(ari for _, ari in scores)
+
+
 def fitstream_scores(binary: Path, posts: Path) -> Scores:
-    scores = {}
-    for name, settings in VARIANTS.items():
-        with tempfile.TemporaryDirectory() as output:
-            run = ["run", "--kind", "posts", "--input", str(posts), "--output", output, "--set", "window.size=all"]
-            subprocess.run([str(binary), *run, *settings], check=True, stdout=subprocess.DEVNULL)
-            score = json.loads(
-                subprocess.check_output([str(binary), "score", output, "--labels", str(posts), "--json"])
-            )
-        scores[name] = (score["nmi"], score["ari"])
-    return scores
+    return {
+        "fitstream": score_of(binary, posts, []),
+        f"fitstream, mean of {SAMPLES} samples of {SAMPLED_SHARE:.0%}": mean_of_samples(binary, posts),
+        "fitstream without FITS": score_of(binary, posts, ["--set", "fits.rounds=[]"]),
+    }
 
 
 def run_peers(texts: list[str], count: int) -> dict[str, list[int]]:

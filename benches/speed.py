@@ -47,7 +47,7 @@ class Bench:
         windows = len(list(output.glob("windows/*/2*.parquet")))
         shutil.rmtree(output)
         stages = {name: float(spent) for name, spent in re.findall(r"(\w+)=(\d+\.\d+)", done.stderr)}
-        return Run(seconds, int(usage.read_text()) / 1024, stages, windows)
+        return Run(seconds, int(usage.read_text()) * 1024 / 1e6, stages, windows)
 
     def median(self, file: Path, *more: str, repeats: int = 9) -> Run:
         os.sync()
@@ -101,12 +101,14 @@ def bertopic(bench: Bench) -> None:
 
 
 def decoding(bench: Bench) -> None:
-    """Both on one thread."""
+    """The parse is on one thread. With no window set, all is decoded before any other stage starts."""
     file = bench.posts / "crisis-events.jsonl"
     command = ["cargo", "bench", "--quiet", "--bench", "parse", "--", str(file)]
-    floor = statistics.median(float(subprocess.check_output(command, cwd=Path(__file__).parent)) for _ in range(5))
-    ours = statistics.median(bench.once(file, *ONE_WINDOW, "--threads", "1").stages["decode"] for _ in range(9))
-    print(f"decode and tokenise {1000 * ours:.1f} ms, parse {1000 * floor:.1f} ms: {ours / floor:.1f} times as long")
+    floor = statistics.median(float(subprocess.check_output(command, cwd=Path(__file__).parent)) for _ in range(9))
+    print(f"parse {1000 * floor:.1f} ms")
+    for threads in ("2", "1"):
+        ours = statistics.median(bench.once(file, "--threads", threads).stages["decode"] for _ in range(9))
+        print(f"decode and tokenise with --threads {threads} {1000 * ours:.1f} ms: {ours / floor:.1f} times as long")
 
 
 def fits(bench: Bench) -> None:
