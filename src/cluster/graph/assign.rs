@@ -2,6 +2,7 @@
 
 use wide::{f32x4, u32x4};
 
+use super::BANNER_SHARE;
 use super::space::{Groups, Space};
 use super::sparse::{Entry, Sparse, keep_heaviest};
 use super::sums::in_parts;
@@ -18,7 +19,7 @@ pub(super) const LOYALTY: f32 = 4.0;
 pub(super) const SURE_LEAD: f32 = 8.0;
 /// A word is no evidence for a group that has it under this share as often as the group that has it most.
 /// Such uses are mostly rows that were misplaced, and they would hold each other there.
-pub(super) const STRAY_SHARE: f32 = 0.05;
+const STRAY_SHARE: f32 = 0.05;
 /// Beyond this count of a word, one row more or less makes no difference.
 pub(super) const SMALL_COUNTS: usize = 16;
 /// Fine enough to tell the evidence of all small counts apart.
@@ -77,7 +78,9 @@ impl Model {
             let start = entries.len();
             sums.extend(rows_with(word).iter().map(|row| (group_of[row.index()], 1.0)));
             sums.unlisted()[nobody as usize] = 0.0;
-            let least = (STRAY_SHARE * sums.largest()).max(1.0);
+            // All the topics of an event have its hashtag, and the largest must not draw their rows by it.
+            let is_banner = rows_with(word).len() as f32 >= BANNER_SHARE * group_of.len() as f32;
+            let least = if is_banner { 1.0 } else { (STRAY_SHARE * sums.largest()).max(1.0) };
             sums.drain_into(entries, |_, count| count >= least);
             keep_heaviest(entries, start, GROUPS_FOR_A_WORD);
             for (_, count) in &mut entries[start..] {

@@ -3,6 +3,7 @@
 //! Any rows can be grouped around one word that they happen to share. In a topic they go on to
 //! share others, more often than the rest of the window has them.
 
+use super::BANNER_SHARE;
 use super::space::{Members, Postings, Space};
 use super::sparse::{Entry, keep_heaviest};
 use super::sums::{Sums, in_parts};
@@ -18,8 +19,6 @@ const CHATTY_SHARE: f32 = 0.15;
 const MILDEST: f32 = 0.5;
 /// What a cluster of the previous window needs of the depth, so that it does not flicker.
 const ESTABLISHED: f32 = 0.8;
-/// No everyday word is in this share of a window's rows.
-const BANNER_SHARE: f32 = 0.05;
 const FEWEST_ROWS_OF_A_BANNER: f32 = 10.0;
 
 /// How well a group holds together.

@@ -30,6 +30,8 @@ const FEWEST_ROWS: usize = 3;
 const STORM_COPIES: u32 = 5;
 /// A core of so few rows saves no time, and can miss a topic.
 const FEW_ROWS: usize = 200;
+/// No everyday word is in this share of a window's rows.
+const BANNER_SHARE: f32 = 0.05;
 const SIGNATURE_WORDS: usize = 24;
 const PASSES: usize = 2;
 /// Modularity's resolution grows with the graph, so that its groups stay too fine rather than too coarse.

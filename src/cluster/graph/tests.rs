@@ -25,12 +25,9 @@ fn likelihoods(matrix: &BinaryMatrix, groups: &Groups, row: usize, favoured: Opt
     let members = |group| lines.iter().zip(&groups.of_row).filter(move |it| *it.1 == Some(group)).map(|it| it.0);
     let uses = |word, group| members(group).filter(|words| words.contains(word)).count() as f32;
     let of_group = |group: u32| {
-        let most = |word| (0..groups.count as u32).map(|group| uses(word, group)).fold(0.0, f32::max);
-        let counts = lines[row].iter().map(|word| (uses(word, group), most(word)));
-        let counts = counts.filter(|&(count, most)| count > 0.0 && count >= assign::STRAY_SHARE * most);
+        let counts = lines[row].iter().map(|word| uses(word, group)).filter(|&count| count > 0.0);
         let own = |count: f32| f32::from(groups.of_row[row] == Some(group) && count < assign::SMALL_COUNTS as f32);
-        let evidence =
-            counts.map(|(count, _)| ((count - own(count)) / assign::SMOOTHING).ln_1p()).reduce(|a, b| a + b)?;
+        let evidence = counts.map(|count| ((count - own(count)) / assign::SMOOTHING).ln_1p()).reduce(|a, b| a + b)?;
         let words =
             members(group).map(|words| words.len() as f32).sum::<f32>() + assign::SMOOTHING * matrix.width() as f32;
         let prior = assign::SIZE_POWER * (members(group).count() as f32).ln();
@@ -72,6 +69,22 @@ fn a_row_of_very_many_words_is_linked_by_its_rare_ones() {
     let matrix: BinaryMatrix = (0..20).map(|row| common().chain(rare(row))).collect();
     let graph = neighbours::graph(&space_of(&matrix), &(0..20).collect::<Vec<_>>());
     (0..20).for_each(|row| assert!(graph.of(row)[0].iter().any(|link| link.0 as usize == row ^ 1), "{row}"));
+}
+
+#[test]
+fn a_stray_use_of_a_word_is_no_evidence_unless_the_word_is_everywhere() {
+    // Group 0 has the word 30 times. Group 1 is one row that has it too, and the last row has nothing else.
+    let place_of_the_last_row = |other_rows: usize| {
+        let long = || (0..40).map(ColumnIx).collect::<Vec<_>>();
+        let rows = [vec![long(); 30], vec![vec![ColumnIx(0)]; 2], vec![vec![ColumnIx(40)]; other_rows]].concat();
+        let matrix: BinaryMatrix = rows.into_iter().collect();
+        let of_row = (0..matrix.height()).map(|row| (row <= 30).then_some(u32::from(row == 30))).collect();
+        let (mut groups, postings) = (Groups { of_row, count: 2 }, matrix.transpose());
+        let mut standings = vec![Standing { favoured: Some(1), is_sure: false }; matrix.height()];
+        assign::reassign(&space_of(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut groups);
+        groups.of_row[31]
+    };
+    assert_eq!([1000, 100].map(place_of_the_last_row), [Some(0), Some(1)]);
 }
 
 proptest! {
