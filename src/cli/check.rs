@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::settings::ConfigArgs;
-use super::terminal::{clipped, grouped, inert, print};
+use super::terminal::{clipped, inert, print};
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};
 use crate::kinds::{EventBody, Kind};
+use crate::model::wording::grouped;
 use crate::model::{PartitionId, Reject, StreamId};
 use crate::pipeline::{self, Context, Decoded, Decoder, Options};
 use crate::runtime::{Patience, Stop};

@@ -6,9 +6,10 @@ use std::time::Instant;
 use rdkafka::mocking::MockCluster;
 
 use super::run::{stop_on_signal, summary, watched};
-use super::terminal::{grouped, inert, print};
+use super::terminal::{inert, print};
 use crate::config::{Config, Layers};
 use crate::error::{Error, Result};
+use crate::model::wording::grouped;
 use crate::pipeline::{Context, Options};
 use crate::report;
 use crate::sink::{Outgoing, TopicWriter};

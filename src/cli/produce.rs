@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use super::run::stop_on_signal;
 use super::settings::ConfigArgs;
-use super::terminal::{grouped, print};
+use super::terminal::print;
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
+use crate::model::wording::grouped;
 use crate::model::{KindName, PartitionId, Text, Time};
 use crate::pipeline::{Decoded, Decoder, Sorter};
 use crate::runtime::{Patience, Stop};

@@ -8,9 +8,10 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::logging::PROGRESS;
 use super::settings::ConfigArgs;
-use super::terminal::{grouped, inert, print};
+use super::terminal::{inert, print};
 use crate::error::{Error, Result};
 use crate::metrics::{self, Observed};
+use crate::model::wording::grouped;
 use crate::model::{Figures, Outcome, Stage};
 use crate::pipeline::{Context, Options};
 use crate::runtime::{RUNTIME, Stop};

@@ -5,13 +5,13 @@ use std::io::Write;
 use unicode_width::UnicodeWidthChar;
 
 use crate::error::{Error, Result};
+use crate::model::wording::is_active;
 
 /// Text on one line, with nothing left that a terminal would act on.
 pub fn inert(text: &str) -> String {
-    let reorders = |it| matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let safe = |it: char| match it {
         '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => ' ',
-        _ if it.is_control() || reorders(it) => '\u{fffd}',
+        _ if is_active(it) => '\u{fffd}',
         _ => it,
     };
     text.chars().map(safe).collect()
@@ -26,11 +26,6 @@ pub fn clipped(text: &str, width: usize) -> String {
         used >= width
     });
     overflow.map_or_else(|| text.clone(), |(at, _)| format!("{}…", &text[..at]))
-}
-
-/// `1234567` as `1,234,567`.
-pub fn grouped(number: impl TryInto<u64>) -> indicatif::HumanCount {
-    indicatif::HumanCount(number.try_into().unwrap_or(0))
 }
 
 /// Writes a command's result. A closed pipe comes back as an error that ends the program quietly.

@@ -8,6 +8,7 @@ mod stage;
 mod stats;
 mod time;
 mod value;
+pub mod wording;
 
 use std::sync::Arc;
 

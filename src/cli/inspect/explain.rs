@@ -2,11 +2,12 @@
 
 use serde::Serialize;
 
-use super::layout::{TEXT_WIDTH, counted, facts, json, listed, percent, row_noun, share, table};
+use super::layout::{TEXT_WIDTH, facts, json, listed, table};
 use super::when::{WindowArg, local, period_of};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{clipped, grouped, print};
+use crate::cli::terminal::{clipped, print};
 use crate::error::{Error, Result};
+use crate::model::wording::{Nouns, counted, grouped, percent, share};
 use crate::model::{ClusterId, Reason, Text};
 use crate::tables::{ClusterRow, DefiningCell, MemberRow, Published, Role, WindowFiles, WindowRow};
 
@@ -119,7 +120,9 @@ impl Explanation {
     fn render(&self) -> String {
         let Self { window, member, why, cluster, others } = self;
         let place = match (cluster, member.reason) {
-            (Some(it), _) => format!("{}: {} ({})", it.cluster_id, it.label, counted(it.size, row_noun(window.kind))),
+            (Some(it), _) => {
+                format!("{}: {} ({})", it.cluster_id, it.label, counted(it.size, Nouns::of(window.kind).row))
+            }
             (None, reason) => format!("none ({})", reason.map_or("unassigned", Reason::as_str)),
         };
         let energy = [("used", member.total_kwh), ("base load", member.base_kwh), ("expected", member.expected_kwh)];
@@ -144,7 +147,7 @@ impl Explanation {
         });
         let others = others.iter().map(|it| {
             let shared = clipped(&listed(it.shared.iter().map(|it| &it.name)), TEXT_WIDTH / 2);
-            vec![it.cluster_id.to_string(), grouped(it.size).to_string(), clipped(&it.label, TEXT_WIDTH / 2), shared]
+            vec![it.cluster_id.to_string(), grouped(it.size), clipped(&it.label, TEXT_WIDTH / 2), shared]
         });
         let tables = [
             table(&["it shares", ">of the cluster", ">lift"], shared),

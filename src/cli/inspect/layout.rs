@@ -4,7 +4,6 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::terminal::inert;
-use crate::model::KindName;
 
 /// The widest that a post or a label is printed.
 pub const TEXT_WIDTH: usize = 110;
@@ -36,30 +35,8 @@ pub fn facts<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String {
     pairs.map(|(name, value)| format!("{name:<10} {}\n", inert(&value))).collect()
 }
 
-pub fn percent(share: f64) -> String {
-    if share > 0.0 && share < 0.095 { format!("{:.1}%", 100.0 * share) } else { format!("{:.0}%", 100.0 * share) }
-}
-
-pub fn share(part: i64, whole: i64) -> f64 {
-    part as f64 / whole.max(1) as f64
-}
-
 pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-/// `1 post`, `1,200 posts`.
-pub fn counted(count: i64, noun: &str) -> String {
-    format!("{} {noun}{}", crate::cli::terminal::grouped(count), if count == 1 { "" } else { "s" })
-}
-
-pub fn row_noun(kind: KindName) -> &'static str {
-    match kind {
-        KindName::Posts => "post",
-        KindName::Meters => "meter-day",
-        KindName::Prices => "ticker",
-        KindName::Records => "record",
-    }
 }
 
 /// A profile as a line of bars. Shares are drawn from 0 to 1, so that clusters can be compared.

@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::layout::{TEXT_WIDTH, facts, json, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{clipped, grouped, print};
+use crate::cli::terminal::{clipped, print};
 use crate::error::{Error, Result};
+use crate::model::wording::grouped;
 use crate::model::{ClusterId, Text, Time};
 use crate::score::{Agreement, Contingency, Labels, Pair};
 use crate::tables::{ClusterRow, MemberRow, WindowRow};
@@ -97,7 +98,7 @@ fn render(score: &Score, window: &WindowRow, clusters: &[ClusterRow]) -> String 
         let name = clusters.iter().find(|it| it.cluster_id == pair.cluster_id).map_or("", |it| &it.label);
         vec![
             clipped(&pair.label, TEXT_WIDTH / 3),
-            grouped(pair.shared_rows).to_string(),
+            grouped(pair.shared_rows),
             format!("{:.3}", pair.sim),
             format!("{}: {}", pair.cluster_id, clipped(name, TEXT_WIDTH / 2)),
         ]

@@ -4,12 +4,13 @@ mod cluster;
 mod view;
 
 use self::view::{ClusterView, GroupView, Trend};
-use super::layout::{TEXT_WIDTH, counted, json, listed, percent, row_noun, share, sparkline, table};
+use super::layout::{TEXT_WIDTH, json, listed, sparkline, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{clipped, grouped, inert, print};
+use crate::cli::terminal::{clipped, inert, print};
 use crate::error::Result;
 use crate::fits::Axis;
+use crate::model::wording::{Nouns, counted, grouped, percent, share};
 use crate::model::{ClusterId, KindName};
 use crate::tables::Published;
 use crate::track::Status;
@@ -67,7 +68,7 @@ fn heading(group: &GroupView) -> String {
     let mut text = inert(&format!("Window {}{partial}{key}", period_of(window)));
     text += &format!(
         "\n{}, {} of them in {}\n",
-        counted(window.row_count, row_noun(window.kind)),
+        counted(window.row_count, Nouns::of(window.kind).row),
         percent(share(window.assigned_count, window.row_count)),
         counted(window.cluster_count, "cluster"),
     );
@@ -90,7 +91,7 @@ fn clusters(group: &GroupView, top: usize) -> String {
     let is_news = |it: &&ClusterView| it.cluster.status == Status::New || it.trend == Some(Trend::Growing);
     let news = rest.iter().filter(|it| group.has_previous && is_news(it)).take(top);
     let shown: Vec<_> = largest.iter().chain(news).collect();
-    let noun = format!(">{}s", row_noun(group.window.kind));
+    let noun = format!(">{}s", Nouns::of(group.window.kind).row);
     let headings =
         [">id", &noun, ">share", "change", ">on", ">kWh", ">base", ">unusual", "profile", "label", "example"];
     let rows = shown.iter().map(|&view| {
@@ -99,13 +100,13 @@ fn clusters(group: &GroupView, top: usize) -> String {
         let example = cluster.examples.first().filter(|example| has_text && example.parse::<u64>().is_err());
         vec![
             cluster.cluster_id.to_string(),
-            grouped(cluster.size).to_string(),
+            grouped(cluster.size),
             percent(view.share),
             if group.has_previous { view.change() } else { String::new() },
             cluster.on_share.map(percent).unwrap_or_default(),
-            energy.map(|it| grouped(it.total_kwh.round() as i64).to_string()).unwrap_or_default(),
+            energy.map(|it| grouped(it.total_kwh.round() as i64)).unwrap_or_default(),
             energy.and_then(|it| it.base_share()).map(percent).unwrap_or_default(),
-            energy.map(|it| grouped(it.unusual_days).to_string()).unwrap_or_default(),
+            energy.map(|it| grouped(it.unusual_days)).unwrap_or_default(),
             cluster.profile.as_ref().map(|it| sparkline(it, cluster.on_share.is_some())).unwrap_or_default(),
             clipped(&cluster.label, if has_text { TEXT_WIDTH * 2 / 5 } else { TEXT_WIDTH * 2 / 3 }),
             example.map(|example| clipped(example, TEXT_WIDTH * 2 / 5)).unwrap_or_default(),
@@ -116,7 +117,7 @@ fn clusters(group: &GroupView, top: usize) -> String {
         text += &format!("  Profiles run from {} to {}.\n", inert(first), inert(last));
     }
     if shown.len() < group.clusters.len() {
-        let left = counted((group.clusters.len() - shown.len()) as i64, "smaller cluster");
+        let left = counted(group.clusters.len() - shown.len(), "smaller cluster");
         text += &format!("  And {left}; --top {} lists all.\n", group.clusters.len());
     }
     if text.is_empty() { text } else { format!("\n{text}") }

@@ -5,18 +5,19 @@ mod capture;
 use serde::Serialize;
 
 use self::capture::Capture;
-use super::layout::{counted, json, percent, row_noun, share, table};
+use super::layout::{json, table};
 use super::score::LabelArgs;
 use super::when::{WindowArg, period};
 use crate::cli::run::stop_on_signal;
 use crate::cli::settings::ConfigArgs;
-use crate::cli::terminal::{grouped, print};
+use crate::cli::terminal::print;
 use crate::cluster::Input;
 use crate::config::KindJob;
 use crate::error::{Error, Result};
 use crate::fits::{Fits, Round, Selector, Share, Threshold};
 use crate::kinds::{Kind, Method, Rows};
 use crate::matrix::Ix;
+use crate::model::wording::{Nouns, counted, grouped, percent, share};
 use crate::pipeline::{Context, Options};
 use crate::score::{Agreement, Contingency, Labels};
 
@@ -111,7 +112,7 @@ impl KindJob for Sweep<'_> {
                 trials.push(self.trial(&fits, method, &rows)?);
             }
         }
-        let size = counted(rows.rows.len() as i64, row_noun(config.kind));
+        let size = counted(rows.rows.len(), Nouns::of(config.kind).row);
         let heading = format!("Window {}: {size}", period(window.start, window.end, &config.timezone));
         Ok(if args.json { json(&trials) } else { format!("{heading}\n\n{}", render(&trials)) })
     }
@@ -152,7 +153,7 @@ fn render(trials: &[Trial]) -> String {
             other => format!("{other} = {}", trial.threshold_rows),
         };
         let mut cells = vec![trial.coverage.get().to_string(), threshold, format!("{:.3}", trial.coverage_reached)];
-        cells.extend([trial.feature_count, trial.core_rows, trial.cluster_count].map(|it| grouped(it).to_string()));
+        cells.extend([trial.feature_count, trial.core_rows, trial.cluster_count].map(grouped));
         cells.push(percent(share(trial.assigned_count as i64, trial.row_count as i64)));
         let scores = trial.score.map(|it| [it.nmi, it.ari].map(|score| format!("{score:.3}")));
         cells.extend(scores.unwrap_or_default());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::wording::share;
 use crate::model::{ClusterId, Text, Time};
 use crate::tables::{ClusterRow, WindowRow};
 use crate::track::Status;
@@ -116,7 +117,7 @@ impl History {
     }
 
     pub fn share(&self, size: i64, frame: usize) -> f64 {
-        size as f64 / self.frames[frame].rows.max(1) as f64
+        share(size, self.frames[frame].rows)
     }
 
     /// The cluster that `id` has become through merges, which may be itself.

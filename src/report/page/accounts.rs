@@ -4,7 +4,8 @@ use maud::{Markup, html};
 
 use super::chart::bar;
 use super::view::{Section, View};
-use super::words::{Nouns, capitalised, counted, number, passage, percent, share};
+use super::words::{capitalised, passage};
+use crate::model::wording::{Nouns, counted, grouped, percent, share};
 use crate::model::{KindName, Outcome, Reason};
 use crate::report::digest::{Digest, Intake, Totals};
 
@@ -20,8 +21,8 @@ pub fn rounds(view: &View) -> Option<Section> {
         window.rounds.iter().enumerate().filter(|(at, _)| *at < MOST_ROUNDS - 1 || at + 1 == window.rounds.len());
     let shape = |rows: i64, columns: i64| {
         html! {
-            td.n { (number(rows)) } td.wide { (bar(share(rows, window.matrix_rows), "base")) }
-            td.n { (number(columns)) } td.wide { (bar(share(columns, window.matrix_columns), "base")) }
+            td.n { (grouped(rows)) } td.wide { (bar(share(rows, window.matrix_rows), "base")) }
+            td.n { (grouped(columns)) } td.wide { (bar(share(columns, window.matrix_columns), "base")) }
         }
     };
     let body = html! {
@@ -70,7 +71,7 @@ fn cause(reason: Reason) -> &'static str {
 }
 
 fn line(outcome: &str, meaning: &str, events: impl TryInto<u64>) -> Markup {
-    html! { tr { td { (outcome) small { (meaning) } } td.n { (number(events)) } } }
+    html! { tr { td { (outcome) small { (meaning) } } td.n { (grouped(events)) } } }
 }
 
 pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Markup {
@@ -78,7 +79,7 @@ pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Mark
     let rejected: i64 = digest.rejected.values().map(|rejected| rejected.events).sum();
     let delayed = intake.map_or(totals.delayed.unsigned_abs(), |intake| intake.events[Outcome::Delayed]);
     let counted_in = if digest.kind == KindName::Prices { "the last window" } else { "the first window that holds it" };
-    let part = |rows: i64| html! { td.n { (number(rows)) } td.n { (percent(share(rows, totals.rows))) } };
+    let part = |rows: i64| html! { td.n { (grouped(rows)) } td.n { (percent(share(rows, totals.rows))) } };
     html! {
         section #counts {
             h2 { "What was counted" }
@@ -96,7 +97,7 @@ pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Mark
                 table {
                     tr { th { "Events" } th.n { "Count" } }
                     @if let Some(Intake { events, lost }) = intake {
-                        tr.sum { td { "Read" } td.n { (number(events.total())) } }
+                        tr.sum { td { "Read" } td.n { (grouped(events.total())) } }
                         (line("Accepted", "", events[Outcome::Accepted]))
                         (line("Duplicate", "", events[Outcome::Duplicate]))
                         (line("Skipped", "such as delete notices", events[Outcome::Skipped]))
@@ -107,7 +108,7 @@ pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Mark
                     @for (reason, rejected) in &digest.rejected {
                         tr.part {
                             td { code { (reason.as_str()) } small { "such as: " (passage(&rejected.example)) } }
-                            td.n { (number(rejected.events)) }
+                            td.n { (grouped(rejected.events)) }
                         }
                     }
                 }

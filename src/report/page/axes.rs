@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::words::number;
+use crate::model::wording::grouped;
 use crate::model::{Span, Text, Time};
 
 const MOST_TICKS: i64 = 7;
@@ -46,7 +46,7 @@ impl Scale {
     pub fn ticks(self) -> Vec<Tick> {
         let decimals = (-self.step.log10().floor()).max(0.0) as usize;
         self.labelled(
-            |value| if value >= 1000.0 { number(value.round() as u64) } else { format!("{value:.decimals$}") },
+            |value| if value >= 1000.0 { grouped(value.round() as u64) } else { format!("{value:.decimals$}") },
         )
     }
 

@@ -4,9 +4,10 @@ use maud::{Markup, html};
 
 use super::chart::bar;
 use super::view::{Section, View};
-use super::words::{capitalised, counted, figure, name, percent, share};
+use super::words::{capitalised, figure, name};
 use super::{meters, prices, topics};
 use crate::model::KindName;
+use crate::model::wording::{counted, percent, share};
 use crate::report::digest::{Change, Portrait};
 
 pub fn section(view: &View) -> Option<Section> {

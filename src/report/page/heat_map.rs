@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::axes::slot_ticks;
 use super::chart::{self, key};
 use super::view::{Section, View};
-use super::words::counted;
+use crate::model::wording::counted;
 use crate::tables::MemberRow;
 
 /// A row of the map is a pixel high, and a band has room for its label.

@@ -9,9 +9,10 @@ use super::axes::{Scale, slot_ticks};
 use super::chart::{self, key};
 use super::rankings::{self, date_of, meter_of};
 use super::view::{Overview, View, shortlist};
-use super::words::{counted, day, energy, energy_unit, name, number, percent};
+use super::words::{day, energy, energy_unit, name};
 use super::{calendar, heat_map, timeline};
 use crate::model::Text;
+use crate::model::wording::{counted, grouped, percent};
 use crate::report::digest::{Energy, Portrait, Use};
 
 const WEEK: usize = 7;
@@ -37,8 +38,8 @@ pub fn overview(view: &View) -> Overview {
     let figures = vec![
         (energy(total.kwh), format!("used by {}", counted(by_base.len(), "meter"))),
         (energy(total.base_kwh), "of it base load".to_owned()),
-        (number(total.days), "meter-days".to_owned()),
-        (number(total.unusual_days), "of them unusual".to_owned()),
+        (grouped(total.days), "meter-days".to_owned()),
+        (grouped(total.unusual_days), "of them unusual".to_owned()),
     ];
     let schedules = story.current().into_iter();
     let schedules = schedules.map(|(id, life)| (view.link(id), view.trend(life)));

@@ -19,8 +19,9 @@ mod words;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::view::{Overview, View, folded};
-use self::words::{Clock, Nouns, capitalised, counted, name, number, percent, share};
+use self::words::{Clock, capitalised, name};
 use super::digest::{Digest, Group, Intake, Story, Totals};
+use crate::model::wording::{Nouns, counted, grouped, percent, share};
 use crate::model::{KindName, Span, Time};
 
 /// Should escaping ever fail, the page still runs nothing and fetches nothing.
@@ -123,9 +124,9 @@ fn groups(digest: &Digest, views: &[View]) -> Markup {
                 @for &(at, Group { window, largest, totals, .. }) in groups {
                     tr {
                         td { a href=[(at < views.len()).then(|| format!("#group-{at}"))] { (name(&window.group_key)) } }
-                        td.n { (number(totals.rows)) }
+                        td.n { (grouped(totals.rows)) }
                         td.n.wide { (percent(share(totals.assigned(), totals.rows))) }
-                        td.n { (number(window.cluster_count)) }
+                        td.n { (grouped(window.cluster_count)) }
                         td { @if let Some((_, label)) = largest { (name(label)) } }
                     }
                 }
@@ -147,7 +148,7 @@ fn left_out(digest: &Digest, views: &[View]) -> Markup {
                 ul.notes {
                     @if groups > views.len() {
                         li {
-                            "Only the " (views.len()) " largest of " (number(groups)) " groups have a chapter"
+                            "Only the " (views.len()) " largest of " (grouped(groups)) " groups have a chapter"
                             @if groups > MOST_GROUPS_LISTED { ", and only " (MOST_GROUPS_LISTED) " are listed" }
                             ". " code { "fitstream report --group KEY" } " shows any other."
                         }

@@ -9,8 +9,9 @@ use maud::{Markup, html};
 use super::axes::{Scale, time_ticks};
 use super::chart::{self, Point};
 use super::view::{Overview, Section, View, folded, shortlist};
-use super::words::{counted, length, names, number, signed_percent};
+use super::words::{length, names, signed_percent};
 use super::{tags, timeline};
+use crate::model::wording::{counted, grouped};
 use crate::model::{ClusterId, Text, Time};
 use crate::report::digest::Portrait;
 use crate::tables::MemberRow;
@@ -69,7 +70,7 @@ pub fn overview(view: &View) -> Overview {
 
     let headline = html! {
         (counted(window.assigned_count, "ticker")) " in " (counted(window.cluster_count, "cluster"))
-        @if let Some((since, flows)) = moves.first() { "; " (number(movers(flows))) " changed cluster since " (since) }
+        @if let Some((since, flows)) = moves.first() { "; " (grouped(movers(flows))) " changed cluster since " (since) }
     };
     let named = |it: &Portrait| html! { (view.link(it.row.cluster_id)) " (" (signed_percent(gain(it))) ")" };
     let lede = html! {
@@ -78,10 +79,10 @@ pub fn overview(view: &View) -> Overview {
         @if let [best, .., worst] = current[..] { (named(best)) " did best, and " (named(worst)) " worst." }
     };
     let mut figures = vec![
-        (number(window.row_count), "tickers in the last window".to_owned()),
-        (number(window.row_count - window.assigned_count), "of them unassigned".to_owned()),
+        (grouped(window.row_count), "tickers in the last window".to_owned()),
+        (grouped(window.row_count - window.assigned_count), "of them unassigned".to_owned()),
     ];
-    figures.extend(moves.iter().map(|(since, flows)| (number(movers(flows)), format!("moved since {since}"))));
+    figures.extend(moves.iter().map(|(since, flows)| (grouped(movers(flows)), format!("moved since {since}"))));
 
     let gained = |it: &&Portrait| (view.link(it.row.cluster_id), html! { (signed_percent(gain(it))) });
     let (best, worst) = current.split_at(current.len().div_ceil(2));
@@ -91,7 +92,7 @@ pub fn overview(view: &View) -> Overview {
     }
     let mut arrivals: Vec<_> = arrivals.into_iter().collect();
     arrivals.sort_by_key(|&(_, tickers)| Reverse(tickers));
-    let latest = arrivals.into_iter().map(|(id, tickers)| (view.link(id), html! { (number(tickers)) }));
+    let latest = arrivals.into_iter().map(|(id, tickers)| (view.link(id), html! { (grouped(tickers)) }));
     let extremes: Vec<_> = best.iter().take(EXTREMES).chain(worst.iter().rev().take(EXTREMES)).copied().collect();
     let body = html! {
         div.shortlists {

@@ -5,8 +5,9 @@ use maud::{Markup, html};
 use super::chart::{bar, key};
 use super::heat_map;
 use super::view::{Section, View, folded};
-use super::words::{day, figure, name, number, percent, signed_percent};
+use super::words::{day, figure, name, signed_percent};
 use crate::model::Text;
+use crate::model::wording::{grouped, percent};
 use crate::report::digest::Use;
 use crate::tables::MemberRow;
 
@@ -69,7 +70,7 @@ pub fn base_loads(view: &View, ranked: &[(&Text, Use)]) -> Option<Section> {
                         td { (name(meter)) }
                         td.wide.layers { (bar(used.kwh / most_kwh, "above")) (bar(used.base_kwh / most_kwh, "base")) }
                         td.n { (figure(used.base_kwh)) } td.n { (percent(used.base_share())) }
-                        td.n { (number(used.unusual_days)) }
+                        td.n { (grouped(used.unusual_days)) }
                     }
                 }
             }

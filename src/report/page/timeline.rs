@@ -8,8 +8,9 @@ use super::axes::{Scale, Tick, time_ticks};
 use super::chart::{self, Point, key, position};
 use super::tags;
 use super::view::{Section, View};
-use super::words::{capitalised, number};
+use super::words::capitalised;
 use crate::model::ClusterId;
+use crate::model::wording::grouped;
 use crate::report::digest::{History, Life};
 
 const MOST_STEPS: usize = 240;
@@ -196,7 +197,7 @@ pub fn lanes(view: &View) -> Option<Section> {
                         style=(position((steps.at(event.frame), y))) {}
                 }
             }
-            div.peaks { small { "peak" } @for (_, life) in &lives { div { (number(life.peak().1)) } } }
+            div.peaks { small { "peak" } @for (_, life) in &lives { div { (grouped(life.peak().1)) } } }
             (chart::x_axis(&ticks(view)))
         }
         @if !shown.is_empty() {

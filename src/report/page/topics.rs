@@ -5,8 +5,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::chart::bar;
 use super::view::{Overview, View, shortlist};
-use super::words::{capitalised, counted, length, name, names, number, passage, percent, share};
+use super::words::{capitalised, length, name, names, passage};
 use super::{cards, map, timeline};
+use crate::model::wording::{counted, grouped, percent, share};
 use crate::model::{ClusterId, KindName};
 use crate::report::digest::{Change, Life, Portrait, Totals};
 use crate::tables::DefiningCell;
@@ -61,17 +62,17 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
         }
     };
     let mut figures = vec![
-        (number(totals.rows), format!("{}s{}", nouns.row, if last > 0 { " in the period" } else { "" })),
+        (grouped(totals.rows), format!("{}s{}", nouns.row, if last > 0 { " in the period" } else { "" })),
         (percent(share(totals.assigned(), totals.rows)), format!("of them in a {}", nouns.cluster)),
     ];
     let body = match view.since() {
         Some(since) => {
-            figures.push((number(new.len()), format!("new since {since}")));
-            figures.push((number(growing.len()), format!("growing since {since}")));
+            figures.push((grouped(new.len()), format!("new since {since}")));
+            figures.push((grouped(growing.len()), format!("growing since {since}")));
             changes(view, &since, &new, &growing)
         }
         None => {
-            figures.push((number(current.len()), format!("{}s", nouns.cluster)));
+            figures.push((grouped(current.len()), format!("{}s", nouns.cluster)));
             ranking(view, &current)
         }
     };
@@ -80,11 +81,11 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
 
 fn changes(view: &View, since: &str, new: &[(ClusterId, &Life)], growing: &[(ClusterId, &Life)]) -> Markup {
     let (history, rows) = (&view.story.history, format!("{}s", view.nouns.row));
-    let new = new.iter().map(|&(id, life)| (view.link(id), html! { (number(life.size_in(history.last()))) }));
+    let new = new.iter().map(|&(id, life)| (view.link(id), html! { (grouped(life.size_in(history.last()))) }));
     let growing = growing.iter().map(|&(id, life)| (view.link(id), view.trend(life)));
     let largest = view.story.ranked(|life| life.peak().1).into_iter().map(|(id, life)| {
         let (frame, size) = life.peak();
-        (view.link(id), html! { small { (view.end_of(frame)) " · " } (number(size)) })
+        (view.link(id), html! { small { (view.end_of(frame)) " · " } (grouped(size)) })
     });
     let nothing = format!("None since {since}.");
     html! {
@@ -111,7 +112,7 @@ fn ranking(view: &View, current: &[(ClusterId, &Life)]) -> Markup {
                     tr {
                         td { (view.link(id)) }
                         td.wide { (bar(share(size(life), size(largest)), &view.colour(id))) }
-                        td.n { (number(size(life))) }
+                        td.n { (grouped(size(life))) }
                         td.n { (percent(view.share_now(life))) }
                     }
                 }

@@ -5,8 +5,9 @@ use std::cell::RefCell;
 use maud::{Markup, html};
 
 use super::chart::key;
-use super::words::{Clock, Nouns, counted, number, percent, plain_name};
+use super::words::{Clock, plain_name};
 use crate::model::ClusterId;
+use crate::model::wording::{Nouns, counted, grouped, percent};
 use crate::report::digest::{Change, Colour, Life, Story};
 
 const LISTED: usize = 5;
@@ -45,7 +46,7 @@ impl<'a> View<'a> {
     /// Notes for the end of the page that `part` shows only some of its `things`, if that is so.
     pub fn shows(&self, part: &str, shown: usize, all: usize, things: &str) {
         if shown < all {
-            self.omissions.borrow_mut().push(format!("{part} {} of {} {things}.", number(shown), number(all)));
+            self.omissions.borrow_mut().push(format!("{part} {} of {} {things}.", grouped(shown), grouped(all)));
         }
     }
 

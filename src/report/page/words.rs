@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use indicatif::HumanCount;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
-use crate::model::{KindName, Span, Text, Time};
+use crate::model::wording::{counted, grouped, is_active, percent};
+use crate::model::{Span, Text, Time};
 
 /// The most characters of a label, word or id, and of a post. They bound the size of a page.
 const NAME_LENGTH: usize = 80;
@@ -17,8 +17,7 @@ const PASSAGE_LENGTH: usize = 300;
 pub fn plain(text: &str, most: usize) -> String {
     let shown = |it: char| match it {
         _ if it.is_whitespace() => ' ',
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
-        _ if it.is_control() => '\u{fffd}',
+        _ if is_active(it) => '\u{fffd}',
         _ => it,
     };
     text.chars().take(most).map(shown).chain(text.chars().nth(most).map(|_| '…')).collect()
@@ -37,7 +36,7 @@ pub fn name(text: &str) -> Markup {
 pub fn names(texts: &[Text], most: usize) -> Markup {
     html! {
         @for (at, text) in texts.iter().take(most).enumerate() { @if at > 0 { ", " } (name(text)) }
-        @if texts.len() > most { " " small { "and " (number(texts.len() - most)) " more" } }
+        @if texts.len() > most { " " small { "and " (grouped(texts.len() - most)) " more" } }
     }
 }
 
@@ -45,31 +44,8 @@ pub fn passage(text: &str) -> Markup {
     html! { bdi { (plain(text, PASSAGE_LENGTH)) } }
 }
 
-pub fn number(count: impl TryInto<u64>) -> String {
-    HumanCount(count.try_into().unwrap_or(0)).to_string()
-}
-
-/// `1 post`, `1,200 posts`.
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    let count = number(count);
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
 pub fn capitalised(text: &str) -> String {
     text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect()
-}
-
-pub fn percent(share: f64) -> String {
-    match 100.0 * share {
-        it if it > 0.0 && it < 0.05 => "<0.1%".to_owned(),
-        it if (99.95..100.0).contains(&it) => ">99.9%".to_owned(),
-        it if it > 0.0 && it < 9.95 || (99.5..99.95).contains(&it) => format!("{it:.1}%"),
-        it => format!("{it:.0}%"),
-    }
-}
-
-pub fn share(part: i64, whole: i64) -> f64 {
-    part as f64 / whole.max(1) as f64
 }
 
 pub fn signed_percent(change: f64) -> String {
@@ -81,7 +57,7 @@ pub fn figure(value: f64) -> String {
     let sign = if value <= -0.05 { "−" } else { "" };
     match value.abs() {
         it if it < 99.95 => format!("{sign}{it:.1}"),
-        it => format!("{sign}{}", number(it.round() as u64)),
+        it => format!("{sign}{}", grouped(it.round() as u64)),
     }
 }
 
@@ -106,26 +82,6 @@ pub fn length(span: Span) -> String {
 
 pub fn day(date: Date) -> String {
     date.strftime("%-d\u{a0}%b\u{a0}%Y").to_string()
-}
-
-/// What a kind calls a row and a cluster.
-#[derive(Clone, Copy)]
-pub struct Nouns {
-    pub row: &'static str,
-    pub cluster: &'static str,
-    pub value: &'static str,
-}
-
-impl Nouns {
-    pub fn of(kind: KindName) -> Self {
-        let (row, cluster, value) = match kind {
-            KindName::Posts => ("post", "topic", "word"),
-            KindName::Meters => ("meter-day", "schedule", "slot state"),
-            KindName::Prices => ("ticker", "cluster", "large move"),
-            KindName::Records => ("record", "cluster", "value"),
-        };
-        Self { row, cluster, value }
-    }
 }
 
 /// Writes times in the output's zone.

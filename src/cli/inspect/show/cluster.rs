@@ -3,10 +3,11 @@
 use serde::Serialize;
 
 use super::view::{self, ClusterView};
-use crate::cli::inspect::layout::{TEXT_WIDTH, counted, facts, percent, row_noun, share, sparkline, table};
+use crate::cli::inspect::layout::{TEXT_WIDTH, facts, sparkline, table};
 use crate::cli::inspect::when::{WindowArg, local, period_of};
-use crate::cli::terminal::{clipped, grouped};
+use crate::cli::terminal::clipped;
 use crate::error::{Error, Result};
+use crate::model::wording::{Nouns, counted, grouped, percent, share};
 use crate::model::{ClusterId, Text, Time};
 use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
 use crate::track::Status;
@@ -71,7 +72,7 @@ impl Detail {
         let cluster = &view.cluster;
         let size = format!(
             "{}, {} of the window; {} distinct, {} not in the window before",
-            counted(cluster.size, row_noun(window.kind)),
+            counted(cluster.size, Nouns::of(window.kind).row),
             percent(view.share),
             grouped(cluster.distinct_rows),
             grouped(cluster.new_rows),
@@ -102,12 +103,12 @@ impl Detail {
         ]);
         let features = cluster.features.iter().map(|it| {
             let held_by = percent(share(it.support, cluster.size));
-            vec![clipped(&it.name, TEXT_WIDTH), grouped(it.support).to_string(), held_by, format!("{:.1}", it.lift)]
+            vec![clipped(&it.name, TEXT_WIDTH), grouped(it.support), held_by, format!("{:.1}", it.lift)]
         });
         let examples = cluster.examples.iter().map(|example| vec![clipped(example, 3 * TEXT_WIDTH)]);
         let history = history.iter().map(|it| {
             let end = local(it.window_end, &window.zone());
-            vec![end, grouped(it.size).to_string(), it.status.to_string(), clipped(&it.label, TEXT_WIDTH)]
+            vec![end, grouped(it.size), it.status.to_string(), clipped(&it.label, TEXT_WIDTH)]
         });
         let tables = [
             table(&["defined by", ">rows", ">share", ">lift"], features),

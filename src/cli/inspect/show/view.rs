@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::cli::inspect::layout::{listed, percent, share};
+use crate::cli::inspect::layout::listed;
 use crate::error::Result;
+use crate::model::wording::{percent, share};
 use crate::model::{ClusterId, Reason, named_enum};
 use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
 use crate::track::Status;
