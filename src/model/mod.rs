@@ -7,6 +7,7 @@ mod span;
 mod stage;
 mod stats;
 mod time;
+mod trend;
 mod value;
 pub mod wording;
 
@@ -21,6 +22,7 @@ pub use span::Span;
 pub use stage::{Stage, Timings};
 pub use stats::{Figures, Stats};
 pub use time::Time;
+pub use trend::Trend;
 pub use value::Value;
 
 /// A string that many rows and windows share. Most ids and words fit into it without an allocation.

@@ -3,7 +3,7 @@
 mod cluster;
 mod view;
 
-use self::view::{ClusterView, GroupView, Trend};
+use self::view::{ClusterView, GroupView};
 use super::layout::{TEXT_WIDTH, json, listed, sparkline, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
@@ -11,7 +11,7 @@ use crate::cli::terminal::{clipped, inert, print};
 use crate::error::Result;
 use crate::fits::Axis;
 use crate::model::wording::{Nouns, counted, grouped, percent, share};
-use crate::model::{ClusterId, KindName};
+use crate::model::{ClusterId, KindName, Trend};
 use crate::tables::Published;
 use crate::track::Status;
 

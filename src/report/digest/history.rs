@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::model::wording::share;
-use crate::model::{ClusterId, Text, Time};
+use crate::model::{ClusterId, Text, Time, Trend};
 use crate::tables::{ClusterRow, WindowRow};
 use crate::track::Status;
-
-/// By how much a cluster's share must change to count as growing or fading.
-const NOTABLE_RATIO: f64 = 1.2;
 
 /// A window of the group.
 pub struct Frame {
@@ -135,13 +132,10 @@ impl History {
         if before == 0.0 {
             return life.split_from.map_or(Change::New, Change::SplitFrom);
         }
-        let (size, expected) = (life.size_in(self.last()) as f64, before * self.frames[self.last()].rows as f64);
-        match size / expected {
-            // A change within the noise of a count is none.
-            _ if (size - expected).abs() < (2.0 * expected.sqrt()).max(3.0) => Change::Steady,
-            NOTABLE_RATIO.. => Change::Growing(before),
-            ratio if ratio <= NOTABLE_RATIO.recip() => Change::Fading(before),
-            _ => Change::Steady,
+        match Trend::of(life.size_in(self.last()), self.frames[self.last()].rows, before) {
+            Trend::Growing => Change::Growing(before),
+            Trend::Fading => Change::Fading(before),
+            Trend::Steady => Change::Steady,
         }
     }
 

@@ -8,16 +8,9 @@ use serde::Serialize;
 use crate::cli::inspect::layout::listed;
 use crate::error::Result;
 use crate::model::wording::{percent, share};
-use crate::model::{ClusterId, Reason, named_enum};
+use crate::model::{ClusterId, Reason, Trend};
 use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
 use crate::track::Status;
-
-/// By how much a cluster's share must change to be marked.
-const NOTABLE_RATIO: f64 = 1.2;
-
-named_enum! {
-    pub enum Trend { Growing = "growing", Steady = "steady", Fading = "fading" }
-}
 
 #[derive(Serialize)]
 pub struct GroupView {
@@ -104,21 +97,11 @@ pub fn read(published: &Published, files: &WindowFiles) -> Result<Vec<GroupView>
         let Some(group) = groups.get_mut(&cluster.group_key) else { continue };
         let parents = cluster.parents.iter().filter_map(|parent| previous_shares.get(parent).copied());
         let previous_share = parents.reduce(|a, b| a + b).filter(|_| cluster.status != Status::Split);
-        let trend = previous_share.map(|before| trend(cluster.size as f64, before * group.window.row_count as f64));
+        let trend = previous_share.map(|before| Trend::of(cluster.size, group.window.row_count, before));
         let (share, energy) = (share(cluster.size, group.window.row_count), energies.get(&cluster.cluster_id).copied());
         group.clusters.push(ClusterView { cluster, share, previous_share, trend, energy });
     }
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| std::cmp::Reverse(group.window.row_count));
     Ok(groups)
-}
-
-/// `expected` is the size at an unchanged share. A change within the noise of a count is none.
-fn trend(size: f64, expected: f64) -> Trend {
-    match size / expected {
-        _ if (size - expected).abs() < (1.5 * expected.sqrt()).max(3.0) => Trend::Steady,
-        NOTABLE_RATIO.. => Trend::Growing,
-        ratio if ratio <= NOTABLE_RATIO.recip() => Trend::Fading,
-        _ => Trend::Steady,
-    }
 }
