@@ -5,6 +5,7 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use crate::error::{Error, Result};
+use crate::kinds::records::id_text;
 use crate::model::{PartitionId, Text, Value};
 use crate::source::{Batch, InputFile, SourceSettings};
 
@@ -69,7 +70,9 @@ impl Labels {
 
 fn id_of(fields: &Value, named: Option<&str>) -> Option<Text> {
     let usual = || USUAL_IDS.iter().find_map(|name| fields.get(name)).or_else(|| Some(&fields.entries().first()?.1));
-    named.map_or_else(usual, |path| fields.at(path)).and_then(trimmed)
+    let id = named.map_or_else(usual, |path| fields.at(path))?;
+    // The rows have their ids as a run spells them.
+    id_text(id).unwrap_or_else(|_| trimmed(id))
 }
 
 fn trimmed(value: &Value) -> Option<Text> {

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::fields::{Finder, USUAL_TIMES, id_text};
+pub use super::fields::id_text;
+use super::fields::{Finder, USUAL_TIMES};
 use super::items::{self, Item, ItemIndex};
 use super::{Admission, Common, Description, Event, Events, Fields, Gathered, Kind, Method, Rows};
 use crate::cluster::MethodName;

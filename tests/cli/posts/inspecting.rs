@@ -98,6 +98,14 @@ fn score_reads_labels_from_csv() {
 }
 
 #[test]
+fn score_spells_ids_as_a_run_does() {
+    let ids = ["12.0", "cafe\u{301}", "plain"];
+    let scratch = run(&ids.map(|id| post(id, "10:00", HARBOUR)), "");
+    scratch.write_lines("labels.jsonl", ids.map(|id| json!({"id": id, "label": "harbour"})));
+    assert_eq!(json_of(&scratch, "score out --labels labels.jsonl")["labelled_rows"], 3);
+}
+
+#[test]
 fn sweep_tries_the_grid_on_the_fullest_window() {
     let scratch = two_windows("");
     write_labels(&scratch);
