@@ -68,6 +68,9 @@ struct Trial {
 impl Args {
     pub fn execute(self) -> Result<()> {
         let mut config = self.config.load()?;
+        if config.source.input.is_empty() {
+            return Err(Error::Usage("sweep reads files and not Kafka; give --input".to_owned()));
+        }
         // The input takes the road of a run, which needs an output. No window reaches it.
         let scratch = tempfile::tempdir().map_err(|error| Error::io("make a temporary folder", error))?;
         config.output =

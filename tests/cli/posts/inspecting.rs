@@ -119,3 +119,8 @@ fn sweep_tries_the_grid_on_the_fullest_window() {
     assert!(scratch.run(&format!("{sweep} --window 2024-03-01T10:10")).succeeds().stdout.contains("80 posts"));
     assert!(!scratch.path("unused").exists());
 }
+
+#[test]
+fn sweep_needs_files() {
+    Scratch::new().run("sweep --kind posts --set source.topic=posts").fails(2, &["sweep reads files", "--input"]);
+}
