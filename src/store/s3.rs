@@ -49,6 +49,11 @@ impl S3 {
     }
 }
 
+/// The client escapes a path on the way in, such as a report's name that is not ASCII, and lists it escaped.
+fn name_of(key: &Path) -> String {
+    percent_encoding::percent_decode_str(key.as_ref()).decode_utf8_lossy().into_owned()
+}
+
 /// The text of one element of S3's XML answer.
 fn element<'a>(answer: &'a str, name: &str) -> Option<&'a str> {
     Some(answer.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
@@ -113,7 +118,7 @@ impl Backend for S3 {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
-        let paths = self.0.list(Some(&folder.into())).map_ok(|object| object.location.to_string());
+        let paths = self.0.list(Some(&folder.into())).map_ok(|object| name_of(&object.location));
         RUNTIME.block_on(paths.try_collect()).map_err(fault)
     }
 
@@ -121,5 +126,17 @@ impl Backend for S3 {
         let paths: Vec<_> = paths.iter().map(|path| Ok(path.as_str().into())).collect();
         let removals = self.0.delete_stream(futures::stream::iter(paths).boxed());
         RUNTIME.block_on(removals.try_collect::<Vec<_>>()).map(drop).map_err(fault)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_listed_under_the_name_that_it_was_created_with() {
+        for name in ["reports/täglich_2025-03-09T070000+0000.html", "windows/window_date=2025-03-09/0.parquet"] {
+            assert_eq!(name_of(&name.into()), name);
+        }
     }
 }
