@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use rdkafka::mocking::MockCluster;
 
-use super::run::{stop_on_signal, summary, watched};
+use super::progress::{summary, watched};
+use super::signals::stop_on_signal;
 use super::terminal::{inert, print};
 use crate::config::{Config, Layers};
 use crate::error::{Error, Result};

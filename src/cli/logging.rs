@@ -1,10 +1,8 @@
-//! Logs and the progress line, which share standard error.
+//! Logs, which go to standard error above the progress line.
 
 use std::fmt;
 use std::io::{self, Write};
-use std::sync::LazyLock;
 
-use indicatif::ProgressBar;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::format::Writer;
@@ -12,10 +10,8 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
+use super::progress::{self, PROGRESS};
 use super::terminal::inert;
-
-/// Hidden until a run draws it.
-pub static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -53,7 +49,7 @@ impl Args {
             Format::Json => registry.with(layer.json().flatten_event(true).with_target(false)).init(),
         }
         if self.log_format == Format::Text && !self.quiet {
-            super::run::allow_progress_line();
+            progress::allow_line();
         }
     }
 }

@@ -3,13 +3,14 @@
 mod check;
 mod demo;
 mod init;
-
 mod inspect;
 mod logging;
 mod produce;
+mod progress;
 mod report;
 mod run;
 mod settings;
+mod signals;
 mod terminal;
 
 use std::process::ExitCode;
@@ -39,7 +40,6 @@ enum Command {
     Demo(demo::Args),
     Run(run::Args),
     Init(init::Args),
-
     Check(check::Args),
     Produce(produce::Args),
     #[command(flatten)]
@@ -58,7 +58,6 @@ impl Command {
             Self::Demo(args) => args.execute(),
             Self::Run(args) => args.execute(),
             Self::Init(args) => args.execute(),
-
             Self::Check(args) => args.execute(),
             Self::Produce(args) => args.execute(),
             Self::Report(args) => args.execute(),

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::run::stop_on_signal;
 use super::settings::ConfigArgs;
+use super::signals::stop_on_signal;
 use super::terminal::print;
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};

@@ -1,25 +1,14 @@
-//! `fitstream run`: the main job, with its progress and its summary.
+//! `fitstream run`: the main job.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use indicatif::ProgressDrawTarget;
-use tokio::signal::unix::{SignalKind, signal};
-
-use super::logging::PROGRESS;
+use super::progress::{summary, watched};
 use super::settings::ConfigArgs;
-use super::terminal::{inert, print};
-use crate::error::{Error, Result};
+use super::signals::stop_on_signal;
+use super::terminal::print;
+use crate::error::Result;
 use crate::metrics::{self, Observed};
-use crate::model::wording::grouped;
-use crate::model::{Figures, Outcome, Stage};
 use crate::pipeline::{Context, Options};
-use crate::runtime::{RUNTIME, Stop};
-
-const REDRAW_EVERY: Duration = Duration::from_millis(200);
-const LOG_PROGRESS_EVERY: Duration = Duration::from_secs(30);
-
-static PROGRESS_LINE_ALLOWED: AtomicBool = AtomicBool::new(false);
 
 /// Cluster each sliding window of a stream, and publish the results
 #[derive(clap::Args)]
@@ -62,78 +51,4 @@ impl Args {
         watched(&context)?;
         print(&summary(&context, started.elapsed()))
     }
-}
-
-pub fn allow_progress_line() {
-    PROGRESS_LINE_ALLOWED.store(true, Ordering::Relaxed);
-}
-
-/// The first Ctrl-C or SIGTERM asks the run to stop. A second ends it at once, which is as safe.
-pub fn stop_on_signal() -> Result<Stop> {
-    let (stop, _inside) = (Stop::default(), RUNTIME.enter());
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signals, stop) = (signal(kind).map_err(|error| Error::io("listen for signals", error))?, stop.clone());
-        RUNTIME.spawn(async move {
-            while signals.recv().await.is_some() {
-                if stop.is_requested() {
-                    std::process::exit(1);
-                }
-                tracing::info!("stopping; a second signal ends the run at once");
-                stop.request();
-            }
-        });
-    }
-    Ok(stop)
-}
-
-/// Runs the job, and shows its progress meanwhile: as one line on a terminal, or else in the log.
-pub fn watched(context: &Context) -> Result<()> {
-    if PROGRESS_LINE_ALLOWED.load(Ordering::Relaxed) {
-        PROGRESS.set_draw_target(ProgressDrawTarget::stderr());
-        PROGRESS.set_style(indicatif::ProgressStyle::default_spinner());
-    }
-    let stats = context.stats.clone();
-    let watcher = RUNTIME.spawn(async move {
-        let mut logged = (Instant::now(), String::new());
-        loop {
-            tokio::time::sleep(REDRAW_EVERY).await;
-            let line = progress(&stats.figures());
-            if !PROGRESS.is_hidden() {
-                PROGRESS.set_message(line);
-                PROGRESS.tick();
-            } else if logged.0.elapsed() >= LOG_PROGRESS_EVERY && logged.1 != line {
-                tracing::info!("{line}");
-                logged = (Instant::now(), line);
-            }
-        }
-    });
-    let result = context.run();
-    watcher.abort();
-    PROGRESS.finish_and_clear();
-    let stages =
-        Stage::ALL.iter().map(|&stage| format!("{stage}={:.4}", context.stats.timings.spent(stage).as_secs_f64()));
-    tracing::debug!("seconds by stage: {}", stages.collect::<Vec<_>>().join(" "));
-    result
-}
-
-fn progress(figures: &Figures) -> String {
-    format!("{} records read, {} windows closed", grouped(figures.records), grouped(figures.windows_closed))
-}
-
-pub fn summary(context: &Context, took: Duration) -> String {
-    let figures = context.stats.figures();
-    let outcomes: Vec<_> =
-        Outcome::ALL.iter().map(|&outcome| format!("{} {outcome}", grouped(figures.events[outcome]))).collect();
-    let latest = figures.latest_window.map(|end| format!(", the last ending {end}")).unwrap_or_default();
-    let output = inert(&context.store.to_string());
-    let rejects = match figures.events[Outcome::Rejected] {
-        0 => String::new(),
-        _ => format!("Rejects  {}, each with its position and reason\n", inert(&context.store.place("rejects"))),
-    };
-    format!(
-        "Events   {} in {took:.2?}: {}\nWindows  {} published{latest}\n{rejects}Output   {output} (see it with: fitstream show {output})\n",
-        grouped(figures.events.total()),
-        outcomes.join(", "),
-        grouped(figures.windows_published),
-    )
 }

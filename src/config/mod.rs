@@ -1,6 +1,7 @@
 //! All settings. Each stage owns its section, and this module composes them.
 
 mod layers;
+mod mistakes;
 mod shaping;
 
 use jiff::tz::TimeZone;

@@ -7,8 +7,8 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, bindings};
 
-use super::client::{Assignment, Watch, judge};
 use super::topic::partition_list;
+use super::watch::{Assignment, Watch, judge};
 use super::{Marks, Topic};
 use crate::error::{Error, Result};
 use crate::model::Text;

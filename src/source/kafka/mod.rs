@@ -9,11 +9,13 @@ mod reader;
 mod registry;
 mod signal;
 mod topic;
+mod watch;
 
-pub use client::{Cluster, Watch};
+pub use client::Cluster;
 pub use cursor::{Gap, KafkaMark, Marks};
 pub use election::{Election, OffsetBook};
 pub use params::{OnGap, Properties, RegistrySettings, Shard, Start, checked_topic};
 pub use reader::Reader;
 pub use signal::Signal;
 pub use topic::Topic;
+pub use watch::Watch;

@@ -8,7 +8,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{Cluster, Watch, judge};
+use super::client::Cluster;
+use super::watch::{Watch, judge};
 use crate::error::Result;
 use crate::model::{PartitionId, Text};
 use crate::runtime::Fault;

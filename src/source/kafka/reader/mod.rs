@@ -13,10 +13,10 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Message, Offset};
 
 use self::follow::Outage;
-use super::client::{Watch, judge};
 use super::registry::Registry;
 use super::signal::Signal;
 use super::topic::Offsets;
+use super::watch::{Watch, judge};
 use super::{Gap, KafkaMark, Marks, OffsetBook, OnGap, Start, Topic};
 use crate::error::{Error, Result};
 use crate::model::{PartitionId, Time};
