@@ -6,7 +6,6 @@ use super::inspect::when::local;
 use super::settings::OutputArgs;
 use super::terminal::{inert, print};
 use crate::error::{Error, Result};
-
 use crate::report::{self, Scope};
 use crate::source::Stamp;
 

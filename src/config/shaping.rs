@@ -34,6 +34,8 @@ impl Config {
     pub fn decoding(&self) -> Value {
         serde_json::json!([self.fields, self.source.registry.url.is_some()])
     }
+
+    /// The settings that shape results, by dotted name.
     pub fn shaping(&self) -> BTreeMap<String, Value> {
         let mut flat = BTreeMap::new();
         flatten(String::new(), serde_json::to_value(self).unwrap_or_default(), &mut flat);

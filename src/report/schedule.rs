@@ -10,7 +10,6 @@ use crate::model::{Span, Time};
 
 const LONGEST_NAME: usize = 48;
 
-/// A `[[report]]` entry.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ReportSettings {

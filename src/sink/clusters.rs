@@ -39,7 +39,7 @@ impl ClusterSink {
     /// What is too large for librdkafka or for the broker is halved, so neither limit needs to be known.
     fn send_part(&self, end: Time, rows: &[ClusterRow], part: Range<usize>) -> Result<()> {
         let key = format!("{end}/{}/{}-{}/{}", self.stream.0, part.start, part.end, rows.len());
-        if self.fits(&key, &rows[part.clone()])? {
+        if self.send_if_it_fits(&key, &rows[part.clone()])? {
             return Ok(());
         }
         match &rows[part.clone()] {
@@ -48,13 +48,13 @@ impl ClusterSink {
                 self.send_part(end, rows, part.start..middle)?;
                 self.send_part(end, rows, middle..part.end)
             }
-            [row] if self.fits(&key, &[ClusterRow { examples: [].into(), ..row.clone() }])? => Ok(()),
+            [row] if self.send_if_it_fits(&key, &[ClusterRow { examples: [].into(), ..row.clone() }])? => Ok(()),
             _ => Err(Error::service(self.writer.writing(), "a single cluster is over its message size; raise that")),
         }
     }
 
-    /// Sends one message, unless it is too large.
-    fn fits(&self, key: &str, rows: &[ClusterRow]) -> Result<bool> {
+    /// Says whether the message was sent, or was too large.
+    fn send_if_it_fits(&self, key: &str, rows: &[ClusterRow]) -> Result<bool> {
         let (payload, content_type) = match self.format {
             MessageFormat::Arrow => (to_arrow_stream(rows), "application/vnd.apache.arrow.stream"),
             MessageFormat::Json => (serde_json::to_vec(rows).expect("rows are plain data"), "application/json"),

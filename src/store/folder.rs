@@ -46,6 +46,7 @@ impl Folder {
         Ok(created)
     }
 
+    /// Creates a file by way of a draft, so that no reader sees a part of it.
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<bool> {
         self.prepare(path)?;
         let draft = path.with_added_extension(format!("{:x}.draft", fastrand::u64(..)));
@@ -79,7 +80,7 @@ fn sync_each(paths: &[&PathBuf]) -> io::Result<()> {
     })
 }
 
-/// Says whether the system can do that.
+/// Syncs all of the file system that `folder` is on, and says whether this system can.
 fn sync_file_system(folder: &Path) -> io::Result<bool> {
     let _folder = File::open(folder)?;
     #[cfg(target_os = "linux")]

@@ -5,7 +5,6 @@ pub mod posts;
 pub mod prices;
 
 /// A stream, in time order, and what it takes to run it.
-#[derive(Default)]
 pub struct Synthetic {
     /// What the stream holds, in a sentence for the user.
     pub about: &'static str,

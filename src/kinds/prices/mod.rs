@@ -37,7 +37,7 @@ const FEWEST_STEPS: usize = 2;
 const LABEL_TICKERS: usize = 4;
 const EXAMPLES: usize = 8;
 /// Markets close for a weekend and a holiday.
-const LONGEST_CLOSURE: i64 = 4;
+const LONGEST_CLOSURE_DAYS: i64 = 4;
 
 pub struct Prices {
     columns: Columns,
@@ -76,7 +76,7 @@ impl Prices {
             zone: common.zone.clone(),
             settings: settings.clone(),
             steps: Steps::new(settings, Representation::Derivative, Normalisation::Piecewise),
-            resolution: if step == Span::DAY { step * LONGEST_CLOSURE } else { step },
+            resolution: if step == Span::DAY { step * LONGEST_CLOSURE_DAYS } else { step },
             may_stop: common.from_files,
             method: Method { selector: common.selector(&rounds), clusterer: common.cluster.clusterer(method)? },
         })

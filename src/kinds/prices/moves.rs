@@ -6,7 +6,7 @@ use crate::kinds::series::mean;
 use crate::matrix::{BinaryMatrix, ColumnIx, Feature, Ix, Patterns};
 use crate::model::Text;
 
-/// A move is large from this many of the ticker's own standard deviations.
+/// A move is large from this many times the root mean square of the ticker's moves.
 const LARGE: f64 = 1.5;
 const INDEX_START: f64 = 100.0;
 

@@ -63,7 +63,7 @@ impl From<Reduction> for String {
     }
 }
 
-/// The kind decides what is absent.
+/// Each kind has its own default for a setting that is absent.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SeriesSettings {

@@ -84,7 +84,7 @@ impl Digest {
             if before.is_some_and(|before| before.end == files.end) {
                 continue;
             }
-            note(&mut groups, &rows, clusters);
+            note_delays_and_largest(&mut groups, &rows, clusters);
             let mut members = counted_rows(published, files, kind, &groups)?;
             if kind == KindName::Meters && rows.iter().any(|window| window.closed_by == ClosedBy::End) {
                 let next = windows.get(windows.partition_point(|window| window.end <= files.end));
@@ -131,7 +131,7 @@ fn survey(published: &Published, windows: &[WindowFiles], scope: &Scope) -> Resu
     Ok((opening.ok_or_else(|| Error::Usage(format!("no window{group} ends in that period")))?, groups))
 }
 
-fn note(groups: &mut BTreeMap<Text, Group>, rows: &[WindowRow], clusters: Vec<ClusterRow>) {
+fn note_delays_and_largest(groups: &mut BTreeMap<Text, Group>, rows: &[WindowRow], clusters: Vec<ClusterRow>) {
     for row in rows {
         groups.entry(row.group_key.clone()).and_modify(|group| group.totals.delayed += row.delayed_count);
     }

@@ -19,7 +19,6 @@ const WEEK: usize = 7;
 /// A smaller change of use is called none.
 const NOTABLE_CHANGE: f64 = 0.02;
 const MOST_COLUMNS: usize = 400;
-
 const METERS_ON_A_CARD: usize = 6;
 
 pub fn overview(view: &View) -> Overview {

@@ -10,7 +10,6 @@ use serde::Deserialize;
 use super::RegistrySettings;
 use super::avro::AvroSchema;
 use crate::error::{Error, Result};
-use crate::model::{Reject, RejectReason};
 use crate::runtime::{Fault, Patience};
 use crate::source::{Content, MAX_RECORD_BYTES};
 
@@ -72,7 +71,7 @@ impl Registry {
         Ok(Self { server: server.transpose()?, formats: BTreeMap::new() })
     }
 
-    /// A bad message is refused. An error means that the registry is, so the message must not be judged.
+    /// A bad message comes back refused. An error means that the registry failed, and says nothing of the message.
     pub fn content(&mut self, payload: Option<&[u8]>) -> Result<Content> {
         let converted = match (payload, &self.server) {
             (None, _) => return Ok(Content::Tombstone),
@@ -96,8 +95,7 @@ impl Registry {
             }
             (Some(_), _) => return Ok(Content::Json),
         };
-        let refused = |why| Content::Refused(Box::new(Reject::new(RejectReason::Malformed, why)));
-        Ok(converted.map_or_else(refused, |json| Content::Converted(json.into())))
+        Ok(converted.map_or_else(|why| Content::malformed(&why), |json| Content::Converted(json.into())))
     }
 }
 

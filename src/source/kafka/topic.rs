@@ -26,6 +26,7 @@ pub struct Topic {
 
 impl Topic {
     pub const MISSING: &str = "the topic does not exist";
+
     pub fn new(cluster: &Cluster, name: &str) -> Result<Self> {
         Ok(Self { name: name.into(), cluster: cluster.clone(), client: cluster.consumer(None, "error")? })
     }

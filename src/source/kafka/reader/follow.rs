@@ -8,11 +8,10 @@ use std::time::{Duration, Instant};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 
-use super::{Reader, Send, wanted};
+use super::{Reader, Recipient, wanted};
 use crate::error::{Error, Result};
 use crate::model::{PartitionId, Time};
 use crate::runtime::{Fault, lock};
-
 use crate::source::kafka::cursor::Marks;
 use crate::source::kafka::signal::{Signal, Tick};
 use crate::source::kafka::topic::{ANSWER_WITHIN, Offsets};
@@ -38,7 +37,7 @@ impl Reader {
         marks: &Marks,
         tick_every: Duration,
         held: &Mutex<Vec<PartitionId>>,
-        send: Send,
+        send: Recipient,
     ) -> Result<()> {
         self.start(marks, send)?;
         let (ask, answers) = self.spawn_prober(tick_every);
@@ -73,7 +72,7 @@ impl Reader {
         (ask, answers)
     }
 
-    fn tick(&mut self, (at, answer): Answer, send: Send) -> Result<()> {
+    fn tick(&mut self, (at, answer): Answer, send: Recipient) -> Result<()> {
         let ends = match answer {
             Ok(ends) => {
                 if std::mem::take(&mut self.outage).warned.is_some() {

@@ -4,7 +4,6 @@ mod follow;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -25,7 +24,7 @@ use crate::source::{Batch, SourceSettings};
 
 const POLL: Duration = Duration::from_millis(20);
 
-type Send<'a> = &'a mut dyn FnMut(Signal) -> Result<()>;
+type Recipient<'a> = &'a mut dyn FnMut(Signal) -> Result<()>;
 
 struct Cursor {
     mark: KafkaMark,
@@ -85,7 +84,7 @@ impl Reader {
     }
 
     /// Reads up to where the partitions end now.
-    pub fn read_to_end(&mut self, marks: &Marks, send: Send) -> Result<()> {
+    pub fn read_to_end(&mut self, marks: &Marks, send: Recipient) -> Result<()> {
         self.limits = Some(self.start(marks, send)?);
         let mut progressed = Instant::now();
         while self.limits.iter().flatten().any(|(partition, &limit)| self.cursors[partition].fetched < limit) {
@@ -104,7 +103,7 @@ impl Reader {
     }
 
     /// Assigns every partition at its mark, and returns where the partitions end.
-    fn start(&mut self, marks: &Marks, send: Send) -> Result<Offsets> {
+    fn start(&mut self, marks: &Marks, send: Recipient) -> Result<Offsets> {
         let logs =
             self.patience.retry(|| self.topic.reading(), || self.topic.logs(&wanted(&self.topic, self.only)?))?;
         for (&partition, mark) in marks.iter().filter(|(partition, _)| !logs.contains_key(partition)) {
@@ -130,7 +129,7 @@ impl Reader {
         Ok(logs.into_iter().map(|(partition, log)| (partition, log.end)).collect())
     }
 
-    fn restart(&mut self, send: Send) -> Result<()> {
+    fn restart(&mut self, send: Recipient) -> Result<()> {
         self.flush(send)?;
         let ends =
             self.start(&self.cursors.iter().map(|(&partition, cursor)| (partition, cursor.mark)).collect(), send)?;
@@ -143,7 +142,7 @@ impl Reader {
         Ok(())
     }
 
-    fn pass_gap(&self, partition: PartitionId, gap: Gap, send: Send) -> Result<()> {
+    fn pass_gap(&self, partition: PartitionId, gap: Gap, send: Recipient) -> Result<()> {
         let place = format!("topic `{}` partition {}", self.topic.name, partition.0);
         if self.settings.on_gap == OnGap::Stop {
             return Err(Error::input(
@@ -156,7 +155,7 @@ impl Reader {
     }
 
     /// Takes one record or report from the consumer, and says whether it was a record.
-    fn poll(&mut self, send: Send) -> Result<bool> {
+    fn poll(&mut self, send: Recipient) -> Result<bool> {
         let consumer = self.consumer.clone();
         match consumer.poll(POLL) {
             None => {}
@@ -184,7 +183,7 @@ impl Reader {
         }
     }
 
-    fn take(&mut self, message: &impl Message, send: Send) -> Result<()> {
+    fn take(&mut self, message: &impl Message, send: Recipient) -> Result<()> {
         let (partition, offset, payload) = (PartitionId(message.partition()), message.offset(), message.payload());
         let Some(cursor) = self.cursors.get_mut(&partition).filter(|cursor| offset >= cursor.fetched) else {
             return Ok(());
@@ -211,7 +210,7 @@ impl Reader {
     }
 
     /// Transaction markers take offsets but are never delivered. Only the consumer's position shows them.
-    fn pass_markers(&mut self, send: Send) -> Result<()> {
+    fn pass_markers(&mut self, send: Recipient) -> Result<()> {
         self.flush(send)?;
         for position in self.consumer.position().unwrap_or_default().elements() {
             let partition = PartitionId(position.partition());
@@ -224,7 +223,7 @@ impl Reader {
         Ok(())
     }
 
-    fn flush(&mut self, send: Send) -> Result<()> {
+    fn flush(&mut self, send: Recipient) -> Result<()> {
         for cursor in self.cursors.values_mut().filter(|cursor| !cursor.batch.frames.is_empty()) {
             send(cursor.take_batch())?;
         }
