@@ -8,7 +8,8 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{Cluster, Watch, judge};
+use super::client::Cluster;
+use super::watch::{Watch, judge};
 use crate::error::Result;
 use crate::model::{PartitionId, Text};
 use crate::runtime::Fault;
@@ -25,6 +26,7 @@ pub struct Topic {
 
 impl Topic {
     pub const MISSING: &str = "the topic does not exist";
+
     pub fn new(cluster: &Cluster, name: &str) -> Result<Self> {
         Ok(Self { name: name.into(), cluster: cluster.clone(), client: cluster.consumer(None, "error")? })
     }
