@@ -20,6 +20,8 @@ pub(super) const SURE_LEAD: f32 = 8.0;
 /// A word is no evidence for a group that has it under this share as often as the group that has it most.
 /// Such uses are mostly rows that were misplaced, and they would hold each other there.
 const STRAY_SHARE: f32 = 0.05;
+/// A word that is all over the window is still one group's own if that group has this share of its uses.
+const OWNER_SHARE: f32 = 0.8;
 /// Beyond this count of a word, one row more or less makes no difference.
 pub(super) const SMALL_COUNTS: usize = 16;
 /// Fine enough to tell the evidence of all small counts apart.
@@ -79,8 +81,9 @@ impl Model {
             sums.extend(rows_with(word).iter().map(|row| (group_of[row.index()], 1.0)));
             sums.unlisted()[nobody as usize] = 0.0;
             // All the topics of an event have its hashtag, and the largest must not draw their rows by it.
-            let is_banner = rows_with(word).len() as f32 >= BANNER_SHARE * group_of.len() as f32;
-            let least = if is_banner { 1.0 } else { (STRAY_SHARE * sums.largest()).max(1.0) };
+            let (most, all) = (sums.largest(), rows_with(word).len() as f32);
+            let is_shared = all >= BANNER_SHARE * group_of.len() as f32 && most < OWNER_SHARE * all;
+            let least = if is_shared { 1.0 } else { (STRAY_SHARE * most).max(1.0) };
             sums.drain_into(entries, |_, count| count >= least);
             keep_heaviest(entries, start, GROUPS_FOR_A_WORD);
             for (_, count) in &mut entries[start..] {

@@ -72,19 +72,19 @@ fn a_row_of_very_many_words_is_linked_by_its_rare_ones() {
 }
 
 #[test]
-fn a_stray_use_of_a_word_is_no_evidence_unless_the_word_is_everywhere() {
-    // Group 0 has the word 30 times. Group 1 is one row that has it too, and the last row has nothing else.
-    let place_of_the_last_row = |other_rows: usize| {
-        let long = || (0..40).map(ColumnIx).collect::<Vec<_>>();
-        let rows = [vec![long(); 30], vec![vec![ColumnIx(0)]; 2], vec![vec![ColumnIx(40)]; other_rows]].concat();
-        let matrix: BinaryMatrix = rows.into_iter().collect();
-        let of_row = (0..matrix.height()).map(|row| (row <= 30).then_some(u32::from(row == 30))).collect();
-        let (mut groups, postings) = (Groups { of_row, count: 2 }, matrix.transpose());
-        let mut standings = vec![Standing { favoured: Some(1), is_sure: false }; matrix.height()];
+fn a_stray_use_of_a_word_is_no_evidence_unless_many_groups_share_the_word() {
+    // Each large group has the word 30 times. Group 0 has it once, and is favoured by a row that has nothing else.
+    let place_of_that_row = |large_groups: u32| {
+        let rows = [vec![vec![ColumnIx(0)]; 2], vec![(0..40).map(ColumnIx).collect(); 30 * large_groups as usize]];
+        let matrix: BinaryMatrix = rows.concat().into_iter().collect();
+        let of_row =
+            [None, Some(0)].into_iter().chain((1..=large_groups).flat_map(|group| [Some(group); 30])).collect();
+        let (mut groups, postings) = (Groups { of_row, count: 3 }, matrix.transpose());
+        let mut standings = vec![Standing { favoured: Some(0), is_sure: false }; matrix.height()];
         assign::reassign(&space_of(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut groups);
-        groups.of_row[31]
+        groups.of_row[0]
     };
-    assert_eq!([1000, 100].map(place_of_the_last_row), [Some(0), Some(1)]);
+    assert_eq!([1, 2].map(place_of_that_row), [Some(1), Some(0)]);
 }
 
 proptest! {
