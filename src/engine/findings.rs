@@ -10,7 +10,7 @@ use crate::cluster::{Clustering, Definer, Label, Placement};
 use crate::fits::{RoundReport, Selection};
 use crate::kinds::{Gathered, Kind, Row, Rows};
 use crate::matrix::{Ix, RowIx};
-use crate::model::{Text, Time};
+use crate::model::{Text, Time, zone_name};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
 use crate::track::Identity;
 use crate::window::{ClosedBy, Window};
@@ -62,7 +62,7 @@ impl Findings<'_> {
             partial,
             closed_by: cause,
             kind: settings.kind,
-            timezone: settings.zone.iana_name().unwrap_or("UTC").into(),
+            timezone: zone_name(&settings.zone).into(),
             matrix_rows: self.rows.patterns.count() as i64,
             matrix_columns: self.rows.patterns.features.len() as i64,
             delayed_count: delayed as i64,

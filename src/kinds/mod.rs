@@ -9,7 +9,7 @@ pub mod records;
 mod rows;
 pub mod series;
 
-pub use fields::{FieldSettings, Fields};
+pub use fields::{FieldSettings, Fields, id_text};
 pub use rows::{Description, Gathered, Row, Rows, SeriesFacts};
 
 use jiff::tz::TimeZone;

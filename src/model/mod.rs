@@ -10,6 +10,7 @@ mod time;
 mod trend;
 mod value;
 pub mod wording;
+mod zone;
 
 use std::sync::Arc;
 
@@ -24,6 +25,7 @@ pub use stats::{Figures, Stats};
 pub use time::Time;
 pub use trend::Trend;
 pub use value::Value;
+pub use zone::{zone_name, zone_named};
 
 /// A string that many rows and windows share. Most ids and words fit into it without an allocation.
 pub type Text = smol_str::SmolStr;

@@ -5,7 +5,7 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use crate::error::{Error, Result};
-use crate::kinds::records::id_text;
+use crate::kinds::id_text;
 use crate::model::{PartitionId, Text, Value};
 use crate::source::{Batch, InputFile, SourceSettings};
 

@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 use super::Block;
 use super::cell::{Cell, List, columns, word_cells};
 use crate::fits::{Axis, Order};
-use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, Text, Time, named_enum};
+use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, Text, Time, named_enum, zone_named};
 use crate::track::Status;
 use crate::window::ClosedBy;
 
@@ -202,6 +202,6 @@ columns! {
 
 impl WindowRow {
     pub fn zone(&self) -> TimeZone {
-        TimeZone::get(&self.timezone).unwrap_or(TimeZone::UTC)
+        zone_named(&self.timezone).unwrap_or(TimeZone::UTC)
     }
 }

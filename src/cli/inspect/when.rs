@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use crate::error::{Error, Result};
-use crate::model::{Span, Time};
+use crate::model::{Span, Time, zone_name};
 use crate::source::Stamp;
 use crate::tables::{Published, WindowFiles, WindowRow};
 
@@ -52,7 +52,7 @@ pub fn period(start: Time, end: Time, zone: &TimeZone) -> String {
     }
     let (from, to) = (local(start, zone), local(end, zone));
     let same_day = to.split_once(' ').filter(|(date, _)| from.starts_with(date));
-    format!("{from} to {} {}", same_day.map_or(&*to, |(_, clock)| clock), zone.iana_name().unwrap_or("UTC"))
+    format!("{from} to {} {}", same_day.map_or(&*to, |(_, clock)| clock), zone_name(zone))
 }
 
 pub fn period_of(window: &WindowRow) -> String {

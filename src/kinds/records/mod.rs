@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use super::fields::id_text;
-use super::fields::{Finder, USUAL_TIMES};
+use super::fields::{Finder, USUAL_TIMES, id_text};
 use super::items::{self, Item, ItemIndex};
 use super::{Admission, Common, Description, Event, Events, Fields, Gathered, Kind, Method, Rows};
 use crate::cluster::MethodName;

@@ -22,7 +22,7 @@ use self::view::{Overview, View, folded};
 use self::words::{Clock, capitalised, name};
 use super::digest::{Digest, Group, Intake, Story, Totals};
 use crate::model::wording::{Nouns, counted, grouped, percent, share};
-use crate::model::{KindName, Span, Time};
+use crate::model::{KindName, Span, Time, zone_name};
 
 /// Should escaping ever fail, the page still runs nothing and fetches nothing.
 const POLICY: &str =
@@ -50,7 +50,7 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
             body #top {
                 header {
                     b { "fitstream" }
-                    span { (title) @if digest.period.is_some() { " · " (digest.zone.iana_name().unwrap_or("UTC")) } }
+                    span { (title) @if digest.period.is_some() { " · " (zone_name(&digest.zone)) } }
                 }
                 main {
                     @if let ([view], [_]) = (&views[..], &digest.groups[..]) {

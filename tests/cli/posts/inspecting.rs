@@ -43,6 +43,12 @@ fn show_reads_and_writes_times_in_the_outputs_zone() {
 }
 
 #[test]
+fn a_zone_that_is_only_an_offset_is_kept_too() {
+    let text = two_windows("--set timezone=+02:00").run("show out --window 2024-03-01T12:05").succeeds().stdout;
+    assert!(text.starts_with("Window 2024-03-01 12:00 to 12:10 +02:00"), "{text}");
+}
+
+#[test]
 fn show_follows_one_cluster_back() {
     let scratch = two_windows("");
     let id = cluster_of(&scratch.table("out/members"), "ferry");
