@@ -6,7 +6,7 @@ use crate::cluster::Input;
 use crate::kinds::{Kind, Row, Rows};
 use crate::matrix::Ix;
 use crate::model::{ClusterId, Stage};
-use crate::tables::{ROWS_WORTH_THREADS, Snapshot};
+use crate::tables::{ROWS_WORTH_THREADS, Snapshot, append};
 use crate::track::{self, Move, Past, RowKey};
 use crate::window::Shape;
 
@@ -57,7 +57,7 @@ pub(super) fn analyse<K: Kind>(
         let (clusters, members) =
             if keys.len() < ROWS_WORTH_THREADS { (clusters(), members()) } else { rayon::join(clusters, members) };
         snapshot.clusters.extend(clusters);
-        snapshot.members.extend(members);
+        members.into_iter().for_each(|block| append(&mut snapshot.members, block));
         if heading.settings.shape != Shape::All {
             let ids = found.identities.iter().map(|identity| identity.id).collect();
             *past = Past { ids, signatures: clustering.signatures, rows: keys.into_iter().zip(labels).collect() };

@@ -26,7 +26,8 @@ use crate::tables::Snapshot;
 use crate::track::Past;
 use crate::window::{Arrival, ClosedBy, Grid, Held, Pane, Panes, Shape, Watermark, Window, WindowIx};
 
-const ROWS_WORTH_THE_POOL: usize = 500;
+/// A window of fewer events is done before a thread of the pool would be awake.
+const EVENTS_WORTH_THE_POOL: usize = 500;
 /// The one pane and window of `window.size = "all"`.
 const WHOLE: Pane = Pane { first: WindowIx(0), last: WindowIx(0) };
 
@@ -194,7 +195,7 @@ impl<K: Kind> Engine<K> {
         }
         while let Some(window) = self.next_due(watermark) {
             // From inside the pool, each parallel step starts without putting a thread to sleep and waking another.
-            let snapshot = if self.held < ROWS_WORTH_THE_POOL {
+            let snapshot = if self.held < EVENTS_WORTH_THE_POOL {
                 self.close(window, watermark.cause)
             } else {
                 rayon::scope(|_| self.close(window, watermark.cause))

@@ -166,6 +166,7 @@ impl ItemIndex {
         let row = |(_, event): &(Place, &Held<Item>)| Row {
             id: event.body.admitted_id().clone(),
             time: event.time,
+            // Which pattern is filled in below.
             pattern: has_features(event).then(RowIx::default).ok_or(Reason::NoFeatures),
             text: event.body.text.clone(),
             kept: event.body.kept.clone(),

@@ -7,8 +7,8 @@ pub const CHUNK: usize = 16;
 
 /// Stands for a string in a hash table, so that a look-up never follows a pointer.
 ///
-/// A string shorter than a chunk is held as it is, with its length. A longer one is hashed to 120 bits, which
-/// do not collide.
+/// A string shorter than a chunk is held as it is, with its length. A longer one is hashed to 120 bits, too
+/// many for a collision by chance. The last byte tells which.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fingerprint(u64, u64);
 
@@ -45,7 +45,7 @@ impl Fingerprint {
             ..CHUNK => (bytes.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte)), bytes.len() as u8),
             _ => (xxhash_rust::xxh3::xxh3_128(bytes), u8::MAX),
         };
-        Self(bits as u64, (bits >> 64) as u64 | u64::from(tag) << 56)
+        Self(bits as u64, (bits >> 64) as u64 & (u64::MAX >> 8) | u64::from(tag) << 56)
     }
 
     pub fn is_hashed(self) -> bool {

@@ -9,6 +9,7 @@ use crate::model::{PartitionId, Stage, Text, Time};
 
 use crate::window::{ClosedBy, Rate, Shape, Watermark};
 
+/// Some 400,000 records, after which a first time is not waited for.
 const MOST_UNTIMED_BATCHES: usize = 400;
 
 /// The events of a bounded input, while it is being read.

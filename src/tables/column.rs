@@ -39,6 +39,21 @@ impl<T> Block<T> {
     }
 }
 
+/// Adds a block to a table. Thousands of small groups would take more memory for their arrays than for their rows,
+/// so a long run of small blocks becomes one.
+pub fn append<T>(table: &mut Vec<Block<T>>, block: Block<T>) {
+    const RUN: usize = 256;
+    table.push(block);
+    if table.iter().rev().take(RUN).take_while(|block| block.rows() <= BLOCK_ROWS / RUN).count() == RUN {
+        let run = table.split_off(table.len() - RUN);
+        let joined = (0..run[0].columns.len()).map(|column| {
+            let parts: Vec<_> = run.iter().map(|block| &*block.columns[column]).collect();
+            arrow_select::concat::concat(&parts).expect("a column has one type in all blocks")
+        });
+        table.push(Block::new(joined.collect()));
+    }
+}
+
 impl<T: Cell> Column<T> {
     fn new(array: ArrayRef) -> Self {
         Self { array, cell: PhantomData }

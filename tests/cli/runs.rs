@@ -272,3 +272,20 @@ fn an_id_that_comes_again_in_a_later_window_is_seen_anew() {
     let first_seen = scratch.table("out/members").iter().filter(|row| row["first_seen"] == true).count();
     assert_eq!((outcomes(&scratch), first_seen), ([3, 0, 0, 0, 0], 3));
 }
+
+#[test]
+fn hundreds_of_small_groups_keep_their_own_rows_and_words() {
+    let scratch = Scratch::new();
+    scratch
+        .write_lines("in.jsonl", (0..600).map(|at| json!({"id": at, "text": format!("ferry pier{at}"), "town": at})));
+    scratch
+        .run("run --kind posts -i in.jsonl --set group_by=town --set fits.rounds=[] --set output.keep=town")
+        .succeeds();
+    let members = scratch.table("out/members");
+    assert_eq!(members.len(), 600);
+    for member in members {
+        let id = member["id"].as_str().unwrap();
+        assert_eq!(member["features"], json!(["ferry", format!("pier{id}")]));
+        assert_eq!([&member["group_key"], &member["kept"]["town"], &member["reason"]], [id, id, "too_few_alike"]);
+    }
+}

@@ -79,6 +79,7 @@ impl Model {
         let evidence = Sparse::build(space.width, groups.count + 1, |word, sums, entries| {
             let start = entries.len();
             sums.extend(rows_with(word).iter().map(|row| (group_of[row.index()], 1.0)));
+            // Nobody has no evidence, so it can stand for a missing group and fill up lanes.
             sums.unlisted()[nobody as usize] = 0.0;
             // All the topics of an event have its hashtag, and the largest must not draw their rows by it.
             let (most, all) = (sums.largest(), rows_with(word).len() as f32);

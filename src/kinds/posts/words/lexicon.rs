@@ -77,6 +77,7 @@ struct Class {
     is_kept_as_it_is: bool,
 }
 
+/// The numbers of the first two classes: that of a word that is not yet met, and that of most words.
 const UNKNOWN: u16 = 0;
 const ORDINARY: u16 = 1;
 
