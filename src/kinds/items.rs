@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Admission, Description, EventBody, Gathered, Row, Rows};
-use crate::matrix::{Ix, Patterns, RowIx, SlidingMatrix, Terms};
+use crate::matrix::{Fingerprint, Ix, Patterns, RowIx, SlidingMatrix, Terms};
 use crate::model::{Kept, Reason, Span, Text};
-use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+use crate::window::{Arrival, Held, Pane, Panes, Place, Window, WindowDefaults};
 
 pub const WINDOW: WindowDefaults = WindowDefaults {
     size: Span::from_micros(30 * Span::MINUTE.micros()),
@@ -36,6 +36,10 @@ impl EventBody for Item {
             + self.id.iter().chain(&self.text).chain(kept).map(|text| text.len() + 32).sum::<usize>()
     }
 
+    fn prefetch(&self) {
+        self.terms.prefetch();
+    }
+
     fn outline(&self) -> String {
         format!("{}: {}", self.id.as_deref().unwrap_or("no id"), self.terms.names().collect::<Vec<_>>().join(", "))
     }
@@ -56,7 +60,7 @@ fn rank(event: &Held<Item>) -> impl Ord {
 pub struct ItemIndex {
     matrix: SlidingMatrix<Pane>,
     /// The ids that one pane holds, which is nearly all of them.
-    unique: HashMap<Text, Place>,
+    unique: HashMap<Fingerprint, Arrival>,
     /// The ids that several panes hold. The oldest stands until its pane leaves.
     contested: HashMap<Text, BTreeMap<Pane, usize>>,
     /// Items that a lesser one of their own pane has replaced.
@@ -69,11 +73,12 @@ impl ItemIndex {
             event.body.id = Some(self.made_up_id(event));
         }
         let id = event.body.admitted_id();
-        let admission = match self.unique.insert(id.clone(), place) {
+        let fingerprint = Fingerprint::of(id);
+        let admission = match self.unique.insert(fingerprint, event.arrival) {
             None if !self.contested.contains_key(id) => Admission::New,
             earlier => {
-                self.unique.remove(id);
-                self.contest(earlier, panes, place, event)
+                self.unique.remove(&fingerprint);
+                self.contest(earlier.and_then(|earlier| panes.place_of(earlier)), panes, place, event)
             }
         };
         if admission != Admission::Repeat {
@@ -109,7 +114,7 @@ impl ItemIndex {
         let id = |occurrence: u64| format!("{hash:016x}-{occurrence}");
         let taken = |occurrence| {
             let id = id(occurrence);
-            self.unique.contains_key(&*id) || self.contested.contains_key(&*id)
+            self.unique.contains_key(&Fingerprint::of(&id)) || self.contested.contains_key(&*id)
         };
         // Occurrences share a pane and leave no gaps, so the first free one can be bisected for.
         let (mut last_taken, mut free) = (0, 1);
@@ -137,7 +142,7 @@ impl ItemIndex {
                     self.contested.remove(id);
                 }
             } else {
-                self.unique.remove(id);
+                self.unique.remove(&Fingerprint::of(id));
             }
         }
     }

@@ -90,6 +90,9 @@ pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// About how much memory it points to, so that the pipeline knows when to spill.
     fn heap_bytes(&self) -> usize;
 
+    /// Sends for what admitting it will read, which another core has written.
+    fn prefetch(&self) {}
+
     /// The body in a line, for `check` to show.
     fn outline(&self) -> String;
 }

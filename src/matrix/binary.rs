@@ -111,6 +111,22 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
         Lines { starts, ones, width: self.height(), line: PhantomData }
     }
 
+    /// Like [`Lines::select`] with no copy, for lines in ascending order.
+    pub(crate) fn keep(&mut self, lines: &[Line]) {
+        let mut end = 0;
+        for (at, line) in lines.iter().enumerate() {
+            let cells = self.starts[line.index()]..self.starts[line.index() + 1];
+            self.starts[at] = end;
+            end += cells.len();
+            if self.starts[at] < cells.start {
+                self.ones.copy_within(cells, self.starts[at]);
+            }
+        }
+        self.starts.truncate(lines.len());
+        self.starts.push(end);
+        self.ones.truncate(end);
+    }
+
     /// The given lines alone, numbered afresh.
     pub fn select(&self, lines: &[Line]) -> Self {
         let mut selected = Self::new(self.width);
@@ -162,6 +178,15 @@ mod tests {
             let matrix: BinaryMatrix = [cells.iter().copied().map(ColumnIx)].into_iter().collect();
             let set: std::collections::BTreeSet<_> = cells.into_iter().map(ColumnIx).collect();
             prop_assert!(matrix.line(RowIx(0)).iter().eq(&set));
+        }
+
+        #[test]
+        fn keeping_lines_equals_selecting_them(rows in prop::collection::vec((prop::collection::vec(0..12u32, 0..5), any::<bool>()), 0..12)) {
+            let mut matrix: BinaryMatrix = rows.iter().map(|row| row.0.iter().copied().map(ColumnIx)).collect();
+            let wanted: Vec<_> = (0..rows.len()).filter(|&row| rows[row].1).map(RowIx::new).collect();
+            let selected = matrix.select(&wanted);
+            matrix.keep(&wanted);
+            prop_assert_eq!(matrix, selected);
         }
 
         #[test]

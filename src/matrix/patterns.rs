@@ -34,7 +34,7 @@ impl Patterns {
     }
 
     /// One pattern for each distinct row, in order of first appearance, and the pattern of each row.
-    pub fn collapsed(matrix: &BinaryMatrix, features: Vec<Feature>) -> (Self, Vec<RowIx>) {
+    pub fn collapsed(mut matrix: BinaryMatrix, features: Vec<Feature>) -> (Self, Vec<RowIx>) {
         let (mut kept, mut weights, mut pattern_of) = (Vec::new(), Vec::new(), Vec::with_capacity(matrix.height()));
         for (row, first) in (0..).zip(firsts(matrix.height(), |row| matrix.line(RowIx::new(row)))) {
             if first == row {
@@ -46,13 +46,14 @@ impl Patterns {
                 weights[pattern_of[first as usize].index()] += 1;
             }
         }
-        (Self { matrix: matrix.select(&kept), features, weights, vectors: None, is_collapsed: true }, pattern_of)
+        matrix.keep(&kept);
+        (Self { matrix, features, weights, vectors: None, is_collapsed: true }, pattern_of)
     }
 
     /// [`Patterns::collapsed`] or [`Patterns::each`], and the pattern of each row.
     pub fn of_rows(matrix: BinaryMatrix, features: Vec<Feature>, collapse: bool) -> (Self, Vec<RowIx>) {
         if collapse {
-            return Self::collapsed(&matrix, features);
+            return Self::collapsed(matrix, features);
         }
         let pattern_of = (0..matrix.height()).map(RowIx::new).collect();
         (Self::each(matrix, features), pattern_of)

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
@@ -52,6 +53,10 @@ impl Terms {
             end += length;
         }
         Self(simdutf8::basic::from_utf8(&buffer[..end]).expect("whole terms are text").to_owned())
+    }
+
+    pub fn prefetch(&self) {
+        [0, 64].into_iter().for_each(|at| prefetch_index(self.as_bytes(), at));
     }
 
     pub fn clear(&mut self) {

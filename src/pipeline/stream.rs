@@ -8,10 +8,12 @@ use super::keeper::Keeper;
 use super::ledger::Ledger;
 use crate::engine::{Engine, EngineSettings};
 use crate::error::{Error, Result};
-use crate::kinds::{Event, Kind};
+use crate::kinds::{Event, EventBody, Kind};
 use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId, Time};
 use crate::source::Batch;
 use crate::window::{ClosedBy, Shape, Watermark};
+
+const EVENTS_AHEAD: usize = 3;
 
 pub struct Stream<'a, K: Kind> {
     pub context: &'a Context,
@@ -141,7 +143,14 @@ impl<'a, K: Kind> Stream<'a, K> {
 
     pub fn admit_all(&mut self, partition: PartitionId, events: Vec<Event<K::Body>>) -> Result<()> {
         let timings = &self.context.stats.timings;
-        timings.measure(Stage::Admit, || events.into_iter().try_for_each(|event| self.admit(partition, event)))
+        let mut events = events.into_iter();
+        timings.measure(Stage::Admit, || {
+            while let Some(event) = events.next() {
+                events.as_slice().get(EVENTS_AHEAD).inspect(|later| later.body.prefetch());
+                self.admit(partition, event)?;
+            }
+            Ok(())
+        })
     }
 
     /// Closes every window that the watermark has passed, unless a signal comes first.

@@ -39,6 +39,16 @@ impl<Body> Panes<Body> {
         &self.0[&place.pane][place.at]
     }
 
+    /// Where a held event is. Recent ones are found soonest.
+    pub fn place_of(&self, arrival: Arrival) -> Option<Place> {
+        let place_in = |(&pane, events): (&Pane, &Vec<Held<Body>>)| {
+            let may_hold = (events.first()?.arrival..=events.last()?.arrival).contains(&arrival);
+            let at = may_hold.then(|| events.binary_search_by_key(&arrival, |event| event.arrival).ok())??;
+            Some(Place { pane, at })
+        };
+        self.0.iter().rev().find_map(place_in)
+    }
+
     /// Where the next event of `pane` will go.
     pub fn next_place(&self, pane: Pane) -> Place {
         Place { pane, at: self.0.get(&pane).map_or(0, Vec::len) }

@@ -16,6 +16,8 @@ mod surprise;
 #[cfg(test)]
 mod tests;
 
+use std::sync::OnceLock;
+
 use self::assign::Standing;
 use self::space::{Groups, Members, Postings, Space};
 use self::sparse::{Sparse, keep_heaviest};
@@ -66,8 +68,9 @@ type Fit = Result<f32, Reason>;
 /// One window on its way through the steps.
 struct Window<'a> {
     input: &'a Input<'a>,
-    /// The rows on all their words, and on those that FITS selected.
-    all: Space,
+    idf: Vec<f32>,
+    /// The rows on all their words, and on those that FITS selected. The first can wait for a free thread.
+    all: OnceLock<Space>,
     selected: Space,
     /// The rows of each word, from the seeding on.
     postings: Postings,
@@ -79,14 +82,19 @@ impl<'a> Window<'a> {
     fn new(input: &'a Input) -> Self {
         let matrix = &input.patterns.matrix;
         let idf = space::idf(matrix);
-        let (all, selected) = rayon::join(
-            || Space::new(matrix, &idf, 0..matrix.width()),
-            || Space::new(matrix, &idf, input.selection.columns.iter().map(|column| column.index())),
-        );
+        let selected = || Space::new(matrix, &idf, input.selection.columns.iter().map(|column| column.index()));
+        // Previous clusters are judged on all words at once.
+        let all = || (!input.previous.is_empty()).then(|| Space::new(matrix, &idf, 0..idf.len()));
+        let (selected, all) = rayon::join(selected, all);
+        let all = all.map_or_else(OnceLock::new, OnceLock::from);
         let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        Self { input, all, selected, postings: Postings::new(0), groups, standings }
+        Self { input, idf, all, selected, postings: Postings::new(0), groups, standings }
+    }
+
+    fn all(&self) -> &Space {
+        self.all.get_or_init(|| Space::new(&self.input.patterns.matrix, &self.idf, 0..self.idf.len()))
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -121,8 +129,8 @@ impl<'a> Window<'a> {
     /// Finds fine groups among the seeds that no previous cluster fits fairly.
     fn seed(&mut self) {
         let members = self.groups.members();
-        let fits = in_parts(members.groups(), self.all.width, |groups, sums| {
-            groups.flat_map(|group| chatter::fits(&self.all, members.of(group), sums).0).collect::<Vec<_>>()
+        let fits = in_parts(members.groups(), self.idf.len(), |groups, sums| {
+            groups.flat_map(|group| chatter::fits(self.all(), members.of(group), sums).0).collect::<Vec<_>>()
         });
         let mut is_settled = vec![false; self.standings.len()];
         for (&row, fit) in members.iter().flatten().zip(fits.into_iter().flatten()) {
@@ -135,7 +143,13 @@ impl<'a> Window<'a> {
         let graph = neighbours::graph(&self.selected, &loose);
         // Finding communities is work for one thread, so another gets on with what comes later.
         let matrix = &self.input.patterns.matrix;
-        let (found, postings) = rayon::join(|| communities::find(graph, resolution), || matrix.transpose());
+        let (found, postings) = rayon::join(
+            || communities::find(graph, resolution),
+            || {
+                self.all();
+                matrix.transpose()
+            },
+        );
         self.postings = postings;
         for nodes in found.members().iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
@@ -185,7 +199,7 @@ impl<'a> Window<'a> {
 
         let members = self.groups.members();
         let cohesions =
-            chatter::Judge::new(&self.all, &self.postings, &self.input.patterns.features).cohesions(&members);
+            chatter::Judge::new(self.all(), &self.postings, &self.input.patterns.features).cohesions(&members);
         let topics = chatter::topics(&cohesions, &self.established());
         for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
             let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();
@@ -218,7 +232,7 @@ impl<'a> Window<'a> {
         let storms = Members::alone((0..weights.len()).filter(is_storm).map(|row| row as u32).collect());
         let count = storms.groups();
         let targets =
-            merge::targets(&merge::profiles(&self.all, &storms), self.all.width, &vec![1; count], &vec![false; count]);
+            merge::targets(&merge::profiles(self.all(), &storms), self.idf.len(), &vec![1; count], &vec![false; count]);
         for (storm, target) in storms.iter().zip(targets) {
             self.groups.of_row[storm[0] as usize] = Some(self.groups.count as u32 + target);
             fits[storm[0] as usize] = Ok(1.0);
@@ -241,7 +255,7 @@ impl<'a> Window<'a> {
         };
         Clustering {
             placements: self.groups.of_row.iter().zip(fits).map(placement).collect(),
-            signatures: merge::profiles(&self.all, &self.groups.members()).lines().map(signature).collect(),
+            signatures: merge::profiles(self.all(), &self.groups.members()).lines().map(signature).collect(),
             coordinates: Vec::new(),
         }
     }

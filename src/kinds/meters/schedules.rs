@@ -149,7 +149,7 @@ struct Days {
 
 impl Days {
     fn new(patterns: &Patterns, slots: usize) -> (Self, Vec<RowIx>) {
-        let (distinct, day_of) = Patterns::collapsed(&patterns.matrix, Vec::new());
+        let (distinct, day_of) = Patterns::collapsed(patterns.matrix.clone(), Vec::new());
         let mut weights = vec![0.0; distinct.count()];
         day_of.iter().zip(&patterns.weights).for_each(|(day, &weight)| weights[day.index()] += f64::from(weight));
         (Self { patterns: distinct, weights, slots }, day_of)
