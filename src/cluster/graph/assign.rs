@@ -91,7 +91,7 @@ impl Model {
                 *count = small.get(*count as usize).copied().unwrap_or_else(|| evidence_of(*count));
             }
         });
-        Self { evidence: evidence.with_room(GROUPS_FOR_A_WORD), last_use, logs: logs.collect() }
+        Self { evidence, last_use, logs: logs.collect() }
     }
 
     /// The likeliest group, and its lead over the next.
@@ -103,30 +103,32 @@ impl Model {
         own: Option<u32>,
         favoured: Option<u32>,
         sums: &mut [f32],
-        met: &mut Vec<Entry>,
+        met: &mut Vec<u32>,
     ) -> (Option<u32>, f32) {
         let nobody = self.logs.len() as u32 - 1;
         let [own, favoured] = [own, favoured].map(|group| group.unwrap_or(nobody));
-        met.resize(met.len().max(words.len() * GROUPS_FOR_A_WORD + LANES), (0, 0.0));
+        met.resize(met.len().max(words.len() * GROUPS_FOR_A_WORD + LANES), 0);
         // A row is no evidence for its own place, or it would never leave a small group.
         let (mut own_evidence, mut count, met) = (0.0, 0, &mut met[..]);
         for &(word, _) in words {
-            let (evidence, length) = self.evidence.line_and_more::<GROUPS_FOR_A_WORD>(word as usize);
-            met[count..][..GROUPS_FOR_A_WORD].copy_from_slice(evidence);
-            count += length;
-            evidence[..length].iter().for_each(|&(group, evidence)| sums[group as usize] += evidence);
+            let evidence = self.evidence.line(word as usize);
+            for (&(group, evidence), met) in evidence.iter().zip(&mut met[count..]) {
+                sums[group as usize] += evidence;
+                *met = group;
+            }
+            count += evidence.len();
             let for_own = std::mem::take(&mut sums[own as usize]);
             own_evidence += for_own - self.last_use[step_of(for_own)];
         }
         sums[own as usize] = own_evidence;
-        met[count..][..LANES].fill((nobody, 0.0));
+        met[count..][..LANES].fill(nobody);
         sums[favoured as usize] += if sums[favoured as usize] > 0.0 { LOYALTY } else { 0.0 };
 
         let (length, logs) = (f32x4::splat(words.len() as f32), &self.logs[..sums.len()]);
         let mut race = Race::default();
-        for entries in met[..count.next_multiple_of(LANES)].as_chunks::<LANES>().0 {
+        for &groups in met[..count.next_multiple_of(LANES)].as_chunks::<LANES>().0 {
             // A group's evidence is taken where it is first met, and elsewhere it does not run.
-            let groups = entries.map(|(group, _)| group);
+
             let evidence = f32x4::from_array(groups.map(|group| std::mem::take(&mut sums[group as usize])));
             let priors = f32x4::from_array(groups.map(|group| logs[group as usize].0));
             let all_words = f32x4::from_array(groups.map(|group| logs[group as usize].1));
@@ -176,8 +178,10 @@ pub fn reassign(space: &Space, rows_with: RowsWith, standings: &mut [Standing], 
     let parts = in_parts(open.len(), groups.count + 1, |part, sums| {
         let mut met = Vec::new();
         let choose = |at: usize| {
-            let ahead = open.get(at + 1).map_or(&[][..], |&next| space.row(next));
-            ahead.iter().for_each(|&(word, _)| model.evidence.prefetch(word as usize));
+            let words = |ahead: usize| open.get(at + ahead).map_or(&[][..], |&row| space.row(row));
+
+            words(3).iter().for_each(|&(word, _)| model.evidence.prefetch_start(word as usize));
+            words(1).iter().for_each(|&(word, _)| model.evidence.prefetch(word as usize));
             let row = open[at] as usize;
             model.likeliest(
                 space.rows.line(row),

@@ -1,12 +1,11 @@
 //! Communities of high modularity: Louvain's levels, revisiting only the nodes whose neighbours have moved.
 
 use super::links::Links;
-use super::space::Groups;
+use super::space::{Groups, Members};
 use super::sparse::Sparse;
 
 /// Few nodes still move after this, and rounding could let some swing between two communities for ever.
 const SWEEPS: usize = 4;
-const NODES_AHEAD: usize = 4;
 
 /// The community of each node. A higher `resolution` makes smaller ones.
 pub fn find(mut graph: Links, resolution: f32) -> Groups {
@@ -25,17 +24,29 @@ pub fn find(mut graph: Links, resolution: f32) -> Groups {
         let community: Vec<u32> = of_row.iter().map(|it| it.expect("every node has a row")).collect();
         let members = Groups { of_row, count: found.count }.members();
         degrees = members.iter().map(|nodes| nodes.iter().map(|&node| degrees[node as usize]).sum()).collect();
-        graph = Links::symmetric(Sparse::build(found.count, found.count, |own, sums, links| {
-            let nodes = members.of(own);
-            for (at, &node) in nodes.iter().enumerate() {
-                nodes.get(at + NODES_AHEAD).inspect(|&&next| graph.prefetch(next as usize));
-                for links in graph.of(node as usize) {
-                    sums.extend(links.iter().map(|&(other, weight)| (community[other as usize], weight)));
-                }
-            }
-            links.extend(sums.drain().filter(|&(other, _)| other as usize != own));
-        }));
+        graph = between_communities(&graph, &community, &members);
     }
+}
+
+fn between_communities(graph: &Links, community: &[u32], members: &Members) -> Links {
+    let mut links_of = vec![0; members.groups()];
+    for (node, &own) in community.iter().enumerate() {
+        links_of[own as usize] += graph.of(node).iter().map(|links| links.len()).sum::<usize>();
+    }
+    let most = |own: usize| links_of[own].min(members.groups());
+    Links::symmetric(Sparse::build_within(members.groups(), members.groups(), most, |own, sums, links| {
+        for (at, &node) in members.of(own).iter().enumerate() {
+            graph.prefetch_ahead(&members.onward(own)[at..]);
+            for links in graph.of(node as usize) {
+                sums.extend(links.iter().map(|&(other, weight)| (community[other as usize], weight)));
+            }
+        }
+        let others = sums.drain().filter(|&(other, _)| other as usize != own);
+        others.fold(0, |count, link| {
+            links[count] = link;
+            count + 1
+        })
+    }))
 }
 
 /// Moves nodes to the neighbouring community that gains most.

@@ -30,8 +30,8 @@ impl Links {
     }
 
     #[inline]
-    pub fn prefetch(&self, node: usize) {
-        self.outward.prefetch(node);
-        self.inward.iter().for_each(|inward| inward.prefetch(node));
+    pub fn prefetch_ahead(&self, coming: &[u32]) {
+        self.outward.prefetch_ahead(coming);
+        self.inward.iter().for_each(|inward| inward.prefetch_ahead(coming));
     }
 }

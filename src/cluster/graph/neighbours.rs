@@ -23,10 +23,15 @@ const NEIGHBOURS: usize = 4 * KEPT_IN_A_LANE;
 /// A graph on `rows`, which are numbered by their position. A link weighs its cosine.
 pub fn graph(space: &Space, rows: &[u32]) -> Links {
     let index = Index::new(space, rows);
-    let outward = Sparse::build_narrow(rows.len(), rows.len(), NEIGHBOURS, |node, sums, links| {
-        index.prefetch(node + 2);
-        index.nearest(node, sums, links)
-    });
+    let outward = Sparse::build_within(
+        rows.len(),
+        rows.len(),
+        |_| NEIGHBOURS,
+        |node, sums, links| {
+            index.prefetch(node + 2);
+            index.nearest(node, sums, links)
+        },
+    );
     drop(index);
     Links::one_sided(outward)
 }

@@ -67,6 +67,11 @@ impl Members {
         &self.rows[self.starts[group]..self.starts[group + 1]]
     }
 
+    /// The rows of this group and all later ones.
+    pub fn onward(&self, group: usize) -> &[u32] {
+        &self.rows[self.starts[group]..]
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
         (0..self.groups()).map(|group| self.of(group))
     }

@@ -46,31 +46,35 @@ impl Sparse {
         whole
     }
 
-    /// Like [`Sparse::build`] with no copy, for lines of up to `most` entries. `fill` says how many it wrote.
-    pub fn build_narrow(
+    /// Like [`Sparse::build`] with no copy, where the `most` entries of each line are known.
+    /// `fill` says how many it wrote.
+    pub fn build_within(
         height: usize,
         width: usize,
-        most: usize,
+        most: impl Fn(usize) -> usize,
         fill: impl Fn(usize, &mut Sums, &mut [Entry]) -> usize + Sync,
     ) -> Self {
-        let (mut starts, mut entries) = (vec![0; height + 1], vec![(0, 0.0); height * most]);
         let (step, spare) = (part_length(height), Spare::new(width));
-        let parts = starts[1..].par_chunks_mut(step).zip(entries.par_chunks_mut(step * most)).enumerate();
-        parts.with_max_len(1).for_each(|(part, (ends, entries))| {
+        let room_from = |first: usize| (first..height.min(first + step)).map(&most).sum();
+        let rooms: Vec<usize> = (0..height).step_by(step).map(room_from).collect();
+        let (mut starts, mut entries) = (vec![0; height + 1], vec![(0, 0.0); rooms.iter().sum()]);
+        let mut rest = &mut entries[..];
+        let parts: Vec<_> = rooms.iter().filter_map(|&room| rest.split_off_mut(..room)).collect();
+        starts[1..].par_chunks_mut(step).zip(parts).enumerate().with_max_len(1).for_each(|(part, (ends, entries))| {
             spare.lend(|sums| {
                 let mut end = 0;
                 for (line, its_end) in (part * step..).zip(ends) {
-                    end += fill(line, sums, &mut entries[end..][..most]);
+                    end += fill(line, sums, &mut entries[end..]);
                     *its_end = end;
                 }
             })
         });
-        let mut filled = 0;
-        for (part, ends) in starts[1..].chunks_mut(step).enumerate() {
-            let (first, length) = (part * step * most, ends[ends.len() - 1]);
+        let (mut first, mut filled) = (0, 0);
+        for (ends, room) in starts[1..].chunks_mut(step).zip(rooms) {
+            let length = ends[ends.len() - 1];
             entries.copy_within(first..first + length, filled);
             ends.iter_mut().for_each(|end| *end += filled);
-            filled += length;
+            (first, filled) = (first + room, filled + length);
         }
         entries.truncate(filled);
         Self { starts, entries }
@@ -90,17 +94,10 @@ impl Sparse {
         &self.entries[self.starts[line]..self.starts[line + 1]]
     }
 
-    /// Lets [`Sparse::line_and_more`] read so many entries.
-    pub fn with_room(mut self, entries: usize) -> Self {
-        self.entries.resize(self.entries.len() + entries, (0, 0.0));
-        self
-    }
-
-    /// A fixed number of entries from the start of a line on, and how many are its own.
+    /// Has what says where a line lies fetched into the cache.
     #[inline]
-    pub fn line_and_more<const COUNT: usize>(&self, line: usize) -> (&[Entry; COUNT], usize) {
-        let (start, end) = (self.starts[line], self.starts[line + 1]);
-        (self.entries[start..].first_chunk().expect("there is room"), end - start)
+    pub fn prefetch_start(&self, line: usize) {
+        prefetch_index(&self.starts, line);
     }
 
     /// Has the start of a line fetched into the cache.
@@ -112,12 +109,18 @@ impl Sparse {
         }
     }
 
+    /// Call it before each of several lines, with those that are still to come.
+    #[inline]
+    pub fn prefetch_ahead(&self, coming: &[u32]) {
+        coming.get(2 * AHEAD).inspect(|&&later| self.prefetch_start(later as usize));
+        coming.get(AHEAD).inspect(|&&next| self.prefetch(next as usize));
+    }
+
     /// The lines at `places`, each fetched while those before it are worked on.
     #[inline]
     pub fn lines_at(&self, places: &[u32]) -> impl Iterator<Item = &[Entry]> {
         places.iter().enumerate().map(|(at, &line)| {
-            places.get(at + 2 * AHEAD).inspect(|&&later| prefetch_index(&self.starts, later as usize));
-            places.get(at + AHEAD).inspect(|&&next| self.prefetch(next as usize));
+            self.prefetch_ahead(&places[at..]);
             self.line(line as usize)
         })
     }
