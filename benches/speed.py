@@ -137,7 +137,7 @@ def step(bench: Bench) -> None:
 
 def scaling(bench: Bench) -> None:
     def compare(name: str, rows: int, file_of: Callable[[int], Path]) -> None:
-        small, large = (bench.median(file_of(count), *ONE_WINDOW, repeats=3) for count in (rows // 10, rows))
+        small, large = (bench.median(file_of(count), *ONE_WINDOW, repeats=5) for count in (rows // 10, rows))
         ratio = large.seconds / small.seconds
         print(f"{name}: {small.seconds:.2f} s for a tenth, {large.seconds:.2f} s for {rows:,}: {ratio:.1f} times")
         print(f"  {small.megabytes:.0f} and {large.megabytes:.0f} MB; {by_stage(large)}")

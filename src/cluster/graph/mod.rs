@@ -35,7 +35,9 @@ const FEW_ROWS: usize = 200;
 /// No everyday word is in this share of a window's rows.
 const BANNER_SHARE: f32 = 0.05;
 const SIGNATURE_WORDS: usize = 24;
-const PASSES: usize = 2;
+/// How often rows are assigned at each of two stages. Rows that carry on from the previous window have had its passes.
+const PASSES_AFRESH: usize = 2;
+const PASSES_WHEN_CARRYING_ON: usize = 1;
 /// Modularity's resolution grows with the graph, so that its groups stay too fine rather than too coarse.
 /// It is the lesser of these multiples of the rows and of their square root.
 const RESOLUTION_FOR_A_ROW: f32 = 0.02;
@@ -143,13 +145,7 @@ impl<'a> Window<'a> {
         let graph = neighbours::graph(&self.selected, &loose);
         // Finding communities is work for one thread, so another gets on with what comes later.
         let matrix = &self.input.patterns.matrix;
-        let (found, postings) = rayon::join(
-            || communities::find(graph, resolution),
-            || {
-                self.all();
-                matrix.transpose()
-            },
-        );
+        let (found, postings) = rayon::join(|| communities::find(graph, resolution), || matrix.transpose());
         self.postings = postings;
         for nodes in found.members().iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
@@ -183,12 +179,17 @@ impl<'a> Window<'a> {
     fn reassign(&mut self) {
         let columns = &self.input.selection.columns;
         let rows_with = |word: usize| self.postings.line(columns[word]);
-        (0..PASSES).for_each(|_| assign::reassign(&self.selected, &rows_with, &mut self.standings, &mut self.groups));
+        let labels = self.input.previous_labels;
+        let carries_on = 2 * labels.iter().flatten().count() > labels.len();
+        let passes = if carries_on { PASSES_WHEN_CARRYING_ON } else { PASSES_AFRESH };
+        (0..passes).for_each(|_| assign::reassign(&self.selected, &rows_with, &mut self.standings, &mut self.groups));
     }
 
     fn merge(&mut self) {
         let (profiles, sizes) = self.profiles_and_sizes();
-        let targets = merge::targets(&profiles, self.selected.width, &sizes, &self.established());
+        // Joining too is work for one thread, and by now the graph's memory is free for what comes later.
+        let targets = || merge::targets(&profiles, self.selected.width, &sizes, &self.established());
+        let (targets, _) = rayon::join(targets, || self.all());
         self.regroup(|group| Some(targets[group as usize]));
     }
 
