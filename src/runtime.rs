@@ -1,8 +1,10 @@
-//! The shared tokio runtime, and waiting that a signal can cut short.
+//! The shared tokio runtime, sharing out work, and waiting that a signal can cut short.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex};
 use std::time::{Duration, Instant};
+
+use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 
@@ -46,6 +48,34 @@ pub fn discard(value: impl Send + 'static, rows: usize) {
     const ROWS_WORTH_A_TASK: usize = 5_000;
     if rows >= ROWS_WORTH_A_TASK {
         rayon::spawn(move || drop(value));
+    }
+}
+
+/// Whether work is shared out on the pool, or left to the thread that has it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Threads {
+    One,
+    All,
+}
+
+impl Threads {
+    pub fn for_rows(rows: usize) -> Self {
+        const ROWS_WORTH_SHARING: usize = 10_000;
+        if rows < ROWS_WORTH_SHARING { Self::One } else { Self::All }
+    }
+
+    pub fn both<A: Send, B: Send>(self, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+        match self {
+            Self::One => (a(), b()),
+            Self::All => rayon::join(a, b),
+        }
+    }
+
+    pub fn map<T: Send, U: Send>(self, items: Vec<T>, map: impl Fn((usize, T)) -> U + Send + Sync) -> Vec<U> {
+        match self {
+            Self::One => items.into_iter().enumerate().map(map).collect(),
+            Self::All => items.into_par_iter().enumerate().with_max_len(1).map(map).collect(),
+        }
     }
 }
 

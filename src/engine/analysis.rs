@@ -6,7 +6,8 @@ use crate::cluster::Input;
 use crate::kinds::{Kind, Row, Rows};
 use crate::matrix::Ix;
 use crate::model::{ClusterId, Stage};
-use crate::tables::{ROWS_WORTH_THREADS, Snapshot, append};
+use crate::runtime::Threads;
+use crate::tables::{Snapshot, append};
 use crate::track::{self, Move, Past, RowKey};
 use crate::window::Shape;
 
@@ -20,13 +21,21 @@ pub(super) fn analyse<K: Kind>(
     snapshot: &mut Snapshot,
 ) {
     let (method, timings) = (kind.method(), &heading.settings.timings);
-    let selection = timings.measure(Stage::Fits, || method.selector.select(&rows.patterns.matrix));
-
-    let keys: Vec<_> = rows.rows.iter().map(|row| RowKey::of(&row.id)).collect();
-    // An id that comes again after the previous window is another event, unless it names a series.
-    let may_be_old = |row: &Row| row.series.is_some() || Some(row.time) < heading.previous_end;
-    let before: Vec<_> =
-        rows.rows.iter().zip(&keys).map(|(row, key)| past.rows.get(key).copied().filter(|_| may_be_old(row))).collect();
+    let threads = Threads::for_rows(rows.rows.len());
+    let select = || timings.measure(Stage::Fits, || method.selector.select(&rows.patterns.matrix));
+    let look_back = || {
+        let keys: Vec<_> = rows.rows.iter().map(|row| RowKey::of(&row.id)).collect();
+        // An id that comes again after the previous window is another event, unless it names a series.
+        let may_be_old = |row: &Row| row.series.is_some() || Some(row.time) < heading.previous_end;
+        let before: Vec<_> = rows
+            .rows
+            .iter()
+            .zip(&keys)
+            .map(|(row, key)| past.rows.get(key).copied().filter(|_| may_be_old(row)))
+            .collect();
+        (keys, before, rows.patterns.supports())
+    };
+    let (selection, (keys, before, supports)) = threads.both(select, look_back);
     let mut previous_labels = vec![None; rows.patterns.count()];
     for (row, before) in rows.rows.iter().zip(&before) {
         if let (Ok(pattern), Some(Some(label))) = (row.pattern, before) {
@@ -47,20 +56,21 @@ pub(super) fn analyse<K: Kind>(
         labels.iter().flatten().for_each(|label| sizes[label.index()] += 1);
         let moves = before.iter().zip(&labels).filter_map(|(&before, &to)| Some(Move { from: before?, to }));
         let identities = track::identify(past, &clustering.signatures, &sizes, moves, next_cluster);
-        let supports = rows.patterns.supports();
+
         let found =
             Findings { heading, rows, selection: &selection, clustering: &clustering, identities, before, supports };
 
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
-        let (clusters, members) = (|| found.cluster_rows(kind), || members::blocks(&found));
-        let (clusters, members) =
-            if keys.len() < ROWS_WORTH_THREADS { (clusters(), members()) } else { rayon::join(clusters, members) };
+        let has_a_next = heading.settings.shape != Shape::All;
+        let remember = || has_a_next.then(|| keys.into_iter().zip(labels).collect());
+        let tables = || threads.both(|| found.cluster_rows(kind), || members::blocks(&found));
+        let ((clusters, members), remembered) = threads.both(tables, remember);
         snapshot.clusters.extend(clusters);
         members.into_iter().for_each(|block| append(&mut snapshot.members, block));
-        if heading.settings.shape != Shape::All {
+        if let Some(rows) = remembered {
             let ids = found.identities.iter().map(|identity| identity.id).collect();
-            *past = Past { ids, signatures: clustering.signatures, rows: keys.into_iter().zip(labels).collect() };
+            *past = Past { ids, signatures: clustering.signatures, rows };
         }
     });
 }

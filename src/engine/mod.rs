@@ -21,7 +21,7 @@ pub use saving::{pack, unpack};
 use crate::error::{Error, Result};
 use crate::kinds::{Admission, Event, Kind};
 use crate::model::{ClusterId, KindName, Outcome, Span, Stage, StreamId, Text, Time, Timings};
-use crate::runtime::discard;
+use crate::runtime::{Threads, discard};
 use crate::tables::Snapshot;
 use crate::track::Past;
 use crate::window::{Arrival, ClosedBy, Grid, Held, Pane, Panes, Shape, Watermark, Window, WindowIx};
@@ -254,33 +254,32 @@ impl<K: Kind> Engine<K> {
             let rows = timings.measure(Stage::Rows, || self.kind.rows(index, &mut memory.carry, panes, window))?;
             let unseen = panes.since(memory.unseen_from).filter(|(pane, _)| pane.first < window.index);
             let delayed = unseen.map(|(_, events)| events.len()).sum();
-            // The rows stand by themselves, so what leaves can make room for the clustering.
-            while let Some((pane, events)) = panes.take_expired(window.index) {
-                let count = events.len();
-                self.kind.expire(index, &mut memory.carry, pane, &events);
-                self.held -= count;
-                discard(events, count);
-            }
             let count = rows.rows.len();
-            if count > 0 {
-                let heading = findings::Heading {
-                    settings: &self.settings,
-                    window,
-                    group: key,
-                    partial,
-                    cause,
-                    delayed,
-                    previous_end: memory.last_end,
-                };
-                analysis::analyse(
-                    &*self.kind,
-                    &rows,
-                    &heading,
-                    &mut memory.past,
-                    &mut self.progress.next_cluster,
-                    &mut snapshot,
-                );
-            }
+            let heading = findings::Heading {
+                settings: &self.settings,
+                window,
+                group: key,
+                partial,
+                cause,
+                delayed,
+                previous_end: memory.last_end,
+            };
+            let (kind, next_cluster) = (&*self.kind, &mut self.progress.next_cluster);
+            // The rows stand by themselves, so what leaves can make room for the clustering.
+            let expire = || {
+                while let Some((pane, events)) = panes.take_expired(window.index) {
+                    let count = events.len();
+                    kind.expire(index, &mut memory.carry, pane, &events);
+                    self.held -= count;
+                    discard(events, count);
+                }
+            };
+            let analyse = || {
+                if count > 0 {
+                    analysis::analyse(kind, &rows, &heading, &mut memory.past, next_cluster, &mut snapshot)
+                }
+            };
+            Threads::for_rows(count).both(expire, analyse);
             memory.last_end = Some(window.end);
             memory.unseen_from = self.progress.next_arrival;
             discard(rows, count);

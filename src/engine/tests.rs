@@ -100,7 +100,7 @@ proptest! {
         fastrand::Rng::with_seed(seed).shuffle(&mut shuffled);
         let snapshots = feed(&posts, &[], false).0;
         for snapshot in &snapshots {
-            let members: Vec<MemberRow> = from_parquet(blocks_to_parquet(&snapshot.members)).unwrap();
+            let members: Vec<MemberRow> = from_parquet(blocks_to_parquet(&snapshot.members, crate::runtime::Threads::One)).unwrap();
             let ids: std::collections::BTreeSet<_> = members.iter().map(|row| (&row.group_key, &row.id)).collect();
             prop_assert_eq!(ids.len() as i64, snapshot.windows.iter().map(|row| row.row_count).sum::<i64>());
             prop_assert_eq!(ids.len(), members.len());

@@ -12,7 +12,7 @@ use crate::model::{Stage, StreamId, Tally, Time};
 use crate::sink::ClusterSink;
 use crate::source::kafka::Shard;
 use crate::tables::{FileName, RejectRow, Snapshot, Table, TableName, empty_parquet, from_parquet};
-use crate::window::{Clocks, Shape};
+use crate::window::{Clocks, ClosedBy, Shape};
 
 /// A larger segment is not rewritten, and goes whole once its events have expired.
 const MOST_EVENTS_MERGED: usize = 100_000;
@@ -91,13 +91,17 @@ impl<'a> Keeper<'a> {
 
     pub fn stage_window(&mut self, snapshot: Snapshot) -> Result<()> {
         let end = snapshot.windows[0].window_end;
+        let another_follows = !self.context.is_live() && snapshot.windows[0].closed_by != ClosedBy::End;
         self.staged_windows.push(end);
         self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);
         let name = FileName::of_window(end, &self.context.config.timezone, self.id);
         let (shelf, timings) = (self.chain.shelf(), self.context.stats.timings.clone());
         self.submit(move || {
             timings.measure(Stage::Write, || {
-                Ok(Delivery { files: stager::stage_window(&shelf, &name, snapshot)?, window: Some(end) })
+                Ok(Delivery {
+                    files: stager::stage_window(&shelf, &name, snapshot, another_follows)?,
+                    window: Some(end),
+                })
             })
         })
     }

@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use crate::checkpoint::{Delivery, Shelf, StagedFile};
 use crate::error::Result;
-use crate::runtime::joined;
-use crate::tables::{Block, FileName, ROWS_WORTH_THREADS, Snapshot, Table, TableName, blocks_to_parquet, to_parquet};
+use crate::runtime::{Threads, joined};
+use crate::tables::{Block, FileName, Snapshot, Table, TableName, blocks_to_parquet, to_parquet};
 
 type Worker = JoinHandle<Result<Vec<Delivery>>>;
 type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
@@ -48,13 +48,18 @@ pub fn stage_table<T: Table>(shelf: &Shelf, name: &FileName, rows: &[T]) -> Resu
 }
 
 /// `windows` comes last, because it marks the window complete.
-pub fn stage_window(shelf: &Shelf, name: &FileName, snapshot: Snapshot) -> Result<Vec<StagedFile>> {
-    let members = || blocks_to_parquet(&snapshot.members);
+pub fn stage_window(
+    shelf: &Shelf,
+    name: &FileName,
+    snapshot: Snapshot,
+    another_follows: bool,
+) -> Result<Vec<StagedFile>> {
+    let rows = snapshot.members.iter().map(Block::rows).sum();
+    // While the next window is clustered, one thread fills the gaps that it leaves, and more would hold it up.
+    let threads = if another_follows { Threads::One } else { Threads::for_rows(rows) };
+    let members = || blocks_to_parquet(&snapshot.members, threads);
     let others = || [to_parquet(&snapshot.clusters), to_parquet(&snapshot.features), to_parquet(&snapshot.windows)];
-    let rows = snapshot.members.iter().map(Block::rows).sum::<usize>();
-    let (members, [clusters, features, windows]) =
-        if rows < ROWS_WORTH_THREADS { (members(), others()) } else { rayon::join(members, others) };
-
+    let (members, [clusters, features, windows]) = threads.both(members, others);
     let files = [
         (TableName::Clusters, clusters),
         (TableName::Members, members),

@@ -15,15 +15,15 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
-use rayon::prelude::*;
 
 use super::{BLOCK_ROWS, Block, Table, TableName};
+use crate::runtime::Threads;
 
 /// Goes up when a reader of the previous version would misread a table. New columns do not count.
 pub const FORMAT_VERSION: u32 = 1;
 const FORMAT_KEY: &str = "fitstream.format";
 const ROWS_IN_A_GROUP: usize = 4 * BLOCK_ROWS;
-pub const ROWS_WORTH_THREADS: usize = 10_000;
+
 /// Below the first, and in these columns, a dictionary costs more than it saves.
 const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
 const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total_kwh", "base_kwh", "expected_kwh"];
@@ -41,11 +41,11 @@ fn batch<T: Table>(rows: &[T]) -> RecordBatch {
 
 pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
     let blocks: Vec<_> = rows.chunks(BLOCK_ROWS).map(|rows| Block::<T>::new(batch(rows).columns().to_vec())).collect();
-    blocks_to_parquet(&blocks)
+    blocks_to_parquet(&blocks, Threads::One)
 }
 
-/// A long table is encoded on all threads. Its row groups follow from the blocks, so the threads do not show.
-pub fn blocks_to_parquet<T: Table>(blocks: &[Block<T>]) -> Bytes {
+/// The row groups follow from the blocks, so the threads do not show in the bytes.
+pub fn blocks_to_parquet<T: Table>(blocks: &[Block<T>], threads: Threads) -> Bytes {
     let (schema, rows) = (schema(T::NAME), blocks.iter().map(Block::rows).sum());
     let (mut file, factory) = start_parquet(T::NAME, rows);
     let leaves = file.schema_descr();
@@ -62,11 +62,9 @@ pub fn blocks_to_parquet<T: Table>(blocks: &[Block<T>]) -> Bytes {
         for (writer, &field) in factory.create_column_writers(at).expect(IN_MEMORY).into_iter().zip(&field_of_leaf) {
             writers[field].push(writer);
         }
-        let together = if rows < ROWS_WORTH_THREADS { writers.len() } else { 1 };
-        let fields = writers.into_par_iter().with_min_len(together).with_max_len(together).enumerate();
-        fields.map(|(field, writers)| encode_field(group, field, writers)).collect()
+        threads.map(writers, |(field, writers)| encode_field(group, field, writers))
     };
-    let groups: Vec<_> = row_groups(blocks).into_par_iter().enumerate().map(encode_group).collect();
+    let groups = threads.map(row_groups(blocks), encode_group);
     for fields in groups {
         let mut group = file.next_row_group().expect(IN_MEMORY);
         fields.into_iter().flatten().for_each(|chunk| chunk.append_to_row_group(&mut group).expect(IN_MEMORY));

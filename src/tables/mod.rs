@@ -8,7 +8,7 @@ mod published;
 mod rows;
 
 pub use cell::List;
-pub use codec::{ROWS_WORTH_THREADS, blocks_to_parquet, empty_parquet, from_parquet, to_arrow_stream, to_parquet};
+pub use codec::{blocks_to_parquet, empty_parquet, from_parquet, to_arrow_stream, to_parquet};
 pub use column::{BLOCK_ROWS, Block, Column, append};
 pub use paths::FileName;
 pub use published::{Published, WindowFiles};
