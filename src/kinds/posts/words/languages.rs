@@ -1,4 +1,4 @@
-//! Stop words and stemmers, and telling a post's language from its stop words.
+//! The languages, with their stop words and stemmers.
 
 use std::sync::LazyLock;
 
@@ -19,7 +19,7 @@ const FALSE_FRIENDS: &str = "\
     sui ta tab tag ten tend till ton tot um van var vi via vil vos want war wat wil wo ya yo zig";
 
 /// In the order that breaks ties. The first few are common enough for one stop word to tell them.
-const LANGUAGES: &[(&str, Option<Algorithm>)] = &[
+pub const LANGUAGES: &[(&str, Option<Algorithm>)] = &[
     ("en", Some(Algorithm::English)),
     ("es", Some(Algorithm::Spanish)),
     ("pt", Some(Algorithm::Portuguese)),
@@ -56,7 +56,7 @@ const COMMON: LanguageSet = LanguageSet((1 << 6) - 1);
 
 /// A bit for each of [`LANGUAGES`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct LanguageSet(u32);
+pub struct LanguageSet(pub u32);
 
 impl LanguageSet {
     pub const NONE: Self = Self(0);
@@ -66,7 +66,7 @@ impl LanguageSet {
         self.0 & other.0 != 0
     }
 
-    fn members(mut self) -> impl Iterator<Item = usize> {
+    pub fn members(mut self) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || {
             let at = (self.0 != 0).then(|| self.0.trailing_zeros() as usize)?;
             self.0 &= self.0 - 1;
@@ -104,7 +104,7 @@ pub fn prepare() {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Language(u8);
+pub struct Language(pub u8);
 
 impl Language {
     pub const ENGLISH: Self = Self(0);
@@ -120,7 +120,7 @@ impl Language {
         LANGUAGES.iter().position(|(known, _)| known.eq_ignore_ascii_case(code)).map(|at| Self(at as u8))
     }
 
-    fn bit(self) -> u32 {
+    pub fn bit(self) -> u32 {
         1 << self.0
     }
 
@@ -139,9 +139,9 @@ impl Language {
 pub struct StopWord {
     pub stops_in: LanguageSet,
     /// The languages that it is evidence for.
-    tells: LanguageSet,
+    pub tells: LanguageSet,
     /// If there are any, all but those for which it is enough by itself.
-    doubts: LanguageSet,
+    pub doubts: LanguageSet,
 }
 
 impl StopWord {
@@ -157,71 +157,5 @@ impl StopWord {
 
     pub fn is_any(word: &str) -> bool {
         Self::of(Fingerprint::of(word)).stops_in != LanguageSet::NONE
-    }
-}
-
-/// What a post is taken to be written in.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Verdict {
-    pub language: Language,
-    /// English, which is mixed into everything, and any language that is as likely as the chosen one.
-    pub stop_lists: LanguageSet,
-}
-
-impl Verdict {
-    pub fn of(declared: Option<Language>, words: impl Iterator<Item = StopWord> + Clone) -> Self {
-        let leaders = unanimous(declared, words.clone()).unwrap_or_else(|| by_votes(declared, words));
-        Self {
-            language: leaders.members().next().map_or(Language::ENGLISH, |at| Language(at as u8)),
-            stop_lists: LanguageSet(leaders.0 | declared.map_or(0, Language::bit) | Language::ENGLISH.bit()),
-        }
-    }
-}
-
-/// The languages that all evidence settles on. Most posts have one, and then nothing need be counted.
-fn unanimous(declared: Option<Language>, words: impl Iterator<Item = StopWord>) -> Option<LanguageSet> {
-    match words.fold(declared.map_or(u32::MAX, Language::bit), |all, word| all & !word.doubts.0) {
-        0 => None,
-        u32::MAX => Some(LanguageSet::NONE),
-        all => Some(LanguageSet(all)),
-    }
-}
-
-/// The languages with the most votes, if those are enough.
-fn by_votes(declared: Option<Language>, words: impl Iterator<Item = StopWord>) -> LanguageSet {
-    const ENOUGH: u32 = 2;
-    let (mut votes, mut voted) = ([0; LANGUAGES.len()], LanguageSet::NONE);
-    // Many apps declare the language of their menus, so the words may overrule it.
-    if let Some(language) = declared {
-        (votes[usize::from(language.0)], voted.0) = (2 * ENOUGH + 1, language.bit());
-    }
-    for word in words {
-        voted.0 |= word.tells.0;
-        word.tells.members().for_each(|at| votes[at] += if word.doubts.0 >> at & 1 == 0 { ENOUGH } else { 1 });
-    }
-    let most = voted.members().map(|at| votes[at]).max().unwrap_or(0).max(ENOUGH);
-    LanguageSet(voted.members().filter(|&at| votes[at] == most).fold(0, |leaders, at| leaders | 1 << at))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_unanimous_post_gets_what_a_count_would_give() {
-        let words = ["the", "de", "la", "und", "yang", "ang", "не", "ferry", "in", "a", "war"]
-            .map(Fingerprint::of)
-            .map(StopWord::of);
-        let mut unanimous_posts = 0;
-        for declared in [None, Language::of_code("es"), Language::of_code("id")] {
-            for subset in 0..1u32 << words.len() {
-                let post = || LanguageSet(subset).members().map(|at| words[at]);
-                if let Some(leaders) = unanimous(declared, post()) {
-                    assert_eq!(leaders, by_votes(declared, post()));
-                    unanimous_posts += 1;
-                }
-            }
-        }
-        assert!(unanimous_posts > 100);
     }
 }

@@ -7,9 +7,10 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::languages::{Language, LanguageSet, StopWord, Verdict};
+use super::languages::{Language, LanguageSet, StopWord};
 use super::scan::Word;
 use super::unspaced::stands_alone;
+use super::verdict::Verdict;
 use crate::matrix::{Fingerprint, Terms};
 
 /// Keeps a thread's lexicon under 20 MB.

@@ -8,6 +8,7 @@ mod mecab;
 mod scan;
 mod tokens;
 mod unspaced;
+mod verdict;
 
 use std::path::PathBuf;
 
