@@ -38,7 +38,7 @@ impl<'a> Definer<'a> {
             columns.extend_from_slice(line);
         }
         // Each column is kept where it first comes, with no branch that a processor would have to guess.
-        let (mut supports, mut distinct) = (vec![0; columns.len() + 1], 0);
+        let (mut supports, mut distinct) = (vec![0; columns.len()], 0);
         for at in 0..columns.len() {
             let column = columns[at];
             (columns[distinct], supports[distinct]) = (column, std::mem::take(&mut self.counts[column.index()]));

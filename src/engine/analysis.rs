@@ -56,7 +56,6 @@ pub(super) fn analyse<K: Kind>(
         labels.iter().flatten().for_each(|label| sizes[label.index()] += 1);
         let moves = before.iter().zip(&labels).filter_map(|(&before, &to)| Some(Move { from: before?, to }));
         let identities = track::identify(past, &clustering.signatures, &sizes, moves, next_cluster);
-
         let found =
             Findings { heading, rows, selection: &selection, clustering: &clustering, identities, before, supports };
 

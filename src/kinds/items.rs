@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::rows::set_patterns;
 use super::{Admission, Description, EventBody, Gathered, Row, Rows};
 use crate::matrix::{Fingerprint, Ix, Patterns, RowIx, SlidingMatrix, Terms};
 use crate::model::{Kept, Reason, Span, Text};
@@ -178,7 +179,7 @@ impl ItemIndex {
             series: None,
         };
         let ((patterns, pattern_of), mut rows) = rayon::join(patterns, || standing.iter().map(row).collect::<Vec<_>>());
-        rows.iter_mut().flat_map(|row| &mut row.pattern).zip(pattern_of).for_each(|(slot, pattern)| *slot = pattern);
+        set_patterns(&mut rows, pattern_of);
         Rows { rows, patterns, steps: Vec::new() }
     }
 }

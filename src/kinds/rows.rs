@@ -27,6 +27,11 @@ pub struct Row {
     pub series: Option<Box<SeriesFacts>>,
 }
 
+/// Gives the rows that are to be clustered their patterns, in order. Until then any pattern marks such a row.
+pub fn set_patterns(rows: &mut [Row], patterns: Vec<RowIx>) {
+    rows.iter_mut().flat_map(|row| &mut row.pattern).zip(patterns).for_each(|(slot, pattern)| *slot = pattern);
+}
+
 /// The columns of `members` that only meter-days and tickers have.
 #[derive(Clone, Debug, Default)]
 pub struct SeriesFacts {

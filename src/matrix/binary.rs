@@ -91,11 +91,7 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
     pub fn transpose(&self) -> Lines<Cell, Line> {
         let mut counts = vec![0u32; self.width];
         self.ones.iter().for_each(|cell| counts[cell.index()] += 1);
-        // Each line's end moves up from its start as it is filled.
-        let (mut starts, mut total) = (vec![0; self.width + 1], 0);
-        for (end, count) in starts[1..].iter_mut().zip(counts) {
-            (*end, total) = (total, total + count as usize);
-        }
+        let (mut starts, total) = starts_to_fill(counts);
         let (mut ones, ends) = (vec![Line::default(); total], &mut starts[1..]);
         for (line, place) in self.starts.windows(2).enumerate() {
             for at in place[0]..place[1] {
@@ -137,6 +133,17 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
         }
         selected
     }
+}
+
+/// The starts of empty lines with room for these counts, and the room in all.
+///
+/// `starts[line + 1]` is where the line's next entry goes. Moved up with each, it ends as the next line's start.
+pub fn starts_to_fill(counts: Vec<u32>) -> (Vec<usize>, usize) {
+    let (mut starts, mut total) = (vec![0; counts.len() + 1], 0);
+    for (end, count) in starts[1..].iter_mut().zip(counts) {
+        (*end, total) = (total, total + count as usize);
+    }
+    (starts, total)
 }
 
 /// A post's few words are sorted by counting, for each, those that go before it, which takes no branch.

@@ -10,7 +10,7 @@ mod terms;
 mod vectors;
 mod vocabulary;
 
-pub use binary::{BinaryMatrix, Lines};
+pub use binary::{BinaryMatrix, Lines, starts_to_fill};
 pub use fingerprint::{CHUNK, Fingerprint};
 pub use index::{ColumnIx, Ix, RowIx};
 pub use patterns::*;

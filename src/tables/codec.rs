@@ -74,14 +74,15 @@ pub fn blocks_to_parquet<T: Table>(blocks: &[Block<T>], threads: Threads) -> Byt
 }
 
 fn row_groups<T>(blocks: &[Block<T>]) -> Vec<&[Block<T>]> {
-    let mut rows = 0;
-    let ends_group = |block: &Block<T>| {
-        rows = if rows + block.rows() < ROWS_IN_A_GROUP { rows + block.rows() } else { 0 };
-        rows == 0
-    };
-    let ends = blocks.iter().map(ends_group).enumerate().filter(|&(at, ends)| ends || at + 1 == blocks.len());
-    let mut start = 0;
-    ends.map(|(last, _)| &blocks[std::mem::replace(&mut start, last + 1)..=last]).collect()
+    let (mut groups, mut first, mut rows) = (Vec::new(), 0, 0);
+    for (at, block) in blocks.iter().enumerate() {
+        rows += block.rows();
+        if rows >= ROWS_IN_A_GROUP || at + 1 == blocks.len() {
+            groups.push(&blocks[first..=at]);
+            (first, rows) = (at + 1, 0);
+        }
+    }
+    groups
 }
 
 pub fn empty_parquet(table: TableName) -> Bytes {

@@ -128,7 +128,6 @@ impl Model {
         let mut race = Race::default();
         for &groups in met[..count.next_multiple_of(LANES)].as_chunks::<LANES>().0 {
             // A group's evidence is taken where it is first met, and elsewhere it does not run.
-
             let evidence = f32x4::from_array(groups.map(|group| std::mem::take(&mut sums[group as usize])));
             let priors = f32x4::from_array(groups.map(|group| logs[group as usize].0));
             let all_words = f32x4::from_array(groups.map(|group| logs[group as usize].1));
@@ -179,7 +178,6 @@ pub fn reassign(space: &Space, rows_with: RowsWith, standings: &mut [Standing], 
         let mut met = Vec::new();
         let choose = |at: usize| {
             let words = |ahead: usize| open.get(at + ahead).map_or(&[][..], |&row| space.row(row));
-
             words(3).iter().for_each(|&(word, _)| model.evidence.prefetch_start(word as usize));
             words(1).iter().for_each(|&(word, _)| model.evidence.prefetch(word as usize));
             let row = open[at] as usize;

@@ -14,7 +14,6 @@ pub fn find(mut graph: Links, resolution: f32) -> Groups {
     let total: f64 = degrees.iter().copied().map(f64::from).sum();
     let cost = (f64::from(resolution) / total.max(f64::MIN_POSITIVE)).min(f32::MAX.into()) as f32;
     let mut found = Groups { of_row: (0..graph.nodes() as u32).map(Some).collect(), count: graph.nodes() };
-
     loop {
         let joined = move_nodes(&graph, &degrees, cost);
         let of_row = found.regroup(|node| Some(joined[node as usize]));

@@ -1,7 +1,7 @@
 //! Rows as unit vectors of idf-weighted words, and groups of them.
 
 use super::sparse::{Entry, Sparse};
-use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};
+use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx, starts_to_fill};
 
 /// Words that nearly all rows have still count a little, or a topic would vanish once it fills its window.
 const LEAST_IDF: f64 = 0.3;
@@ -19,9 +19,10 @@ impl Groups {
     pub fn members(&self) -> Members {
         // Rows without a group go last, which spares both passes a branch.
         let places = self.of_row.iter().map(|group| group.map_or(self.count, |group| group as usize));
-        let (mut starts, mut rows) = (vec![0; self.count + 3], vec![0; self.of_row.len()]);
-        places.clone().for_each(|place| starts[place + 2] += 1);
-        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let mut counts = vec![0; self.count + 1];
+        places.clone().for_each(|place| counts[place] += 1);
+        let (mut starts, total) = starts_to_fill(counts);
+        let mut rows = vec![0; total];
         for (row, place) in (0..).zip(places) {
             rows[starts[place + 1]] = row;
             starts[place + 1] += 1;

@@ -4,6 +4,7 @@ use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
 use super::sums::{Spare, Sums, in_parts, part_length};
+use crate::matrix::starts_to_fill;
 
 /// A position and its weight.
 pub type Entry = (u32, f32);
@@ -138,11 +139,7 @@ impl Sparse {
 
     /// The transpose of `lines`, given how many entries they have at each position.
     pub fn of_columns<'a>(lines: impl Iterator<Item = &'a [Entry]> + Clone, counts: Vec<u32>) -> Self {
-        // Each line's end moves up from its start as it is filled.
-        let (mut starts, mut total) = (vec![0; counts.len() + 1], 0);
-        for (end, count) in starts[1..].iter_mut().zip(counts) {
-            (*end, total) = (total, total + count as usize);
-        }
+        let (mut starts, total) = starts_to_fill(counts);
         let mut entries = vec![(0, 0.0); total];
         let mut later = lines.clone().skip(AHEAD / 2).take(if total > ENTRIES_IN_THE_CACHE { usize::MAX } else { 0 });
         for (line, cells) in (0..).zip(lines) {

@@ -31,6 +31,7 @@ use self::levels::Histogram;
 use self::params::Baseline;
 use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
+use super::rows::set_patterns;
 use super::series::{Faults, Normalisation, Reading, Readings, Representation, SeriesSettings, Steps};
 use super::{Admission, Common, Description, Events, Gathered, Kind, Method, Row, Rows};
 use crate::cluster::points::Scope;
@@ -130,7 +131,7 @@ impl Meters {
         }
         let vectors = self.steps.as_ref().map(|steps| steps.vectors(clustered().filter_map(|it| it.levels.as_deref())));
         let (patterns, pattern_of) = Patterns::of_rows(matrix, self.slots.features(), self.collapse);
-        rows.iter_mut().flat_map(|row| &mut row.pattern).zip(pattern_of).for_each(|(pattern, own)| *pattern = own);
+        set_patterns(rows, pattern_of);
         Patterns { vectors, ..patterns }
     }
 
