@@ -3,11 +3,13 @@
 import os
 import shutil
 import subprocess
+import uuid
 from pathlib import Path
 
 import duckdb
 import pytest
-from servers import Minio, Tansu
+from brokers import Kafka
+from servers import Minio
 
 
 def required_path(variable):
@@ -56,10 +58,21 @@ def program(name):
     return shutil.which(name) or pytest.fail(f"{name} must be on PATH")
 
 
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A broker that tests share. One that kills or reconfigures its broker starts its own."""
+    required_path("FITSTREAM_KAFKA")
+    quick = {"log.retention.check.interval.ms": 500, "log.initial.task.delay.ms": 0, "log.cleaner.backoff.ms": 200}
+    quick |= {"group.consumer.min.session.timeout.ms": 6000, "group.consumer.session.timeout.ms": 6000}
+    quick |= {"group.consumer.min.heartbeat.interval.ms": 1000, "group.consumer.heartbeat.interval.ms": 1000}
+    with Kafka(tmp_path_factory.mktemp("kafka"), settings=quick) as cluster:
+        yield cluster
+
+
 @pytest.fixture
-def tansu(tmp_path):
-    with Tansu(program("tansu"), tmp_path) as server:
-        yield server
+def topic():
+    """A name that no other test has."""
+    return f"posts-{uuid.uuid4().hex[:8]}"
 
 
 @pytest.fixture

@@ -7,13 +7,16 @@ import subprocess
 import time
 
 import pyarrow.fs
-from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def settings(**values):
+    """Arguments of the command, with `__` for the dots of a setting's name."""
+    return [part for key, value in values.items() for part in ("--set", f"{key.replace('__', '.')}={value}")]
 
 
 def wait_until(what, done, seconds=120, pause=0.05):
@@ -60,43 +63,16 @@ class Process:
 class Server(Process):
     def start(self):
         super().start()
-        wait_until(self.log, self.listens)
+        try:
+            wait_until(self.log, self.listens)
+        except AssertionError:
+            self.__exit__()
+            raise
 
     def listens(self):
         assert self.child.poll() is None, self.log()
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-
-class Tansu(Server):
-    def __init__(self, program, folder, advertised_port=None):
-        self.port = free_port()
-        self.address = f"127.0.0.1:{self.port}"
-        self.client = {"bootstrap.servers": self.address, "log_level": 0}
-        listeners = ["--listener-url", f"tcp://{self.address}"]
-        listeners += ["--advertised-listener-url", f"tcp://127.0.0.1:{advertised_port or self.port}"]
-        storage = ["--storage-engine", "sqlite://tansu.db", "--silent"]
-        super().__init__([program, "broker", *listeners, *storage], folder, "tansu")
-
-    def create(self, topic, partitions):
-        admin = AdminClient(self.client)
-        admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(30)
-
-    def send(self, topic, messages):
-        """Takes pairs of a partition and a value, and returns once the broker has them all."""
-        producer, failures = Producer(self.client), []
-        for partition, value in messages:
-            producer.produce(topic, value, partition=partition, on_delivery=lambda error, _: failures.append(error))
-        assert producer.flush(120) == 0 and not any(failures)
-
-    def messages(self, topic):
-        consumer = Consumer({**self.client, "group.id": "test", "enable.auto.commit": False})
-        count = consumer.get_watermark_offsets(TopicPartition(topic, 0), 30)[1]
-        consumer.assign([TopicPartition(topic, 0, 0)])
-        messages = consumer.consume(count, 60) if count else []
-        consumer.close()
-        assert len(messages) == count and not any(message.error() for message in messages)
-        return messages
 
 
 class Minio(Server):

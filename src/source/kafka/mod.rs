@@ -1,6 +1,5 @@
 //! Reading a Kafka topic. The checkpoint says where; Kafka's consumer group only says who.
 
-mod avro;
 mod client;
 mod cursor;
 mod election;
@@ -14,8 +13,9 @@ mod watch;
 pub use client::Cluster;
 pub use cursor::{Gap, KafkaMark, Marks};
 pub use election::{Election, OffsetBook};
-pub use params::{OnGap, Properties, RegistrySettings, Shard, Start, checked_topic};
+pub use params::{OnGap, Properties, Shard, Start, checked_topic};
 pub use reader::Reader;
+pub use registry::RegistrySettings;
 pub use signal::Signal;
 pub use topic::Topic;
 pub use watch::Watch;

@@ -74,15 +74,6 @@ impl<'de> Deserialize<'de> for Properties {
     }
 }
 
-/// A Confluent-style schema registry, for Avro messages.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RegistrySettings {
-    pub url: Option<Secret>,
-    pub username: Option<Secret>,
-    pub password: Option<Secret>,
-}
-
 impl SourceSettings {
     /// How long a command that is meant to end waits out an outage.
     pub fn timeout(&self) -> std::time::Duration {

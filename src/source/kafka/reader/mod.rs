@@ -183,7 +183,7 @@ impl Reader {
         }
     }
 
-    fn take(&mut self, message: &impl Message, send: Recipient) -> Result<()> {
+    fn take(&mut self, message: &rdkafka::message::BorrowedMessage, send: Recipient) -> Result<()> {
         let (partition, offset, payload) = (PartitionId(message.partition()), message.offset(), message.payload());
         let Some(cursor) = self.cursors.get_mut(&partition).filter(|cursor| offset >= cursor.fetched) else {
             return Ok(());
@@ -204,7 +204,7 @@ impl Reader {
             return self.restart(send);
         }
         let time = message.timestamp().to_millis().map(|millis| Time::from_micros(millis.saturating_mul(1000)));
-        cursor.batch.push(offset, time, raw, self.registry.content(payload)?);
+        cursor.batch.push(offset, time, raw, self.registry.content(message)?);
         cursor.mark = KafkaMark::after(offset, raw);
         if cursor.batch.is_full() { send(cursor.take_batch()) } else { Ok(()) }
     }

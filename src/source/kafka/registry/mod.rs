@@ -1,20 +1,33 @@
 //! Telling what a message holds. One that starts with a zero byte names its schema in a registry.
 
+mod avro;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rdkafka::Message;
+use rdkafka::message::BorrowedMessage;
 use reqwest::blocking::Client;
 use reqwest::{StatusCode, Url};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::RegistrySettings;
-use super::avro::AvroSchema;
+use self::avro::AvroSchema;
+use super::params::Secret;
 use crate::error::{Error, Result};
 use crate::runtime::{Fault, Patience};
 use crate::source::{Content, MAX_RECORD_BYTES};
 
 const MOST_SCHEMAS_KEPT: usize = 1000;
 const MOST_REFERENCES: usize = 100;
+
+/// A Confluent-style schema registry, for Avro messages.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RegistrySettings {
+    pub url: Option<Secret>,
+    pub username: Option<Secret>,
+    pub password: Option<Secret>,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,8 +85,8 @@ impl Registry {
     }
 
     /// A bad message comes back refused. An error means that the registry failed, and says nothing of the message.
-    pub fn content(&mut self, payload: Option<&[u8]>) -> Result<Content> {
-        let converted = match (payload, &self.server) {
+    pub fn content(&mut self, message: &BorrowedMessage) -> Result<Content> {
+        let converted = match (message.payload(), &self.server) {
             (None, _) => return Ok(Content::Tombstone),
             (Some(bytes), _) if bytes.len() > MAX_RECORD_BYTES => return Ok(Content::too_large()),
             (Some([0, _, _, _, _, ..]), None) => Err("it looks like Avro; set source.registry.url".to_owned()),
