@@ -9,7 +9,7 @@ use super::Delivery;
 use crate::engine::Progress;
 use crate::model::Time;
 use crate::source::FileMark;
-use crate::source::kafka::Marks;
+use crate::source::kafka::{Marks, TopicNames};
 use crate::tables::TableName;
 use crate::window::{Arrival, Clocks, Shape};
 
@@ -45,7 +45,7 @@ pub struct State {
 /// How much of each input has been read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Positions {
-    pub topic: Option<String>,
+    pub topic: TopicNames,
     /// The partition count that a sharded topic must keep.
     pub shards: Option<usize>,
     pub partitions: Marks,

@@ -49,7 +49,7 @@ impl KindJob for Check<'_> {
     fn run<K: Kind>(self, kind: K) -> Result<()> {
         let (config, source) = (self.config, &self.config.source);
         let shape = config.window.shape(K::WINDOW)?;
-        let names_kafka = source.brokers.is_some() || source.topic.is_some();
+        let names_kafka = source.brokers.is_some() || !source.topic.is_empty();
         if source.input.is_empty() && (names_kafka || self.connect) {
             let (cluster, topic) = source.origin()?;
             // What the client lacks, such as a login, may yet come from the run's environment.

@@ -66,7 +66,7 @@ impl Args {
             value.map_or(Ok(()), |value| layers.insert(&format!("source.{name}"), value.into()))?;
         }
         let config = layers.build()?;
-        if config.source.brokers.is_none() || config.source.topic.is_none() {
+        if config.source.brokers.is_none() || config.source.topic.is_empty() {
             return Err(Error::Usage("give --brokers and --topic, or a --config that has them".to_owned()));
         }
         let (cluster, topic) = config.source.origin()?;

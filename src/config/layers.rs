@@ -158,7 +158,7 @@ mod tests {
     fn an_override_is_read_as_its_setting_needs_it() {
         let assignments = ["source.topic=2024", "output.keep=text, user.id", "source.filter.user.lang=en,de"];
         let config = build("source.topic = 'old'", &assignments).unwrap();
-        assert_eq!(config.source.topic.unwrap(), "2024");
+        assert_eq!(config.source.topic.to_string(), "2024");
         assert_eq!(config.output.keep, ["text", "user.id"]);
         assert_eq!(config.source.filter["user.lang"], ["en", "de"]);
     }

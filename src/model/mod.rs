@@ -49,9 +49,28 @@ impl std::fmt::Display for ClusterId {
     }
 }
 
-/// A Kafka partition, or an input file by its place among a run's inputs.
+/// A Kafka partition, or an input file by its place among a run's inputs. The high half is the topic's slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct PartitionId(pub i32);
+pub struct PartitionId(pub i64);
+
+/// A topic's place among all that a stream has ever read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TopicSlot(pub u32);
+
+impl PartitionId {
+    pub fn new(topic: TopicSlot, number: i32) -> Self {
+        Self(i64::from(topic.0) << 32 | i64::from(number.cast_unsigned()))
+    }
+
+    pub fn topic(self) -> TopicSlot {
+        TopicSlot((self.0 >> 32) as u32)
+    }
+
+    /// As Kafka counts it, within its topic.
+    pub fn number(self) -> i32 {
+        self.0 as i32
+    }
+}
 
 /// One chain of windows and checkpoints. A sharded topic has one for each partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -57,7 +57,7 @@ impl Drop for Owned<'_> {
         figures.streams.remove(&self.1);
         // What another process reads now must not show here with a stale lag.
         let works_on = !figures.streams.is_empty();
-        figures.partitions.retain(|partition, _| works_on && partition.0 != self.1.0);
+        figures.partitions.retain(|partition, _| works_on && partition.number() != self.1.0);
         figures.broker_is_away &= works_on;
     }
 }

@@ -20,7 +20,7 @@ const WAIT_FOR_A_SIGNAL: Duration = Duration::from_millis(50);
 fn reader<K: Kind>(stream: &Stream<K>, patience: Patience) -> Result<Reader> {
     let config = &stream.context.config;
     let (cluster, topic) = config.source.origin()?;
-    let only = (config.source.shard == Shard::Partition).then_some(PartitionId(stream.keeper.id.0));
+    let only = (config.source.shard == Shard::Partition).then_some(PartitionId(stream.keeper.id.0.into()));
     Reader::new(Topic::new(&cluster, topic)?, &config.source, &stream.context.group, only, patience)
 }
 
@@ -38,7 +38,7 @@ fn note<K: Kind, Records>(stream: &mut Stream<K>, signal: &Signal<Records>) {
         }
         Signal::Batch(partition, _, mark) => drop(state.positions.partitions.insert(*partition, *mark)),
         Signal::Skipped(partition, gap) => {
-            let topic = stream.context.config.source.topic.as_deref().unwrap_or_default().into();
+            let topic = stream.context.config.source.topic.to_string().into();
             let (offsets, lost) = match gap {
                 Gap::Expired(offsets) => (offsets.start..=offsets.end - 1, offsets.end - offsets.start),
                 Gap::Replaced(next) => (*next..=*next, 0),

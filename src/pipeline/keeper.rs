@@ -1,18 +1,16 @@
 //! Keeping one stream durable: recover, stage, commit, publish, clean up.
 
 use super::Context;
+use super::fit::{continued, fresh};
 use super::ledger::Ledger;
 use super::stager::{self, Stager};
 use crate::checkpoint::{self, Chain, Delivery, Positions, SegmentEntry, State};
-use crate::config::refuse_changes;
 use crate::engine::{Engine, Progress};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::{Stage, StreamId, Tally, Time};
-use crate::sink::ClusterSink;
-use crate::source::kafka::Shard;
 use crate::tables::{FileName, RejectRow, Snapshot, Table, TableName, empty_parquet, from_parquet};
-use crate::window::{Clocks, ClosedBy, Shape};
+use crate::window::{ClosedBy, Shape};
 
 /// A larger segment is not rewritten, and goes whole once its events have expired.
 const MOST_EVENTS_MERGED: usize = 100_000;
@@ -24,7 +22,6 @@ pub struct Keeper<'a> {
     pub state: State,
     committed_positions: Positions,
     chain: Chain,
-    sink: Option<ClusterSink>,
     stager: Stager,
     staged_windows: Vec<Time>,
     staged_parts: usize,
@@ -43,16 +40,12 @@ impl<'a> Keeper<'a> {
             Some(last) => (continued(context, id, last.state, shape)?, last.outbox),
             None => (fresh(context, id, shape)?, Vec::new()),
         };
-        let output = &context.config.output;
-        let connect =
-            |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, id, context.patience.clone());
         let mut keeper = Self {
             context,
             id,
             committed_positions: state.positions.clone(),
             state,
             chain,
-            sink: output.destination(&context.config.source)?.map(connect).transpose()?,
             stager: Stager::default(),
             staged_windows: Vec::new(),
             staged_parts: 0,
@@ -201,12 +194,18 @@ impl<'a> Keeper<'a> {
         let store = &self.context.store;
         outbox.iter().try_for_each(|delivery| delivery.publish(store))?;
         store.sync()?;
-        for (sink, delivery) in self.sink.iter().flat_map(|sink| outbox.iter().map(move |delivery| (sink, delivery))) {
+        for (sink, delivery) in
+            self.context.sink.iter().flat_map(|sink| outbox.iter().map(move |delivery| (sink, delivery)))
+        {
             // Staged files are removed only after this, so a window without them has been sent.
             if let Some((end, clusters)) = delivery.window.zip(delivery.files.first())
                 && let Some(bytes) = store.read(&clusters.staged)?
             {
-                sink.send(end, &from_parquet(bytes).map_err(|why| Error::output(store.place(&clusters.staged), why))?)?;
+                sink.send(
+                    self.id,
+                    end,
+                    &from_parquet(bytes).map_err(|why| Error::output(store.place(&clusters.staged), why))?,
+                )?;
             }
         }
         self.chain.clean(&self.state)
@@ -221,71 +220,4 @@ impl<'a> Keeper<'a> {
             tracing::debug!("staged files are left for the next run to remove: {error}");
         }
     }
-}
-
-fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
-    let store = &context.store;
-    for table in TableName::ALL {
-        // Tables are listed first: they appear only after a checkpoint, which another stream may be making.
-        if !store.list(table.as_str())?.is_empty() && !checkpoint::any(store)? {
-            let problem =
-                format!("it has a `{table}` folder but no checkpoint, and nothing is overwritten; use another output");
-            return Err(Error::output(store, problem));
-        }
-    }
-    Ok(State {
-        settings: context.config.shaping(),
-        decoded_with: None,
-        shape,
-        progress: Progress::new(id),
-        clocks: Clocks::default(),
-        positions: Positions { topic: topic(context), shards: context.shards, ..Positions::default() },
-        segments: Vec::new(),
-        memories: None,
-        tables: Default::default(),
-    })
-}
-
-fn topic(context: &Context) -> Option<String> {
-    context.config.source.topic.clone().filter(|_| context.config.source.input.is_empty())
-}
-
-/// Refuses settings that do not fit the output, without waiting for a broker or a place in the group.
-pub fn check_fit(context: &Context, id: StreamId, shape: Shape) -> Result<()> {
-    match checkpoint::latest(&context.store, id)? {
-        Some(last) => continued(context, id, last.state, shape).map(drop),
-        None => fresh(context, id, shape).map(drop),
-    }
-}
-
-/// The stored state under the present settings, which must fit it.
-fn continued(context: &Context, id: StreamId, mut state: State, shape: Shape) -> Result<State> {
-    let (config, settings, topic) = (&context.config, context.config.shaping(), topic(context));
-    let differs = |key, now: &dyn std::fmt::Display, before: &dyn std::fmt::Display| {
-        Err(Error::setting(
-            key,
-            format!("this run has {now}, but the output was made with {before}; use another output"),
-        ))
-    };
-    // A lone stream that has taken nothing in binds nobody, so a first try with wrong settings leaves no trace.
-    if state.progress == Progress::new(id) && state.positions.shards.is_none() && config.source.shard == Shard::None {
-        state.shape = shape;
-        state.positions.partitions.retain(|_, _| state.positions.topic == topic);
-        state.positions.topic = None;
-    } else {
-        refuse_changes(&state.settings, &settings, context.options.change_settings)?;
-    }
-    if shape != state.shape && (!config.window.is_unset() || (context.is_live() && state.shape == Shape::All)) {
-        return differs("window", &shape, &state.shape);
-    }
-    if let Some((now, before)) =
-        topic.as_ref().zip(state.positions.topic.as_ref()).filter(|(now, before)| now != before)
-    {
-        return differs("source.topic", now, before);
-    }
-    if let Some((before, now)) = state.positions.shards.zip(context.shards) {
-        super::refuse_resharding(before, now)?;
-    }
-    state.positions.topic = topic.or(state.positions.topic);
-    Ok(State { settings, ..state })
 }

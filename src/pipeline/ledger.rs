@@ -80,7 +80,7 @@ impl Ledger {
         self.reject_bytes += batch.raw(frame).len() + reject.detail.len() + size_of::<RejectRow>();
         let row = RejectRow {
             source: batch.source.clone(),
-            source_partition: batch.partition.0.into(),
+            source_partition: batch.partition.number().into(),
             source_offset: frame.offset,
             reason: reject.reason,
             detail: reject.detail.into(),
@@ -131,7 +131,7 @@ impl Ledger {
     pub fn take_intake(&mut self, checkpoint: u64, now: Time) -> Vec<IntakeRow> {
         let row = |(partition, account): (PartitionId, Account)| IntakeRow {
             source: account.source,
-            source_partition: partition.0.into(),
+            source_partition: partition.number().into(),
             checkpoint: checkpoint as i64,
             committed_at: now,
             first_offset: account.offsets.0,

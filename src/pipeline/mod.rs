@@ -6,6 +6,7 @@ mod decode;
 #[cfg(test)]
 mod faults;
 mod files;
+mod fit;
 mod follow;
 mod kafka;
 mod keeper;
@@ -23,7 +24,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use decode::{Decoded, Decoder};
-pub use keeper::check_fit;
+pub use fit::check_fit;
 pub use sorter::Sorter;
 pub use stream::no_time;
 
@@ -34,6 +35,7 @@ use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::{Outcome, Stats, StreamId};
 use crate::runtime::{Patience, Stop};
+use crate::sink::ClusterSink;
 use crate::source::kafka::{Shard, Topic};
 use crate::store::Store;
 use crate::tables::RejectRow;
@@ -67,6 +69,8 @@ pub struct Context {
     shards: Option<usize>,
     /// The consumer group, once it is known.
     group: String,
+    /// The Kafka output, once it is connected.
+    sink: Option<Arc<ClusterSink>>,
 }
 
 impl Context {
@@ -83,7 +87,17 @@ impl Context {
         let limit = (!is_live).then(|| config.source.timeout());
         let patience = Patience { limit, stop: stop.clone(), ..Patience::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, patience.clone())?;
-        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None, group: String::new() })
+        Ok(Self {
+            config,
+            options,
+            store,
+            stats: Arc::default(),
+            stop,
+            patience,
+            shards: None,
+            group: String::new(),
+            sink: None,
+        })
     }
 
     pub fn is_live(&self) -> bool {
@@ -143,7 +157,6 @@ impl Context {
     }
 
     fn run_topic<K: Kind>(&self, kind: &Arc<K>, topic: &Topic) -> Result<()> {
-        keeper::check_fit(self, StreamId::default(), self.config.window.shape(K::WINDOW)?)?;
         let partitions = self.patience.retry(|| topic.reading(), || topic.partitions())?;
         let context = Self {
             shards: (self.config.source.shard == Shard::Partition).then_some(partitions.len()),
@@ -202,12 +215,16 @@ impl KindJob for &Context {
             .is_empty()
             .then(|| source.origin().and_then(|(cluster, topic)| Topic::new(&cluster, topic)))
             .transpose()?;
-        self.config.output.destination(source)?;
+        let (output, destination) = (&self.config.output, self.config.output.destination(source)?);
         self.store.probe()?;
+        check_fit(self, StreamId::default(), self.config.window.shape(K::WINDOW)?)?;
+        let connect = |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, self.patience.clone());
+        let context = Context { sink: destination.map(connect).transpose()?.map(Arc::new), ..self.clone() };
+        let lone_stream = |work| context.reporting(|| context.run_stream(&kind, StreamId::default(), work));
         match topic {
-            Some(topic) => self.run_topic(&kind, &topic),
-            None if self.options.follow => self.reporting(|| self.run_stream(&kind, StreamId::default(), follow::run)),
-            None => self.reporting(|| self.run_stream(&kind, StreamId::default(), files::run)),
+            Some(topic) => context.run_topic(&kind, &topic),
+            None if self.options.follow => lone_stream(follow::run as fn(&mut Stream<K>) -> Result<()>),
+            None => lone_stream(files::run),
         }
     }
 }

@@ -86,7 +86,7 @@ impl<K: Kind> Supervisor<'_, '_, K> {
                 None => (0, None),
             };
             let mine = |stream: &StreamId| {
-                owned.as_ref().is_none_or(|owned| owned.iter().any(|partition| partition.0 == stream.0))
+                owned.as_ref().is_none_or(|owned| owned.iter().any(|partition| partition.number() == stream.0))
             };
             self.reap(round, election.is_some())?;
             if owned.is_some() || election.is_none() {

@@ -59,7 +59,7 @@ impl OutputSettings {
         let brokers =
             brokers.ok_or_else(|| Error::setting("output.topic", "needs output.brokers or source.brokers"))?;
         let same_cluster = Some(brokers) == source.brokers.as_ref();
-        if same_cluster && self.topic == source.topic {
+        if same_cluster && source.topic.contains(topic) {
             return Err(Error::setting("output.topic", "is the topic that is read"));
         }
         // The source's password goes to the source's brokers alone.

@@ -106,7 +106,7 @@ impl TopicWriter {
     pub fn queue(&self, message: &Outgoing) -> Result<(), KafkaError> {
         let headers = OwnedHeaders::new().insert(Header { key: "content-type", value: Some(message.content_type) });
         let mut record = BaseRecord::<str, _>::to(&self.topic).payload(message.payload).headers(headers);
-        (record.key, record.partition) = (message.key, message.partition.map(|partition| partition.0));
+        (record.key, record.partition) = (message.key, message.partition.map(PartitionId::number));
         loop {
             match self.producer.send(record) {
                 Ok(()) => return lock(&self.producer.context().failure).take().map_or(Ok(()), Err),

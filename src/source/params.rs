@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::kafka::{OnGap, Properties, RegistrySettings, Shard, Start};
+use super::kafka::{OnGap, Properties, RegistrySettings, Shard, Start, TopicNames};
 use super::spelling::{DateOrder, Decimal};
 use super::table::Delimiter;
 use super::{Conventions, Record};
@@ -31,7 +31,7 @@ pub struct SourceSettings {
     pub filter: BTreeMap<String, Vec<serde_json::Value>>,
 
     pub brokers: Option<String>,
-    pub topic: Option<String>,
+    pub topic: TopicNames,
     pub start: Start,
     pub on_gap: OnGap,
     pub shard: Shard,

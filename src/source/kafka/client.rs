@@ -2,7 +2,6 @@
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::KafkaError;
 
 use super::{Properties, Watch};
@@ -90,24 +89,5 @@ impl Cluster {
             problem => problem,
         };
         Error::setting(format_args!("{}.kafka", self.section), problem)
-    }
-
-    /// A consumer that commits nothing and skips nothing by itself.
-    pub(super) fn consumer(&self, group: Option<&str>, when_out_of_range: &str) -> Result<BaseConsumer<Watch>> {
-        let defaults = [
-            ("session.timeout.ms", "6000"),
-            ("heartbeat.interval.ms", "1000"),
-            ("fetch.wait.max.ms", "100"),
-            ("fetch.queue.backoff.ms", "20"),
-            ("queued.max.messages.kbytes", "16384"),
-        ];
-        let mut forced = vec![
-            ("enable.auto.commit", "false"),
-            ("enable.auto.offset.store", "false"),
-            ("enable.partition.eof", "true"),
-            ("auto.offset.reset", when_out_of_range),
-        ];
-        forced.extend(group.map(|group| ("group.id", group)));
-        self.config(&defaults, &forced).create_with_context(self.watch()).map_err(|error| self.refusal(&error))
     }
 }

@@ -7,8 +7,9 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, bindings};
 
+use super::consumer::Assignment;
 use super::topic::partition_list;
-use super::watch::{Assignment, Watch, judge};
+use super::watch::{Watch, judge};
 use super::{Marks, Topic};
 use crate::error::{Error, Result};
 use crate::model::Text;
@@ -47,7 +48,7 @@ impl Election {
         {
             return Err(self.failure(cause));
         }
-        let assignment = lock(&self.member.context().assignment).clone();
+        let assignment = lock(&self.member.context().news.assignment).clone();
         if assignment.partitions.is_some() && self.decided.is_none_or(|(round, _)| round != assignment.round) {
             let generation = generation(&self.member);
             // tansu drops a dead member without a new generation, so nobody gets its partitions. A new member forces one.

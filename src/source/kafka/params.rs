@@ -80,20 +80,23 @@ impl SourceSettings {
         self.timeout.unwrap_or(Span::SECOND * 30).duration()
     }
 
-    /// The cluster and the topic to read.
-    pub fn origin(&self) -> Result<(Cluster, &str), Error> {
+    /// The cluster that has the topics to read.
+    pub fn cluster(&self) -> Result<Cluster, Error> {
         let needed = |key| Error::setting(key, "is needed to read from Kafka; to read files, give --input");
-        let topic = self.topic.as_deref().ok_or_else(|| needed("source.topic"))?;
+        if self.topic.is_empty() {
+            return Err(needed("source.topic"));
+        }
+        self.topic.check("source.topic")?;
         let brokers = self.brokers.as_deref().ok_or_else(|| needed("source.brokers"))?;
         self.registry.checked_url()?;
-        Ok((Cluster::new(brokers, "source", &self.kafka)?, checked_topic("source.topic", topic)?))
+        Cluster::new(brokers, "source", &self.kafka)
     }
-}
 
-/// Kafka's own rule. It also keeps librdkafka from reading a name as a pattern.
-pub fn checked_topic<'a>(key: &str, topic: &'a str) -> Result<&'a str, Error> {
-    if (1..250).contains(&topic.len()) && topic.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it)) {
-        return Ok(topic);
+    /// The cluster and the topic, for a command that writes to the source.
+    pub fn origin(&self) -> Result<(Cluster, &str), Error> {
+        match self.topic.iter().collect::<Vec<_>>()[..] {
+            [topic] => Ok((self.cluster()?, topic)),
+            _ => Err(Error::setting("source.topic", "must be one topic here; choose it with --topic")),
+        }
     }
-    Err(Error::setting(key, "must be one topic's name, of letters, digits, `.`, `_` and `-`"))
 }

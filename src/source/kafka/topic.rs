@@ -56,7 +56,8 @@ impl Topic {
         if let Some(error) = topic.error() {
             return Err(judge(error.into()));
         }
-        let mut partitions: Vec<_> = topic.partitions().iter().map(|partition| PartitionId(partition.id())).collect();
+        let mut partitions: Vec<_> =
+            topic.partitions().iter().map(|partition| PartitionId(partition.id().into())).collect();
         partitions.sort_unstable();
         if partitions.is_empty() {
             Err(Fault::Passing("the topic has no partitions yet".to_owned()))
@@ -86,7 +87,7 @@ impl Topic {
         let answers = self.client.offsets_for_times(asked, ANSWER_WITHIN).map_err(|error| self.fault(&error))?;
         let elements = answers.elements();
         let offsets = elements.iter().map(|answer| match (answer.error(), answer.offset()) {
-            (Ok(()), Offset::Offset(offset)) => Ok((PartitionId(answer.partition()), offset)),
+            (Ok(()), Offset::Offset(offset)) => Ok((PartitionId(answer.partition().into()), offset)),
             _ => Err(Fault::Passing(format!("partition {} has no leader that answers", answer.partition()))),
         });
         offsets.collect()
@@ -103,7 +104,7 @@ pub(super) fn partition_list(
 ) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     for (partition, offset) in offsets {
-        list.add_partition(topic, partition.0).set_offset(offset).expect("offsets are not negative");
+        list.add_partition(topic, partition.number()).set_offset(offset).expect("offsets are not negative");
     }
     list
 }

@@ -4,11 +4,10 @@ use std::sync::Mutex;
 
 use rdkafka::client::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use super::Properties;
-use crate::model::PartitionId;
+use super::consumer::News;
 use crate::runtime::{Fault, lock};
 
 const SECRET_HINTS: &[&str] = &["password", "secret", "key", "jaas", "oauthbearer.config", "token", "passphrase"];
@@ -18,15 +17,7 @@ const SECRET_HINTS: &[&str] = &["password", "secret", "key", "jaas", "oauthbeare
 pub struct Watch {
     secrets: Vec<String>,
     latest: Mutex<Option<Fault>>,
-    pub(super) assignment: Mutex<Assignment>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Assignment {
-    /// Counts the group's decisions.
-    pub round: u64,
-    /// Absent while the group is deciding.
-    pub partitions: Option<Vec<PartitionId>>,
+    pub(super) news: News,
 }
 
 impl Watch {
@@ -81,6 +72,10 @@ impl ClientContext for Watch {
         }
     }
 
+    fn stats_raw(&self, json: &[u8]) {
+        self.news.hear_statistics(json);
+    }
+
     fn error(&self, error: KafkaError, reason: &str) {
         let Some(code) = error.rdkafka_error_code() else { return };
         if matches!(code, Code::PartitionEOF | Code::AllBrokersDown) {
@@ -103,17 +98,5 @@ impl ClientContext for Watch {
         if !matches!(*latest, Some(Fault::Lasting(_))) {
             *latest = Some(fault);
         }
-    }
-}
-
-impl ConsumerContext for Watch {
-    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
-        let assigned = consumer.assignment().unwrap_or_default();
-        // The member that joins the group reads nothing. If pausing fails, what it gets is dropped.
-        drop(consumer.pause(&assigned));
-        let mut assignment = lock(&self.assignment);
-        assignment.round += 1;
-        let partitions = assigned.elements().iter().map(|it| PartitionId(it.partition())).collect();
-        assignment.partitions = matches!(rebalance, Rebalance::Assign(_)).then_some(partitions);
     }
 }

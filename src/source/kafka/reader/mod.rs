@@ -160,7 +160,7 @@ impl Reader {
         match consumer.poll(POLL) {
             None => {}
             Some(Ok(message)) => return self.take(&message, send).map(|()| true),
-            Some(Err(KafkaError::PartitionEOF(partition))) => self.reach_end(PartitionId(partition)),
+            Some(Err(KafkaError::PartitionEOF(partition))) => self.reach_end(PartitionId(partition.into())),
             Some(Err(error)) => match error.rdkafka_error_code() {
                 Some(Code::AutoOffsetReset | Code::OffsetOutOfRange | Code::LogTruncation) => self.restart(send)?,
                 Some(
@@ -184,7 +184,8 @@ impl Reader {
     }
 
     fn take(&mut self, message: &rdkafka::message::BorrowedMessage, send: Recipient) -> Result<()> {
-        let (partition, offset, payload) = (PartitionId(message.partition()), message.offset(), message.payload());
+        let (partition, offset, payload) =
+            (PartitionId(message.partition().into()), message.offset(), message.payload());
         let Some(cursor) = self.cursors.get_mut(&partition).filter(|cursor| offset >= cursor.fetched) else {
             return Ok(());
         };
@@ -213,7 +214,7 @@ impl Reader {
     fn pass_markers(&mut self, send: Recipient) -> Result<()> {
         self.flush(send)?;
         for position in self.consumer.position().unwrap_or_default().elements() {
-            let partition = PartitionId(position.partition());
+            let partition = PartitionId(position.partition().into());
             if let (Some(cursor), Offset::Offset(next)) = (self.cursors.get_mut(&partition), position.offset()) {
                 let limit = self.limits.as_ref().and_then(|limits| limits.get(&partition));
                 cursor.fetched = cursor.fetched.max(limit.map_or(next, |&limit| next.min(limit)));
