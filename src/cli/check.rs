@@ -1,5 +1,7 @@
 //! `fitstream check`: what a run would refuse, without running.
 
+mod kafka;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,13 +10,12 @@ use super::terminal::{clipped, inert, print};
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};
 use crate::kinds::{EventBody, Kind};
-use crate::model::wording::grouped;
 use crate::model::{PartitionId, Reject, StreamId};
 use crate::pipeline::{self, Context, Decoded, Decoder, Options};
 use crate::runtime::{Patience, Stop};
-use crate::sink::TopicWriter;
-use crate::source::kafka::{KafkaMark, Reader, Signal, Topic};
+use crate::source::kafka::{Brokers, Topics};
 use crate::source::{Batch, InputFile};
+use crate::store::Store;
 use crate::window::Shape;
 
 const RECORDS_SHOWN: usize = 5;
@@ -51,9 +52,9 @@ impl KindJob for Check<'_> {
         let shape = config.window.shape(K::WINDOW)?;
         let names_kafka = source.brokers.is_some() || !source.topic.is_empty();
         if source.input.is_empty() && (names_kafka || self.connect) {
-            let (cluster, topic) = source.origin()?;
+            let cluster = source.cluster()?;
             // What the client lacks, such as a login, may yet come from the run's environment.
-            if let Err(error) = Topic::new(&cluster, topic) {
+            if let Err(error) = Brokers::new(&cluster) {
                 tracing::warn!("a run will need more: {error}");
             }
         }
@@ -63,10 +64,16 @@ impl KindJob for Check<'_> {
             return Ok(());
         }
         let patience = Patience::up_to(ANSWER_WITHIN);
-        let batches =
-            if source.input.is_empty() { latest_messages(config, &patience)? } else { first_records(config)? };
+        let topics = source.input.is_empty().then(|| Topics::new(source).map(Arc::new)).transpose()?;
+        let batches = match &topics {
+            Some(topics) => kafka::latest_messages(topics, source, &patience)?,
+            None => first_records(config)?,
+        };
         show_records(kind, config, batches)?;
-        try_output(config, shape, &patience)
+        let store = try_output(config, shape, &patience)?;
+        topics.map_or(Ok(()), |topics| kafka::try_group(&topics, source, &store, &patience))?;
+        let destination = config.output.destination(source)?;
+        destination.map_or(Ok(()), |(cluster, topic)| kafka::try_output_topic(&cluster, topic, &patience))
     }
 }
 
@@ -80,25 +87,6 @@ fn first_records(config: &Config) -> Result<Vec<Batch>> {
         });
         read.or_else(|error| if matches!(error, Error::Stopped) { Ok(()) } else { Err(error) })?;
     }
-    Ok(batches)
-}
-
-fn latest_messages(config: &Config, patience: &Patience) -> Result<Vec<Batch>> {
-    let (cluster, name) = config.source.origin()?;
-    let topic = Topic::new(&cluster, name)?;
-    let logs = patience.retry(|| topic.reading(), || topic.logs(&topic.partitions()?))?;
-    let offsets: i64 = logs.values().map(|log| log.end - log.start).sum();
-    print(&format!("Topic     {name}: {} partitions, about {} records\n", logs.len(), grouped(offsets)))?;
-
-    let marks = logs.iter().map(|(&partition, log)| (partition, KafkaMark::at(log.start.max(log.end - 100)))).collect();
-    let mut batches = Vec::new();
-    let group = config.source.group.as_deref().unwrap_or("fitstream-check");
-    Reader::new(topic, &config.source, group, None, patience.clone())?.read_to_end(&marks, &mut |signal| {
-        if let Signal::Batch(_, batch, _) = signal {
-            batches.push(batch);
-        }
-        Ok(())
-    })?;
     Ok(batches)
 }
 
@@ -135,16 +123,11 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     }
 }
 
-fn try_output(config: &Config, shape: Shape, patience: &Patience) -> Result<()> {
+fn try_output(config: &Config, shape: Shape, patience: &Patience) -> Result<Store> {
     let mut context = Context::new(config.clone(), Options { until_end: true, ..Options::default() }, Stop::default())?;
     context.store = context.store.with_patience(patience.clone());
     context.store.probe()?;
     pipeline::check_fit(&context, StreamId::default(), shape)?;
     print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))?;
-    if let Some((cluster, topic)) = config.output.destination(&config.source)? {
-        let writer = TopicWriter::new(&cluster, topic)?;
-        patience.retry(|| writer.writing(), || writer.prepare(None))?;
-        print(&format!("Output    topic {topic} is there\n"))?;
-    }
-    Ok(())
+    Ok(context.store)
 }

@@ -51,12 +51,16 @@ pub fn render(stats: &Stats, ready: bool) -> String {
         registry.register(name, help, counter);
     }
 
-    let partitions = || figures.partitions.iter().map(|(partition, figures)| (partition.0, figures));
-    let lags = partitions().filter_map(|(partition, figures)| Some((partition, figures.lag? as f64)));
-    let clocks = partitions().filter_map(|(partition, figures)| Some((partition, seconds(figures.clock?))));
+    let partitions = figures.partitions.iter().map(|(partition, own)| {
+        let topic = figures.topics.get(partition.topic().0 as usize).filter(|_| figures.topics.len() > 1);
+        let topic = topic.map(|topic| ("topic", topic.to_string()));
+        (topic.into_iter().chain([("partition", partition.number().to_string())]).collect::<Labels>(), own)
+    });
+    let lags = partitions.clone().filter_map(|(labels, own)| Some((labels, own.lag? as f64)));
+    let clocks = partitions.filter_map(|(labels, own)| Some((labels, seconds(own.clock?))));
     for (name, help, samples) in [
-        ("partition_lag", "Offsets not read yet", labelled("partition", lags)),
-        ("partition_clock_seconds", "The partition's event time, since 1970", labelled("partition", clocks)),
+        ("partition_lag", "Offsets not read yet", lags.collect::<Samples>()),
+        ("partition_clock_seconds", "The partition's event time, since 1970", clocks.collect()),
     ] {
         let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
         for (labels, value) in samples {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::{Outcome, PartitionId, StreamId, Tally, Time, Timings};
+use super::{Outcome, PartitionId, StreamId, Tally, Text, Time, Timings};
 
 #[derive(Default)]
 pub struct Stats {
@@ -24,6 +24,8 @@ pub struct Figures {
     pub checkpoints: u64,
     pub reports_failed: u64,
     pub partitions: BTreeMap<PartitionId, PartitionFigures>,
+    /// The names of the topics, by slot.
+    pub topics: Vec<Text>,
     /// Whether the run has started up, and is either working or standing by.
     pub ready: bool,
     pub broker_is_away: bool,

@@ -197,17 +197,17 @@ fn on_a_file(failure: Failure) {
 }
 
 #[test]
-fn p2_a_kill_before_any_step_of_a_live_run_or_its_recovery_changes_nothing() {
+fn a_kill_before_any_step_of_a_live_run_or_its_recovery_changes_nothing() {
     survives_every_failure(None, Failure::KillBefore);
 }
 
 #[test]
-fn p2_a_kill_after_any_step_of_a_file_run_or_its_recovery_changes_nothing() {
+fn a_kill_after_any_step_of_a_file_run_or_its_recovery_changes_nothing() {
     on_a_file(Failure::KillAfter);
 }
 
 #[test]
-fn p3_nothing_passes_a_write_that_is_refused() {
+fn nothing_passes_a_write_that_is_refused() {
     survives_every_failure(None, Failure::Refusal);
 }
 

@@ -6,7 +6,7 @@ use crate::config::refuse_changes;
 use crate::engine::Progress;
 use crate::error::{Error, Result};
 use crate::model::StreamId;
-use crate::source::kafka::{Shard, TopicNames};
+use crate::source::kafka::{Shard, TopicNames, refuse_resharding};
 use crate::tables::TableName;
 use crate::window::{Clocks, Shape};
 
@@ -58,21 +58,38 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
     // A lone stream that has taken nothing in binds nobody, so a first try with wrong settings leaves no trace.
     if state.progress == Progress::new(id) && state.positions.shards.is_none() && config.source.shard == Shard::None {
         state.shape = shape;
-        state.positions.partitions.retain(|_, _| state.positions.topic == topic);
-        state.positions.topic = TopicNames::default();
+        change_topics(&mut state, topic.clone());
     } else {
         refuse_changes(&state.settings, &settings, context.options.change_settings)?;
     }
     if shape != state.shape && (!config.window.is_unset() || (context.is_live() && state.shape == Shape::All)) {
         return differs("window", &shape, &state.shape);
     }
-    if state.positions.topic.is_empty() {
-        state.positions.topic = topic;
-    } else if !topic.is_empty() && topic != state.positions.topic {
-        return differs("source.topic", &topic, &state.positions.topic);
+    if !topic.is_empty() && topic != state.positions.topic {
+        let before = &state.positions.topic;
+        if !before.is_empty() && !topic.iter().any(|name| before.contains(name)) {
+            return differs("source.topic", &topic, before);
+        }
+        if !before.is_empty() && !context.options.change_settings {
+            let problem = format!(
+                "is {topic}, but the output was made with {before}; use another output, or pass --change-settings \
+                 to apply it from here on"
+            );
+            return Err(Error::setting("source.topic", problem));
+        }
+        change_topics(&mut state, topic);
     }
     if let Some((before, now)) = state.positions.shards.zip(context.shards) {
-        super::refuse_resharding(before, now)?;
+        refuse_resharding(before, now)?;
     }
     Ok(State { settings, ..state })
+}
+
+/// The topics that stay keep their marks and clocks, under their new slots.
+fn change_topics(state: &mut State, topics: TopicNames) {
+    let before = std::mem::replace(&mut state.positions.topic, topics);
+    let renumbered = |partition| before.renumbered(partition, &state.positions.topic);
+    let marks = std::mem::take(&mut state.positions.partitions).into_iter();
+    state.positions.partitions = marks.filter_map(|(partition, mark)| Some((renumbered(partition)?, mark))).collect();
+    state.clocks.renumber(renumbered);
 }

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::decode::DecodedBatch;
 use super::stream::Stream;
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
@@ -40,8 +41,12 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     }
 
     pub fn take(&mut self, batch: Batch) -> Result<()> {
-        let (now, partition, stream) = (Time::now(), batch.partition, &mut *self.stream);
-        let events = stream.sift(stream.decoding()(batch), now)?;
+        self.take_decoded(self.stream.decoding()(batch))
+    }
+
+    pub fn take_decoded(&mut self, decoded: DecodedBatch<K::Body>) -> Result<()> {
+        let (now, partition, stream) = (Time::now(), decoded.batch.partition, &mut *self.stream);
+        let events = stream.sift(decoded, now)?;
         self.rate.iter_mut().for_each(|rate| events.iter().for_each(|event| rate.add(event.time)));
         stream.admit_all(partition, events)?;
         stream.keeper.state.positions.idle = false;
@@ -85,14 +90,19 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         watermark.map_or(Ok(()), |watermark| self.stream.close(watermark))
     }
 
-    /// Commits if that is due, and says whether it did. `waiting` tells that no input is at hand.
-    pub fn commit_if_due(&mut self, waiting: bool) -> Result<bool> {
+    /// `waiting` tells that no input is at hand.
+    pub fn is_commit_due(&self, waiting: bool) -> bool {
         let (since, every) = (self.committed.elapsed(), self.stream.context.config.output.checkpoint_every);
-        let due = match self.stream.keeper.staged_windows() {
+        let is_time = match self.stream.keeper.staged_windows() {
             0 => since >= every.duration() || self.heard.elapsed() >= QUIET_AFTER,
             _ => waiting || since >= WINDOWS_WAIT_AT_MOST,
         };
-        if due { self.commit() } else { Ok(false) }
+        is_time && self.stream.has_news()
+    }
+
+    /// Commits if that is due, and says whether it did.
+    pub fn commit_if_due(&mut self, waiting: bool) -> Result<bool> {
+        if self.is_commit_due(waiting) { self.commit() } else { Ok(false) }
     }
 
     /// Until something decodes, nothing counts as read, so that a run with mended settings starts over.

@@ -13,30 +13,27 @@ mod keeper;
 mod ledger;
 mod live;
 mod reporter;
-mod roll_call;
 mod sorter;
 mod stager;
-
 mod stream;
-mod supervisor;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use decode::{Decoded, Decoder};
 pub use fit::check_fit;
+pub use kafka::default_group;
 pub use sorter::Sorter;
 pub use stream::no_time;
 
 use self::stream::Stream;
-use crate::checkpoint;
 use crate::config::{Config, KindJob};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
-use crate::model::{Outcome, Stats, StreamId};
+use crate::model::{Stats, StreamId};
 use crate::runtime::{Patience, Stop};
 use crate::sink::ClusterSink;
-use crate::source::kafka::{Shard, Topic};
+use crate::source::kafka::{Shard, Topics};
 use crate::store::Store;
 use crate::tables::RejectRow;
 use crate::window::Shape;
@@ -67,8 +64,6 @@ pub struct Context {
     pub patience: Patience,
     /// The partition count of a sharded topic, once it is known.
     shards: Option<usize>,
-    /// The consumer group, once it is known.
-    group: String,
     /// The Kafka output, once it is connected.
     sink: Option<Arc<ClusterSink>>,
 }
@@ -87,17 +82,7 @@ impl Context {
         let limit = (!is_live).then(|| config.source.timeout());
         let patience = Patience { limit, stop: stop.clone(), ..Patience::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, patience.clone())?;
-        Ok(Self {
-            config,
-            options,
-            store,
-            stats: Arc::default(),
-            stop,
-            patience,
-            shards: None,
-            group: String::new(),
-            sink: None,
-        })
+        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None, sink: None })
     }
 
     pub fn is_live(&self) -> bool {
@@ -111,7 +96,7 @@ impl Context {
         }
     }
 
-    /// For a stream that can be stopped while the others go on.
+    /// For work that can be stopped while the run goes on.
     fn with_own_stop(&self) -> Self {
         let patience = Patience { stop: Stop::default(), ..self.patience.clone() };
         Self {
@@ -126,12 +111,6 @@ impl Context {
         (0..).map(StreamId).take(self.shards.unwrap_or(1))
     }
 
-    /// Processes that share an output share a group, under whatever path they know it, and no others do.
-    fn default_group(&self) -> Result<String> {
-        let id = checkpoint::output_id(&self.store)?;
-        Ok(format!("fitstream-{id}"))
-    }
-
     fn describe_inputs(&self) -> String {
         self.config.source.input.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
     }
@@ -144,38 +123,14 @@ impl Context {
         }
     }
 
-    fn run_stream<K: Kind>(
-        &self,
-        kind: &Arc<K>,
-        id: StreamId,
-        work: impl FnOnce(&mut Stream<K>) -> Result<()>,
-    ) -> Result<()> {
-        let mut stream = Stream::open(self, kind, id)?;
-        let _owned = self.stats.own(id);
-        self.stats.figures().ready = true;
-        work(&mut stream).inspect_err(|_| stream.keeper.abandon())
-    }
-
-    fn run_topic<K: Kind>(&self, kind: &Arc<K>, topic: &Topic) -> Result<()> {
-        let partitions = self.patience.retry(|| topic.reading(), || topic.partitions())?;
-        let context = Self {
-            shards: (self.config.source.shard == Shard::Partition).then_some(partitions.len()),
-            group: self.config.source.group.clone().map_or_else(|| self.default_group(), Ok)?,
-            ..self.clone()
-        };
-        if self.is_live() {
-            return context.reporting(|| supervisor::run(&context, kind, topic));
-        }
-        let to_end = |id| context.run_stream(kind, id, |stream| kafka::run_to_end(stream, self.options.flush));
-        context.reporting(|| context.streams().try_for_each(to_end))?;
-        let figures = self.stats.figures();
-        let undecoded = figures.events[Outcome::Rejected] - figures.late;
-        if context.shards.is_some() && undecoded >= FEWEST_REJECTS_THAT_FAIL && undecoded == figures.events.total() {
-            let problem =
-                format!("nothing could be read; {} has the {undecoded} records and why", self.store.place("rejects"));
-            return Err(Error::input(&topic.name, problem));
-        }
-        Ok(())
+    /// Files and standard input are one stream.
+    fn run_stream<K: Kind>(&self, kind: &Arc<K>, work: impl FnOnce(&mut Stream<K>) -> Result<()>) -> Result<()> {
+        self.reporting(|| {
+            let mut stream = Stream::open(self, kind, StreamId::default())?;
+            let _owned = self.stats.own(stream.keeper.id);
+            self.stats.figures().ready = true;
+            work(&mut stream).inspect_err(|_| stream.keeper.abandon())
+        })
     }
 
     /// A live run makes reports as it goes, and a bounded one at its end.
@@ -192,13 +147,6 @@ impl Context {
     }
 }
 
-fn refuse_resharding(before: usize, now: usize) -> Result<()> {
-    let problem = format!(
-        "the topic has {now} partitions, but the output was sharded over {before}; its keys have moved, so use another output"
-    );
-    if before == now { Ok(()) } else { Err(Error::setting("source.shard", problem)) }
-}
-
 impl KindJob for &Context {
     type Output = ();
 
@@ -210,21 +158,16 @@ impl KindJob for &Context {
             ));
         }
         let (kind, source) = (Arc::new(kind), &self.config.source);
-        let topic = source
-            .input
-            .is_empty()
-            .then(|| source.origin().and_then(|(cluster, topic)| Topic::new(&cluster, topic)))
-            .transpose()?;
+        let topics = source.input.is_empty().then(|| Topics::new(source)).transpose()?;
         let (output, destination) = (&self.config.output, self.config.output.destination(source)?);
         self.store.probe()?;
         check_fit(self, StreamId::default(), self.config.window.shape(K::WINDOW)?)?;
         let connect = |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, self.patience.clone());
         let context = Context { sink: destination.map(connect).transpose()?.map(Arc::new), ..self.clone() };
-        let lone_stream = |work| context.reporting(|| context.run_stream(&kind, StreamId::default(), work));
-        match topic {
-            Some(topic) => context.run_topic(&kind, &topic),
-            None if self.options.follow => lone_stream(follow::run as fn(&mut Stream<K>) -> Result<()>),
-            None => lone_stream(files::run),
+        match topics {
+            Some(topics) => kafka::run(&context, &kind, topics),
+            None if self.options.follow => context.run_stream(&kind, follow::run),
+            None => context.run_stream(&kind, files::run),
         }
     }
 }

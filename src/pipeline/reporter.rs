@@ -57,10 +57,10 @@ pub fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result
     })
 }
 
-/// Lets the reporter go however the work ends.
-struct Release<'a>([&'a Stop; 2]);
+/// Lets a thread go however the work beside it ends. After a panic, its scope would otherwise wait for ever.
+pub struct Release<'a, const N: usize>(pub [&'a Stop; N]);
 
-impl Drop for Release<'_> {
+impl<const N: usize> Drop for Release<'_, N> {
     fn drop(&mut self) {
         self.0.iter().for_each(|stop| stop.request());
     }

@@ -18,6 +18,8 @@ const FRESH_FOR: Span = Span::MINUTE;
 const SAMPLES_WHEN_SLOW: usize = 5;
 /// A newest record further ahead than this needs others, or the passing of time, to confirm it.
 const BELIEVABLE_STEP: Span = Span::HOUR;
+/// No producer that is catching up is this far behind.
+const LOST_IN_THE_PAST: Span = Span::from_micros(30 * Span::DAY.micros());
 
 /// Windows that end at or before `time` may close.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +37,12 @@ struct Sample {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Clock {
     samples: VecDeque<Sample>,
+    /// The latest time that a few records in a row have ever reached.
+    #[serde(default)]
+    furthest: Option<Time>,
+    /// Whether its times have fallen so far back that they count as silence.
+    #[serde(skip)]
+    is_astray: bool,
     #[serde(skip)]
     silent_since: Option<Time>,
     #[serde(skip)]
@@ -71,7 +79,7 @@ pub struct Clocks(BTreeMap<PartitionId, Clock>);
 
 impl Clocks {
     /// From now on no window closes before this partition has passed it or is idle.
-    pub fn expect(&mut self, partition: PartitionId) {
+    fn expect(&mut self, partition: PartitionId) {
         self.0.entry(partition).or_default();
     }
 
@@ -91,7 +99,35 @@ impl Clocks {
             clock.samples.pop_front();
         }
         clock.samples.push_back(Sample { time, arrived: now });
-        clock.silent_since = None;
+        if Some(time) > clock.furthest {
+            clock.furthest = clock.furthest.max(clock.reached());
+        }
+        clock.silent_since = clock.silent_since.filter(|_| clock.is_astray);
+    }
+
+    /// Gives each partition a new id, or forgets it.
+    pub fn renumber(&mut self, new_id: impl Fn(PartitionId) -> Option<PartitionId>) {
+        self.0 = std::mem::take(&mut self.0).into_iter().filter_map(|(id, clock)| Some((new_id(id)?, clock))).collect();
+    }
+
+    /// Judges which partitions have gone astray, and returns the readings of those that were not before.
+    ///
+    /// One that is only behind must hold windows back, so that its records count. One that has gone back in time,
+    /// to before the open windows or far behind the others, would hold them for ever.
+    pub fn find_strays(&mut self, late_before: Option<Time>, now: Time) -> Vec<(PartitionId, Time)> {
+        let (leading, mut strays) = (self.readings(now).filter_map(|(_, reading)| reading).max(), Vec::new());
+        for (&partition, clock) in &mut self.0 {
+            let Some(reading) = clock.reading(now) else { continue };
+            let trails = |other: Option<Time>, by: Span| other.is_some_and(|other| reading + by < other);
+            let is_astray = (trails(late_before, Span::ZERO) && trails(clock.furthest, BELIEVABLE_STEP))
+                || trails(late_before, LOST_IN_THE_PAST)
+                || trails(clock.furthest.min(leading), LOST_IN_THE_PAST);
+            if std::mem::replace(&mut clock.is_astray, is_astray) != is_astray {
+                clock.silent_since = None;
+                strays.extend(is_astray.then_some((partition, reading)));
+            }
+        }
+        strays
     }
 
     pub fn readings(&self, now: Time) -> impl Iterator<Item = (PartitionId, Option<Time>)> {
@@ -141,9 +177,24 @@ impl Clocks {
     }
 
     /// Once all partitions are read to their end: what the `active` ones have passed, or else the newest time of any.
-    pub fn watermark_at_end(&self, active: &[PartitionId], lateness: Span, now: Time) -> Option<Watermark> {
-        let clocks = active.iter().filter_map(|partition| self.0.get(partition));
-        let lowest = clocks.filter_map(|clock| newest_sound(std::iter::once(clock), lateness, now)).min();
+    /// Those `in_transaction` are certain to bring more, so one without a clock holds back every window.
+    pub fn watermark_at_end(
+        &self,
+        active: &[PartitionId],
+        in_transaction: &[PartitionId],
+        lateness: Span,
+        now: Time,
+    ) -> Option<Watermark> {
+        let mut passed = Vec::new();
+        for (partition, clock) in self.0.iter().filter(|(_, clock)| !clock.is_astray) {
+            let newest = newest_sound(std::iter::once(clock), lateness, now);
+            if in_transaction.contains(partition) {
+                passed.push(newest?);
+            } else if active.contains(partition) {
+                passed.extend(newest);
+            }
+        }
+        let lowest = passed.into_iter().min();
         let passed = lowest.or_else(|| newest_sound(self.0.values(), lateness, now))?;
         Some(Watermark { time: passed - lateness, cause: ClosedBy::Watermark })
     }

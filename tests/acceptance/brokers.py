@@ -94,7 +94,9 @@ class Kafka:
             node.__exit__()
 
     def create(self, topic, partitions, config=None, **placement):
-        wanted = NewTopic(topic, partitions, config=config or {}, **(placement or {"replication_factor": self.replicas}))
+        wanted = NewTopic(
+            topic, partitions, config=config or {}, **(placement or {"replication_factor": self.replicas})
+        )
         self.admin.create_topics([wanted])[topic].result(60)
         self.wait_for_leaders(topic, partitions)
 
@@ -106,8 +108,14 @@ class Kafka:
         found = self.admin.list_topics(timeout=30).topics.get(topic)
         return found.partitions if found else {}
 
+    def is_in_sync(self):
+        topics = self.admin.list_topics(timeout=30).topics.values()
+        return all(len(it.isrs) == len(it.replicas) for topic in topics for it in topic.partitions.values())
+
     def wait_for_leaders(self, topic, count):
-        wait_until(f"leaders of {topic}", lambda: sum(it.leader >= 0 for it in self.partitions(topic).values()) == count)
+        wait_until(
+            f"leaders of {topic}", lambda: sum(it.leader >= 0 for it in self.partitions(topic).values()) == count
+        )
 
     def producer(self, **settings):
         named = {key.replace("_", "."): value for key, value in settings.items()}

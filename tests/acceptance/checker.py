@@ -2,6 +2,7 @@
 
 import json
 import random
+from bisect import bisect_left, bisect_right
 from datetime import UTC, datetime, timedelta
 
 import pyarrow.dataset
@@ -10,6 +11,11 @@ import pyarrow.fs
 TABLES = ("windows", "clusters", "members", "features", "intake", "rejects")
 OUTCOMES = ("accepted", "delayed", "duplicate", "skipped", "rejected")
 START = datetime(2024, 3, 1, tzinfo=UTC)
+
+
+def only(**counts):
+    """What `Output.counts` gives if no event had another outcome."""
+    return dict.fromkeys(OUTCOMES, 0) | counts
 
 
 def word(number):
@@ -67,11 +73,13 @@ class Output:
             assert len(ours) == len(theirs) > 0, table
             assert all(a == b for a, b in zip(ours, theirs, strict=True)), table
 
-    def assert_offsets_counted_once(self, ends):
-        """The ranges in `intake` tile each partition from 0 to its end."""
-        reached = dict.fromkeys(ends, 0)
+    def assert_offsets_counted_once(self, committed):
+        """No ranges in `intake` overlap, and each counts the `committed` offsets that it spans."""
+        reached, counted = dict.fromkeys(committed, 0), dict.fromkeys(committed, 0)
         for row in sorted(self.rows("intake"), key=lambda row: row["first_offset"]):
-            assert row["first_offset"] == reached[row["source_partition"]]
-            assert sum(row[outcome] for outcome in OUTCOMES) == row["last_offset"] - row["first_offset"] + 1
-            reached[row["source_partition"]] = row["last_offset"] + 1
-        assert reached == ends
+            partition, offsets = row["source_partition"], committed[row["source_partition"]]
+            spanned = bisect_right(offsets, row["last_offset"]) - bisect_left(offsets, row["first_offset"])
+            assert row["first_offset"] >= reached[partition] and not row["gap"], row
+            assert sum(row[outcome] for outcome in OUTCOMES) == spanned, row
+            reached[partition], counted[partition] = row["last_offset"] + 1, counted[partition] + spanned
+        assert counted == {partition: len(offsets) for partition, offsets in committed.items()}

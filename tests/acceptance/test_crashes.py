@@ -1,162 +1,191 @@
-"""Killing and pausing fitstream, the broker and the store. FITSTREAM_KILLS=50 gives the long version."""
+"""Killing fitstream, the brokers and the store. FITSTREAM_KILLS=1000 gives the long version."""
 
 import json
 import os
 import random
-import re
 import resource
 import signal
 import subprocess
+import threading
 import time
-import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pyarrow
 import pytest
-from checker import TABLES, Output, synthetic_post
-from servers import Process, wait_until
+from brokers import Kafka
+from checker import TABLES, Output, only, synthetic_post
+from confluent_kafka import KafkaException
+from runs import WINDOW, Job, Live
+from servers import settings, wait_until
 
-KILLS = int(os.environ.get("FITSTREAM_KILLS", 12))
-WINDOW = ["--kind", "posts", "--set", "window.size=30m", "--set", "window.slide=5m"]
-
-
-def settings(**values):
-    return [part for key, value in values.items() for part in ("--set", f"{key.replace('__', '.')}={value}")]
-
-
-def from_topic(tansu):
-    return [*WINDOW, *settings(source__brokers=tansu.address, source__topic="posts", metrics__listen=0)]
+KILLS = int(os.environ.get("FITSTREAM_KILLS", 20))
+PARTITIONS = 3
+RESULTS = ("windows", "clusters", "members", "features")
 
 
-def unbroken_run(fitstream, folder, values, *more):
+def unbroken_run(fitstream, folder, values):
     (folder / "all.jsonl").write_text("\n".join(values))
-    fitstream("run", *WINDOW, "--input", folder / "all.jsonl", "--output", folder / "unbroken", *more)
+    fitstream("run", *WINDOW, "--input", folder / "all.jsonl", "--output", folder / "unbroken")
     return Output(folder / "unbroken")
 
 
-@pytest.mark.parametrize("store", ["folder", "s3"])
-def test_kills_at_random_moments_leave_the_output_of_an_unbroken_run(
-    store, request, binary, fitstream, tansu, tmp_path
-):
-    minio = request.getfixturevalue("minio") if store == "s3" else None
-    output = Output("results/run", minio.files) if minio else Output(tmp_path / "out")
-    keys = minio.keys if minio else {}
-    tansu.create("posts", 3)
-    tansu.create("clusters", 1)
-    command = [binary, "run", *from_topic(tansu), "--output", f"s3://{output.path}" if minio else output.path]
-    command += settings(output__topic="clusters", output__checkpoint_every="50ms")
-    # A member that is killed holds up the next for seconds, so most runs join no group.
-    alone = command + settings(source__elect="false")
-    chance = random.Random(store)
-    broker_rounds = chance.sample(range(1, KILLS), max(2, KILLS // 10))
-    sent, interrupted = [], 0
+class Feeder:
+    """Writes five minutes of posts in each transaction, and aborts some, whose posts would show in any window."""
+
+    def __init__(self, kafka, topic):
+        self.topic, self.chance, self.done = topic, random.Random(1), threading.Event()
+        self.producer = kafka.producer(transactional_id=topic, transaction_timeout_ms=300_000)
+        self.committed, self.aborted = [], 0
+
+    def write(self, values, commit):
+        self.producer.begin_transaction()
+        for at, value in enumerate(values):
+            self.producer.produce(self.topic, value, partition=at % PARTITIONS)
+        self.producer.flush(240)
+        time.sleep(self.chance.uniform(0, 0.3))
+        while True:
+            try:
+                self.producer.commit_transaction(60) if commit else self.producer.abort_transaction(60)
+                return commit
+            except KafkaException as failure:
+                if failure.args[0].txn_requires_abort():
+                    commit = False
+                elif not failure.args[0].retriable():
+                    raise
+
+    def run(self):
+        self.producer.init_transactions(240)
+        while not self.done.wait(0.2):
+            seconds = range(len(self.committed) * 5, len(self.committed) * 5 + 300, 5)
+            if self.aborted == 0 or self.chance.random() < 0.2:
+                self.write([synthetic_post(second, vocabulary=9, id=f"aborted-{second}") for second in seconds], False)
+                self.aborted += 1
+            values = [synthetic_post(second) for second in seconds]
+            values[self.chance.randrange(len(values))] = "{broken"
+            self.committed += values * self.write(values, True)
+
+
+def kill_brokers(kafka, topic, is_due, count):
+    """Each broker is back in every partition before the next dies. Returns how many of them led a partition."""
+    chance, leaders_killed = random.Random(2), 0
+    for turn in range(count):
+        wait_until("the next turn", lambda: is_due(turn), seconds=3600)  # noqa: B023
+        leaders = sorted({partition.leader for partition in kafka.partitions(topic).values()})
+        aimed_at = leaders if turn % 2 == 0 else [broker.id for broker in kafka.brokers]
+        victim = chance.choice([broker for broker in kafka.brokers if broker.id in aimed_at])
+        victim.kill()
+        wait_until("a failover", lambda: all(victim.id not in it.isrs for it in kafka.partitions(topic).values()))  # noqa: B023
+        leaders_killed += victim.id in leaders
+        victim.start()
+        wait_until("all replicas", lambda: kafka.is_in_sync(), pause=0.5)
+    return leaders_killed
+
+
+def kill_at_random(run, output, is_enough):
+    """Returns how many kills fell where. Each is seen to have hit a living process, and to have changed no file."""
+    chance, fell = random.Random(3), Counter()
 
     def staged():
         return any(path.endswith(".staged") for path in output.listing("_state"))
 
-    with Process(alone, tmp_path, "fitstream", keys) as run:
-        for turn in range(KILLS):
-            values = [synthetic_post(second) for second in range(900 * turn, 900 * (turn + 1), 3)]
-            values[chance.randrange(len(values))] = "{broken"
-            tansu.send("posts", [(at % 3, value) for at, value in enumerate(values)])
-            sent += values
-            outages = [tansu] * (turn in broker_rounds) + [minio] * bool(minio and turn == KILLS // 2)
-            for server in outages:
-                time.sleep(chance.uniform(0, 0.3))
-                server.kill()
-                time.sleep(chance.uniform(0, 1))
-                server.start()
-            # Some kills are aimed into a commit, which is too short for chance alone to hit.
-            if turn % 3 == 0 and not outages:
-                deadline = time.monotonic() + 5
-                wait_until("a commit", lambda: staged() or time.monotonic() > deadline, pause=0)  # noqa: B023
-                time.sleep(chance.uniform(0, 0.01))
-            else:
-                time.sleep(chance.uniform(0, 1.5))
-            run.kill()
-            interrupted += staged()
+    while not is_enough():
+        # Some kills are aimed into a commit, which is too short for chance alone to hit.
+        if run.kills % 3 == 0:
+            deadline = time.monotonic() + 2
+            while time.monotonic() < deadline and not ("working on" in run.log() and staged()):
+                time.sleep(0.002)
+            time.sleep(chance.uniform(0, 0.01))
+        else:
+            time.sleep(chance.uniform(0, 1))
+        run.kill()
+        fell["starting" if "working on" not in run.log() else "in a commit" if staged() else "at work"] += 1
+        if run.kills < 50 or run.kills % 20 == 0:
             output.assert_nothing_changed()
-            run.command = alone if turn < KILLS - 4 else command
+        run.start()
+    return fell
+
+
+def survives(binary, fitstream, folder, kafka, topic, output, kills, outages, environment=None):
+    """Kills a live run while `outages` do their worst, and compares the end with an unbroken run."""
+    clusters = f"{topic}-clusters"
+    kafka.create(topic, PARTITIONS, {"min.insync.replicas": min(kafka.replicas, 2)})
+    kafka.create(clusters, 1)
+    command = [binary, "run", *WINDOW, "--output", output.path if environment is None else f"s3://{output.path}"]
+    command += settings(source__brokers=kafka.address, source__topic=topic, output__topic=clusters)
+    command += settings(output__checkpoint_every="50ms", metrics__listen="off")
+    feeder = Feeder(kafka, topic)
+    # A member that is killed holds up the next for seconds, so most runs join no group.
+    alone = command + settings(source__elect="false")
+    with Live(alone, folder, "fitstream", output, environment) as run, ThreadPoolExecutor(2) as pool:
+        feeding, failing = pool.submit(feeder.run), pool.submit(outages, run)
+        try:
+            fell = kill_at_random(run, output, lambda: run.kills >= kills and failing.done() or feeding.done())
+        finally:
+            feeder.done.set()
+            run.has_ended = True
+        feeding.result()
+        run.command = [str(part) for part in command]
+        for _ in range(2):
+            run.kill()
             run.start()
-        wait_until(run.log, lambda: sum(output.counts().values()) == len(sent), pause=0.5)
+            run.until_logged("working on")
+        run.until_counted(len(feeder.committed))
         run.stop()
-    last = subprocess.run([*command, "--until-end", "--flush"], env=keys, capture_output=True, text=True)
-    assert last.returncode == 0, last.stderr
+    fitstream(*command[1:], "--until-end", "--flush", env=environment)
 
-    print(f"{run.kills} kills, {interrupted} of them in a commit, and {tansu.kills} of the broker")
-    assert (run.kills, tansu.kills) == (KILLS, len(broker_rounds)) and interrupted > 0
-    assert not minio or minio.kills == 1
+    transactions = len(feeder.committed) // 60
+    print(f"{run.kills} kills: {dict(fell)}; {transactions} transactions committed, and {feeder.aborted} aborted")
+    assert run.kills >= kills and fell["in a commit"] > 0 and fell["at work"] > 0 and feeder.aborted > 0
+    log = {partition: kafka.messages(topic, partition) for partition in range(PARTITIONS)}
+    assert Counter(it.value().decode() for messages in log.values() for it in messages) == Counter(feeder.committed)
+    # Only aborted records take more offsets than a marker for each transaction does.
+    assert log[0][-1].offset() >= len(log[0]) + transactions + 19
+
     output.assert_nothing_changed()
-    output.assert_same_as(unbroken_run(fitstream, tmp_path, sent), ("windows", "clusters", "members", "features"))
-    output.assert_offsets_counted_once(dict.fromkeys(range(3), len(sent) // 3))
-    assert output.counts() == {
-        "accepted": len(sent) - KILLS,
-        "rejected": KILLS,
-        "delayed": 0,
-        "duplicate": 0,
-        "skipped": 0,
-    }
-    assert len(output.rows("rejects")) == KILLS and not staged()
+    output.assert_same_as(unbroken_run(fitstream, folder, feeder.committed), RESULTS)
+    output.assert_offsets_counted_once({number: [it.offset() for it in messages] for number, messages in log.items()})
+    assert output.counts() == only(accepted=len(feeder.committed) - transactions, rejected=transactions)
+    assert len(output.rows("rejects")) == transactions
+    assert not any(path.endswith(".staged") for path in output.listing("_state"))
 
-    by_key = {message.key(): message.value() for message in tansu.messages("clusters")}
+    by_key = {message.key(): message.value() for message in kafka.messages(clusters)}
     received = [row for key in sorted(by_key) for row in pyarrow.ipc.open_stream(by_key[key]).read_all().to_pylist()]
     assert received == [{k: v for k, v in row.items() if k != "window_date"} for row in output.rows("clusters")]
+    return failing.result()
 
 
-def owned_streams(member):
-    address = wait_until(member.log, lambda: re.search(r"http://127\.0\.0\.1:\d+/", member.log()))[0]
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}metrics", timeout=30) as answer:
-        return float(re.search(r"^fitstream_streams (\S+)", answer.read().decode(), re.MULTILINE)[1])
+def test_kills_of_the_run_and_of_three_brokers_leave_the_output_of_an_unbroken_run(binary, fitstream, tmp_path):
+    broker_kills = max(2, KILLS // 50)
+    with Kafka(tmp_path, brokers=3) as kafka:
+
+        def outages(run):
+            def is_due(turn):
+                return run.kills > turn * KILLS / broker_kills + 2 or run.has_ended
+
+            return kill_brokers(kafka, "posts", is_due, broker_kills)
+
+        leaders = survives(binary, fitstream, tmp_path, kafka, "posts", Output(tmp_path / "out"), KILLS, outages)
+        print(f"{broker_kills} kills of brokers, {leaders} of them leaders")
+        assert sum(broker.kills for broker in kafka.brokers) == broker_kills and 2 * leaders >= broker_kills
 
 
-def test_three_members_on_six_shards_publish_each_window_once(binary, fitstream, tansu, tmp_path):
-    tansu.create("posts", 6)
-    output, sent = Output(tmp_path / "out"), []
-    sharded = [*from_topic(tansu), "--output", output.path, *settings(source__shard="partition", group_by="town")]
-    sharded += settings(output__checkpoint_every="100ms", window__idle="1h")
+def test_kills_of_the_run_and_of_s3_leave_the_output_of_an_unbroken_run(
+    binary, fitstream, kafka, topic, minio, tmp_path
+):
+    def outage(run):
+        wait_until("some kills", lambda: run.kills > 4 or run.has_ended)
+        minio.kill()
+        time.sleep(1)
+        minio.start()
 
-    def feed(members):
-        first = len(sent) // 6 * 10
-        batch = [(town, synthetic_post(s, town=town)) for s in range(first, first + 1800, 10) for town in range(6)]
-        tansu.send("posts", batch)
-        sent.extend(value for _, value in batch)
-        share = 6 / len(members)
-        logs = lambda: "\n".join(member.log() for member in members)  # noqa: E731
-        wait_until(logs, lambda: all(owned_streams(member) == share for member in members), pause=0.3)
-        wait_until(logs, lambda: sum(output.counts().values()) == len(sent), pause=0.3)
-        output.assert_nothing_changed()
-
-    with ExitStack() as stack:
-        steady, sleeper, victim = (
-            stack.enter_context(Process([binary, "run", *sharded], tmp_path, name)) for name in ("a", "b", "c")
-        )
-        feed([steady, sleeper, victim])
-        victim.kill()
-        feed([steady, sleeper])
-        sleeper.child.send_signal(signal.SIGSTOP)
-        feed([steady])
-        sleeper.child.send_signal(signal.SIGCONT)
-        feed([steady, sleeper])
-        steady.stop()
-        sleeper.stop()
-    fitstream("run", *sharded, "--until-end", "--flush")
-
-    output.assert_offsets_counted_once(dict.fromkeys(range(6), len(sent) // 6))
-    unbroken = unbroken_run(fitstream, tmp_path, sent, *settings(group_by="town"))
-    windows = Counter((row["window_end"], row["group_key"]) for row in output.rows("windows"))
-    assert windows == Counter((row["window_end"], row["group_key"]) for row in unbroken.rows("windows"))
-    assert set(windows.values()) == {1} and len(windows) == 6 * 24
-
-    def topics(rows):
-        return sorted((row["window_end"], row["group_key"], row["label"], row["size"], row["status"]) for row in rows)
-
-    assert topics(output.rows("clusters")) == topics(unbroken.rows("clusters"))
+    output = Output("results/run", minio.files)
+    survives(binary, fitstream, tmp_path, kafka, topic, output, max(12, KILLS // 20), outage, minio.keys)
+    assert minio.kills == 1
 
 
 @pytest.mark.parametrize("overflow", [signal.SIG_DFL, signal.SIG_IGN], ids=["kill", "full disk"])
-def test_p1_a_write_that_is_cut_short_leaves_every_table_readable(overflow, binary, fitstream, tmp_path):
+def test_a_write_that_is_cut_short_leaves_every_table_readable(overflow, binary, fitstream, tmp_path):
     values = [synthetic_post(second) for second in range(7200)]
     (tmp_path / "first.jsonl").write_text("\n".join(values[:3600]))
     (tmp_path / "second.jsonl").write_text("\n".join(values[3600:]))
@@ -179,18 +208,17 @@ def test_p1_a_write_that_is_cut_short_leaves_every_table_readable(overflow, bina
     assert not any(path.endswith((".draft", ".staged")) for path in output.listing("_state"))
 
 
-def test_memory_and_state_stay_flat_over_2000_windows(binary, tansu, tmp_path):
-    tansu.create("posts", 1)
-    output, readings = Output(tmp_path / "out"), []
-    command = [binary, "run", *from_topic(tansu), "--output", output.path]
-    with Process(command + settings(window__idle="1h", source__elect="false"), tmp_path, "fitstream") as run:
+def test_memory_and_state_stay_flat_over_2000_windows(binary, kafka, topic, tmp_path):
+    kafka.create(topic, 1)
+    job, readings = Job(binary, tmp_path, kafka, topic), []
+    output = job.output
+    with job.live(window__idle="1h", output__checkpoint_every="30s") as run:
         for phase in range(8):
             seconds = range(phase * 251 * 300, (phase + 1) * 251 * 300, 10)
-            tansu.send("posts", [(0, synthetic_post(second, vocabulary=second // 600)) for second in seconds])
+            kafka.send(topic, [(0, synthetic_post(second, vocabulary=second // 600)) for second in seconds])
             wait_until(run.log, lambda: len(output.listing("windows")) > (phase + 1) * 251 - 5, pause=0.3)  # noqa: B023
             wait_until("the clean-up", lambda: not any(".staged" in path for path in output.listing("_state")))
-            with open(f"/proc/{run.child.pid}/status") as status:
-                memory = int(re.search(r"RssAnon:\s+(\d+)", status.read())[1])
+            memory = run.status("RssAnon")
             state = output.listing("_state")
             newest = max(path for path in state if path.endswith(".json"))
             listed = json.loads(output.read(newest))["state"]["segments"]
@@ -215,20 +243,3 @@ def test_a_store_that_refuses_ends_the_run_and_names_the_cause(binary, minio, tm
             command + settings(metrics__listen="off"), env=keys, input="", capture_output=True, text=True, timeout=60
         )
         assert done.returncode == 1 and cause in done.stderr and "secret" not in done.stderr, done.stderr
-
-
-def test_the_survivor_of_members_that_died_in_quick_succession_gets_the_work(binary, tansu, tmp_path):
-    tansu.create("posts", 3)
-
-    def survives(number):
-        chance = random.Random(number)
-        command = [binary, "run", *from_topic(tansu), "--output", f"out{number}"]
-        with Process(command, tmp_path, f"member{number}") as member:
-            for _ in range(chance.randint(4, 7)):
-                time.sleep(chance.uniform(0.05, 3))
-                member.kill()
-                member.start()
-            return wait_until(member.log, lambda: "working on" in member.log(), pause=0.3)
-
-    with ThreadPoolExecutor(12) as pool:
-        assert all(pool.map(survives, range(12)))

@@ -1,14 +1,11 @@
 """Every page's shell commands run as written, in order, in an empty folder."""
 
-import contextlib
 import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import program
-from servers import Tansu
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,17 +20,16 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page).strip()], ids=lambda page: page.name)
-def test_the_commands_run(page, binary, data, tmp_path):
+def test_the_commands_run(page, binary, data, tmp_path, request):
     script = commands(page)
     (tmp_path / "config").symlink_to(ROOT / "config")
-    # The pages name Kafka's usual port. Here it leads to the test's own broker.
-    with Tansu(program("tansu"), tmp_path) if "localhost:9092" in script else contextlib.nullcontext() as broker:
-        environment = {"PATH": f"{binary.parent}:{os.environ['PATH']}", "FITSTREAM_DATA": str(data)}
-        if broker:
-            script = script.replace("localhost:9092", broker.address)
-            environment["FITSTREAM_SOURCE__BROKERS"] = broker.address
-        shell = ["bash", "-euxo", "pipefail", "-c", script]
-        done = subprocess.run(shell, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
+    environment = {"PATH": f"{binary.parent}:{os.environ['PATH']}", "FITSTREAM_DATA": str(data)}
+    # The pages name Kafka's usual port. Here it leads to the tests' own broker.
+    if "localhost:9092" in script:
+        environment["FITSTREAM_SOURCE__BROKERS"] = address = request.getfixturevalue("kafka").address
+        script = script.replace("localhost:9092", address)
+    shell = ["bash", "-euxo", "pipefail", "-c", script]
+    done = subprocess.run(shell, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr[-2000:]
 
 

@@ -56,7 +56,7 @@ fn scheduled_runs_carry_on_and_need_none_of_the_old_records() {
 }
 
 #[test]
-fn w8_expired_offsets_stop_the_run_unless_a_setting_accepts_the_loss() {
+fn expired_offsets_stop_the_run_unless_a_setting_accepts_the_loss() {
     let (scratch, broker) = (Scratch::new(), Broker::new(1));
     broker.send(0, posts(600..605, 60));
     to_end(&scratch, &broker, "").succeeds();
@@ -72,7 +72,7 @@ fn w8_expired_offsets_stop_the_run_unless_a_setting_accepts_the_loss() {
 }
 
 #[test]
-fn w8_a_recreated_topic_is_noticed_whether_it_is_shorter_or_longer() {
+fn a_recreated_topic_is_noticed_whether_it_is_shorter_or_longer() {
     for count in [2, 5, 9] {
         let (scratch, before, recreated) = (Scratch::new(), Broker::new(1), Broker::new(1));
         before.send(0, posts(600..605, 60));
@@ -85,7 +85,7 @@ fn w8_a_recreated_topic_is_noticed_whether_it_is_shorter_or_longer() {
 }
 
 #[test]
-fn w9_a_transaction_marker_at_the_end_stalls_no_run() {
+fn a_transaction_marker_at_the_end_stalls_no_run() {
     let (scratch, broker) = (Scratch::new(), Broker::new(1));
     broker.send(0, [post(1, "10:01", "storm")]);
     broker.send_transaction_marker();
@@ -99,27 +99,12 @@ fn w9_a_transaction_marker_at_the_end_stalls_no_run() {
 }
 
 #[test]
-fn w10_tombstones_are_skipped() {
+fn tombstones_are_skipped() {
     let (scratch, broker) = (Scratch::new(), Broker::new(1));
     let record = |id| Some(post(id, "10:01", "storm").to_string().into_bytes());
     broker.send_bytes(0, [record(1), None, record(2), None]);
     to_end(&scratch, &broker, "--flush").succeeds();
     assert_eq!((outcomes(&scratch), scratch.table("out/members").len()), ([2, 0, 0, 2, 0], 2));
-}
-
-#[test]
-fn w11_a_partition_that_is_added_while_running_is_read_from_its_start() {
-    // The mock cannot grow a topic, so a relay turns from a broker with one partition to one with two.
-    let (scratch, small, grown) = (Scratch::new(), Broker::new(1), Broker::new(2));
-    small.send(0, posts(600..605, 60));
-    grown.send(0, posts(600..605, 60));
-    grown.send(1, posts(605..609, 60));
-    let relay = crate::relay::Relay::to(&small);
-    let run = Running::live(&scratch, &small, &format!("--set source.brokers={}", relay.address));
-    run.until_counted(5);
-    relay.turn_to(&grown);
-    run.until_counted(9);
-    assert_eq!(outcomes(&scratch), [9, 0, 0, 0, 0]);
 }
 
 #[test]
@@ -142,7 +127,7 @@ fn kafkas_own_timestamp_can_be_the_event_time() {
 }
 
 #[test]
-fn p6_another_topic_is_refused() {
+fn another_topic_is_refused() {
     let (scratch, broker) = (Scratch::new(), Broker::new(1));
     broker.send(0, posts(600..605, 60));
     to_end(&scratch, &broker, "").succeeds();
@@ -257,7 +242,7 @@ fn check_shows_how_the_topics_records_decode() {
 }
 
 #[test]
-fn w8_a_topic_that_is_recreated_with_fewer_partitions_goes_on_with_those() {
+fn a_topic_that_is_recreated_with_fewer_partitions_goes_on_with_those() {
     let (scratch, before, recreated) = (Scratch::new(), Broker::new(2), Broker::new(1));
     (0..2).for_each(|partition| before.send(partition, posts(600..605, 60)));
     to_end(&scratch, &before, "").succeeds();

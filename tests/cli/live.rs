@@ -9,7 +9,7 @@ use crate::feed::{assert_as_from_a_file, posts};
 use crate::harness::{Scratch, post};
 
 #[test]
-fn w1_a_partition_without_records_holds_a_window_only_for_the_idle_time() {
+fn a_partition_without_records_holds_a_window_only_for_the_idle_time() {
     let (scratch, broker) = (Scratch::new(), Broker::new(2));
     broker.send(0, [post(1, "10:01", "storm"), post(2, "10:15", "storm")]);
     let run = Running::live(&scratch, &broker, "");
@@ -22,7 +22,7 @@ fn w1_a_partition_without_records_holds_a_window_only_for_the_idle_time() {
 }
 
 #[test]
-fn w2_a_wild_time_makes_nothing_late_also_across_a_restart() {
+fn a_wild_time_makes_nothing_late_also_across_a_restart() {
     for wild in ["2024-03-02T10:00:00Z", "2099-01-01T00:00:00Z", "1970-01-02T00:00:00Z"] {
         let (scratch, broker) = (Scratch::new(), Broker::new(1));
         broker.send(0, [post(0, "10:00", "storm"), json!({"id": "wild", "created_at": wild, "text": "storm"})]);
@@ -48,7 +48,7 @@ fn w2_a_wild_time_makes_nothing_late_also_across_a_restart() {
 }
 
 #[test]
-fn w3_a_partition_that_is_delivered_first_makes_nothing_of_the_other_late() {
+fn a_partition_that_is_delivered_first_makes_nothing_of_the_other_late() {
     let (scratch, broker, records) = (Scratch::new(), Broker::new(2), posts(0..360, 30));
     broker.send(0, records.iter().step_by(2).cloned());
     let run = Running::live(&scratch, &broker, "--set window.idle=1h");
@@ -63,7 +63,7 @@ fn w3_a_partition_that_is_delivered_first_makes_nothing_of_the_other_late() {
 }
 
 #[test]
-fn w3_a_partition_that_runs_far_ahead_waits_in_kafka_and_not_in_memory() {
+fn a_partition_that_runs_far_ahead_waits_in_kafka_and_not_in_memory() {
     let (scratch, broker) = (Scratch::new(), Broker::new(4));
     let tiny = |at: usize| json!({"id": at, "time": 1_709_251_200 + at / 3, "text": "a"});
     (0..3).for_each(|partition| broker.send(partition, (partition as usize..120_000).step_by(3).map(tiny)));
@@ -88,7 +88,7 @@ fn w3_a_partition_that_runs_far_ahead_waits_in_kafka_and_not_in_memory() {
 }
 
 #[test]
-fn w4_a_partition_with_a_backlog_is_not_idle_however_slowly_it_is_read() {
+fn a_partition_with_a_backlog_is_not_idle_however_slowly_it_is_read() {
     let (scratch, broker, records) = (Scratch::new(), Broker::new(3), posts(0..60, 10));
     broker.send(0, records.iter().step_by(2).cloned());
     // A fetch gets one batch of a partition, so the second stays far behind for many times the idle time.
@@ -108,7 +108,7 @@ fn w4_a_partition_with_a_backlog_is_not_idle_however_slowly_it_is_read() {
 }
 
 #[test]
-fn w5_after_silence_a_window_appears_once_its_end_and_the_lateness_have_passed() {
+fn after_silence_a_window_appears_once_its_end_and_the_lateness_have_passed() {
     let (scratch, broker) = (Scratch::new(), Broker::new(1));
     broker.send(0, [post(1, "10:09:55", "storm"), post(2, "10:09:57", "storm"), post(3, "10:09:59", "storm")]);
     let started = std::time::Instant::now();
@@ -120,7 +120,7 @@ fn w5_after_silence_a_window_appears_once_its_end_and_the_lateness_have_passed()
 }
 
 #[test]
-fn w12_a_producer_and_a_broker_that_were_down_catch_up_with_nothing_late() {
+fn a_producer_and_a_broker_that_were_down_catch_up_with_nothing_late() {
     let (scratch, broker, records) = (Scratch::new(), Broker::new(2), posts(600..720, 20));
     let send = |records: &[serde_json::Value]| {
         records.chunks(3).enumerate().for_each(|(at, chunk)| broker.send(at as i32 % 2, chunk.to_vec()))
@@ -162,7 +162,7 @@ fn an_event_that_missed_some_windows_is_delayed_and_one_that_missed_all_is_late(
 }
 
 #[test]
-fn p5_a_window_that_stays_open_over_many_checkpoints_is_whole_after_a_kill() {
+fn a_window_that_stays_open_over_many_checkpoints_is_whole_after_a_kill() {
     let (scratch, broker, records) = (Scratch::new(), Broker::new(1), posts(600..608, 5));
     let run = Running::live(&scratch, &broker, "--set output.checkpoint_every=1ms");
     for (sent, chunk) in records.chunks(6).enumerate() {
@@ -177,7 +177,7 @@ fn p5_a_window_that_stays_open_over_many_checkpoints_is_whole_after_a_kill() {
 }
 
 #[test]
-fn p4_a_paused_process_that_wakes_after_a_takeover_is_fenced() {
+fn a_paused_process_that_wakes_after_a_takeover_is_fenced() {
     let (scratch, broker, records) = (Scratch::new(), Broker::new(1), posts(600..700, 20));
     broker.send(0, records[..60].to_vec());
     let sleeper = Running::live(&scratch, &broker, "");
@@ -197,7 +197,7 @@ fn p4_a_paused_process_that_wakes_after_a_takeover_is_fenced() {
 }
 
 #[test]
-fn p4_a_second_member_stands_by_and_takes_over_after_a_kill() {
+fn a_second_member_stands_by_and_takes_over_after_a_kill() {
     let (scratch, broker, records) = (Scratch::new(), Broker::new(1), posts(600..660, 20));
     let elect = "--set source.elect=true --set source.kafka.session.timeout.ms=3000 --set source.kafka.heartbeat.interval.ms=300";
     broker.send(0, records[..90].to_vec());
@@ -218,7 +218,7 @@ fn p4_a_second_member_stands_by_and_takes_over_after_a_kill() {
 }
 
 #[test]
-fn w7_a_stall_longer_than_the_poll_interval_costs_no_place_in_the_group() {
+fn a_stall_longer_than_the_poll_interval_costs_no_place_in_the_group() {
     let (scratch, broker, records) = (Scratch::new(), Broker::new(1), posts(600..660, 20));
 
     let (sink, limits) =

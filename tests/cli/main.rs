@@ -8,7 +8,6 @@ mod inputs;
 mod kafka;
 mod live;
 mod posts;
-mod relay;
 mod reports;
 mod runs;
 mod series;

@@ -1,49 +1,93 @@
 //! Making consumers, and hearing what only a consumer is told.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::time::Duration;
 
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, RebalanceProtocol};
+use serde::Deserialize;
 
 use super::{Cluster, Watch};
 use crate::error::Result;
-use crate::model::PartitionId;
 use crate::runtime::lock;
+
+/// A standby takes over this long after a crash. It is the least that a broker allows by default.
+pub(super) const SHORTEST_SESSION: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
 pub(super) struct News {
-    pub assignment: Mutex<Assignment>,
+    /// The partition numbers that the group has given this member, until they are taken from here.
+    pub assigned: Mutex<Option<Vec<i32>>>,
+    /// The longest that a broker has held the client back for its quota, until it is taken from here.
+    pub throttled: Mutex<Option<Duration>>,
+    /// The first offset of the last batch that could not be unpacked.
+    pub undecodable: Mutex<Option<i64>>,
 }
 
 impl News {
-    pub fn hear_statistics(&self, _json: &[u8]) {}
-}
+    /// The rdkafka crate drops an error's offset, which leaves librdkafka's words for it.
+    pub fn hear_error(&self, reason: &str) {
+        if let Some((_, rest)) = reason.strip_prefix("Decompression").and_then(|it| it.split_once("of message at ")) {
+            *lock(&self.undecodable) = rest.split(' ').next().and_then(|offset| offset.parse().ok());
+        }
+    }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Assignment {
-    /// Counts the group's decisions.
-    pub round: u64,
-    /// Absent while the group is deciding.
-    pub partitions: Option<Vec<PartitionId>>,
+    /// The rdkafka crate passes on a broker's throttling in no other way.
+    pub fn hear_statistics(&self, json: &[u8]) {
+        #[derive(Deserialize)]
+        struct Statistics {
+            brokers: BTreeMap<String, Broker>,
+        }
+        #[derive(Deserialize)]
+        struct Broker {
+            throttle: Millis,
+        }
+        #[derive(Deserialize)]
+        struct Millis {
+            max: u64,
+        }
+        let brokers = serde_json::from_slice::<Statistics>(json).into_iter().flat_map(|it| it.brokers.into_values());
+        let longest = brokers.map(|broker| broker.throttle.max).max().filter(|&millis| millis > 0);
+        let mut throttled = lock(&self.throttled);
+        *throttled = longest.map(Duration::from_millis).max(*throttled);
+    }
 }
 
 impl Cluster {
-    /// A consumer that commits nothing and skips nothing by itself.
-    pub(super) fn consumer(&self, group: Option<&str>, when_out_of_range: &str) -> Result<BaseConsumer<Watch>> {
-        let defaults = [
-            ("session.timeout.ms", "6000"),
-            ("heartbeat.interval.ms", "1000"),
-            ("fetch.wait.max.ms", "100"),
-            ("fetch.queue.backoff.ms", "20"),
-            ("queued.max.messages.kbytes", "16384"),
-        ];
-        let mut forced = vec![
+    /// A setting of librdkafka as the user gave it, or as all clients have it.
+    pub(super) fn property(&self, name: &str) -> Option<String> {
+        self.config(&[], &[]).get(name).map(str::to_owned)
+    }
+
+    /// Under the consumer protocol, the broker sets the session's times, and a client must not.
+    pub(super) fn has_classic_groups(&self) -> bool {
+        self.property("group.protocol").is_none_or(|protocol| !protocol.eq_ignore_ascii_case("consumer"))
+    }
+
+    /// A consumer that commits nothing and skips nothing by itself. Later settings of a list overrule earlier ones.
+    pub(super) fn consumer(&self, defaults: &[(&str, &str)], forced: &[(&str, &str)]) -> Result<BaseConsumer<Watch>> {
+        let session = SHORTEST_SESSION.as_millis().to_string();
+        let classic = [("session.timeout.ms", &*session), ("heartbeat.interval.ms", "1000")];
+        let prompt = [("fetch.wait.max.ms", "100"), ("fetch.queue.backoff.ms", "20")];
+        let defaults = [if self.has_classic_groups() { &classic[..] } else { &[] }, &prompt, defaults].concat();
+        let careful = [
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
             ("enable.partition.eof", "true"),
-            ("auto.offset.reset", when_out_of_range),
+            ("auto.offset.reset", "error"),
+            ("allow.auto.create.topics", "false"),
         ];
-        forced.extend(group.map(|group| ("group.id", group)));
-        self.config(&defaults, &forced).create_with_context(self.watch()).map_err(|error| self.refusal(&error))
+        let config = self.config(&defaults, &[&careful, forced].concat());
+        config.create_with_context(self.watch()).map_err(|error| self.refusal(&error))
+    }
+}
+
+/// Closes a consumer that has a group. To drop it would wait a tenth of a second each time.
+pub(super) fn close(consumer: &BaseConsumer<Watch>) {
+    if consumer.close_queue().is_ok() {
+        while !consumer.closed() {
+            drop(consumer.poll(Duration::from_millis(1)));
+        }
     }
 }
 
@@ -52,9 +96,10 @@ impl ConsumerContext for Watch {
         let assigned = consumer.assignment().unwrap_or_default();
         // The member that joins the group reads nothing. If pausing fails, what it gets is dropped.
         drop(consumer.pause(&assigned));
-        let mut assignment = lock(&self.news.assignment);
-        assignment.round += 1;
-        let partitions = assigned.elements().iter().map(|it| PartitionId(it.partition().into())).collect();
-        assignment.partitions = matches!(rebalance, Rebalance::Assign(_)).then_some(partitions);
+        // An eager group takes everything away before each decision, and mostly gives the same back.
+        let is_eager = matches!(consumer.rebalance_protocol(), RebalanceProtocol::Eager);
+        if matches!(rebalance, Rebalance::Assign(_)) || !is_eager {
+            *lock(&self.news.assigned) = Some(assigned.elements().iter().map(|it| it.partition()).collect());
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::admin::{LeaderEpoch, TopicId};
 use crate::model::PartitionId;
 
 pub type Marks = BTreeMap<PartitionId, KafkaMark>;
@@ -14,28 +15,47 @@ pub type Marks = BTreeMap<PartitionId, KafkaMark>;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KafkaMark {
     pub next: i64,
-    /// Offsets alone cannot tell a topic from a recreated one that has filled up again.
+    /// Offsets alone cannot tell a log from one that was cut back and has filled up again.
     last: Option<Witness>,
+    #[serde(default)]
+    topic_id: Option<TopicId>,
 }
 
+/// The last record that was read.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Witness {
     offset: i64,
     hash: u32,
+    #[serde(default)]
+    epoch: Option<LeaderEpoch>,
 }
 
-impl Witness {
-    fn new(offset: i64, payload: &[u8]) -> Self {
-        Self { offset, hash: xxhash_rust::xxh3::xxh3_64(payload) as u32 }
-    }
+fn hash(payload: &[u8]) -> u32 {
+    xxhash_rust::xxh3::xxh3_64(payload) as u32
 }
 
 /// Records that should have been read next, and cannot be.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Gap {
     Expired(Range<i64>),
-    /// The log is not the one that was read up to this offset.
-    Replaced(i64),
+    /// The topic is not the one that was read up to this offset.
+    Recreated(i64),
+    /// The log has lost the end of what was read up to `next`.
+    Truncated {
+        next: i64,
+        rewritten: Rewritten,
+    },
+}
+
+/// Which records of a truncated log have not been read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rewritten {
+    /// Those that the leader of this term or a later one wrote.
+    Since(LeaderEpoch),
+    /// Nothing tells, so it may be any.
+    Unknown,
+    /// The mark has no record, so none before it was wanted.
+    None,
 }
 
 impl fmt::Display for Gap {
@@ -44,40 +64,61 @@ impl fmt::Display for Gap {
             Self::Expired(offsets) => {
                 write!(f, "offsets {} to {} expired before they were read", offsets.start, offsets.end - 1)
             }
-            Self::Replaced(next) => {
-                write!(f, "it no longer holds what was read before offset {next}: the topic was recreated or truncated")
-            }
+            Self::Recreated(next) => write!(f, "the topic was recreated after it had been read up to offset {next}"),
+            Self::Truncated { next, .. } => write!(
+                f,
+                "it no longer holds what was read before offset {next}: the log was truncated, restored or recreated"
+            ),
         }
     }
 }
 
 impl KafkaMark {
     pub fn at(next: i64) -> Self {
-        Self { next, last: None }
+        Self { next, last: None, topic_id: None }
     }
 
-    pub(super) fn after(offset: i64, payload: &[u8]) -> Self {
-        Self { next: offset + 1, last: Some(Witness::new(offset, payload)) }
+    pub(super) fn in_topic(self, id: Option<TopicId>) -> Self {
+        Self { topic_id: id.or(self.topic_id), ..self }
+    }
+
+    pub(super) fn without_witness(self, next: i64) -> Self {
+        Self { next, last: None, ..self }
+    }
+
+    pub(super) fn pass(&mut self, offset: i64, payload: &[u8], epoch: Option<LeaderEpoch>) {
+        (self.next, self.last) = (offset + 1, Some(Witness { offset, hash: hash(payload), epoch }));
     }
 
     /// The offset to fetch from, in a log that holds `offsets`. The last record is read again if it is there.
-    pub(super) fn resume(self, offsets: Range<i64>) -> Result<i64, Gap> {
+    pub(super) fn resume(self, topic: Option<TopicId>, offsets: &Range<i64>) -> Result<i64, Gap> {
+        if self.topic_id.zip(topic).is_some_and(|(before, now)| before != now) {
+            return Err(Gap::Recreated(self.next));
+        }
         if self.next < offsets.start {
             return Err(Gap::Expired(self.next..offsets.start));
         }
         if self.next > offsets.end {
-            return Err(Gap::Replaced(self.next));
+            let rewritten = match (self.topic_id, self.last) {
+                (Some(_), None) => Rewritten::None,
+                (Some(_), Some(Witness { epoch: Some(epoch), .. })) => Rewritten::Since(LeaderEpoch(epoch.0 + 1)),
+                _ => Rewritten::Unknown,
+            };
+            return Err(Gap::Truncated { next: self.next, rewritten });
         }
         Ok(self.last.map(|last| last.offset).filter(|&last| last >= offsets.start).unwrap_or(self.next))
     }
 
     /// Checks a record from before `next`. Compaction may have removed the last one, which is no gap.
-    pub(super) fn recognise(self, offset: i64, payload: &[u8]) -> Result<(), Gap> {
-        match self.last {
-            Some(last) if offset >= last.offset && last != Witness::new(offset, payload) => {
-                Err(Gap::Replaced(self.next))
-            }
-            _ => Ok(()),
+    pub(super) fn recognise(self, offset: i64, payload: &[u8], epoch: Option<LeaderEpoch>) -> Result<(), Gap> {
+        let Some(last) = self.last.filter(|last| offset >= last.offset) else { return Ok(()) };
+        let epochs = last.epoch.zip(epoch);
+        if (offset, hash(payload)) == (last.offset, last.hash) && epochs.is_none_or(|(then, now)| then == now) {
+            return Ok(());
         }
+        // A cluster that was restored as a whole counts its leaders again, so the same term may have other records.
+        let rewritten =
+            epochs.map_or(Rewritten::Unknown, |(then, now)| Rewritten::Since(now.min(LeaderEpoch(then.0 + 1))));
+        Err(Gap::Truncated { next: self.next, rewritten })
     }
 }

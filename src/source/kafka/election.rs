@@ -1,115 +1,197 @@
-//! Membership of the consumer group, which says who works on a partition and shows lag to Kafka's tools.
+//! Membership of the consumer group, which says who works on a partition.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
-use rdkafka::{Offset, bindings};
 
-use super::consumer::Assignment;
-use super::topic::partition_list;
-use super::watch::{Watch, judge};
-use super::{Marks, Topic};
+use super::admin::GroupDescription;
+use super::consumer::SHORTEST_SESSION;
+use super::watch::judge;
+use super::{OffsetBook, Topics};
 use crate::error::{Error, Result};
-use crate::model::Text;
-use crate::runtime::{Fault, lock};
+use crate::model::TopicSlot;
+use crate::runtime::{Fault, Stop, joined, lock};
 
-const TIME_TO_LEAVE: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(50);
+const LOOK_FOR_STRANGERS_EVERY: Duration = Duration::from_secs(5);
+/// Kafka's own default under either protocol.
+const USUAL_SESSION: Duration = Duration::from_secs(45);
+/// A broker does not say how short a session it allows, so these are tried in turn.
+const SESSIONS: [Duration; 5] =
+    [SHORTEST_SESSION, Duration::from_secs(10), USUAL_SESSION, Duration::from_secs(120), Duration::from_secs(300)];
+/// Between a member's `client.id` and the id of its output.
+const OUTPUT_MARK: &str = "-output-";
 
-/// It reads nothing and is polled apart from all work, so a slow window never costs it its place.
+/// One decision of the group.
+#[derive(Clone)]
+pub struct Mandate {
+    /// Counts the decisions.
+    pub round: u64,
+    /// The numbers of this member's partitions.
+    pub partitions: Vec<i32>,
+    pub book: OffsetBook,
+}
+
+/// The member reads nothing and has a thread of its own, so a slow window never costs it its place.
 pub struct Election {
-    member: Arc<BaseConsumer<Watch>>,
-    topic: Text,
+    mandate: Arc<Mutex<Option<Mandate>>>,
+    stop: Stop,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+struct Member {
+    topics: Arc<Topics>,
     group: String,
-    /// The last decision seen, and the generation that it was made in.
-    decided: Option<(u64, i32)>,
+    /// Present if the user named the group, so that a run on another output could be in it.
+    output: Option<String>,
+    mandate: Arc<Mutex<Option<Mandate>>>,
+    stop: Stop,
 }
 
 impl Election {
-    pub fn join(topic: &Topic, group: &str) -> Result<Self> {
-        let member = Arc::new(topic.cluster.consumer(Some(group), "latest")?);
-        let election = Self { member, topic: topic.name.clone(), group: group.to_owned(), decided: None };
-        election.member.subscribe(&[&topic.name]).map_err(|error| election.failure(error))?;
-        Ok(election)
+    /// With the id of its `output`, the member keeps out of a group that serves another.
+    pub fn join(topics: &Arc<Topics>, group: &str, output: Option<String>) -> Self {
+        let (mandate, stop) = (Arc::<Mutex<_>>::default(), Stop::default());
+        let member = Member {
+            topics: topics.clone(),
+            group: group.to_owned(),
+            output,
+            mandate: mandate.clone(),
+            stop: stop.clone(),
+        };
+        Self { mandate, stop, thread: Some(std::thread::spawn(move || member.run())) }
+    }
+
+    /// The latest decision, once there is one.
+    pub fn mandate(&mut self) -> Result<Option<Mandate>> {
+        self.thread.take_if(|thread| thread.is_finished()).map_or(Ok(()), |thread| joined(thread.join()))?;
+        Ok(lock(&self.mandate).clone())
+    }
+}
+
+/// Leaves the group, so that another member takes over at once.
+impl Drop for Election {
+    fn drop(&mut self) {
+        self.stop.request();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Member {
+    fn run(&self) -> Result<()> {
+        self.wait_for_strangers_to_leave()?;
+        let cluster = &self.topics.brokers.cluster;
+        let may_lengthen = cluster.has_classic_groups() && cluster.property("session.timeout.ms").is_none();
+        for session in SESSIONS.into_iter().take(if may_lengthen { SESSIONS.len() } else { 1 }) {
+            self.take_part(may_lengthen.then_some(session))?;
+            tracing::debug!("the broker wants a longer session than {session:?}");
+        }
+        Err(self.failure("the broker does not allow the session's length; set source.kafka.session.timeout.ms"))
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Error {
         Error::service(format_args!("join the consumer group `{}`", self.group), cause)
     }
 
-    /// Waits a little for news from the group, and returns how things stand.
-    pub fn poll(&mut self, wait: Duration) -> Result<Assignment> {
-        if let Some(Err(error)) = self.member.poll(wait)
-            && let Some(code) = error.rdkafka_error_code()
-            // The topic and the connection are watched by the readers, who know a passing doubt from a fact.
-            && !matches!(code, Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::Authentication | Code::SSL)
-            && let Fault::Lasting(cause) = judge(code)
-        {
-            return Err(self.failure(cause));
+    /// Returns well only if the broker refuses the session's length.
+    fn take_part(&self, session: Option<Duration>) -> Result<()> {
+        let (cluster, names) = (&self.topics.brokers.cluster, &self.topics.names);
+        let (session, mut client_id) = (session.map(|it| it.as_millis().to_string()), cluster.property("client.id"));
+        if let Some((client_id, output)) = client_id.as_mut().zip(self.output.as_ref()) {
+            client_id.extend([OUTPUT_MARK, output]);
         }
-        let assignment = lock(&self.member.context().news.assignment).clone();
-        if assignment.partitions.is_some() && self.decided.is_none_or(|(round, _)| round != assignment.round) {
-            let generation = generation(&self.member);
-            // tansu drops a dead member without a new generation, so nobody gets its partitions. A new member forces one.
-            if self.decided.replace((assignment.round, generation)).is_some_and(|(_, before)| before == generation) {
-                self.rejoin()?;
+        let mut forced = vec![("group.id", &*self.group), ("auto.offset.reset", "latest")];
+        forced.extend(session.as_deref().map(|millis| ("session.timeout.ms", millis)));
+        forced.extend(client_id.as_deref().map(|id| ("client.id", id)));
+        let member = Arc::new(cluster.consumer(&[], &forced)?);
+        // A stream reads the same partition numbers of every topic, so the first stands for all.
+        member.subscribe(&[names.name_of(TopicSlot::default())]).map_err(|error| self.failure(error))?;
+
+        let (mut round, mut looked) = (0, Instant::now());
+        loop {
+            self.stop.check()?;
+            match member.poll(POLL).and_then(Result::err).and_then(|error| error.rdkafka_error_code()) {
+                Some(Code::InvalidSessionTimeout) => return Ok(()),
+                // The topic and the connection are watched by the reader, who knows a passing doubt from a fact.
+                None | Some(Code::UnknownTopicOrPartition | Code::UnknownTopic | Code::Authentication | Code::SSL) => {}
+                Some(code) => {
+                    self.refuse_if_lasting(member.client().fatal_error().map_or(code, |(cause, _)| cause), code)?
+                }
+            }
+            if let Some(partitions) = lock(&member.context().news.assigned).take() {
+                round += 1;
+                let book = OffsetBook::of_member(&self.topics, member.clone());
+                *lock(&self.mandate) = Some(Mandate { round, partitions, book });
+            }
+            if looked.elapsed() >= LOOK_FOR_STRANGERS_EVERY {
+                // Two that start together both find the group empty. The one with the lesser id stays.
+                let mut strangers = self.strangers().into_iter();
+                if let Some(id) = strangers.find(|id| output_of(id) < self.output.as_deref()) {
+                    return Err(self.failure(in_use_by(&id)));
+                }
+                looked = Instant::now();
             }
         }
-        Ok(assignment)
     }
 
-    /// The generation of the last decision that [`Election::poll`] returned.
-    pub fn generation(&self) -> i32 {
-        self.decided.map_or(-1, |(_, generation)| generation)
-    }
-
-    /// Leaves and joins as a new member, which makes the group decide afresh.
-    pub fn rejoin(&self) -> Result<()> {
-        self.member.unsubscribe();
-        let started = Instant::now();
-        while started.elapsed() < TIME_TO_LEAVE {
-            drop(self.member.poll(TIME_TO_LEAVE / 10));
+    /// `cause` is what lies behind a fatal error, or else `code` itself.
+    fn refuse_if_lasting(&self, cause: Code, code: Code) -> Result<()> {
+        match (judge(cause), judge(code)) {
+            (Fault::Passing(_), Fault::Passing(_)) => Ok(()),
+            (fault, _) => Err(self.failure(fault.into_cause())),
         }
-        self.member.subscribe(&[&self.topic]).map_err(|error| self.failure(error))
     }
 
-    pub fn offset_book(&self) -> OffsetBook {
-        OffsetBook::new(self.member.clone(), self.topic.clone())
+    /// If the broker does not say, joining shows what is wrong, and the look is repeated from inside.
+    fn strangers(&self) -> Vec<String> {
+        let Some(output) = self.output.as_deref() else { return Vec::new() };
+        let group = self.topics.brokers.describe_group(&self.group).ok().flatten();
+        group.iter().flat_map(|group| group.strangers_to(output)).cloned().collect()
+    }
+
+    /// To join would take the work from them. One that has crashed is listed until its session ends.
+    fn wait_for_strangers_to_leave(&self) -> Result<()> {
+        let cluster = &self.topics.brokers.cluster;
+        let usual = if cluster.has_classic_groups() { SHORTEST_SESSION } else { USUAL_SESSION };
+        let session = cluster.property("session.timeout.ms").and_then(|millis| millis.parse().ok());
+        let deadline = Instant::now() + session.map_or(usual, Duration::from_millis) + SHORTEST_SESSION;
+        let mut has_told = false;
+        while let Some(stranger) = self.strangers().first() {
+            if Instant::now() >= deadline {
+                return Err(self.failure(in_use_by(stranger)));
+            }
+            if !std::mem::replace(&mut has_told, true) {
+                tracing::info!(
+                    "the group `{}` has a member that is not of this output; waiting for it to leave",
+                    self.group
+                );
+            }
+            self.stop.sleep(Duration::from_millis(500))?;
+        }
+        Ok(())
     }
 }
 
-#[expect(unsafe_code, reason = "rdkafka does not wrap this getter")]
-fn generation(member: &BaseConsumer<Watch>) -> i32 {
-    // SAFETY: the handle lives as long as `member`. The metadata is a copy of our own, checked for null and freed once.
-    unsafe {
-        let metadata = bindings::rd_kafka_consumer_group_metadata(member.client().native_ptr());
-        if metadata.is_null() {
-            return -1;
-        }
-        let generation = bindings::rd_kafka_consumer_group_metadata_generation_id(metadata);
-        bindings::rd_kafka_consumer_group_metadata_destroy(metadata);
-        generation
+impl GroupDescription {
+    /// The `client.id` of each member that does not work on this output.
+    fn strangers_to(&self, output: &str) -> impl Iterator<Item = &String> {
+        self.members.iter().filter(move |id| output_of(id) != Some(output))
+    }
+
+    /// Why a run on this output could not join the group, if it is another's.
+    pub fn stranger_to(&self, output: &str) -> Option<String> {
+        self.strangers_to(output).next().map(|id| in_use_by(id))
     }
 }
 
-/// Copies the checkpoint's offsets to Kafka. They are never read back, so a failure costs nothing.
-#[derive(Clone)]
-pub struct OffsetBook {
-    consumer: Arc<BaseConsumer<Watch>>,
-    topic: Text,
+fn in_use_by(client_id: &str) -> String {
+    let user = if output_of(client_id).is_some() { "a run with another output" } else { "another program" };
+    format!("{user} uses it (client {client_id:?}); give each output its own source.group")
 }
 
-impl OffsetBook {
-    pub(super) fn new(consumer: Arc<BaseConsumer<Watch>>, topic: Text) -> Self {
-        Self { consumer, topic }
-    }
-
-    pub fn note(&self, marks: &Marks) {
-        let offsets =
-            partition_list(&self.topic, marks.iter().map(|(&partition, mark)| (partition, Offset::Offset(mark.next))));
-        if let Err(error) = self.consumer.commit(&offsets, CommitMode::Async) {
-            tracing::debug!("offsets were not copied to Kafka: {error}");
-        }
-    }
+fn output_of(client_id: &str) -> Option<&str> {
+    Some(client_id.rsplit_once(OUTPUT_MARK)?.1)
 }

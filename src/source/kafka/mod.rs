@@ -1,10 +1,13 @@
-//! Reading a Kafka topic. The checkpoint says where; Kafka's consumer group only says who.
+//! Reading Kafka topics. The checkpoint says where; Kafka's consumer group only says who.
 
+mod admin;
+mod brokers;
 mod client;
 mod consumer;
 mod cursor;
 mod election;
 mod names;
+mod offset_book;
 mod params;
 mod reader;
 mod registry;
@@ -12,13 +15,19 @@ mod signal;
 mod topic;
 mod watch;
 
+pub use brokers::Brokers;
 pub use client::Cluster;
 pub use cursor::{Gap, KafkaMark, Marks};
-pub use election::{Election, OffsetBook};
+pub use election::Election;
 pub use names::{TopicNames, checked_topic};
+pub use offset_book::OffsetBook;
 pub use params::{OnGap, Properties, Shard, Start};
-pub use reader::Reader;
+pub use reader::{Reader, Share, Writers};
 pub use registry::RegistrySettings;
-pub use signal::Signal;
-pub use topic::Topic;
+pub use signal::{Placement, Signal, Tick};
+pub use topic::{Topic, Topics, refuse_resharding};
 pub use watch::Watch;
+
+pub fn judge(code: rdkafka::error::RDKafkaErrorCode) -> crate::runtime::Fault {
+    watch::judge(code)
+}

@@ -8,7 +8,7 @@ use crate::model::{PartitionId, TopicSlot, Value};
 /// Each topic costs a connection to every broker.
 const MOST_TOPICS: usize = 100;
 
-/// One name or several, as in `source.topic`. In a checkpoint, a topic's place in the list is its [`TopicSlot`].
+/// One name or several, as in `source.topic`. They are sorted, and a topic's place among them is its [`TopicSlot`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct TopicNames(Vec<String>);
 
@@ -20,9 +20,11 @@ impl<'de> Deserialize<'de> for TopicNames {
             Value::List(items) => items,
             one => vec![one],
         };
-        let mut names = Self::default();
-        items.iter().for_each(|item| item.to_text().split(',').for_each(|name| names.add(name.trim())));
-        Ok(names)
+        let mut names = Vec::new();
+        items.iter().for_each(|item| names.extend(item.to_text().split(',').map(|name| name.trim().to_owned())));
+        names.sort_unstable();
+        names.dedup();
+        Ok(Self(names))
     }
 }
 
@@ -37,27 +39,40 @@ impl TopicNames {
         self.0.is_empty()
     }
 
+    pub fn are_several(&self) -> bool {
+        self.0.len() > 1
+    }
+
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         self.0.iter().map(String::as_str)
     }
 
+    pub fn slots(&self) -> impl Iterator<Item = (TopicSlot, &str)> {
+        (0..).map(TopicSlot).zip(self.iter())
+    }
+
     pub fn contains(&self, name: &str) -> bool {
-        self.slot(name).is_some()
+        self.iter().any(|known| known == name)
     }
 
-    pub fn slot(&self, name: &str) -> Option<TopicSlot> {
-        self.iter().position(|known| known == name).map(|at| TopicSlot(at as u32))
+    pub fn name_of(&self, slot: TopicSlot) -> &str {
+        self.0.get(slot.0 as usize).map_or("", String::as_str)
     }
 
-    pub fn name_of(&self, partition: PartitionId) -> &str {
-        self.0.get(partition.topic().0 as usize).map_or("", String::as_str)
+    /// The id that a partition of these topics has among `others`, if its topic is one of them.
+    pub fn renumbered(&self, partition: PartitionId, others: &Self) -> Option<PartitionId> {
+        let (slot, _) = others.slots().find(|&(_, name)| name == self.name_of(partition.topic()))?;
+        Some(PartitionId::new(slot, partition.number()))
     }
 
-    /// A name that is known keeps its slot.
-    pub fn add(&mut self, name: &str) {
-        if !self.contains(name) {
-            self.0.push(name.to_owned());
-        }
+    /// As messages name the topics.
+    pub fn quoted(&self) -> String {
+        format!("topic{} `{}`", if self.are_several() { "s" } else { "" }, self.0.join("`, `"))
+    }
+
+    /// As messages name a partition.
+    pub fn place(&self, partition: PartitionId) -> String {
+        format!("topic `{}` partition {}", self.name_of(partition.topic()), partition.number())
     }
 
     pub(super) fn check(&self, key: &str) -> Result<()> {

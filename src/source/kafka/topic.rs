@@ -1,110 +1,108 @@
-//! Asking the brokers about a topic. The client is its own, so no answer waits behind a fetch.
+//! The topics of a run, and how they are laid out at one moment.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::time::{Duration, Instant};
-
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::KafkaError;
-use rdkafka::{Offset, TopicPartitionList};
-
-use super::client::Cluster;
-use super::watch::{Watch, judge};
-use crate::error::Result;
-use crate::model::{PartitionId, Text};
+use super::admin::TopicId;
+use super::watch::judge;
+use super::{Brokers, Cluster, TopicNames};
+use crate::error::{Error, Result};
+use crate::model::PartitionId;
 use crate::runtime::Fault;
+use crate::source::SourceSettings;
 
-pub(super) const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+pub struct Topics {
+    pub names: TopicNames,
+    pub brokers: Brokers,
+}
 
-pub type Offsets = BTreeMap<PartitionId, i64>;
+#[derive(Clone, Default)]
+pub struct Layout {
+    /// By slot.
+    pub(super) ids: Vec<Option<TopicId>>,
+    /// In order.
+    pub partitions: Vec<PartitionId>,
+    pub(super) leaderless: Vec<PartitionId>,
+}
 
+impl Topics {
+    pub fn new(source: &SourceSettings) -> Result<Self> {
+        Ok(Self { names: source.topic.clone(), brokers: Brokers::new(&source.cluster()?)? })
+    }
+
+    /// Completes "cannot ...".
+    pub fn reading(&self) -> String {
+        format!("read {} from {}", self.names.quoted(), self.brokers.cluster.brokers)
+    }
+
+    pub fn layout(&self) -> Result<Layout, Fault> {
+        let mut layout = Layout::default();
+        for ((slot, name), topic) in self.names.slots().zip(self.brokers.describe(self.names.iter())?) {
+            let which = |cause| if self.names.are_several() { format!("`{name}`: {cause}") } else { cause };
+            let topic = topic.map_err(|code| match judge(code) {
+                Fault::Lasting(cause) => Fault::Lasting(which(cause)),
+                Fault::Passing(cause) => Fault::Passing(which(cause)),
+            })?;
+            if topic.partitions.is_empty() {
+                return Err(Fault::Passing(which("the topic has no partitions yet".to_owned())));
+            }
+            if !topic.rights.read {
+                return Err(Fault::Lasting(which("there is no permission for the topic; it needs Read".to_owned())));
+            }
+            layout.ids.push(topic.id);
+            for (number, has_leader) in topic.partitions {
+                layout.partitions.push(PartitionId::new(slot, number));
+                layout.leaderless.extend((!has_leader).then(|| PartitionId::new(slot, number)));
+            }
+        }
+        layout.partitions.sort_unstable();
+        Ok(layout)
+    }
+}
+
+impl Layout {
+    pub(super) fn id_of(&self, partition: PartitionId) -> Option<TopicId> {
+        self.ids.get(partition.topic().0 as usize).copied().flatten()
+    }
+
+    /// Leaders come and go without a change to the logs.
+    pub(super) fn has_the_logs_of(&self, other: &Self) -> bool {
+        self.ids == other.ids && self.partitions == other.partitions
+    }
+
+    /// The number of streams of a sharded run. A key is in the same partition of each topic only if all have as many.
+    pub fn shards(&self, names: &TopicNames) -> Result<usize> {
+        let counts: Vec<_> = self.partitions.chunk_by(|a, b| a.topic() == b.topic()).map(<[_]>::len).collect();
+        if counts.iter().all(|&count| count == counts[0]) {
+            return Ok(counts[0]);
+        }
+        let each: Vec<_> = names.iter().zip(counts).map(|(name, count)| format!("`{name}` has {count}")).collect();
+        Err(Error::setting("source.shard", format!("needs as many partitions in every topic, but {}", each.join(", "))))
+    }
+}
+
+pub fn refuse_resharding(before: usize, now: usize) -> Result<()> {
+    let problem = format!(
+        "the topic has {now} partitions, but the output was sharded over {before}; its keys have moved, so use another output"
+    );
+    if before == now { Ok(()) } else { Err(Error::setting("source.shard", problem)) }
+}
+
+/// One topic that is written to.
 pub struct Topic {
-    pub name: Text,
-    pub(super) cluster: Cluster,
-    client: BaseConsumer<Watch>,
+    name: String,
+    brokers: Brokers,
 }
 
 impl Topic {
     pub const MISSING: &str = "the topic does not exist";
 
     pub fn new(cluster: &Cluster, name: &str) -> Result<Self> {
-        Ok(Self { name: name.into(), cluster: cluster.clone(), client: cluster.consumer(None, "error")? })
-    }
-
-    /// Completes "cannot ...".
-    pub fn reading(&self) -> String {
-        format!("read topic `{}` from {}", self.name, self.cluster.brokers)
-    }
-
-    fn fault(&self, error: &KafkaError) -> Fault {
-        // Log lines go first, so the errors behind them need a moment.
-        self.serve_events(Duration::from_millis(50));
-        self.client.context().diagnose(error)
-    }
-
-    fn serve_events(&self, wait: Duration) {
-        let deadline = Instant::now() + wait;
-        while self.client.poll(deadline.saturating_duration_since(Instant::now())).is_some() {}
+        Ok(Self { name: name.to_owned(), brokers: Brokers::new(cluster)? })
     }
 
     pub fn partitions(&self) -> Result<Vec<PartitionId>, Fault> {
-        // Also renews an OAuth token, and keeps reports from piling up.
-        self.serve_events(Duration::from_millis(1));
-        let metadata =
-            self.client.fetch_metadata(Some(&self.name), ANSWER_WITHIN).map_err(|error| self.fault(&error))?;
-        let topic = metadata.topics().first().ok_or_else(|| Fault::Lasting(Self::MISSING.to_owned()))?;
-        if let Some(error) = topic.error() {
-            return Err(judge(error.into()));
-        }
-        let mut partitions: Vec<_> =
-            topic.partitions().iter().map(|partition| PartitionId(partition.id().into())).collect();
-        partitions.sort_unstable();
-        if partitions.is_empty() {
-            Err(Fault::Passing("the topic has no partitions yet".to_owned()))
-        } else {
-            Ok(partitions)
+        let topic = self.brokers.describe([&*self.name].into_iter())?.remove(0).map_err(judge)?;
+        match topic.partitions.len() as i64 {
+            0 => Err(Fault::Passing("the topic has no partitions yet".to_owned())),
+            count => Ok((0..count).map(PartitionId).collect()),
         }
     }
-
-    /// The offsets that each partition holds.
-    pub fn logs(&self, partitions: &[PartitionId]) -> Result<BTreeMap<PartitionId, Range<i64>>, Fault> {
-        let (starts, ends) = (self.offsets(partitions, Offset::Beginning)?, self.ends(partitions)?);
-        Ok(starts
-            .into_iter()
-            .zip(ends.into_values())
-            .map(|((partition, start), end)| (partition, start..end))
-            .collect())
-    }
-
-    /// The offset after the last committed record of each partition.
-    pub fn ends(&self, partitions: &[PartitionId]) -> Result<Offsets, Fault> {
-        self.offsets(partitions, Offset::End)
-    }
-
-    /// One request for each broker. Kafka takes these two logical offsets in place of a time.
-    fn offsets(&self, partitions: &[PartitionId], which: Offset) -> Result<Offsets, Fault> {
-        let asked = self.list(partitions.iter().map(|&partition| (partition, which)));
-        let answers = self.client.offsets_for_times(asked, ANSWER_WITHIN).map_err(|error| self.fault(&error))?;
-        let elements = answers.elements();
-        let offsets = elements.iter().map(|answer| match (answer.error(), answer.offset()) {
-            (Ok(()), Offset::Offset(offset)) => Ok((PartitionId(answer.partition().into()), offset)),
-            _ => Err(Fault::Passing(format!("partition {} has no leader that answers", answer.partition()))),
-        });
-        offsets.collect()
-    }
-
-    pub(super) fn list(&self, offsets: impl IntoIterator<Item = (PartitionId, Offset)>) -> TopicPartitionList {
-        partition_list(&self.name, offsets)
-    }
-}
-
-pub(super) fn partition_list(
-    topic: &str,
-    offsets: impl IntoIterator<Item = (PartitionId, Offset)>,
-) -> TopicPartitionList {
-    let mut list = TopicPartitionList::new();
-    for (partition, offset) in offsets {
-        list.add_partition(topic, partition.number()).set_offset(offset).expect("offsets are not negative");
-    }
-    list
 }

@@ -1,238 +1,169 @@
-//! Reading partitions from their marks, through a consumer that joins no group.
+//! Reading partitions from their marks, through consumers that join no group.
+//!
+//! librdkafka follows a topic through a recreation or a restore without a word, and learns of new partitions
+//! late. So records are gathered first, and passed on only once the brokers have confirmed that the topics are
+//! as they were. After anything that could hide a change, a new session checks every mark again.
 
 mod follow;
+mod lookup;
+mod placing;
+mod session;
+mod taking;
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::{Message, Offset};
-
-use self::follow::Outage;
+use self::session::{Gathered, Session};
+use self::taking::Cursor;
+use super::brokers::Offsets;
 use super::registry::Registry;
-use super::signal::Signal;
-use super::topic::Offsets;
-use super::watch::{Watch, judge};
-use super::{Gap, KafkaMark, Marks, OffsetBook, OnGap, Start, Topic};
+use super::{Gap, Marks, Signal, Topics};
 use crate::error::{Error, Result};
 use crate::model::{PartitionId, Time};
 use crate::runtime::{Fault, Patience};
-use crate::source::{Batch, SourceSettings};
+use crate::source::SourceSettings;
 
-const POLL: Duration = Duration::from_millis(20);
+/// A broker that is starting up may not know its topics yet, and a topic that is recreated is missing for a moment.
+const DOUBT_A_REFUSAL_FOR: Duration = Duration::from_secs(5);
+const PAUSE_BETWEEN_SESSIONS: Duration = Duration::from_millis(100);
 
 type Recipient<'a> = &'a mut dyn FnMut(Signal) -> Result<()>;
 
-struct Cursor {
-    mark: KafkaMark,
-    /// The next offset expected. It is behind the mark until the mark's last record has come again.
-    fetched: i64,
-    batch: Batch,
-    /// What was still to read at the previous tick.
-    backlog: Range<i64>,
-}
-
-impl Cursor {
-    fn take_batch(&mut self) -> Signal {
-        Signal::Batch(self.batch.partition, self.batch.take(), self.mark)
-    }
+/// Which partitions of the topics are read.
+#[derive(Clone)]
+pub enum Share {
+    /// Also those that are added later.
+    All,
+    /// These partition numbers of each topic, which must keep `of` partitions.
+    Shards { numbers: BTreeSet<i32>, of: usize },
 }
 
 pub struct Reader {
-    topic: Arc<Topic>,
+    topics: Arc<Topics>,
     settings: SourceSettings,
+    /// librdkafka reads only with the name of a group, though it does not join it.
+    group: String,
+    share: Share,
     patience: Patience,
-    /// One partition of a sharded topic, or else all, with those that are added later.
-    only: Option<PartitionId>,
-    consumer: Arc<BaseConsumer<Watch>>,
     registry: Registry,
     cursors: BTreeMap<PartitionId, Cursor>,
-    /// Where a bounded run stops.
+    /// Where a bounded run stops. A live one has none.
     limits: Option<Offsets>,
-    flushed: Instant,
-    outage: Outage,
+    /// Gaps that reading has found, for the next session to deal with.
+    found: BTreeMap<PartitionId, Gap>,
+}
+
+/// Whether a session can go on.
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Sound,
+    Doubtful,
+}
+
+/// What a bounded run has learnt of the producers.
+#[derive(Default)]
+pub struct Writers {
+    /// The partitions that end in an open transaction.
+    pub in_transaction: Vec<PartitionId>,
+    /// When the last record was written, where the broker stamps them. A producer's own stamp may be any time.
+    pub last_wrote: BTreeMap<PartitionId, Time>,
 }
 
 impl Reader {
     pub fn new(
-        topic: Topic,
+        topics: &Arc<Topics>,
         settings: &SourceSettings,
         group: &str,
-        only: Option<PartitionId>,
+        share: Share,
         patience: Patience,
     ) -> Result<Self> {
         Ok(Self {
-            consumer: Arc::new(topic.cluster.consumer(Some(group), "error")?),
-            registry: Registry::new(&settings.registry, patience.clone())?,
-            topic: Arc::new(topic),
+            topics: topics.clone(),
             settings: settings.clone(),
+            group: group.to_owned(),
+            share,
+            registry: Registry::new(&settings.registry, patience.clone())?,
             patience,
-            only,
             cursors: BTreeMap::new(),
             limits: None,
-            flushed: Instant::now(),
-            outage: Outage::default(),
+            found: BTreeMap::new(),
         })
     }
 
-    /// For a run that has no group membership to commit through.
-    pub fn offset_book(&self) -> OffsetBook {
-        OffsetBook::new(self.consumer.clone(), self.topic.name.clone())
-    }
-
-    /// Reads up to where the partitions end now.
-    pub fn read_to_end(&mut self, marks: &Marks, send: Recipient) -> Result<()> {
-        self.limits = Some(self.start(marks, send)?);
-        let mut progressed = Instant::now();
-        while self.limits.iter().flatten().any(|(partition, &limit)| self.cursors[partition].fetched < limit) {
+    /// Reads up to where the partitions' committed records end now.
+    pub fn read_to_end(&mut self, marks: &Marks, send: Recipient) -> Result<Writers> {
+        self.limits = Some(Offsets::new());
+        let (mut session, mut progressed) = (self.place(marks, send)?, Instant::now());
+        let mut remaining = self.remaining();
+        while remaining > 0 {
             self.patience.stop.check()?;
-            if self.poll(send)? {
+            let gathered = session.gather(Duration::ZERO);
+            if self.pass_on(&session, gathered, send)? == Verdict::Doubtful {
+                session = self.place_again(session, send)?;
+            }
+            if std::mem::replace(&mut remaining, self.remaining()) > remaining {
                 progressed = Instant::now();
+                session.take_throttling();
             } else if self.patience.limit.is_some_and(|limit| progressed.elapsed() > limit) {
-                let cause =
-                    self.topic.partitions().err().map_or("no record came in time".to_owned(), Fault::into_cause);
-                return Err(Error::service(self.topic.reading(), format_args!("{cause}; see source.timeout")));
-            } else {
-                self.pass_markers(send)?;
+                let cause = session.take_throttling().unwrap_or_else(|| "no record came in time".to_owned());
+                return Err(self.failure(format_args!("{cause}; see source.timeout")));
             }
         }
-        self.flush(send)
+        let cursors = self.cursors.iter();
+        Ok(Writers {
+            in_transaction: cursors.clone().filter(|(_, it)| it.log.is_in_transaction()).map(|(&id, _)| id).collect(),
+            last_wrote: cursors.filter_map(|(&partition, cursor)| Some((partition, cursor.last_appended?))).collect(),
+        })
     }
 
-    /// Assigns every partition at its mark, and returns where the partitions end.
-    fn start(&mut self, marks: &Marks, send: Recipient) -> Result<Offsets> {
-        let logs =
-            self.patience.retry(|| self.topic.reading(), || self.topic.logs(&wanted(&self.topic, self.only)?))?;
-        for (&partition, mark) in marks.iter().filter(|(partition, _)| !logs.contains_key(partition)) {
-            self.pass_gap(partition, Gap::Replaced(mark.next), send)?;
-            send(Signal::Gone(partition))?;
-        }
-        self.cursors.clear();
-        for (&partition, &Range { start, end }) in &logs {
-            let first = if marks.is_empty() && self.settings.start == Start::Latest { end } else { start };
-            let mark = marks.get(&partition).copied().unwrap_or(KafkaMark::at(first));
-            let (mark, fetched) = match mark.resume(start..end) {
-                Ok(fetched) => (mark, fetched),
-                Err(gap) => self.pass_gap(partition, gap, send).map(|()| (KafkaMark::at(start), start))?,
-            };
-            let batch = Batch::new(self.topic.name.clone(), partition, self.settings.conventions());
-            self.cursors.insert(partition, Cursor { mark, fetched, batch, backlog: i64::MAX..i64::MAX });
-            send(Signal::Placed(partition, mark))?;
-        }
-        let assignment = self
-            .topic
-            .list(self.cursors.iter().map(|(&partition, cursor)| (partition, Offset::Offset(cursor.fetched))));
-        self.consumer.assign(&assignment).map_err(|error| Error::service(self.topic.reading(), error))?;
-        Ok(logs.into_iter().map(|(partition, log)| (partition, log.end)).collect())
+    /// The offsets that a bounded run has yet to read.
+    fn remaining(&self) -> i64 {
+        self.limits.iter().flatten().map(|(partition, limit)| (limit - self.cursors[partition].fetched).max(0)).sum()
     }
 
-    fn restart(&mut self, send: Recipient) -> Result<()> {
-        self.flush(send)?;
-        let ends =
-            self.start(&self.cursors.iter().map(|(&partition, cursor)| (partition, cursor.mark)).collect(), send)?;
-        if let Some(limits) = &mut self.limits {
-            *limits = ends
-                .into_iter()
-                .map(|(partition, end)| (partition, end.min(*limits.get(&partition).unwrap_or(&end))))
-                .collect();
-        }
-        Ok(())
+    fn place_again(&mut self, ended: Session, send: Recipient) -> Result<Session> {
+        drop(ended);
+        self.patience.stop.sleep(PAUSE_BETWEEN_SESSIONS)?;
+        self.place(&self.cursors.iter().map(|(&partition, cursor)| (partition, cursor.mark)).collect(), send)
     }
 
-    fn pass_gap(&self, partition: PartitionId, gap: Gap, send: Recipient) -> Result<()> {
-        let place = format!("topic `{}` partition {}", self.topic.name, partition.0);
-        if self.settings.on_gap == OnGap::Stop {
-            return Err(Error::input(
-                place,
-                format_args!("{gap}; set source.on_gap=skip to record the loss and go on"),
-            ));
+    /// Passes on what was gathered, if the logs are still those that the session began on.
+    fn pass_on(&mut self, session: &Session, gathered: Gathered, send: Recipient) -> Result<Verdict> {
+        if let Some(cause) = &gathered.refusal {
+            return Err(self.failure(cause));
         }
-        tracing::warn!("{place}: {gap}; going on from its oldest record");
-        send(Signal::Skipped(partition, gap))
+        let mut attempts = 0;
+        let layout = self.insist(|| {
+            attempts += 1;
+            self.topics.layout()
+        })?;
+        if attempts > 1 || !session.confirm(layout) {
+            return Ok(Verdict::Doubtful);
+        }
+        self.take(session, gathered, send)
     }
 
-    /// Takes one record or report from the consumer, and says whether it was a record.
-    fn poll(&mut self, send: Recipient) -> Result<bool> {
-        let consumer = self.consumer.clone();
-        match consumer.poll(POLL) {
-            None => {}
-            Some(Ok(message)) => return self.take(&message, send).map(|()| true),
-            Some(Err(KafkaError::PartitionEOF(partition))) => self.reach_end(PartitionId(partition.into())),
-            Some(Err(error)) => match error.rdkafka_error_code() {
-                Some(Code::AutoOffsetReset | Code::OffsetOutOfRange | Code::LogTruncation) => self.restart(send)?,
-                Some(
-                    code @ (Code::TopicAuthorizationFailed | Code::BadCompression | Code::NotImplemented | Code::Fatal),
-                ) => {
-                    return Err(Error::service(self.topic.reading(), judge(code).into_cause()));
-                }
-                // librdkafka tries again by itself, and the prober says what is wrong.
-                _ => {}
-            },
-        }
-        Ok(false)
+    /// Waits out an outage. Once reading has begun, a refusal too must last a while to be believed.
+    fn insist<T>(&self, mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
+        let mut refused = None;
+        self.patience.retry(
+            || self.topics.reading(),
+            || attempt().map_err(|fault| if self.cursors.is_empty() { fault } else { doubted(fault, &mut refused) }),
+        )
     }
 
-    /// The limits were asked for before the fetch that has found the end, so it is past them.
-    fn reach_end(&mut self, partition: PartitionId) {
-        if let Some(cursor) = self.cursors.get_mut(&partition) {
-            let limit = self.limits.as_ref().and_then(|limits| limits.get(&partition));
-            cursor.fetched = cursor.fetched.max(cursor.mark.next).max(limit.copied().unwrap_or(0));
-        }
-    }
-
-    fn take(&mut self, message: &rdkafka::message::BorrowedMessage, send: Recipient) -> Result<()> {
-        let (partition, offset, payload) =
-            (PartitionId(message.partition().into()), message.offset(), message.payload());
-        let Some(cursor) = self.cursors.get_mut(&partition).filter(|cursor| offset >= cursor.fetched) else {
-            return Ok(());
-        };
-        if let Some(&limit) =
-            self.limits.as_ref().and_then(|limits| limits.get(&partition)).filter(|&&limit| offset >= limit)
-        {
-            cursor.fetched = limit;
-            return Ok(());
-        }
-        cursor.fetched = offset + 1;
-        let raw = payload.unwrap_or_default();
-        if offset < cursor.mark.next {
-            let Err(gap) = cursor.mark.recognise(offset, raw) else { return Ok(()) };
-            self.pass_gap(partition, gap, send)?;
-            let logs = self.patience.retry(|| self.topic.reading(), || self.topic.logs(&[partition]))?;
-            self.cursors.entry(partition).and_modify(|cursor| cursor.mark = KafkaMark::at(logs[&partition].start));
-            return self.restart(send);
-        }
-        let time = message.timestamp().to_millis().map(|millis| Time::from_micros(millis.saturating_mul(1000)));
-        cursor.batch.push(offset, time, raw, self.registry.content(message)?);
-        cursor.mark = KafkaMark::after(offset, raw);
-        if cursor.batch.is_full() { send(cursor.take_batch()) } else { Ok(()) }
-    }
-
-    /// Transaction markers take offsets but are never delivered. Only the consumer's position shows them.
-    fn pass_markers(&mut self, send: Recipient) -> Result<()> {
-        self.flush(send)?;
-        for position in self.consumer.position().unwrap_or_default().elements() {
-            let partition = PartitionId(position.partition().into());
-            if let (Some(cursor), Offset::Offset(next)) = (self.cursors.get_mut(&partition), position.offset()) {
-                let limit = self.limits.as_ref().and_then(|limits| limits.get(&partition));
-                cursor.fetched = cursor.fetched.max(limit.map_or(next, |&limit| next.min(limit)));
-                cursor.mark.next = cursor.mark.next.max(cursor.fetched);
-            }
-        }
-        Ok(())
-    }
-
-    fn flush(&mut self, send: Recipient) -> Result<()> {
-        for cursor in self.cursors.values_mut().filter(|cursor| !cursor.batch.frames.is_empty()) {
-            send(cursor.take_batch())?;
-        }
-        self.flushed = Instant::now();
-        Ok(())
+    fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        Error::service(self.topics.reading(), cause)
     }
 }
 
-fn wanted(topic: &Topic, only: Option<PartitionId>) -> Result<Vec<PartitionId>, Fault> {
-    Ok(topic.partitions()?.into_iter().filter(|&partition| only.is_none_or(|only| only == partition)).collect())
+/// A refusal counts as an outage until it comes again some time after the first, which `since` keeps.
+fn doubted(fault: Fault, since: &mut Option<Instant>) -> Fault {
+    match fault {
+        Fault::Lasting(cause) if since.get_or_insert_with(Instant::now).elapsed() < DOUBT_A_REFUSAL_FOR => {
+            Fault::Passing(cause)
+        }
+        fault => fault,
+    }
 }

@@ -1,0 +1,80 @@
+//! What `check --connect` asks of Kafka. It joins no group, writes no record and creates no topic.
+
+use std::sync::Arc;
+
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use crate::checkpoint;
+use crate::cli::terminal::{inert, print};
+use crate::error::{Error, Result};
+use crate::model::wording::grouped;
+use crate::pipeline::default_group;
+use crate::runtime::{Fault, Patience};
+use crate::source::kafka::{Brokers, Cluster, KafkaMark, Reader, Shard, Share, Signal, Topics, judge};
+use crate::source::{Batch, SourceSettings};
+use crate::store::Store;
+
+const OFFSETS_SAMPLED: i64 = 100;
+
+pub fn latest_messages(topics: &Arc<Topics>, source: &SourceSettings, patience: &Patience) -> Result<Vec<Batch>> {
+    let (brokers, names) = (&topics.brokers, &topics.names);
+    let layout = patience.retry(|| topics.reading(), || topics.layout())?;
+    if source.shard == Shard::Partition {
+        layout.shards(names)?;
+    }
+    let offsets = || Ok((brokers.starts(names, &layout.partitions)?, brokers.ends(names, &layout.partitions)?));
+    let (starts, ends) = patience.retry(|| topics.reading(), offsets)?;
+    for partitions in layout.partitions.chunk_by(|a, b| a.topic() == b.topic()) {
+        let records = grouped(partitions.iter().map(|partition| ends[partition] - starts[partition]).sum::<i64>());
+        let name = names.name_of(partitions[0].topic());
+        print(&format!("Topic     {name}: {} partitions, about {records} records\n", partitions.len()))?;
+    }
+
+    let marks = starts.iter().map(|(id, &start)| (*id, KafkaMark::at(start.max(ends[id] - OFFSETS_SAMPLED)))).collect();
+    let (group, mut batches) = (source.group.as_deref().unwrap_or("fitstream-check"), Vec::new());
+    Reader::new(topics, source, group, Share::All, patience.clone())?.read_to_end(&marks, &mut |signal| {
+        if let Signal::Batch(_, batch, _) = signal {
+            batches.push(batch);
+        }
+        Ok(())
+    })?;
+    Ok(batches)
+}
+
+/// A live run must join its group, unless it elects nobody.
+pub fn try_group(topics: &Topics, source: &SourceSettings, store: &Store, patience: &Patience) -> Result<()> {
+    if source.elect == Some(false) {
+        return Ok(());
+    }
+    let output = checkpoint::output_id(store)?;
+    let group = source.group.clone().unwrap_or_else(|| default_group(&output));
+    let ask = || match topics.brokers.describe_group(&group)? {
+        Some(described) if !described.rights.read => Err(judge(Code::GroupAuthorizationFailed)),
+        Some(described) => described
+            .stranger_to(&output)
+            .filter(|_| source.group.is_some())
+            .map_or(Ok(()), |it| Err(Fault::Lasting(it))),
+        None => Ok(()),
+    };
+    patience.retry(|| format!("join the consumer group `{group}`"), ask)?;
+    print(&format!("Group     {} can be joined\n", inert(&group)))
+}
+
+pub fn try_output_topic(cluster: &Cluster, topic: &str, patience: &Patience) -> Result<()> {
+    let (brokers, action) = (Brokers::new(cluster)?, || format!("write to topic `{topic}` on {}", cluster.brokers));
+    let state = match patience.retry(action, || brokers.describe([topic].into_iter()))?.remove(0) {
+        Ok(described) if described.rights.write => "is there, and can be written",
+        Ok(_) => return Err(Error::service(action(), "there is no permission for the topic; it needs Write")),
+        Err(Code::UnknownTopicOrPartition) => match patience.retry(action, || brokers.refusal_to_create(topic))? {
+            None => "does not exist; a run will create it",
+            Some(code) => {
+                return Err(Error::service(
+                    action(),
+                    format!("the topic does not exist, and cannot be created: {code}"),
+                ));
+            }
+        },
+        Err(code) => return Err(Error::service(action(), judge(code).into_cause())),
+    };
+    print(&format!("Output    topic {topic} {state}\n"))
+}

@@ -1,0 +1,169 @@
+//! Reading live for one set of streams, until that set changes.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::Duration;
+
+use super::side_by_side::{MOST_THREADS, side_by_side};
+use super::{Job, look_for_strays, marks_of, note};
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::{PartitionId, Span, StreamId};
+use crate::pipeline::decode::DecodedBatch;
+use crate::pipeline::live::Live;
+use crate::pipeline::stream::Stream;
+use crate::runtime::{Patience, Stop, joined, lock};
+use crate::source::Batch;
+use crate::source::kafka::{OffsetBook, Signal, Tick};
+
+const SIGNALS_READ_AHEAD: usize = 4;
+const WAIT_FOR_A_SIGNAL: Duration = Duration::from_millis(50);
+
+/// A stream on its shift.
+struct Worker<'a, 'b, K: Kind> {
+    live: Live<'a, 'b, K>,
+    inbox: Vec<Signal>,
+    /// An error ends the shift for all, but only this stream goes without its last commit.
+    ended: Result<()>,
+}
+
+/// Works until `is_over`, a signal, or a failure. Returns the streams that another process has taken.
+pub(super) fn work<K: Kind>(
+    job: &Job<K>,
+    streams: Vec<&mut Stream<K>>,
+    book: &OffsetBook,
+    is_over: impl FnMut() -> Result<bool>,
+) -> Result<Vec<StreamId>> {
+    let (context, reading) = (job.context, Stop::default());
+    let patience = Patience { stop: reading.clone(), ..context.patience.clone() };
+    let mut reader = job.reader(streams.iter().map(|stream| stream.keeper.id), patience)?;
+    let quarter = Span::from_micros(context.config.window.idle.micros() / 4);
+    let tick_every = quarter.clamp(Span::MILLISECOND * 50, Span::SECOND).duration();
+    // One decoder's caches serve all streams.
+    let (marks, decode) = (marks_of(streams.iter().map(|stream| &**stream)), streams[0].decoding());
+    let (held_back, held_by_each) = (Mutex::default(), Vec::from_iter(streams.iter().map(|_| Mutex::default())));
+    let workers = streams.into_iter().zip(&held_by_each).map(|(stream, held)| {
+        (stream.keeper.id, Worker { live: Live::new(stream, held), inbox: Vec::new(), ended: Ok(()) })
+    });
+    let mut shift = Shift { job, workers: workers.collect(), book, held_back: &held_back, held_by_each: &held_by_each };
+
+    std::thread::scope(|scope| {
+        let ((signals, queue), held_back) = (sync_channel(shift.most_signals()), &held_back);
+        let thread = scope.spawn(move || {
+            reader.follow(&marks, tick_every, held_back, &mut |it| signals.send(it).map_err(|_| Error::Stopped))
+        });
+        let worked = {
+            let _release = crate::pipeline::reporter::Release([&reading]);
+            shift.take_signals(queue, &decode, is_over)
+        };
+        let finished = shift.finish();
+        let ignoring_a_stop = |ended| if matches!(ended, Err(Error::Stopped)) { Ok(()) } else { ended };
+        let read = ignoring_a_stop(joined(thread.join()));
+        finished.and_then(|fenced| ignoring_a_stop(worked).and(read).map(|()| fenced))
+    })
+}
+
+struct Shift<'s, 'a, 'b, K: Kind> {
+    job: &'s Job<'s, K>,
+    workers: BTreeMap<StreamId, Worker<'a, 'b, K>>,
+    book: &'s OffsetBook,
+    /// The partitions that the reader is to pause, and each stream's share of them.
+    held_back: &'s Mutex<Vec<PartitionId>>,
+    held_by_each: &'s [Mutex<Vec<PartitionId>>],
+}
+
+impl<K: Kind> Shift<'_, '_, '_, K> {
+    fn most_signals(&self) -> usize {
+        SIGNALS_READ_AHEAD * self.workers.len().min(MOST_THREADS)
+    }
+
+    fn take_signals(
+        &mut self,
+        queue: Receiver<Signal>,
+        decode: &(impl Fn(Batch) -> DecodedBatch<K::Body> + Sync),
+        mut is_over: impl FnMut() -> Result<bool>,
+    ) -> Result<()> {
+        while self.workers.values().all(|worker| worker.ended.is_ok()) && !is_over()? {
+            self.job.context.stop.check()?;
+            let first = match queue.recv_timeout(WAIT_FOR_A_SIGNAL) {
+                Err(RecvTimeoutError::Disconnected) => break,
+                received => received.ok(),
+            };
+            let waiting = first.is_none();
+            first.into_iter().chain(queue.try_iter()).take(self.most_signals()).for_each(|it| self.hand_out(it));
+            let busy = self.workers.values_mut().filter(|it| !it.inbox.is_empty() || it.live.is_commit_due(waiting));
+            let committed = side_by_side(busy.collect(), |worker| {
+                let committed = worker.step(decode, waiting);
+                let has_committed = matches!(committed, Ok(true));
+                worker.ended = committed.map(drop);
+                has_committed.then_some(&*worker.live.stream).map(|stream| marks_of([stream]))
+            });
+            self.book.note(&committed.into_iter().flatten().flatten().collect());
+            *lock(self.held_back) = self.held_by_each.iter().flat_map(|held| lock(held).clone()).collect();
+        }
+        Ok(())
+    }
+
+    fn hand_out(&mut self, signal: Signal) {
+        if let Signal::Tick(tick) = &signal {
+            self.show(tick);
+        }
+        match signal.partition() {
+            Ok(partition) => {
+                let worker = self.workers.get_mut(&self.job.context.stream_of(partition));
+                worker.expect("only these are read").inbox.push(signal);
+            }
+            Err(_) => self.workers.values_mut().for_each(|worker| worker.inbox.extend(signal.partition().err())),
+        }
+    }
+
+    fn show(&self, tick: &Tick) {
+        let (mut figures, names) = (self.job.context.stats.figures(), &self.job.topics.names);
+        figures.broker_is_away = !tick.is_served;
+        figures.topics = names.iter().map(Into::into).collect();
+        tick.lags
+            .iter()
+            .for_each(|(&partition, &lag)| figures.partitions.entry(partition).or_default().lag = Some(lag));
+    }
+
+    /// Commits what each stream has read, and returns those that were fenced.
+    fn finish(self) -> Result<Vec<StreamId>> {
+        let finished = side_by_side(self.workers.into_iter().collect(), |(id, Worker { mut live, ended, .. })| {
+            let finished = live.finish(ended).inspect_err(|_| live.stream.keeper.abandon());
+            (id, finished.map(|()| marks_of((!live.stream.has_news()).then_some(&*live.stream))))
+        });
+        self.book.note_last(
+            &finished.iter().flat_map(|(_, marks)| marks.iter().flatten()).map(|(&id, &mark)| (id, mark)).collect(),
+        );
+        let fenced = finished.into_iter().filter_map(|(id, finished)| match finished {
+            Ok(_) => None,
+            Err(Error::Fenced) => Some(Ok(id)),
+            Err(error) => Some(Err(error)),
+        });
+        fenced.collect()
+    }
+}
+
+impl<K: Kind> Worker<'_, '_, K> {
+    /// Takes in the inbox, and says whether all of it is committed.
+    fn step(&mut self, decode: &impl Fn(Batch) -> DecodedBatch<K::Body>, waiting: bool) -> Result<bool> {
+        let mut is_placed = false;
+        for signal in std::mem::take(&mut self.inbox) {
+            note(self.live.stream, &signal);
+            match signal {
+                Signal::Batch(_, batch, _) => self.live.take_decoded(decode(batch))?,
+                Signal::Placed(_) => is_placed = true,
+                Signal::Moved(..) => {}
+                Signal::Tick(tick) => {
+                    look_for_strays(self.live.stream, tick.at);
+                    let own = self.live.stream.keeper.state.positions.partitions.keys();
+                    let (at_end, behind): (Vec<_>, Vec<_>) = own.partition(|it| tick.at_end.binary_search(it).is_ok());
+                    self.live.tick(&at_end, behind.is_empty(), tick.at)?;
+                }
+            }
+        }
+        // Where a run without a checkpoint starts must not be decided a second time.
+        if is_placed { self.live.commit() } else { self.live.commit_if_due(waiting) }
+    }
+}

@@ -1,0 +1,23 @@
+//! Working on many streams at once.
+
+use std::sync::Mutex;
+
+use crate::runtime::{joined, lock};
+
+/// Streams mostly wait for the store, so there are more of these than cores, but not one for each.
+pub const MOST_THREADS: usize = 16;
+
+/// The results, in the order of `items`. A stream waits for rayon's pool, so the pool cannot do this.
+pub fn side_by_side<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    let (threads, queue) = (items.len().min(MOST_THREADS), Mutex::new(items.into_iter().enumerate()));
+    let take_turns =
+        || std::iter::from_fn(|| lock(&queue).next()).map(|(at, item)| (at, work(item))).collect::<Vec<_>>();
+    let mut results = std::thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(take_turns)).collect();
+        let mut results = take_turns();
+        others.into_iter().for_each(|other| results.extend(joined(other.join())));
+        results
+    });
+    results.sort_unstable_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,110 @@
+//! Working on the streams that the consumer group gives this process, and standing by for the rest.
+//!
+//! The group only avoids wasted work. Safety comes from the checkpoints' fence, so a stream is not
+//! stopped for a rebalance unless it does move.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::side_by_side::side_by_side;
+use super::{Job, shift};
+use crate::checkpoint;
+use crate::error::{Error, Result};
+use crate::kinds::Kind;
+use crate::model::StreamId;
+use crate::pipeline::Context;
+use crate::pipeline::stream::Stream;
+use crate::source::kafka::{Election, OffsetBook};
+
+const LOOK_EVERY: Duration = Duration::from_millis(50);
+/// Time for a member that was paused to hear that it has lost its place.
+const PAUSE_AFTER_A_FENCE: Duration = Duration::from_secs(2);
+/// With no word from the group in between, the other writer is not one of its members.
+const FENCES_BEFORE_GIVING_UP: u32 = 3;
+const FORGET_A_FENCE_AFTER: Duration = Duration::from_secs(300);
+
+struct Fences {
+    round: u64,
+    count: u32,
+    last: Instant,
+}
+
+/// Says which streams are this process's.
+struct Roster<'a> {
+    context: &'a Context,
+    election: Option<Election>,
+    round: u64,
+    book: OffsetBook,
+    fences: BTreeMap<StreamId, Fences>,
+}
+
+pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
+    let (context, source) = (job.context, &job.context.config.source);
+    let output = source.group.as_ref().map(|_| checkpoint::output_id(&context.store)).transpose()?;
+    let mut roster = Roster {
+        context,
+        election: source.elect.unwrap_or(true).then(|| Election::join(&job.topics, &job.group, output)),
+        round: 0,
+        book: OffsetBook::of_outsider(&job.topics, &job.group),
+        fences: BTreeMap::new(),
+    };
+    let (mut streams, mut is_standing_by) = (BTreeMap::new(), false);
+    loop {
+        context.stop.check()?;
+        let Some(wanted) = roster.streams()? else {
+            context.stop.sleep(LOOK_EVERY)?;
+            continue;
+        };
+        for (id, _) in streams.extract_if(.., |id, _| !wanted.contains(id)) {
+            tracing::info!("stream {} has moved to another member", id.0);
+        }
+        let new = wanted.iter().copied().filter(|id| !streams.contains_key(id)).collect();
+        for (id, opened) in side_by_side(new, |id| (id, Stream::open(context, job.kind, id))) {
+            match opened {
+                Ok(stream) => {
+                    tracing::info!("working on stream {} with {}", id.0, stream.keeper.state.shape);
+                    streams.insert(id, (stream, context.stats.own(id)));
+                }
+                Err(Error::Fenced) => roster.note_fence(id)?,
+                Err(error) => return Err(error),
+            }
+        }
+        context.stats.figures().ready = true;
+        if !std::mem::replace(&mut is_standing_by, streams.is_empty()) && is_standing_by {
+            tracing::info!("standing by: another member of the group `{}` does the work", job.group);
+        }
+        if is_standing_by {
+            context.stop.sleep(LOOK_EVERY)?;
+            continue;
+        }
+        let (working, book) = (Some(streams.keys().copied().collect()), roster.book.clone());
+        let on_shift = streams.values_mut().map(|(stream, _)| stream).collect();
+        for id in shift::work(job, on_shift, &book, || Ok(roster.streams()? != working))? {
+            streams.remove(&id);
+            roster.note_fence(id)?;
+        }
+    }
+}
+
+impl Roster<'_> {
+    /// Absent until the group has decided.
+    fn streams(&mut self) -> Result<Option<Vec<StreamId>>> {
+        let Some(election) = &mut self.election else { return Ok(Some(self.context.streams().collect())) };
+        let Some(mandate) = election.mandate()? else { return Ok(None) };
+        (self.round, self.book) = (mandate.round, mandate.book);
+        let is_resting = |id: &StreamId| self.fences.get(id).is_some_and(|it| it.last.elapsed() < PAUSE_AFTER_A_FENCE);
+        Ok(Some(self.context.streams().filter(|id| mandate.partitions.contains(&id.0) && !is_resting(id)).collect()))
+    }
+
+    /// Fails unless the stream may be taken again.
+    fn note_fence(&mut self, id: StreamId) -> Result<()> {
+        let is_recent = |fences: &&Fences| fences.round == self.round && fences.last.elapsed() < FORGET_A_FENCE_AFTER;
+        let count = self.fences.get(&id).filter(is_recent).map_or(1, |fences| fences.count + 1);
+        if self.election.is_none() || count >= FENCES_BEFORE_GIVING_UP {
+            return Err(Error::Fenced);
+        }
+        tracing::warn!("stream {} was fenced: another process has committed to it", id.0);
+        self.fences.insert(id, Fences { round: self.round, count, last: Instant::now() });
+        Ok(())
+    }
+}
