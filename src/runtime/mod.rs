@@ -1,5 +1,6 @@
 //! The shared tokio runtime, and waiting that a signal can cut short.
 
+mod connection;
 mod patience;
 mod pool;
 

@@ -1,6 +1,5 @@
 //! The `fitstream` command, as users run it, on synthetic data. One binary keeps the build short.
 
-mod avro;
 mod broker;
 mod feed;
 mod harness;
@@ -8,7 +7,9 @@ mod inputs;
 mod kafka;
 mod live;
 mod posts;
+mod registry;
 mod reports;
 mod runs;
 mod series;
+mod stand_in;
 mod stored;
