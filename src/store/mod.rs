@@ -15,7 +15,7 @@ pub use folder::Folder;
 
 /// Paths are relative to the output and use `/`. Every call may be repeated after a failure.
 pub trait Backend: Send + Sync {
-    /// Makes sure that files can be created here, and that an existing one is never replaced.
+    /// Makes sure that files can be created, listed and removed here, and that an existing one is never replaced.
     fn probe(&self) -> Result<(), Fault>;
 
     /// Creates a file unless it exists, and says whether it did. No reader ever sees a part of it.

@@ -10,6 +10,7 @@ mod posts;
 mod registry;
 mod reports;
 mod runs;
+mod s3;
 mod series;
 mod stand_in;
 mod stored;

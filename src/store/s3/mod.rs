@@ -1,21 +1,32 @@
 //! An S3 prefix as the store. A conditional PUT is the step that is both atomic and create-only.
 
+mod faults;
+
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
+use futures::stream::{BoxStream, StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
 use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 
+use self::faults::{fault, needing};
 use super::Backend;
 use crate::error::{Error, Result};
+use crate::model::Span;
 use crate::runtime::{Fault, RUNTIME};
 
 const PROBE: &str = "_state/probe";
+const NEVER_WRITTEN: &str = "_state/probe-of-deletion";
+/// An upload shows no progress, so it gets one more timeout for each piece of this size: 9 kB a second will do.
+const UPLOAD_PER_TIMEOUT: usize = 256 << 10;
 
-pub struct S3(PrefixStore<AmazonS3>);
+pub struct S3 {
+    objects: PrefixStore<AmazonS3>,
+    /// How long the store may say nothing.
+    timeout: Duration,
+}
 
 impl S3 {
     /// `address` is `bucket/prefix`. Keys, region and endpoint come from the `AWS_*` variables.
@@ -44,8 +55,17 @@ impl S3 {
             builder =
                 builder.with_config(Key::Client(ClientConfigKey::AllowHttp), (url.scheme() == "http").to_string());
         }
-        let store = builder.build().map_err(|error| bad_path(&error))?;
-        Ok(Self(PrefixStore::new(store, Path::parse(prefix).map_err(|error| bad_path(&error))?)))
+        // The client's own timeout covers a whole transfer, which a large file on a slow line never meets.
+        let whole_transfer = Key::Client(ClientConfigKey::Timeout);
+        let timeout = builder.get_config_value(&whole_transfer).and_then(|text| text.parse::<Span>().ok());
+        let timeout = timeout.ok_or_else(|| bad_path(&"AWS_TIMEOUT must be a length of time, such as 30s"))?.duration();
+        let store = builder.with_config(whole_transfer, "1year").build().map_err(|error| bad_path(&error))?;
+        Ok(Self { objects: PrefixStore::new(store, Path::parse(prefix).map_err(|error| bad_path(&error))?), timeout })
+    }
+
+    /// Takes as long as it takes, while each item follows the last in time.
+    fn gather<T>(&self, mut items: BoxStream<object_store::Result<T>>) -> Result<Vec<T>, Fault> {
+        std::iter::from_fn(|| within(self.timeout, items.next()).transpose()).map(|item| item?.map_err(fault)).collect()
     }
 }
 
@@ -54,45 +74,31 @@ fn name_of(key: &Path) -> String {
     percent_encoding::percent_decode_str(key.as_ref()).decode_utf8_lossy().into_owned()
 }
 
-/// The text of one element of S3's XML answer.
-fn element<'a>(answer: &'a str, name: &str) -> Option<&'a str> {
-    Some(answer.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
-}
-
-fn fault(error: object_store::Error) -> Fault {
-    let mut chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let (whole, innermost) = (error.to_string(), chain.clone().last().map(ToString::to_string).unwrap_or_default());
-    let status = chain.find_map(|error| error.downcast_ref::<object_store::RetryError>()?.status());
-    // The rest of an answer can echo the signed request, session token included.
-    let cause = match (element(&whole, "Code"), status) {
-        (Some(code), _) => format!("{code}: {}", element(&whole, "Message").unwrap_or_default()),
-        (None, Some(status)) => status.to_string(),
-        (None, None) => innermost,
-    };
-    let refused = status
-        .is_some_and(|status| (300..500).contains(&status.as_u16()) && ![408, 409, 429].contains(&status.as_u16()));
-    let lasting = match error {
-        object_store::Error::Generic { .. } => refused && !cause.starts_with("RequestTimeout"),
-        _ => true,
-    };
-    if lasting { Fault::Lasting(cause) } else { Fault::Passing(cause) }
+fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Fault> {
+    let done = RUNTIME.block_on(async { tokio::time::timeout(limit, work).await });
+    done.map_err(|_| Fault::Passing(format!("it timed out after {} s; see AWS_TIMEOUT", limit.as_secs_f32())))
 }
 
 impl Backend for S3 {
     fn probe(&self) -> Result<(), Fault> {
-        self.create(PROBE, Bytes::new())?;
+        self.list(PROBE).map_err(needing("s3:ListBucket"))?;
+        self.read(PROBE).map_err(needing("s3:GetObject"))?;
+        self.create(PROBE, Bytes::new()).map_err(needing("s3:PutObject"))?;
         if self.create(PROBE, Bytes::new())? {
             return Err(Fault::Lasting(
                 "the store ignores If-None-Match, so published files could be replaced".to_owned(),
             ));
         }
-        Ok(())
+        // The right is checked even for a file that is not there, so processes that probe at once do not meet.
+        self.remove(&[NEVER_WRITTEN.to_owned()]).map_err(needing("s3:DeleteObject"))
     }
 
     fn create(&self, path: &str, bytes: Bytes) -> Result<bool, Fault> {
-        match RUNTIME.block_on(self.0.put_opts(&path.into(), bytes.into(), PutMode::Create.into())) {
+        let pieces = u32::try_from(1 + bytes.len().div_ceil(UPLOAD_PER_TIMEOUT)).unwrap_or(u32::MAX);
+        let (key, limit) = (Path::from(path), self.timeout.saturating_mul(pieces));
+        match within(limit, self.objects.put_opts(&key, bytes.into(), PutMode::Create.into()))? {
             // S3 gives the same answer for a write that is in flight and may yet fail.
-            Err(object_store::Error::AlreadyExists { .. }) => match RUNTIME.block_on(self.0.head(&path.into())) {
+            Err(object_store::Error::AlreadyExists { .. }) => match within(self.timeout, self.objects.head(&key))? {
                 Err(object_store::Error::NotFound { .. }) => {
                     Err(Fault::Passing("another write to it is under way".to_owned()))
                 }
@@ -111,21 +117,19 @@ impl Backend for S3 {
     }
 
     fn read(&self, path: &str) -> Result<Option<Bytes>, Fault> {
-        match RUNTIME.block_on(async { self.0.get(&path.into()).await?.bytes().await }) {
+        match within(self.timeout, self.objects.get(&path.into()))? {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
-            bytes => bytes.map(Some).map_err(fault),
+            found => Ok(Some(self.gather(found.map_err(fault)?.into_stream())?.concat().into())),
         }
     }
 
     fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
-        let paths = self.0.list(Some(&folder.into())).map_ok(|object| name_of(&object.location));
-        RUNTIME.block_on(paths.try_collect()).map_err(fault)
+        self.gather(self.objects.list(Some(&folder.into())).map_ok(|object| name_of(&object.location)).boxed())
     }
 
     fn remove(&self, paths: &[String]) -> Result<(), Fault> {
         let paths: Vec<_> = paths.iter().map(|path| Ok(path.as_str().into())).collect();
-        let removals = self.0.delete_stream(futures::stream::iter(paths).boxed());
-        RUNTIME.block_on(removals.try_collect::<Vec<_>>()).map(drop).map_err(fault)
+        self.gather(self.objects.delete_stream(futures::stream::iter(paths).boxed())).map(drop)
     }
 }
 
