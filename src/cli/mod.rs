@@ -7,6 +7,7 @@ mod inspect;
 mod logging;
 mod produce;
 mod progress;
+mod repair;
 mod report;
 mod run;
 mod settings;
@@ -45,6 +46,7 @@ enum Command {
     #[command(flatten)]
     Inspect(inspect::Command),
     Report(report::Args),
+    Repair(repair::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(fitstream completions bash)")]
     Completions {
@@ -61,6 +63,7 @@ impl Command {
             Self::Check(args) => args.execute(),
             Self::Produce(args) => args.execute(),
             Self::Report(args) => args.execute(),
+            Self::Repair(args) => args.execute(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "fitstream", &mut script);

@@ -5,6 +5,7 @@
 mod analysis;
 mod findings;
 mod members;
+mod repair;
 mod saving;
 #[cfg(test)]
 mod tests;

@@ -8,6 +8,7 @@ mod kafka;
 mod live;
 mod posts;
 mod registry;
+mod repair;
 mod reports;
 mod runs;
 mod s3;
