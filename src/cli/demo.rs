@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::model::wording::grouped;
 use crate::pipeline::{Context, Options};
 use crate::report;
+use crate::runtime::Patience;
 use crate::sink::{Outgoing, TopicWriter};
 use crate::synthetic::{self, Message};
 use crate::tables::Published;
@@ -91,13 +92,11 @@ fn unused_folder() -> String {
 
 fn feed(config: &Config, messages: &[Message]) -> Result<()> {
     let writer = TopicWriter::new(&config.source.origin()?.0, TOPIC)?;
-    let queued = messages.iter().try_for_each(|Message { key, value }| {
-        writer.queue(&Outgoing {
-            key: Some(key),
-            payload: value.as_bytes(),
-            content_type: "application/json",
-            partition: None,
-        })
-    });
-    queued.and_then(|()| writer.flush()).map_err(|error| Error::service(writer.writing(), error))
+    let patience = Patience::up_to(config.source.timeout());
+    for Message { key, value } in messages {
+        let message =
+            Outgoing { key: Some(key), payload: value.as_bytes(), content_type: "application/json", partition: None };
+        writer.persist(&patience, || writer.queue(&message, &patience.stop))?;
+    }
+    writer.persist(&patience, || writer.flush(&patience.stop))
 }

@@ -74,7 +74,8 @@ impl Args {
         let messages = config.with_kind(Load(&config, &stop))?;
         let patience = Patience { stop: stop.clone(), ..Patience::up_to(config.source.timeout()) };
         let partitions = patience.retry(|| writer.writing(), || writer.prepare(Some(self.partitions)))?;
-        let sent = send(messages, &writer, &partitions, self.speed, &stop)?;
+        let sent =
+            send(messages, &writer, &partitions, self.speed, &patience).map_err(|error| tally(error, &writer))?;
         print(&format!("Sent {} records to `{topic}` ({} partitions)\n", grouped(sent), partitions.len()))
     }
 }
@@ -119,13 +120,10 @@ fn send(
     writer: &TopicWriter,
     partitions: &[PartitionId],
     speed: Option<f64>,
-    stop: &Stop,
+    patience: &Patience,
 ) -> Result<u64> {
-    let (mut messages, mut sent) = (messages.finish()?, 0u64);
+    let (mut messages, stop) = (messages.finish()?, &patience.stop);
     let (mut turn, mut previous, mut origin) = (0, None, None);
-    let failed = |error, sent| {
-        Error::service(format_args!("{} after {sent} records", writer.writing()), writer.diagnose(&error).into_cause())
-    };
     while let Some((time, (key, payload))) = messages.next_before(Time::MAX)?.filter(|_| !stop.is_requested()) {
         if let Some((speed, time)) = speed.zip(time.known()) {
             let (first, started) = *origin.get_or_insert((time, Instant::now()));
@@ -139,8 +137,26 @@ fn send(
         turn += usize::from(previous.replace(time) != Some(time) || time.known().is_none());
         let partition = key.is_none().then(|| partitions[turn % partitions.len()]);
         let message = Outgoing { key: key.as_deref(), payload: &payload, content_type: "application/json", partition };
-        writer.queue(&message).map_err(|error| failed(error, sent))?;
-        sent += 1;
+        writer.persist(patience, || writer.queue(&message, stop))?;
     }
-    writer.flush().map(|()| sent).map_err(|error| failed(error, sent))
+    writer.persist(patience, || writer.flush(stop))?;
+    Ok(writer.acknowledged())
+}
+
+/// Adds to a failure how many records the topic has got.
+fn tally(error: Error, writer: &TopicWriter) -> Error {
+    let cause = match error {
+        Error::Service { cause, .. } => cause,
+        Error::Stopped => "stopped by a signal".to_owned(),
+        other => other.to_string(),
+    };
+    let unanswered = match writer.abandon() {
+        0 => String::new(),
+        count => format!(", and did not answer for {} more", grouped(count)),
+    };
+    let acknowledged = grouped(writer.acknowledged());
+    Error::service(
+        writer.writing(),
+        format_args!("{cause}; the brokers acknowledged {acknowledged} records{unanswered}"),
+    )
 }

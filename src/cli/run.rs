@@ -1,14 +1,17 @@
 //! `fitstream run`: the main job.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::progress::{summary, watched};
 use super::settings::ConfigArgs;
 use super::signals::stop_on_signal;
 use super::terminal::print;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::metrics::{self, Observed};
 use crate::pipeline::{Context, Options};
+
+/// A certificate and its key may be written one after the other.
+const TIME_TO_WRITE_CERTIFICATES: Duration = Duration::from_secs(1);
 
 /// Cluster each sliding window of a stream, and publish the results
 #[derive(clap::Args)]
@@ -48,7 +51,27 @@ impl Args {
             metrics::serve(listener, Observed { stats, patience, store })?;
         }
         let started = Instant::now();
-        watched(&context)?;
+        run_through_renewals(&context)?;
         print(&summary(&context, started.elapsed()))
+    }
+}
+
+/// A client reads its certificates once. So a live run that fails with old ones starts again from its checkpoint.
+fn run_through_renewals(context: &Context) -> Result<()> {
+    if !(context.is_live() && context.config.source.input.is_empty()) {
+        return watched(context);
+    }
+    let cluster = context.config.source.cluster()?;
+    loop {
+        let read = cluster.certificates();
+        match watched(context) {
+            Err(Error::Service { .. } | Error::Setting { .. }) if cluster.certificates() != read => {}
+            ended => return ended,
+        }
+        tracing::info!("the certificate files have changed; connecting again with the new ones");
+        context.stats.figures().ready = false;
+        if context.stop.sleep(TIME_TO_WRITE_CERTIFICATES).is_err() {
+            return Ok(());
+        }
     }
 }

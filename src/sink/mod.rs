@@ -1,12 +1,13 @@
 //! Where results go: the `[output]` section, and writing to Kafka.
 
 mod clusters;
+mod receipts;
 mod writer;
 
 use serde::{Deserialize, Serialize};
 
 pub use clusters::ClusterSink;
-pub use writer::{Outgoing, TopicWriter};
+pub use writer::{Outgoing, TopicWriter, Unsent};
 
 use crate::error::{Error, Result};
 use crate::model::{Span, named_enum};
@@ -32,6 +33,7 @@ pub struct OutputSettings {
     pub format: MessageFormat,
     /// The source's when absent.
     pub brokers: Option<String>,
+    /// On the source's brokers, these add to the source's.
     pub kafka: Option<Properties>,
 }
 
@@ -65,6 +67,7 @@ impl OutputSettings {
         // The source's password goes to the source's brokers alone.
         let cluster = match &self.kafka {
             None if same_cluster => Cluster::new(brokers, "source", &source.kafka)?,
+            Some(own) if same_cluster => Cluster::new(brokers, "source", &source.kafka)?.with_output(own)?,
             own => Cluster::new(brokers, "output", &own.clone().unwrap_or_default())?,
         };
         Ok(Some((cluster, crate::source::kafka::checked_topic("output.topic", topic)?)))

@@ -1,21 +1,22 @@
 //! Writing to a Kafka topic, and knowing that it arrived.
 
-use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
-use rdkafka::client::ClientContext;
-use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::message::{DeliveryResult, Header, OwnedHeaders};
-use rdkafka::producer::{BaseProducer, BaseRecord, Producer, ProducerContext};
+use rdkafka::message::{Header, OwnedHeaders};
+use rdkafka::producer::{BaseRecord, Producer, PurgeConfig, ThreadedProducer};
 
+use super::receipts::Receipts;
 use crate::error::{Error, Result};
 use crate::model::PartitionId;
-use crate::runtime::{Fault, RUNTIME, lock};
-use crate::source::kafka::{Cluster, Topic, Watch};
+use crate::runtime::{Fault, Patience, RUNTIME, Stop};
+use crate::source::kafka::{Cluster, Connected, Topic};
 
-const POLL: Duration = Duration::from_millis(2);
+const NO_PERMISSION: &str = "there is no permission for the topic; grant Write on it";
+const LOOK_EVERY: Duration = Duration::from_millis(2);
+/// With no receipt for this long, and no quota to explain it, something is wrong.
+const SILENCE: Duration = Duration::from_secs(4);
 
 pub struct Outgoing<'a> {
     pub key: Option<&'a str>,
@@ -25,27 +26,20 @@ pub struct Outgoing<'a> {
     pub partition: Option<PartitionId>,
 }
 
-struct Receipts {
-    watch: Watch,
-    failure: Mutex<Option<KafkaError>>,
+/// Why the brokers do not have a message.
+pub enum Unsent {
+    TooLarge,
+    /// No receipts come. What was queued is still being sent, so the same call can be made again.
+    Stalled(Fault),
+    /// A message has been given up.
+    Failed(Fault),
 }
 
-impl ClientContext for Receipts {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.watch.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.watch.error(error, reason);
-    }
-}
-
-impl ProducerContext for Receipts {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        if let Err((error, _)) = result {
-            lock(&self.failure).get_or_insert_with(|| error.clone());
+impl Unsent {
+    pub(super) fn into_fault(self) -> Fault {
+        match self {
+            Self::TooLarge => Fault::Lasting("a message is over message.max.bytes, the client's or the topic's".into()),
+            Self::Stalled(fault) | Self::Failed(fault) => fault,
         }
     }
 }
@@ -53,20 +47,38 @@ impl ProducerContext for Receipts {
 pub struct TopicWriter {
     cluster: Cluster,
     topic: String,
-    producer: BaseProducer<Receipts>,
+    /// It has a thread of its own, so that reports do not pile up between windows.
+    producer: Connected<ThreadedProducer<Receipts>>,
 }
 
 impl TopicWriter {
     pub fn new(cluster: &Cluster, topic: &str) -> Result<Self> {
-        // One request in flight keeps a partition in order without idempotence, which not every broker has.
-        let defaults = [("message.timeout.ms", "15000"), ("max.in.flight", "1"), ("partitioner", "murmur2_random")];
-        let receipts = Receipts { watch: cluster.watch(), failure: Mutex::default() };
-        let producer = cluster.config(&defaults, &[("acks", "all")]).create_with_context(receipts);
-        Ok(Self {
-            cluster: cluster.clone(),
-            topic: topic.to_owned(),
-            producer: producer.map_err(|error| cluster.refusal(&error))?,
-        })
+        let defaults = [
+            // The broker drops a batch that it gets twice.
+            ("enable.idempotence", "true"),
+            // Keeps a partition in order if the user turns that off.
+            ("max.in.flight", "1"),
+            // A message may wait in the queue for as long as others get through.
+            ("message.timeout.ms", "0"),
+            ("partitioner", "murmur2_random"),
+        ];
+        let config = cluster.config(&defaults, &[("acks", "all"), ("statistics.interval.ms", "1000")]);
+        let producer = cluster.connect(&config, Receipts::new(cluster.watch()))?;
+        Ok(Self { cluster: cluster.clone(), topic: topic.to_owned(), producer })
+    }
+
+    /// Whether a new writer would do better: the certificates have been renewed, or the broker has lost its place.
+    pub(super) fn is_spent(&self) -> bool {
+        let is_out_of_step = self.fatal_error().is_some_and(|fault| matches!(fault, Fault::Passing(_)));
+        is_out_of_step || self.receipts().watch.has_old_certificates()
+    }
+
+    pub(super) fn anew(&self) -> Result<Self> {
+        Self::new(&self.cluster, &self.topic)
+    }
+
+    fn receipts(&self) -> &Receipts {
+        self.producer.client().context()
     }
 
     /// Completes "cannot ...".
@@ -82,14 +94,17 @@ impl TopicWriter {
             Err(Fault::Lasting(cause)) if cause == Topic::MISSING => {}
             found => return found,
         }
-        let admin: AdminClient<_> = (self.cluster.config(&[], &[]).create_with_context(self.cluster.watch()))
-            .map_err(|error| lasting(self.cluster.refusal(&error)))?;
+        let admin: Connected<AdminClient<_>> =
+            self.cluster.connect(&self.cluster.config(&[], &[]), self.cluster.watch()).map_err(lasting)?;
         let wanted = NewTopic::new(&self.topic, if_missing.map_or(-1, i32::from), TopicReplication::Fixed(-1));
         let options = AdminOptions::new().request_timeout(Some(Duration::from_secs(5)));
         let refusal = match RUNTIME.block_on(admin.create_topics([&wanted], &options)).as_deref() {
             Ok([Ok(_) | Err((_, Code::TopicAlreadyExists))]) => {
                 tracing::info!("created the topic `{}`", self.topic);
                 return topic.partitions().map_err(|fault| Fault::Passing(fault.into_cause()));
+            }
+            Ok([Err((_, Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed))]) => {
+                "there is no permission; create it, or grant Create on it".to_owned()
             }
             Ok([Err((_, code))]) => code.to_string(),
             other => format!("{:?}", other.err()),
@@ -103,29 +118,106 @@ impl TopicWriter {
     }
 
     /// Queues a message, and waits while the queue is full.
-    pub fn queue(&self, message: &Outgoing) -> Result<(), KafkaError> {
+    pub fn queue(&self, message: &Outgoing, stop: &Stop) -> Result<(), Unsent> {
         let headers = OwnedHeaders::new().insert(Header { key: "content-type", value: Some(message.content_type) });
         let mut record = BaseRecord::<str, _>::to(&self.topic).payload(message.payload).headers(headers);
         (record.key, record.partition) = (message.key, message.partition.map(PartitionId::number));
         loop {
-            match self.producer.send(record) {
-                Ok(()) => return lock(&self.producer.context().failure).take().map_or(Ok(()), Err),
-                Err((KafkaError::MessageProduction(Code::QueueFull), back)) => record = back,
-                Err((error, _)) => return Err(error),
+            self.refused()?;
+            let awaited = self.receipts().awaited();
+            // A slow replay would otherwise take hours to fill the queue and notice an outage.
+            if awaited > 0 && self.receipts().silence() >= SILENCE {
+                self.wait_for_fewer_than(awaited, stop)?;
+                continue;
             }
-            self.producer.poll(POLL);
+            match self.producer.send(record) {
+                Ok(()) => {
+                    self.receipts().expect_one();
+                    return Ok(());
+                }
+                // With nothing else in it, the queue will never have room.
+                Err((KafkaError::MessageProduction(Code::QueueFull), _)) if awaited == 0 => {
+                    return Err(Unsent::TooLarge);
+                }
+                Err((KafkaError::MessageProduction(Code::QueueFull), back)) => record = back,
+                Err((error, _)) => return Err(self.failure(&error)),
+            }
+            self.wait_for_fewer_than(awaited, stop)?;
         }
     }
 
-    /// Waits until the brokers have all that was queued, or some of it has timed out.
-    pub fn flush(&self) -> Result<(), KafkaError> {
-        while self.producer.in_flight_count() > 0 {
-            self.producer.poll(POLL);
+    /// Waits until the brokers have all that was queued.
+    pub fn flush(&self, stop: &Stop) -> Result<(), Unsent> {
+        while let awaited @ 1.. = self.receipts().awaited() {
+            self.wait_for_fewer_than(awaited, stop)?;
         }
-        lock(&self.producer.context().failure).take().map_or(Ok(()), Err)
+        self.refused()
     }
 
-    pub fn diagnose(&self, error: &KafkaError) -> Fault {
-        self.producer.context().watch.diagnose(error)
+    /// Repeats `queue` or `flush` through an outage. Patience runs out only while no receipts come.
+    pub fn persist(&self, patience: &Patience, step: impl Fn() -> Result<(), Unsent>) -> Result<()> {
+        let attempt = || {
+            let before = self.acknowledged();
+            match step() {
+                Ok(()) => Ok(true),
+                Err(Unsent::Stalled(Fault::Passing(_))) if self.acknowledged() > before => Ok(false),
+                Err(Unsent::Stalled(fault)) => Err(fault),
+                Err(unsent) => Err(Fault::Lasting(unsent.into_fault().into_cause())),
+            }
+        };
+        while !patience.retry(|| self.writing(), attempt)? {}
+        Ok(())
+    }
+
+    /// How many messages the brokers have said that they have.
+    pub fn acknowledged(&self) -> u64 {
+        self.receipts().acknowledged()
+    }
+
+    /// Drops what has not been sent yet, and says how many messages were sent and got no answer.
+    pub fn abandon(&self) -> u64 {
+        self.producer.purge(PurgeConfig::default().queue());
+        let started = Instant::now();
+        while self.receipts().awaited() > 0 && started.elapsed() < SILENCE {
+            std::thread::sleep(LOOK_EVERY);
+        }
+        self.receipts().awaited() + self.receipts().in_doubt()
+    }
+
+    fn wait_for_fewer_than(&self, awaited: u64, stop: &Stop) -> Result<(), Unsent> {
+        let (receipts, started) = (self.receipts(), Instant::now());
+        while receipts.awaited() >= awaited {
+            if started.elapsed() >= SILENCE && (stop.is_requested() || receipts.since_last_pause() >= SILENCE) {
+                let silent = || Fault::Passing(receipts.watch.latest().unwrap_or("the brokers do not answer".into()));
+                let fault = self.fatal_error().or_else(|| receipts.watch.login_fault()).unwrap_or_else(silent);
+                return Err(Unsent::Stalled(fault));
+            }
+            std::thread::sleep(LOOK_EVERY);
+        }
+        self.refused()
+    }
+
+    fn refused(&self) -> Result<(), Unsent> {
+        self.receipts().take_failure().map_or(Ok(()), |error| Err(self.failure(&error)))
+    }
+
+    fn failure(&self, error: &KafkaError) -> Unsent {
+        match error.rdkafka_error_code() {
+            Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) => Unsent::TooLarge,
+            Some(Code::TopicAuthorizationFailed) => Unsent::Failed(Fault::Lasting(NO_PERMISSION.to_owned())),
+            _ => Unsent::Failed(self.fatal_error().unwrap_or_else(|| self.receipts().watch.diagnose(error))),
+        }
+    }
+
+    /// What has ended the producer for good. It is passing if a new producer would work.
+    fn fatal_error(&self) -> Option<Fault> {
+        Some(match self.producer.client().fatal_error()? {
+            // A user who may write to no topic at all is refused before the first message.
+            (Code::ClusterAuthorizationFailed, _) => Fault::Lasting(format!(
+                "{NO_PERMISSION} (and before Kafka 2.8, IdempotentWrite on the cluster or enable.idempotence=false)"
+            )),
+            (Code::UnsupportedFeature, why) => Fault::Lasting(format!("{why}; set enable.idempotence=false")),
+            (_, why) => Fault::Passing(why),
+        })
     }
 }

@@ -9,7 +9,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::admin::{self, ANSWER_WITHIN, BrokerId, GroupDescription, TopicDescription};
-use super::{Cluster, TopicNames, Watch, watch};
+use super::{Cluster, Connected, TopicNames, Watch, watch};
 use crate::error::Result;
 use crate::model::PartitionId;
 use crate::runtime::{Fault, lock};
@@ -18,7 +18,7 @@ pub type Offsets = BTreeMap<PartitionId, i64>;
 
 pub struct Brokers {
     pub cluster: Cluster,
-    client: BaseConsumer<Watch>,
+    client: Connected<BaseConsumer<Watch>>,
     /// Brokers hear of a change at different moments. To ask one of them until it fails keeps the answers in order.
     asked: Mutex<Option<BrokerId>>,
 }
@@ -30,7 +30,7 @@ impl Brokers {
         Ok(Self { cluster: cluster.clone(), client, asked: Mutex::default() })
     }
 
-    /// Runs a request. The client is polled first, which renews an OAuth token and keeps reports from piling up.
+    /// Runs a request. The client is polled first, which keeps reports from piling up.
     fn ask<T>(&self, request: impl FnOnce() -> Result<T, KafkaError>) -> Result<T, Fault> {
         serve_events(&self.client, Duration::ZERO);
         request().map_err(|error| {

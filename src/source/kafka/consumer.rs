@@ -7,7 +7,7 @@ use std::time::Duration;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, RebalanceProtocol};
 use serde::Deserialize;
 
-use super::{Cluster, Watch};
+use super::{Cluster, Connected, Watch};
 use crate::error::Result;
 use crate::runtime::lock;
 
@@ -65,7 +65,11 @@ impl Cluster {
     }
 
     /// A consumer that commits nothing and skips nothing by itself. Later settings of a list overrule earlier ones.
-    pub(super) fn consumer(&self, defaults: &[(&str, &str)], forced: &[(&str, &str)]) -> Result<BaseConsumer<Watch>> {
+    pub(super) fn consumer(
+        &self,
+        defaults: &[(&str, &str)],
+        forced: &[(&str, &str)],
+    ) -> Result<Connected<BaseConsumer<Watch>>> {
         let session = SHORTEST_SESSION.as_millis().to_string();
         let classic = [("session.timeout.ms", &*session), ("heartbeat.interval.ms", "1000")];
         let prompt = [("fetch.wait.max.ms", "100"), ("fetch.queue.backoff.ms", "20")];
@@ -78,7 +82,7 @@ impl Cluster {
             ("allow.auto.create.topics", "false"),
         ];
         let config = self.config(&defaults, &[&careful, forced].concat());
-        config.create_with_context(self.watch()).map_err(|error| self.refusal(&error))
+        self.connect(&config, self.watch())
     }
 }
 

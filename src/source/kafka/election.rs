@@ -110,7 +110,7 @@ impl Member {
         // A stream reads the same partition numbers of every topic, so the first stands for all.
         member.subscribe(&[names.name_of(TopicSlot::default())]).map_err(|error| self.failure(error))?;
 
-        let (mut round, mut looked) = (0, Instant::now());
+        let (mut round, mut looked, mut refusal) = (0, Instant::now(), None);
         loop {
             self.stop.check()?;
             match member.poll(POLL).and_then(Result::err).and_then(|error| error.rdkafka_error_code()) {
@@ -127,6 +127,11 @@ impl Member {
                 *lock(&self.mandate) = Some(Mandate { round, partitions, book });
             }
             if looked.elapsed() >= LOOK_FOR_STRANGERS_EVERY {
+                // A standby has no reader, and a member that is locked out hears nothing more of the group.
+                let before = std::mem::replace(&mut refusal, member.context().login_fault());
+                if let (Some(Fault::Lasting(_)), Some(Fault::Lasting(cause))) = (before, &refusal) {
+                    return Err(self.failure(cause));
+                }
                 // Two that start together both find the group empty. The one with the lesser id stays.
                 let mut strangers = self.strangers().into_iter();
                 if let Some(id) = strangers.find(|id| output_of(id) < self.output.as_deref()) {

@@ -6,6 +6,7 @@ mod client;
 mod consumer;
 mod cursor;
 mod election;
+mod login;
 mod names;
 mod offset_book;
 mod params;
@@ -16,7 +17,7 @@ mod topic;
 mod watch;
 
 pub use brokers::Brokers;
-pub use client::Cluster;
+pub use client::{Cluster, Connected};
 pub use cursor::{Gap, KafkaMark, Marks};
 pub use election::Election;
 pub use names::{TopicNames, checked_topic};

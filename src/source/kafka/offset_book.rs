@@ -8,7 +8,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use super::admin::ANSWER_WITHIN;
 use super::brokers::partition_list;
-use super::{Marks, Topics, Watch};
+use super::{Connected, Marks, Topics, Watch};
 use crate::runtime::Fault;
 
 /// The copies are never read back, so a failure costs nothing.
@@ -20,13 +20,13 @@ pub struct OffsetBook {
 
 #[derive(Clone)]
 enum Scribe {
-    Member(Arc<BaseConsumer<Watch>>),
+    Member(Arc<Connected<BaseConsumer<Watch>>>),
     /// A run that has not joined this group.
     Outsider(String),
 }
 
 impl OffsetBook {
-    pub(super) fn of_member(topics: &Arc<Topics>, member: Arc<BaseConsumer<Watch>>) -> Self {
+    pub(super) fn of_member(topics: &Arc<Topics>, member: Arc<Connected<BaseConsumer<Watch>>>) -> Self {
         Self { topics: topics.clone(), scribe: Scribe::Member(member) }
     }
 

@@ -1,43 +1,83 @@
 //! Listening to a librdkafka client, and telling an outage from an error that cannot pass.
 
 use std::sync::Mutex;
+use std::time::Duration;
 
 use rdkafka::client::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
-use super::Properties;
+use super::Cluster;
 use super::consumer::News;
+use super::login::{Certificates, Rebuff};
 use crate::runtime::{Fault, lock};
 
-const SECRET_HINTS: &[&str] = &["password", "secret", "key", "jaas", "oauthbearer.config", "token", "passphrase"];
-
 /// Collects what librdkafka reports on the side. A failed call says only "timed out"; the cause comes here.
-#[derive(Default)]
 pub struct Watch {
-    secrets: Vec<String>,
-    latest: Mutex<Option<Fault>>,
+    cluster: Cluster,
+    /// As the client read them. It never reads them again.
+    certificates: Certificates,
+    latest: Mutex<Option<String>>,
+    /// Kept until a new connection clears the doubt, since librdkafka reports a repeat only every 30 seconds.
+    pub(super) rebuff: Mutex<Option<Rebuff>>,
     pub(super) news: News,
 }
 
 impl Watch {
-    pub(super) fn new(properties: &Properties) -> Self {
-        let secret = properties.0.iter().filter(|(name, _)| SECRET_HINTS.iter().any(|hint| name.contains(hint)));
-        let secrets = secret.map(|(_, value)| value.0.clone()).filter(|value| !value.is_empty()).collect();
-        Self { secrets, ..Self::default() }
-    }
-
-    pub(super) fn redact(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "(hidden)"))
-    }
-
-    /// The cause behind a failed call. The client must have been polled since.
-    pub fn diagnose(&self, error: &KafkaError) -> Fault {
-        let own = error.rdkafka_error_code().map_or_else(|| Fault::Passing(self.redact(&error.to_string())), judge);
-        match (own, lock(&self.latest).take()) {
-            (own @ Fault::Lasting(_), None | Some(Fault::Passing(_))) | (own, None) => own,
-            (_, Some(reported)) => reported,
+    pub(super) fn new(cluster: &Cluster) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            certificates: cluster.certificates(),
+            latest: Mutex::default(),
+            rebuff: Mutex::default(),
+            news: News::default(),
         }
+    }
+
+    /// The cause behind a failed call. The client must have been polled since. This may take a few seconds.
+    pub fn diagnose(&self, error: &KafkaError) -> Fault {
+        let code = error.rdkafka_error_code();
+        let own = match code.map(judge) {
+            // A connection that drops in mid-handshake is reported under the handshake's code.
+            Some(own @ Fault::Lasting(_)) if !matches!(code, Some(Code::Authentication | Code::SSL)) => return own,
+            own => own.map_or_else(|| self.cluster.redact(&error.to_string()), Fault::into_cause),
+        };
+        self.login_fault().unwrap_or_else(|| Fault::Passing(self.latest().unwrap_or(own)))
+    }
+
+    /// What librdkafka has reported since this was last asked.
+    pub fn latest(&self) -> Option<String> {
+        lock(&self.latest).take()
+    }
+
+    /// What keeps the client from logging in, if anything does. This may take a few seconds.
+    pub fn login_fault(&self) -> Option<Fault> {
+        let tokens = self.cluster.tokens.as_ref().filter(|it| it.have_lapsed() || lock(&self.rebuff).is_some());
+        if let Some(fault) = tokens.and_then(|tokens| tokens.overdue()) {
+            return Some(fault);
+        }
+        let before = lock(&self.rebuff).take()?;
+        let Some(again) = self.cluster.try_login(&before.address, &[]).err().flatten() else {
+            if !(before.is_of_certificates() && self.has_old_certificates()) {
+                return None;
+            }
+            *lock(&self.rebuff) = Some(before);
+            return Some(Fault::Lasting(
+                "the certificate files have been renewed since the start; run again".to_owned(),
+            ));
+        };
+        let fault = self.cluster.explain(&before, &again);
+        *lock(&self.rebuff) = Some(again);
+        Some(fault)
+    }
+
+    /// The longest that a broker has held the client back for its quota, since this was last asked.
+    pub fn take_throttling(&self) -> Option<Duration> {
+        lock(&self.news.throttled).take()
+    }
+
+    pub fn has_old_certificates(&self) -> bool {
+        self.certificates != self.cluster.certificates()
     }
 }
 
@@ -66,9 +106,13 @@ pub(super) fn judge(code: Code) -> Fault {
 
 impl ClientContext for Watch {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        // A failed connection is also reported as an error.
-        if facility != "FAIL" {
-            tracing::debug!("librdkafka: {facility} {}", self.redact(message));
+        let message = without_thread(message);
+        let redacted = self.cluster.redact(message);
+        tracing::debug!("librdkafka: {facility} {redacted}");
+        if facility == "FAIL" {
+            *lock(&self.latest) = Some(redacted);
+            let mut rebuff = lock(&self.rebuff);
+            *rebuff = Rebuff::from_log(message).or(rebuff.take());
         }
     }
 
@@ -78,25 +122,17 @@ impl ClientContext for Watch {
 
     fn error(&self, error: KafkaError, reason: &str) {
         let Some(code) = error.rdkafka_error_code() else { return };
-        if matches!(code, Code::PartitionEOF | Code::AllBrokersDown) {
-            return;
-        }
-        let reason = self.redact(reason);
-        tracing::debug!("librdkafka: {reason}");
-        // A connection that drops in mid-handshake is reported under the handshake's code.
-        let dropped = ["Disconnected", "onnection reset", "transport failure", "Timed out"]
-            .iter()
-            .any(|sign| reason.contains(sign));
-        let fault = match code {
-            Code::Authentication | Code::SaslAuthenticationFailed if !dropped => {
-                Fault::Lasting(format!("authentication failed: {reason}"))
-            }
-            Code::SSL if !dropped => Fault::Lasting(reason),
-            _ => Fault::Passing(reason),
-        };
-        let mut latest = lock(&self.latest);
-        if !matches!(*latest, Some(Fault::Lasting(_))) {
-            *latest = Some(fault);
+        self.news.hear_error(reason);
+        let reason = self.cluster.redact(reason);
+        // A failed connection has been logged already.
+        if !matches!(code, Code::PartitionEOF | Code::AllBrokersDown) && !reason.contains("ms in state ") {
+            tracing::debug!("librdkafka: {reason}");
+            *lock(&self.latest) = Some(reason);
         }
     }
+}
+
+/// A log line begins with "[thrd:NAME]: ".
+fn without_thread(line: &str) -> &str {
+    line.strip_prefix("[thrd:").and_then(|rest| rest.split_once("]: ")).map_or(line, |(_, message)| message)
 }

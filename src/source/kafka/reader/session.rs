@@ -13,12 +13,12 @@ use rdkafka::{Message, Offset};
 
 use crate::error::Result;
 use crate::model::{PartitionId, TopicSlot};
-use crate::runtime::{Fault, lock};
+use crate::runtime::Fault;
 use crate::source::kafka::brokers::{Offsets, list_offsets, partition_list, serve_events};
 use crate::source::kafka::consumer::close;
 use crate::source::kafka::topic::Layout;
 use crate::source::kafka::watch::judge;
-use crate::source::kafka::{TopicNames, Topics, Watch};
+use crate::source::kafka::{Connected, TopicNames, Topics, Watch};
 
 const POLL: Duration = Duration::from_millis(5);
 /// Each gathering costs one question to a broker, so it is large.
@@ -34,7 +34,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 pub(super) struct Session {
     names: TopicNames,
     /// By slot. Each topic has its own, because rdkafka reports a partition's end without the topic.
-    consumers: Vec<BaseConsumer<Watch>>,
+    consumers: Vec<Connected<BaseConsumer<Watch>>>,
     pub layout: RefCell<Layout>,
     began: Instant,
     confirmed: Cell<Instant>,
@@ -86,7 +86,7 @@ impl Session {
         partitions: &'a [PartitionId],
     ) -> impl Iterator<Item = (&BaseConsumer<Watch>, &'a [PartitionId])> {
         let chunks = partitions.chunk_by(|a, b| a.topic() == b.topic());
-        chunks.map(|chunk| (&self.consumers[chunk[0].topic().0 as usize], chunk))
+        chunks.map(|chunk| (&*self.consumers[chunk[0].topic().0 as usize], chunk))
     }
 
     /// Where the records that the consumers may read end, which is before any open transaction.
@@ -99,7 +99,7 @@ impl Session {
         Ok(ends)
     }
 
-    /// Until it reads, a consumer is polled only for what logging in needs.
+    /// Until it reads, a consumer is polled only so that its reports do not pile up.
     pub fn serve_events(&self) {
         self.consumers.iter().for_each(|consumer| serve_events(consumer, Duration::ZERO));
     }
@@ -198,7 +198,7 @@ impl Session {
 
     /// What a broker has said of a quota since the last call.
     pub fn take_throttling(&self) -> Option<String> {
-        let each = self.consumers.iter().filter_map(|consumer| lock(&consumer.context().news.throttled).take());
+        let each = self.consumers.iter().filter_map(|consumer| consumer.context().take_throttling());
         let seconds = each.max()?.as_secs_f64();
         Some(format!(
             "the broker holds this client back for its quota, {seconds:.0} s at a time; raise its consumer_byte_rate"
@@ -208,6 +208,6 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.consumers.iter().for_each(close);
+        self.consumers.iter().for_each(|consumer| close(consumer));
     }
 }
