@@ -1,6 +1,9 @@
 //! `fitstream report`: a report on demand.
 
-use std::path::PathBuf;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use super::inspect::when::local;
 use super::settings::OutputArgs;
@@ -49,10 +52,25 @@ impl Args {
             return print(&page);
         }
         let place = inert(&self.html.display().to_string());
-        let written = self.html.parent().map_or(Ok(()), std::fs::create_dir_all);
-        written
-            .and_then(|()| std::fs::write(&self.html, page))
-            .map_err(|error| Error::io(format!("write {place}"), error))?;
+        replace(&self.html, page.as_bytes()).map_err(|error| Error::io(format!("write {place}"), error))?;
         print(&format!("{place}\n"))
     }
+}
+
+/// Writes a draft beside the file and renames it, so that a failure leaves the earlier file whole.
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let earlier = fs::metadata(path).ok();
+    // A pipe or a device, such as /dev/stdout, holds nothing to lose, and must stay what it is.
+    if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+        return fs::write(path, bytes);
+    }
+    // A link goes on pointing to the report.
+    let path = if earlier.is_some() { fs::canonicalize(path) } else { std::path::absolute(path) }?;
+    let folder = path.parent().unwrap_or(&path);
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    earlier.map_or(Ok(()), |earlier| draft.as_file().set_permissions(earlier.permissions()))?;
+    draft.as_file_mut().write_all(bytes)?;
+    draft.as_file().sync_all()?;
+    Ok(draft.persist(&path).map(drop)?)
 }

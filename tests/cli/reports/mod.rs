@@ -1,5 +1,6 @@
 //! Reports: what a page says, and when scheduled ones are made.
 
+mod files;
 mod pages;
 mod schedules;
 
