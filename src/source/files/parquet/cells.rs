@@ -1,4 +1,4 @@
-//! Arrow's values as a record's.
+//! Arrow's values as JSON.
 
 use std::borrow::Cow;
 
@@ -8,23 +8,60 @@ use arrow_array::{Array, ArrayRef, downcast_integer_array};
 use arrow_schema::{DataType, Fields, TimeUnit};
 use jiff::Timestamp;
 use jiff::tz::Offset;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::model::Value;
 
 const NANOS_IN_DAY: i128 = 86_400_000_000_000;
 
-pub fn fields<'a>(names: &'a Fields, columns: &'a [ArrayRef], row: usize) -> Vec<(Cow<'a, str>, Value<'a>)> {
-    names.iter().zip(columns).map(|(field, column)| (field.name().into(), cell(column, row))).collect()
+pub struct Row<'a> {
+    pub names: &'a Fields,
+    pub columns: &'a [ArrayRef],
+    pub row: usize,
+    pub from_path: &'a [(String, String)],
 }
 
-fn cell(column: &dyn Array, row: usize) -> Value<'_> {
+impl Serialize for Row<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let mut fields = to.serialize_map(None)?;
+        for (field, column) in self.names.iter().zip(self.columns) {
+            fields.serialize_entry(field.name(), &Cell(column, self.row))?;
+        }
+        self.from_path.iter().try_for_each(|(name, value)| fields.serialize_entry(name, value))?;
+        fields.end()
+    }
+}
+
+/// A column and a row. Nested values are written as they are met, so a long list takes no more room.
+struct Cell<'a>(&'a dyn Array, usize);
+
+impl Serialize for Cell<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Self(column, row) = *self;
+        match column.data_type() {
+            _ if column.is_null(row) => to.serialize_unit(),
+            DataType::Struct(names) => {
+                Row { names, columns: column.as_struct().columns(), row, from_path: &[] }.serialize(to)
+            }
+            DataType::List(_) => {
+                let list = column.as_list::<i32>();
+                to.collect_seq(span(list.value_offsets(), row).map(|at| Cell(list.values(), at)))
+            }
+            DataType::Map(..) => {
+                let map = column.as_map();
+                let entry = |at| (scalar(map.keys(), at).to_text().into_owned(), Cell(map.values(), at));
+                to.collect_map(span(map.value_offsets(), row).map(entry))
+            }
+            _ => scalar(column, row).serialize(to),
+        }
+    }
+}
+
+fn scalar(column: &dyn Array, row: usize) -> Value<'_> {
     macro_rules! primitive {
         ($type:ty) => {
             column.as_primitive::<$type>().value(row)
         };
-    }
-    if column.is_null(row) {
-        return Value::Null;
     }
     let nanos = match column.data_type() {
         DataType::Boolean => return Value::Bool(column.as_boolean().value(row)),
@@ -36,19 +73,8 @@ fn cell(column: &dyn Array, row: usize) -> Value<'_> {
         DataType::Decimal128(_, scale) => return decimal(primitive!(Decimal128Type), *scale),
         DataType::Decimal256(_, scale) => return decimal(primitive!(Decimal256Type), *scale),
         DataType::Utf8View => return Value::Text(column.as_string_view().value(row).into()),
-        DataType::Utf8 => return Value::Text(column.as_string::<i32>().value(row).into()),
         DataType::Binary => return binary(column.as_binary::<i32>().value(row)),
         DataType::FixedSizeBinary(_) => return binary(column.as_fixed_size_binary().value(row)),
-        DataType::Struct(names) => return Value::Object(fields(names, column.as_struct().columns(), row)),
-        DataType::List(_) => {
-            let list = column.as_list::<i32>();
-            return Value::List(span(list.value_offsets(), row).map(|at| cell(list.values(), at)).collect());
-        }
-        DataType::Map(..) => {
-            let map = column.as_map();
-            let entry = |at| (cell(map.keys(), at).to_text().into_owned().into(), cell(map.values(), at));
-            return Value::Object(span(map.value_offsets(), row).map(entry).collect());
-        }
         DataType::Date32 => i128::from(primitive!(Date32Type)) * NANOS_IN_DAY,
         DataType::Timestamp(TimeUnit::Millisecond, _) => i128::from(primitive!(TimestampMillisecondType)) * 1_000_000,
         DataType::Timestamp(TimeUnit::Microsecond, _) => i128::from(primitive!(TimestampMicrosecondType)) * 1000,

@@ -1,27 +1,27 @@
 //! Parquet files. Each row is framed as JSON, which is also what a reject keeps of it.
 
 mod cells;
+mod types;
 
 use std::cell::Cell;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Once};
+use std::sync::Once;
 
-use arrow_schema::{DataType, Field, Schema};
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
+use self::cells::Row;
 use super::{Bytes, KEPT_OF_A_LONG_RECORD, Outlet};
 use crate::error::{Error, Result};
-use crate::model::Value;
 use crate::source::{Content, MAX_RECORD_BYTES};
 
 /// A page is unpacked whole. Most writers aim at 1 MiB, and DuckDB at 100.
 const MAX_PAGE_BYTES: u64 = 256 << 20;
-const ROWS_AT_ONCE: usize = 256;
+const ROWS_AT_ONCE: i64 = 256;
+/// Rows with long lists are unpacked fewer at a time.
+const VALUES_AT_ONCE: i64 = 1 << 20;
 
 pub fn is_parquet(content: &Bytes) -> bool {
     let mut magic = [0; 4];
@@ -36,31 +36,40 @@ pub fn frame(content: &Bytes, from_path: &[(String, String)], outlet: &mut Outle
     let (mut number, mut json) = (0, Vec::new());
     while let Some(rows) = contained(|| Ok(reader.next().transpose()?)).map_err(unreadable)? {
         for row in 0..rows.num_rows() {
-            let mut fields = cells::fields(rows.schema_ref().fields(), rows.columns(), row);
-            fields.extend(from_path.iter().map(|(name, value)| (name.into(), Value::Text(value.into()))));
             json.clear();
-            serde_json::to_writer(&mut json, &Value::Object(fields)).expect("keys are strings");
+            let row = Row { names: rows.schema_ref().fields(), columns: rows.columns(), row, from_path };
+            // Writing fails only at the limit.
+            let fits = serde_json::to_writer(Limited(&mut json), &row).is_ok();
             number += 1;
-            match json.len() {
-                ..=MAX_RECORD_BYTES => outlet.push(number, &json, Content::Json)?,
-                _ => outlet.push(number, &json[..KEPT_OF_A_LONG_RECORD], Content::too_large())?,
+            match fits {
+                true => outlet.push(number, &json, Content::Json)?,
+                false => outlet.push(number, &json[..KEPT_OF_A_LONG_RECORD], Content::too_large())?,
             }
         }
     }
     Ok(())
 }
 
+/// Takes as many bytes as a record may have.
+struct Limited<'a>(&'a mut Vec<u8>);
+
+impl Write for Limited<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(&bytes[..bytes.len().min(MAX_RECORD_BYTES - self.0.len())])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn open(content: &Bytes) -> Result<ParquetRecordBatchReader, ParquetError> {
-    // Without the writer's Arrow schema, only Parquet's own few types come out.
-    let plain = ArrowReaderMetadata::load(content, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
-    // As views, strings that repeat are not copied for each row.
-    let viewed = plain.schema().fields().iter().map(|field| match field.data_type() {
-        DataType::Utf8 => Field::clone(field).with_data_type(DataType::Utf8View),
-        _ => Field::clone(field),
+    let metadata = types::metadata(content)?;
+    let values_in_a_row = metadata.metadata().row_groups().iter().map(|group| {
+        group.columns().iter().map(|column| column.num_values()).fold(0, i64::saturating_add) / group.num_rows().max(1)
     });
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(viewed.collect::<Vec<_>>())));
-    let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
-    ParquetRecordBatchReaderBuilder::new_with_metadata(content.clone(), metadata).with_batch_size(ROWS_AT_ONCE).build()
+    let rows = (VALUES_AT_ONCE / values_in_a_row.fold(1, i64::max)).clamp(1, ROWS_AT_ONCE);
+    ParquetRecordBatchReaderBuilder::new_with_metadata(content.clone(), metadata).with_batch_size(rows as usize).build()
 }
 
 /// The Parquet reader panics on some damaged files. That becomes an error, and prints nothing.
