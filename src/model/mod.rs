@@ -3,6 +3,7 @@
 mod named;
 mod names;
 mod outcome;
+mod packed;
 mod span;
 mod stage;
 mod stats;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use named::named_enum;
 pub use names::Names;
 pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
+pub use packed::Packed;
 pub use span::Span;
 pub use stage::{Stage, Timings};
 pub use stats::{Figures, Stats};

@@ -2,9 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::{Packed, Reject};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value<'a> {
@@ -16,11 +20,31 @@ pub enum Value<'a> {
     Text(Cow<'a, str>),
     List(Vec<Value<'a>>),
     Object(Vec<(Cow<'a, str>, Value<'a>)>),
+    /// A list or an object in a large record. [`Value::open`] tells which.
+    Packed(Arc<Packed>),
 }
 
 impl<'a> Value<'a> {
+    /// The value, ready to be matched on. One that is too large for that is null, and fails [`Value::check_size`].
+    #[inline]
+    pub fn open(&self) -> &Self {
+        if let Self::Packed(packed) = self { packed.open() } else { self }
+    }
+
+    /// Like [`Value::open`], for a caller that can do without a value that is too large.
+    pub fn try_open(&self) -> Option<&Self> {
+        if let Self::Packed(packed) = self { packed.try_open() } else { Some(self) }
+    }
+
+    /// Fails if a part of this record was needed, and was too large to be opened.
+    pub fn check_size(&self) -> Result<(), Reject> {
+        let is_overdrawn = |(_, value): &(_, Self)| matches!(value, Self::Packed(packed) if packed.is_overdrawn());
+        if self.entries().iter().any(is_overdrawn) { Err(Packed::too_many_values()) } else { Ok(()) }
+    }
+
+    #[inline]
     pub fn entries(&self) -> &[(Cow<'a, str>, Value<'a>)] {
-        match self {
+        match self.open() {
             Self::Object(entries) => entries,
             _ => &[],
         }
@@ -47,7 +71,7 @@ impl<'a> Value<'a> {
 
     /// The field at a dotted path, where a number picks from a list. A name may hold dots itself.
     pub fn at(&self, path: &str) -> Option<&Self> {
-        let step = |name: &str| match self {
+        let step = |name: &str| match self.open() {
             Self::List(items) => items.get(name.parse::<usize>().ok()?),
             _ => self.get(name),
         };
@@ -77,6 +101,7 @@ impl<'a> Value<'a> {
             Self::Object(entries) => {
                 Value::Object(entries.into_iter().map(|(key, value)| (owned(key), value.into_owned())).collect())
             }
+            Self::Packed(packed) => Value::Packed(packed),
         }
     }
 
@@ -84,6 +109,7 @@ impl<'a> Value<'a> {
     pub fn to_text(&self) -> Cow<'_, str> {
         match self {
             Self::Text(text) => Cow::Borrowed(text),
+            Self::Packed(packed) => Cow::Borrowed(packed.json()),
             other => Cow::Owned(serde_json::to_string(other).expect("keys are strings")),
         }
     }
@@ -119,6 +145,9 @@ impl Serialize for Value<'_> {
             Self::Text(text) => to.serialize_str(text),
             Self::List(items) => to.collect_seq(items),
             Self::Object(entries) => to.collect_map(entries.iter().map(|(key, value)| (key, value))),
+            Self::Packed(packed) => {
+                serde_json::from_str::<&RawValue>(packed.json()).map_err(serde::ser::Error::custom)?.serialize(to)
+            }
         }
     }
 }

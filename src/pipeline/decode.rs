@@ -67,9 +67,11 @@ impl<K: Kind> Decoder<K> {
         let (mut decoded, mut events) = (Vec::with_capacity(frames.len()), Vec::new());
         for (at, frame) in (first..).zip(frames) {
             events.clear();
-            let result = batch.record(frame).and_then(|record| match record {
-                Some(record) if self.source.wants(&record) => self.kind.decode(&record, &mut scratch, &mut events),
-                _ => Ok(()),
+            let result = batch.record(frame).and_then(|record| {
+                let Some(record) = record else { return Ok(()) };
+                let is_wanted = self.source.wants(&record);
+                let decoded = if is_wanted { self.kind.decode(&record, &mut scratch, &mut events) } else { Ok(()) };
+                record.fields.check_size().and(decoded)
             });
             match result {
                 Err(reject) => decoded.push((at, Decoded::Rejected(reject))),

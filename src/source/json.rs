@@ -1,19 +1,20 @@
 //! Parsing one JSON record.
 
-use crate::model::{Reject, RejectReason, Value};
+use crate::model::{Packed, Reject, RejectReason, Value};
 
 /// serde_json's own limit.
 const MAX_NESTING: usize = 127;
 
 pub fn object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
     let text = utf8(bytes)?;
-    let parsed = serde_json::from_str(text).or_else(|error| match mended(text) {
-        Some(mended) => serde_json::from_str(&mended).map(Value::into_owned).map_err(|_| error),
+    let parsed = parse(text).or_else(|error| match mended(text) {
+        Some(mended) => parse(&mended).map(|value| value.map(Value::into_owned)).map_err(|_| error),
         None => Err(error),
     });
     match parsed.map_err(|error| error.to_string()) {
-        Ok(object @ Value::Object(_)) => Ok(object),
-        Ok(_) => Err(Reject::new(RejectReason::Malformed, "JSON, but not an object with fields")),
+        Ok(Some(object @ Value::Object(_))) => Ok(object),
+        Ok(Some(_)) => Err(Reject::new(RejectReason::Malformed, "JSON, but not an object with fields")),
+        Ok(None) => Err(Packed::too_many_values()),
         Err(why) if why.starts_with("recursion limit") => {
             Err(Reject::new(RejectReason::TooLarge, format!("JSON nested over the limit of {MAX_NESTING} levels")))
         }
@@ -21,6 +22,11 @@ pub fn object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
             Err(Reject::new(RejectReason::Malformed, format!("not JSON: {}", why.replace("line 1 column", "column"))))
         }
     }
+}
+
+#[inline]
+fn parse(text: &str) -> serde_json::Result<Option<Value<'_>>> {
+    if Packed::is_needed_for(text) { Packed::record(text) } else { serde_json::from_str(text).map(Some) }
 }
 
 pub fn utf8(bytes: &[u8]) -> Result<&str, Reject> {
@@ -60,6 +66,29 @@ mod tests {
         let record = object(br#"{"text":"NaN \ud83d\ude00 \\ud83d \"cut \ud83d","score":NaN}"#).unwrap();
         assert_eq!(record.get("text").unwrap().to_text(), "NaN 😀 \\ud83d \"cut \u{fffd}");
         assert_eq!(record.get("score"), None);
+    }
+
+    /// A record with a list that is too long to be parsed, and then `rest`.
+    fn large(rest: &str) -> String {
+        format!(r#"{{"long":[{}0],{rest}}}"#, "0,".repeat(260_000))
+    }
+
+    #[test]
+    fn a_large_record_gives_the_fields_that_are_asked_for() {
+        let json = large(r#""a":{"b":[1,{"c":"\ud83d"}]},"d":NaN"#);
+        let record = object(json.as_bytes()).unwrap();
+        assert_eq!(record.at("a.b.1.c").unwrap().to_text(), "\u{fffd}");
+        assert_eq!(record.to_text(), json.replace(r"\ud83d", "\u{fffd}").replace("NaN", "null"));
+        assert_eq!(record.check_size(), Ok(()));
+        assert_eq!(record.at("long.0"), None);
+        assert_eq!(record.check_size(), Err(Packed::too_many_values()));
+    }
+
+    #[test]
+    fn a_large_record_is_checked_as_a_small_one_is() {
+        let reason = |rest: &str| object(large(rest).as_bytes()).unwrap_err().reason;
+        assert_eq!(reason(r#""a":[1e999]"#), RejectReason::Malformed);
+        assert_eq!(reason(&format!(r#""a":{}{}"#, "[".repeat(200), "]".repeat(200))), RejectReason::TooLarge);
     }
 
     #[test]

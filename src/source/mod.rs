@@ -1,6 +1,7 @@
 //! Sources frame every format into batches of records, for all kinds alike.
 
 mod batch;
+mod column;
 mod files;
 mod json;
 pub mod kafka;
@@ -14,6 +15,7 @@ mod table;
 
 pub use batch::{Batch, Content, Frame, MAX_RECORD_BYTES};
 pub use files::{FileMark, InputFile};
+pub use json::object as json_object;
 pub use params::SourceSettings;
 pub use record::{Conventions, Record};
 pub use spelling::is_clock;

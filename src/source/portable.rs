@@ -1,5 +1,8 @@
 //! A record as JSON that means the same away from its file.
 
+use std::borrow::Cow;
+
+use super::column::Column;
 use super::spelling::{Decimal, Reading, is_bare_date, read_number, read_time};
 use super::{Record, Stamp};
 use crate::model::Value;
@@ -8,30 +11,32 @@ impl Record<'_> {
     /// Dates with the year last become ISO 8601, and numbers that depend on the decimal mark become JSON
     /// numbers. All else stays as it is, and so does what the file leaves open.
     pub fn to_portable_json(&self) -> Vec<u8> {
-        let fields = self.fields.entries().iter().map(|(name, value)| (name.clone(), self.portable(name, value)));
-        serde_json::to_vec(&Value::Object(fields.collect())).expect("keys are strings")
+        serde_json::to_vec(&self.portable(Column::RECORD, &self.fields)).expect("keys are strings")
     }
 
-    fn portable<'v>(&self, field: &str, value: &Value<'v>) -> Value<'v> {
-        match value {
+    fn portable<'v>(&self, column: Column, value: &'v Value) -> Value<'v> {
+        match value.try_open().unwrap_or(value) {
             Value::Text(text) => {
-                let respelled = self.iso_time(field, text.trim()).or_else(|| self.json_number(field, text.trim()));
-                respelled.unwrap_or_else(|| value.clone())
+                let respelled = self.iso_time(column, text.trim()).or_else(|| self.json_number(column, text.trim()));
+                respelled.unwrap_or(Value::Text(Cow::Borrowed(text)))
             }
-            Value::List(items) => Value::List(items.iter().map(|item| self.portable(field, item)).collect()),
-            Value::Object(entries) => {
-                Value::Object(entries.iter().map(|(name, it)| (name.clone(), self.portable(field, it))).collect())
-            }
-            _ => value.clone(),
+            Value::List(items) => Value::List(items.iter().map(|item| self.portable(column, item)).collect()),
+            Value::Object(entries) => Value::Object(
+                entries
+                    .iter()
+                    .map(|(name, it)| (Cow::Borrowed(&**name), self.portable(column.field(name), it)))
+                    .collect(),
+            ),
+            other => other.clone(),
         }
     }
 
-    fn iso_time(&self, field: &str, text: &str) -> Option<Value<'static>> {
+    fn iso_time(&self, column: Column, text: &str) -> Option<Value<'static>> {
         let reading = read_time(text)?;
         let stamp = match (reading, self.conventions.dates) {
             (Reading::Plain(_), _) => return None,
             (_, Some(order)) | (Reading::Only(order, _), None) => reading.under(order)?,
-            (_, None) => reading.under(self.date_order(text, || Some(field))?)?,
+            (_, None) => reading.under(self.date_order(text, || Some(column))?)?,
         };
         Some(Value::Text(match stamp {
             Stamp::Local(local) if is_bare_date(text) => local.date().to_string().into(),
@@ -39,12 +44,12 @@ impl Record<'_> {
         }))
     }
 
-    fn json_number(&self, field: &str, text: &str) -> Option<Value<'static>> {
+    fn json_number(&self, column: Column, text: &str) -> Option<Value<'static>> {
         let reading = read_number(text)?;
         let mark = match (reading, self.conventions.decimal) {
             (Reading::Plain(_) | Reading::Only(Decimal::Point, _), _) => return None,
             (_, Some(mark)) | (Reading::Only(mark, _), None) => mark,
-            (_, None) => self.decimal_mark(text, || Some(field))?,
+            (_, None) => self.decimal_mark(text, || Some(column))?,
         };
         reading.under(mark).map(Value::Float)
     }

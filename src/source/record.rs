@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 
 use super::Stamp;
+use super::column::Column;
 use super::spelling::{
-    DateOrder, Decimal, Reading, from_day_number, from_epoch, from_fractional_epoch, read_number, read_time,
+    DateOrder, Decimal, Reading, from_day_number, from_epoch, from_fractional_epoch, is_no_value, narrow, read_number,
+    read_time,
 };
-use super::survey::{Survey, holds_time};
+use super::survey::{Shown, Survey, holds_time};
 use crate::model::{Reject, RejectReason, Time, Value};
-
-/// How spreadsheets, databases and sensors write that there is no value.
-const NO_VALUE: &[&str] = &["", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "unknown", "unavailable"];
 
 /// How one input writes what could be read in two ways, as far as the settings say.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,7 +70,7 @@ impl<'a> Record<'a> {
             (_, Some(order)) => order,
             (Reading::Either(_), None) => {
                 let fix = "has its day or its month first; set source.dates to day-first or month-first";
-                let shown = self.date_order(text, || self.name_of(field));
+                let shown = self.date_order(text, || Column::RECORD.of(field, &self.fields));
                 shown.ok_or_else(|| self.undecided(RejectReason::BadTime, text, fix))?
             }
         };
@@ -90,13 +89,13 @@ impl<'a> Record<'a> {
             _ => return Err(bad("a number")),
         };
         let (reading, mark) = match (read_number(text), self.conventions.decimal) {
-            (None, _) if NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(text)) => return Ok(None),
+            (None, _) if is_no_value(text) => return Ok(None),
             (None, _) => return Err(bad("a number")),
             (Some(Reading::Plain(number)), _) | (Some(Reading::Only(_, number)), None) => return Ok(Some(number)),
             (Some(reading), Some(mark)) => (reading, mark),
             (Some(reading), None) => {
                 let fix = "has a fraction or thousands; set source.decimal to comma or point";
-                let shown = self.decimal_mark(text, || self.name_of(value));
+                let shown = self.decimal_mark(text, || Column::RECORD.of(value, &self.fields));
                 (reading, shown.ok_or_else(|| self.undecided(RejectReason::BadValue, text, fix))?)
             }
         };
@@ -105,16 +104,22 @@ impl<'a> Record<'a> {
     }
 
     /// For `01/02/2024` or `01.02.2024`. No country writes the month first with dots.
-    pub(super) fn date_order<'f>(&self, text: &str, field: impl FnOnce() -> Option<&'f str>) -> Option<DateOrder> {
+    /// Where its own column does not tell, other columns of dates may.
+    pub(super) fn date_order(&self, text: &str, column: impl FnOnce() -> Option<Column>) -> Option<DateOrder> {
         let usual = text.bytes().take(3).any(|byte| byte == b'.').then_some(DateOrder::DayFirst);
-        self.origin.map_or(usual, |origin| origin.survey.dates().settle(field, usual))
+        let Some(Origin { survey, .. }) = self.origin else { return usual };
+        match survey.dates(column()?) {
+            Shown::Nothing => usual.map_or(Shown::Nothing, Shown::One).and(survey.dates_like(text)).settled(None),
+            own => own.settled(None),
+        }
     }
 
     /// For `1.234` or `1,234`. The first is a fraction unless the input gives cause for doubt.
-    pub(super) fn decimal_mark<'f>(&self, text: &str, field: impl FnOnce() -> Option<&'f str>) -> Option<Decimal> {
+    /// Other columns have no say: their `1,2` may be a list, and their `2.5` a version.
+    pub(super) fn decimal_mark(&self, text: &str, column: impl FnOnce() -> Option<Column>) -> Option<Decimal> {
         let is_continental = self.origin.is_some_and(|origin| origin.survey.has_semicolons());
         let usual = (text.contains('.') && !is_continental).then_some(Decimal::Point);
-        self.origin.map_or(usual, |origin| origin.survey.decimals().settle(field, usual))
+        self.origin.map_or(usual, |origin| origin.survey.decimals(column()?).settled(usual))
     }
 
     fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {
@@ -130,22 +135,18 @@ impl<'a> Record<'a> {
         self.fields.entries().iter().find(|(_, value)| std::ptr::eq(value, field)).map(|(name, _)| &**name)
     }
 
-    /// The top-level fields that hold dates: in most records of a file, or else in this one.
+    /// The top-level fields that hold dates, sorted: in most records of a file, or else in this one.
     pub fn time_fields(&self) -> Cow<'a, [String]> {
         match self.origin {
             Some(origin) => origin.survey.time_fields().into(),
             None => {
                 let times = self.fields.entries().iter().filter(|(name, value)| holds_time(name, value));
-                times.map(|(name, _)| name.to_string()).collect()
+                let mut names: Vec<_> = times.map(|(name, _)| name.to_string()).collect();
+                names.sort_unstable();
+                names.into()
             }
         }
     }
-}
-
-/// Full-width digits and signs, as Japanese and Chinese keyboards type them, become ASCII.
-fn narrow(text: &str) -> Cow<'_, str> {
-    let narrowed = |it| if ('！'..='～').contains(&it) { char::from((it as u32 - 0xfee0) as u8) } else { it };
-    if text.is_ascii() { text.into() } else { text.chars().map(narrowed).collect() }
 }
 
 fn bad_time(text: &str) -> Reject {

@@ -6,13 +6,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, OnceLock};
 
+use foldhash::HashMap;
+
 use super::Batch;
-use super::spelling::{DateOrder, Decimal, Reading, read_number, read_time};
+use super::column::Column;
+use super::spelling::{DateOrder, Decimal, Reading, is_no_value, read_number, read_time};
 use crate::error::{Error, Result};
 use crate::model::Value;
 use crate::runtime::lock;
 
-/// A look ends at the first evidence after this many records.
+/// After this many records, a column is settled by its first evidence.
 const RECORDS_HEARD: usize = 10_000;
 const RECORDS_SAMPLED: usize = 100;
 
@@ -20,55 +23,68 @@ type Reread = dyn Fn(&mut dyn FnMut(Batch) -> Result<()>) -> Result<()> + Send +
 
 pub struct Survey {
     reread: Box<Reread>,
-    dates: OnceLock<Evidence<DateOrder>>,
-    decimals: OnceLock<Evidence<Decimal>>,
+    dates: Question<DateOrder>,
+    decimals: Question<Decimal>,
+    date_columns: OnceLock<HashMap<DateShape, Shown<DateOrder>>>,
     time_fields: OnceLock<Vec<String>>,
     has_semicolons: OnceLock<bool>,
     first_doubt: Mutex<Option<(i64, String)>>,
 }
 
+/// Which of two conventions some values prove.
 #[derive(Clone, Copy, PartialEq)]
-enum Shown<C> {
+pub enum Shown<C> {
     Nothing,
     One(C),
     Both,
 }
 
 impl<C: Copy + PartialEq> Shown<C> {
-    fn add(&mut self, convention: C) {
-        let alone = Self::One(convention);
-        *self = if *self == Self::Nothing || *self == alone { alone } else { Self::Both };
-    }
-}
-
-pub struct Evidence<C> {
-    overall: Shown<C>,
-    by_field: BTreeMap<String, Shown<C>>,
-}
-
-impl<C: Copy + PartialEq> Evidence<C> {
-    /// The file's convention, or the field's own where fields disagree, or `usual` where nothing shows.
-    pub fn settle<'a>(&self, field: impl FnOnce() -> Option<&'a str>, usual: Option<C>) -> Option<C> {
-        match self.overall {
-            Shown::Nothing => usual,
-            Shown::One(convention) => Some(convention),
-            Shown::Both => match self.by_field.get(field()?)? {
-                Shown::One(convention) => Some(*convention),
-                _ => None,
-            },
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Nothing, either) | (either, Self::Nothing) => either,
+            _ if self == other => self,
+            _ => Self::Both,
         }
     }
 
-    fn hear(&mut self, field: &str, value: &Value, evidence_in: fn(&str) -> Option<C>) {
-        match value {
-            Value::Text(text) => {
-                let Some(convention) = evidence_in(text.trim()) else { return };
-                self.overall.add(convention);
-                self.by_field.entry(field.to_owned()).or_insert(Shown::Nothing).add(convention);
-            }
-            Value::List(items) => items.iter().for_each(|item| self.hear(field, item, evidence_in)),
-            _ => value.entries().iter().for_each(|(_, inner)| self.hear(field, inner, evidence_in)),
+    pub fn settled(self, usual: Option<C>) -> Option<C> {
+        match self {
+            Self::Nothing => usual,
+            Self::One(convention) => Some(convention),
+            Self::Both => None,
         }
+    }
+}
+
+/// What each column shows. However many are asked about, that takes two looks at most.
+struct Question<C> {
+    evidence_in: fn(&str) -> Option<C>,
+    /// As far as the first column that was asked about needed.
+    start: OnceLock<Evidence<C>>,
+    whole: OnceLock<Evidence<C>>,
+}
+
+struct Evidence<C> {
+    columns: HashMap<Column, Shown<C>>,
+    is_whole: bool,
+}
+
+impl<C> Question<C> {
+    fn new(evidence_in: fn(&str) -> Option<C>) -> Self {
+        Self { evidence_in, start: OnceLock::new(), whole: OnceLock::new() }
+    }
+}
+
+/// The separator of a date with the year last, and the digits of its year.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct DateShape(Option<char>, Option<usize>);
+
+impl DateShape {
+    fn of(text: &str) -> Self {
+        let is_no_digit = |it: char| !it.is_ascii_digit();
+        let year = text.split(is_no_digit).filter(|digits| !digits.is_empty()).nth(2);
+        Self(text.trim_start_matches(is_no_digit).chars().find(|&it| is_no_digit(it)), year.map(str::len))
     }
 }
 
@@ -77,20 +93,44 @@ impl Survey {
     pub fn new(reread: Box<Reread>) -> Self {
         Self {
             reread,
-            dates: OnceLock::new(),
-            decimals: OnceLock::new(),
+            dates: Question::new(|text| read_time(text).and_then(Reading::evidence)),
+            decimals: Question::new(|text| read_number(text).and_then(Reading::evidence)),
+            date_columns: OnceLock::new(),
             time_fields: OnceLock::new(),
             has_semicolons: OnceLock::new(),
             first_doubt: Mutex::default(),
         }
     }
 
-    pub fn dates(&self) -> &Evidence<DateOrder> {
-        self.dates.get_or_init(|| self.gather(|text| read_time(text).and_then(Reading::evidence)))
+    pub fn dates(&self, column: Column) -> Shown<DateOrder> {
+        self.answer(&self.dates, column)
     }
 
-    pub fn decimals(&self) -> &Evidence<Decimal> {
-        self.decimals.get_or_init(|| self.gather(|text| read_number(text).and_then(Reading::evidence)))
+    pub fn decimals(&self, column: Column) -> Shown<Decimal> {
+        self.answer(&self.decimals, column)
+    }
+
+    /// What the dates show that are written like this one, in the columns that hold nothing but dates.
+    pub fn dates_like(&self, text: &str) -> Shown<DateOrder> {
+        let shapes = self.date_columns.get_or_init(|| {
+            let (mut proofs, mut mixed) = (foldhash::HashSet::default(), foldhash::HashSet::default());
+            let mut hear = |column, text: &str| match read_time(text) {
+                Some(Reading::Only(order, _)) => proofs.extend([(column, DateShape::of(text), order)]),
+                None if !is_no_value(text) => mixed.extend([column]),
+                _ => {}
+            };
+            self.look(|_, fields| {
+                Column::RECORD.texts(fields, &mut hear);
+                true
+            });
+            let mut shapes = HashMap::default();
+            for (_, shape, order) in proofs.into_iter().filter(|(column, ..)| !mixed.contains(column)) {
+                let shown = shapes.entry(shape).or_insert(Shown::Nothing);
+                *shown = shown.and(Shown::One(order));
+            }
+            shapes
+        });
+        shapes.get(&DateShape::of(text)).copied().unwrap_or(Shown::Nothing)
     }
 
     /// Whether this is a table of the kind that is saved where the comma is the decimal mark.
@@ -132,14 +172,30 @@ impl Survey {
         lock(&self.first_doubt).clone()
     }
 
-    fn gather<C: Copy + PartialEq>(&self, evidence_in: fn(&str) -> Option<C>) -> Evidence<C> {
-        let (mut evidence, mut records) = (Evidence { overall: Shown::Nothing, by_field: BTreeMap::new() }, 0);
+    fn answer<C: Copy + PartialEq>(&self, question: &Question<C>, column: Column) -> Shown<C> {
+        let mut evidence = question.start.get_or_init(|| self.gather(question.evidence_in, Some(column)));
+        if !evidence.is_whole && !evidence.columns.contains_key(&column) {
+            evidence = question.whole.get_or_init(|| self.gather(question.evidence_in, None));
+        }
+        evidence.columns.get(&column).copied().unwrap_or(Shown::Nothing)
+    }
+
+    /// What a column shows does not depend on how far the look goes, and so not on which thread asks first.
+    fn gather<C: Copy + PartialEq>(&self, evidence_in: fn(&str) -> Option<C>, until: Option<Column>) -> Evidence<C> {
+        let (mut columns, mut records, mut is_whole) = (HashMap::default(), 0, true);
         self.look(|_, fields| {
-            fields.entries().iter().for_each(|(name, value)| evidence.hear(name, value, evidence_in));
+            Column::RECORD.texts(fields, &mut |column, text| {
+                let is_heard = records < RECORDS_HEARD || !columns.contains_key(&column);
+                if let Some(convention) = is_heard.then(|| evidence_in(text)).flatten() {
+                    let shown = columns.entry(column).or_insert(Shown::Nothing);
+                    *shown = shown.and(Shown::One(convention));
+                }
+            });
             records += 1;
-            records < RECORDS_HEARD || evidence.overall == Shown::Nothing
+            is_whole = records < RECORDS_HEARD || until.is_none_or(|column| !columns.contains_key(&column));
+            is_whole
         });
-        evidence
+        Evidence { columns, is_whole }
     }
 
     /// Shows each record to `wants_more`, until it has seen enough.

@@ -32,6 +32,7 @@ def test_an_export_needs_no_setting_for_its_layout(fitstream, tables, data, tmp_
 
 def test_other_programs_files_give_the_same_rows(fitstream, tables, data, tmp_path):
     frame = pandas.read_csv(data / "meters/campus-spring-2020.csv.gz", parse_dates=["timestamp"]).head(20_000)
+    zoned = frame.assign(timestamp=frame["timestamp"].dt.tz_localize("Asia/Tokyo"))
     writers = {
         "plain.csv": lambda path: frame.to_csv(path, index=False),
         "german.csv": lambda path: frame.to_csv(path, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", index=False),
@@ -39,7 +40,10 @@ def test_other_programs_files_give_the_same_rows(fitstream, tables, data, tmp_pa
         "array.json": lambda path: frame.to_json(path, orient="records", date_format="iso", indent=2),
         "pandas.parquet": lambda path: frame.astype({"meter_id": "category", "kwh": "float32"}).to_parquet(path),
         "dataset": lambda path: frame.to_parquet(path, partition_cols=["meter_id"]),
-        "spark.parquet": lambda path: frame.to_parquet(path, use_deprecated_int96_timestamps=True),
+        "local-int96.parquet": lambda path: frame.to_parquet(path, use_deprecated_int96_timestamps=True),
+        "zoned-int96.parquet": lambda path: zoned.to_parquet(path, use_deprecated_int96_timestamps=True),
+        # Spark leaves no Arrow schema in its files.
+        "spark.parquet": lambda path: zoned.to_parquet(path, use_deprecated_int96_timestamps=True, store_schema=False),
         "polars.parquet": lambda path: polars.from_pandas(frame).write_parquet(path),
         "duckdb.parquet": lambda path: (
             duckdb.from_df(frame).select("meter_id, timestamp, kwh::decimal(9, 3) as kwh").to_parquet(str(path))
@@ -53,6 +57,26 @@ def test_other_programs_files_give_the_same_rows(fitstream, tables, data, tmp_pa
         rows[name] = tables(output).sql(ROWS).fetchall()
         assert rows[name] == rows["plain.csv"], name
     assert len(rows["plain.csv"]) > 500
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "query", "answer"),
+    [
+        ("comma-elsewhere.csv", ["--kind=meters"], "select sum(total_kwh) from members", 12.345),
+        ("own-fields.jsonl", ["--kind=posts", "--set=fields.text=message"], "select sum(accepted) from intake", 10),
+        (
+            "spark-int96.parquet",
+            ["--kind=posts", "--set=timezone=America/New_York"],
+            "select hour(min(event_time)) from members",
+            12,
+        ),
+    ],
+)
+def test_a_file_that_invites_a_wrong_guess_is_read_right(
+    fitstream, tables, data, tmp_path, name, options, query, answer
+):
+    fitstream("run", *options, "--input", data.parent / "inputs" / name, "--output", tmp_path)
+    assert tables(tmp_path).sql(query).fetchall() == [(pytest.approx(answer),)]
 
 
 def run_capped(binary, folder):

@@ -10,7 +10,7 @@ use super::params::{Edge, MeterSettings, Unit};
 use super::slots::{MINUTES_A_DAY, minute_of, minutes_of};
 use crate::kinds::series::{self, Columns, Layout, Naming, Reading, words};
 use crate::kinds::{Common, Event, Events};
-use crate::model::{Reject, RejectReason, Span, Time, Value};
+use crate::model::{Reject, RejectReason, Span, Text, Time, Value};
 use crate::source::{Record, Stamp};
 
 #[rustfmt::skip]
@@ -83,7 +83,7 @@ impl Decoder {
             let unit = self.unit(record, scratch)?;
             let plain = Reading::plain(self.columns.source(record, &mut scratch.shared)?, unit.to_kilo(value));
             events.push(Ok(self.event(
-                record,
+                self.columns.fields.group(&record.fields),
                 time,
                 Reading { is_power: unit.is_power(), again_after_minutes, ..plain },
             )));
@@ -99,6 +99,7 @@ impl Decoder {
             Stamp::Local(local) => local.date(),
         };
         let (unit, source) = (self.unit(record, scratch)?, self.columns.source(record, &mut scratch.shared)?);
+        let group = self.columns.fields.group(&record.fields);
         for (at, minutes) in &scratch.wide {
             let (name, cell) = &record.fields.entries()[*at];
             let event = series::number(record, cell).and_then(|value| {
@@ -110,7 +111,7 @@ impl Decoder {
                 };
                 let (is_power, seconds) = (unit.is_power(), 60 * (minutes.end - minutes.start) as u32);
                 let reading = Reading { is_power, seconds, ..Reading::plain(source.clone(), unit.to_kilo(value)) };
-                Ok(Some(self.event(record, time, reading)))
+                Ok(Some(self.event(group.clone(), time, reading)))
             });
             let placed = |reject: Reject| Reject::new(reject.reason, format_args!("column {name}: {}", reject.detail));
             events.extend(event.map_err(placed).transpose());
@@ -126,9 +127,9 @@ impl Decoder {
     }
 
     /// A reading that looks back is dated just before its stamp, so that midnight's is in the day that it ends.
-    fn event(&self, record: &Record, stamp: Time, body: Reading) -> Event<Reading> {
+    fn event(&self, group: Option<Text>, stamp: Time, body: Reading) -> Event<Reading> {
         let time = if self.settings.looks_back() { stamp - Span::MICROSECOND } else { stamp };
-        Event { time, group: self.columns.fields.group(&record.fields), body }
+        Event { time, group, body }
     }
 
     /// The first instant with this local time, and how many minutes later it comes again.

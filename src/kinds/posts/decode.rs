@@ -1,18 +1,20 @@
 //! From a record to its posts.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
-use super::wire::{self, Bluesky, Message};
+use super::wire::{self, Bluesky, Included, Message};
 use super::words::{Scratch, Tokeniser, WordSettings};
 use crate::error::{Error, Result};
 use crate::kinds::fields::{Finder, id_text};
 use crate::kinds::items::Item;
 use crate::kinds::{Common, Event, Events, Fields};
-use crate::model::{Kept, Reject, RejectReason, Text, Time, Value};
-use crate::source::Record;
+use crate::model::{Kept, Packed, Reject, RejectReason, Text, Time, Value};
+use crate::source::{MAX_RECORD_BYTES, Record, json_object};
 
 pub const USUAL_IDS: &[&str] = &["id_str", "id", "tweet_id", "post_id", "status_id", "uri"];
 pub const USUAL_TEXTS: &[&str] = &["text", "full_text", "content", "body", "message", "tweet", "title", "headline"];
+const MOST_BYTES_IN_A_PAGE: usize = 2 * MAX_RECORD_BYTES;
 
 pub struct Decoder {
     fields: Fields,
@@ -20,15 +22,24 @@ pub struct Decoder {
     text: Finder,
     /// Whether the settings name these fields, which then overrules what a format would use.
     named: Named,
-    groups_by_language: bool,
+    /// `group_by`, if it names the language, which each format keeps in its own way.
+    language_group: Option<String>,
     keeps_text: bool,
     tokeniser: Tokeniser,
 }
 
 struct Named {
     id: bool,
-    text: bool,
+    text: Option<String>,
     time: bool,
+}
+
+/// The message that posts came in. A path in the settings may start there, or at the post.
+struct Envelope<'a> {
+    message: &'a Record<'a>,
+    included: Included<'a>,
+    /// The bytes that its posts have drawn from it. All of a page may pass on one long text.
+    drawn: Cell<usize>,
 }
 
 /// What an envelope says of the post in it.
@@ -48,55 +59,66 @@ impl Decoder {
             fields: Fields::new(common),
             id: Finder::new("fields.id", &named.id, USUAL_IDS),
             text: Finder::new("fields.text", &named.text, USUAL_TEXTS),
-            named: Named { id: named.id.is_some(), text: named.text.is_some(), time: named.time.is_some() },
-            groups_by_language: common.group_by.is_some_and(wire::names_the_language),
+            named: Named { id: named.id.is_some(), text: named.text.clone(), time: named.time.is_some() },
+            language_group: common.group_by.filter(|field| wire::names_the_language(field)).map(str::to_owned),
             keeps_text: common.text,
             tokeniser: Tokeniser::new(words)?,
         })
     }
 
     pub fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
+        let envelope = Envelope { message: record, included: Included::new(&record.fields), drawn: Cell::new(0) };
         let inside = |fields| Record { fields, origin: None, ..*record };
         let unknown = Identity::default;
-        match wire::message(&record.fields) {
-            Message::Bare => events.push(Ok(self.event(record, None, unknown(), scratch)?)),
-            Message::Tweets(tweets) => events.extend(
-                tweets.iter().map(|tweet| self.event(&inside(tweet.clone()), Some(record), unknown(), scratch)),
-            ),
+        match wire::message(&record.fields, self.named.text.as_deref(), || self.text.find(&record.fields).is_some()) {
+            Message::Bare => events.push(Ok(self.event(None, &envelope, unknown(), scratch)?)),
+            Message::Tweets(tweets) => {
+                for tweet in tweets {
+                    events.push(self.event(Some(&inside(tweet.clone())), &envelope, unknown(), scratch));
+                    if envelope.drawn.get() + events.len() * record.fields.entries().len() > MOST_BYTES_IN_A_PAGE {
+                        let detail = format!("the page's posts come to over {} MiB", MOST_BYTES_IN_A_PAGE >> 20);
+                        return Err(Reject::new(RejectReason::TooLarge, detail));
+                    }
+                }
+            }
             Message::Bluesky(Bluesky { post, id, time_us }) => {
                 let id = (!self.named.id).then(|| id.into());
                 let time = time_us.map(Time::from_micros).filter(|_| !self.named.time);
-                events.push(self.event(&inside(post.clone()), Some(record), Identity { id, time }, scratch));
+                events.push(self.event(Some(&inside(post.clone())), &envelope, Identity { id, time }, scratch));
             }
             Message::Encoded(json) => {
-                let malformed = |_| Reject::new(RejectReason::Malformed, "the payload of an update is not JSON");
-                let status = inside(serde_json::from_str(json).map_err(malformed)?);
-                events.push(self.event(&status, Some(record), unknown(), scratch));
+                let placed = |it: Reject| Reject::new(it.reason, format_args!("the update's payload: {}", it.detail));
+                let status = inside(json_object(json.as_bytes()).map_err(placed)?);
+                events.push(self.event(Some(&status), &envelope, unknown(), scratch));
+                status.fields.check_size()?;
             }
             Message::Notice => {}
+            Message::TooLarge => return Err(Packed::too_many_values()),
         }
         Ok(())
     }
 
-    /// A path in the settings may start at the post, or at the `envelope` that it came in.
+    /// The event of the post that is `inside` the envelope, or else of the message itself.
     fn event(
         &self,
-        post: &Record,
-        envelope: Option<&Record>,
+        inside: Option<&Record>,
+        envelope: &Envelope,
         known: Identity,
         scratch: &mut Scratch,
     ) -> Result<Event<Item>, Reject> {
-        let outer = envelope.unwrap_or(post);
-        let text = self.text(&post.fields, &outer.fields)?;
+        let Envelope { message: outer, included, drawn } = envelope;
+        let (post, envelope) = (inside.unwrap_or(outer), inside.and(Some(*outer)));
+        let text = self.text(&post.fields, &outer.fields, included)?;
+        drawn.update(|bytes| bytes + text.len());
         let id = self.id.optional(&post.fields).or_else(|_| self.id.optional(&outer.fields))?;
         let time = match known.time.map_or_else(|| self.fields.time(post), Ok) {
             Err(reject) if reject.reason == RejectReason::MissingField => self.fields.time(outer)?,
             time => time?,
         };
-        let language = wire::language(&post.fields, &outer.fields);
-        let group = match self.groups_by_language {
-            true => language.map(Text::from),
-            false => self.fields.group(&post.fields).or_else(|| self.fields.group(&envelope?.fields)),
+        let language = wire::language(&post.fields, included);
+        let group = match &self.language_group {
+            Some(field) => post.fields.get(field).and_then(wire::first_code).or(language).map(Text::from),
+            None => self.fields.group(&post.fields).or_else(|| self.fields.group(&envelope?.fields)),
         };
         let terms = self.tokeniser.terms(&text, language, scratch);
         let body = Item {
@@ -106,16 +128,20 @@ impl Decoder {
             text: self.keeps_text.then(|| text.into()),
             kept: self.kept(post, envelope),
         };
+        if inside.is_some() {
+            let kept = body.kept.0.iter().flat_map(|pairs| pairs.iter().map(|(_, value)| value));
+            drawn.update(|bytes| bytes + kept.chain(&body.id).chain(&group).map(|text| text.len()).sum::<usize>());
+        }
         Ok(Event { time, group, body })
     }
 
-    fn text<'v>(&self, post: &'v Value, outer: &'v Value) -> Result<Cow<'v, str>, Reject> {
-        if let Some(text) = (!self.named.text).then(|| wire::full_text(post, outer)).flatten() {
+    fn text<'v>(&self, post: &'v Value, outer: &'v Value, included: &'v Included) -> Result<Cow<'v, str>, Reject> {
+        if let Some(text) = self.named.text.is_none().then(|| wire::full_text(post, included)).flatten() {
             return Ok(text);
         }
         match self.text.require(post).or_else(|reject| self.text.find(outer).ok_or(reject))? {
             Value::Text(text) => Ok(wire::plain(text)),
-            Value::List(_) | Value::Object(_) => {
+            Value::List(_) | Value::Object(_) | Value::Packed(_) => {
                 Err(Reject::new(RejectReason::BadValue, "the text is a list or an object; set fields.text to its path"))
             }
             other => Ok(other.to_text()),

@@ -1,6 +1,9 @@
 //! The messages of Twitter v1.1 and v2, Mastodon and Bluesky Jetstream: where each keeps its posts.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
 
 use crate::model::{Names, Value};
 
@@ -18,6 +21,19 @@ const TWITTER_NOTICES: &[&str] = &[
     "friends",
     "errors",
     "meta",
+];
+/// What Mastodon's stream sends besides `update`. Over a WebSocket, each event also names its `stream`.
+const MASTODON_NOTICES: &[&str] = &[
+    "delete",
+    "status.update",
+    "notification",
+    "notifications_merged",
+    "filters_changed",
+    "conversation",
+    "announcement",
+    "announcement.reaction",
+    "announcement.delete",
+    "encrypted_message",
 ];
 /// The fields that hold a post's text, or an object with it.
 pub const HOLDING_TEXT: &[&str] = &[
@@ -49,6 +65,8 @@ pub enum Message<'v, 'a> {
     Encoded(&'v str),
     /// A like, a follow, a deletion or other news that is no post.
     Notice,
+    /// A page with more values than are parsed.
+    TooLarge,
 }
 
 pub struct Bluesky<'v, 'a> {
@@ -59,33 +77,71 @@ pub struct Bluesky<'v, 'a> {
     pub time_us: Option<i64>,
 }
 
-pub fn message<'v, 'a>(record: &'v Value<'a>) -> Message<'v, 'a> {
-    if record.get("text").is_some() {
+/// Which message a record is. `own_text` tells whether it has a value at `text_path`, or else in a usual field.
+///
+/// Other programs have fields called `data`, `event` and `kind` too. So a record with a text of its own is a post,
+/// unless it is a platform's beyond doubt and the settings do not point past the post in it.
+pub fn message<'v, 'a>(record: &'v Value<'a>, text_path: Option<&str>, own_text: impl Fn() -> bool) -> Message<'v, 'a> {
+    let is_envelope = || text_path.is_none_or(leads_to_one_post) && is_beyond_doubt(record);
+    if record.get("text").is_some() || (own_text() && !is_envelope()) {
         return Message::Bare;
     }
-    let word = |name| record.get(name).and_then(Value::as_str);
-    if let (Some(did), Some(_)) = (word("did"), word("kind")) {
+    if let Some(did) = bluesky_author(record) {
         return bluesky(record, did).map_or(Message::Notice, Message::Bluesky);
     }
-    if let (Some(event), Some(payload)) = (word("event"), word("payload")) {
-        return if event == "update" { Message::Encoded(payload) } else { Message::Notice };
+    match (word(record, "event"), word(record, "payload")) {
+        (Some("update"), Some(status)) => return Message::Encoded(status),
+        (Some(event), Some(_)) if MASTODON_NOTICES.contains(&event) || record.get("stream").is_some() => {
+            return Message::Notice;
+        }
+        _ => {}
     }
     let is_tweet = |it: &Value| it.get("text").is_some();
     let is_notice = |it: &Value| {
         let is_named = |(name, body): &(Cow<str>, Value)| TWITTER_NOTICES.contains(&&**name) && body.as_str().is_none();
         !it.entries().is_empty() && it.entries().iter().all(is_named)
     };
-    match record.get("data") {
-        Some(Value::List(tweets)) if tweets.is_empty() || tweets.iter().any(is_tweet) => Message::Tweets(tweets),
+    match record.get("data").unwrap_or(record).try_open() {
+        None => Message::TooLarge,
+        Some(Value::List(tweets)) if tweets.iter().any(is_tweet) => Message::Tweets(tweets),
         Some(tweet) if is_tweet(tweet) => Message::Tweets(std::slice::from_ref(tweet)),
-        data if is_notice(data.unwrap_or(record)) => Message::Notice,
+        // What has an id was meant as a post, and must not be passed over in silence.
+        _ if record.get("id").is_some() => Message::Bare,
+        Some(Value::List(tweets)) if tweets.is_empty() => Message::Notice,
+        Some(data) if is_notice(data) => Message::Notice,
         _ => Message::Bare,
     }
 }
 
+fn word<'v>(fields: &'v Value, name: &str) -> Option<&'v str> {
+    fields.get(name)?.as_str()
+}
+
+fn is_beyond_doubt(record: &Value) -> bool {
+    let first_tweet = || match record.get("data")?.try_open()? {
+        Value::List(tweets) => tweets.first()?.try_open(),
+        tweet => Some(tweet),
+    };
+    let is_twitters = || first_tweet().is_some_and(|tweet| tweet.get("text").and(tweet.get("id")).is_some());
+    let is_mastodons =
+        || word(record, "event") == Some("update") && word(record, "payload").is_some_and(|it| it.starts_with('{'));
+    record.get("id").is_none() && (bluesky_author(record).is_some() || is_mastodons() || is_twitters())
+}
+
+/// As `data.text` and `commit.record.text` do. `data.0.text` picks one item of a list, and leaves the others out.
+fn leads_to_one_post(path: &str) -> bool {
+    let Some((first, rest)) = path.split_once('.') else { return false };
+    ["data", "includes", "commit"].iter().any(|name| Value::same_name(first, name))
+        && !rest.starts_with(|it: char| it.is_ascii_digit())
+}
+
+fn bluesky_author<'v>(event: &'v Value) -> Option<&'v str> {
+    word(event, "did").filter(|did| did.starts_with("did:") && word(event, "kind").is_some())
+}
+
 fn bluesky<'v, 'a>(event: &'v Value<'a>, did: &str) -> Option<Bluesky<'v, 'a>> {
     let commit = event.get("commit")?;
-    let word = |name| commit.get(name).and_then(Value::as_str);
+    let word = |name| word(commit, name);
     (word("operation")? == "create" && word("collection")? == BLUESKY_POST).then(|| Bluesky {
         post: commit.get("record").unwrap_or(commit),
         id: format!("at://{did}/{BLUESKY_POST}/{}", word("rkey").unwrap_or_default()),
@@ -99,22 +155,40 @@ fn exactly<'v, 'a>(post: &'v Value<'a>, name: &str) -> Option<&'v Value<'a>> {
     post.entries().iter().find(|(key, value)| key == name && !matches!(value, Value::Null)).map(|(_, value)| value)
 }
 
-/// The post that `post` passes on, if it is a retweet or a boost and the original is at hand.
-fn original<'v, 'a>(post: &'v Value<'a>, record: &'v Value<'a>) -> Option<&'v Value<'a>> {
-    if let Some(original) = exactly(post, "retweeted_status").or_else(|| exactly(post, "reblog")) {
-        return Some(original);
+/// The tweets that a message includes for its own to refer to. They are indexed when the first is asked for.
+pub struct Included<'v> {
+    message: &'v Value<'v>,
+    by_id: OnceCell<Option<HashMap<Cow<'v, str>, &'v Value<'v>>>>,
+}
+
+impl<'v> Included<'v> {
+    pub fn new(message: &'v Value<'v>) -> Self {
+        Self { message, by_id: OnceCell::new() }
     }
-    let Value::List(references) = exactly(post, "referenced_tweets")? else { return None };
-    let reference = references.iter().find(|it| it.get("type").and_then(Value::as_str) == Some("retweeted"))?;
-    match record.at("includes.tweets") {
-        Some(Value::List(included)) => included.iter().find(|tweet| tweet.get("id") == reference.get("id")),
-        _ => Some(reference),
+
+    /// In a flattened tweet, the reference is the tweet itself.
+    fn tweet<'p>(&'p self, reference: &'p Value<'p>) -> Option<&'p Value<'p>> {
+        let index = || {
+            let Value::List(tweets) = self.message.at("includes.tweets")?.open() else { return None };
+            Some(tweets.iter().rev().filter_map(|tweet| Some((tweet.get("id")?.to_text(), tweet))).collect())
+        };
+        let Some(by_id) = self.by_id.get_or_init(index) else { return Some(reference) };
+        by_id.get(&*reference.get("id")?.to_text()).copied()
     }
 }
 
+/// The post that `post` passes on, if it is a retweet or a boost and the original is at hand.
+fn original<'v>(post: &'v Value, included: &'v Included) -> Option<&'v Value<'v>> {
+    if let Some(original) = exactly(post, "retweeted_status").or_else(|| exactly(post, "reblog")) {
+        return Some(original);
+    }
+    let Value::List(references) = exactly(post, "referenced_tweets")?.open() else { return None };
+    included.tweet(references.iter().find(|it| word(it, "type") == Some("retweeted"))?)
+}
+
 /// The whole text of a post in a known format, as plain text.
-pub fn full_text<'v>(post: &'v Value, record: &'v Value) -> Option<Cow<'v, str>> {
-    original(post, record).and_then(own_text).or_else(|| own_text(post))
+pub fn full_text<'v>(post: &'v Value, included: &'v Included) -> Option<Cow<'v, str>> {
+    original(post, included).and_then(own_text).or_else(|| own_text(post))
 }
 
 fn own_text<'v>(post: &'v Value) -> Option<Cow<'v, str>> {
@@ -159,12 +233,16 @@ fn without_tags(mut html: &str) -> String {
 }
 
 /// The language that a post declares, or else the one that it passes on.
-pub fn language<'v>(post: &'v Value, record: &'v Value) -> Option<&'v str> {
-    let declared = |post: &'v Value| match LANGUAGE_FIELDS.find(post)? {
+pub fn language<'v>(post: &'v Value, included: &'v Included) -> Option<&'v str> {
+    let declared = |post: &'v Value| first_code(LANGUAGE_FIELDS.find(post)?);
+    declared(post).or_else(|| declared(original(post, included)?))
+}
+
+pub fn first_code<'v>(languages: &'v Value) -> Option<&'v str> {
+    match languages.try_open()? {
         Value::List(codes) => codes.first()?.as_str(),
         code => code.as_str(),
-    };
-    declared(post).or_else(|| declared(original(post, record)?))
+    }
 }
 
 pub fn names_the_language(field: &str) -> bool {

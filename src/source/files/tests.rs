@@ -106,6 +106,36 @@ fn the_last_row_of_a_long_file_settles_its_first() {
 }
 
 #[test]
+fn a_column_is_settled_however_early_or_late_the_others_are() {
+    let file = format!("a;b;c\n0,5;1,234;1,234\n{}1;0.5;0,5\n", "1,234;1;1\n".repeat(11_000));
+    let records = records(file).unwrap();
+    assert_eq!(records[..2], [r#"2: {"a":0.5,"b":1234.0,"c":1.234}"#, r#"3: {"a":1.234,"b":"1","c":"1"}"#]);
+}
+
+#[test]
+fn what_is_sent_on_is_respelled_by_its_own_column() {
+    assert_records("kwh,load,rooms\n4.125,\"4,125\",\"3,4\"\n", &["2: {'kwh':4.125,'load':'4,125','rooms':3.4}"]);
+}
+
+#[test]
+fn int96_is_an_instant_at_any_depth_and_in_any_year() {
+    use ::parquet::data_type::{Int96, Int96Type};
+
+    let schema = "message spark { required int96 at; required group valid { required int96 until; } }";
+    let schema = Arc::new(::parquet::schema::parser::parse_message_type(schema).unwrap());
+    let mut writer = ::parquet::file::writer::SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    for julian_day in [2_460_371, 5_008_243] {
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![0, 0, julian_day])], None, None).unwrap();
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    let expected = "1: {'at':'2024-03-01T00:00:00Z','valid':{'until':'9000-01-01T00:00:00Z'}}";
+    assert_records(writer.into_inner().unwrap(), &[expected]);
+}
+
+#[test]
 fn where_columns_disagree_each_speaks_for_itself() {
     let expected = ["2: {'lat':'50.85','kwh':1.234}", "3: {'lat':4.351,'kwh':0.5}"];
     assert_records("lat;kwh\n50.85;1,234\n4.351;0,5\n", &expected);

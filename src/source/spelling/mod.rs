@@ -4,9 +4,24 @@ mod epoch;
 mod numbers;
 mod times;
 
+use std::borrow::Cow;
+
 pub use epoch::{from_day_number, from_epoch, from_fractional_epoch};
 pub use numbers::{Decimal, read_number};
 pub use times::{DateOrder, is_bare_date, is_clock, read_time};
+
+/// How spreadsheets, databases and sensors write that there is no value.
+const NO_VALUE: &[&str] = &["", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "unknown", "unavailable"];
+
+pub fn is_no_value(text: &str) -> bool {
+    NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+/// Full-width digits and signs, as Japanese and Chinese keyboards type them, become ASCII.
+pub fn narrow(text: &str) -> Cow<'_, str> {
+    let narrowed = |it| if ('！'..='～').contains(&it) { char::from((it as u32 - 0xfee0) as u8) } else { it };
+    if text.is_ascii() { text.into() } else { text.chars().map(narrowed).collect() }
+}
 
 /// What a spelling can mean, where two conventions `C` compete.
 #[derive(Clone, Copy, Debug, PartialEq)]

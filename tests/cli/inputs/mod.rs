@@ -1,5 +1,6 @@
 //! Input as people bring it.
 
+mod columns;
 mod formats;
 mod limits;
 mod settings;

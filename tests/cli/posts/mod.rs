@@ -2,6 +2,7 @@
 
 mod formats;
 mod inspecting;
+mod own_fields;
 mod settings;
 mod thin;
 mod topics;

@@ -10,10 +10,25 @@ use super::unspaced::is_unspaced;
 const ELLIPSIS: &str = "…";
 /// No platform cuts a post that is shorter.
 const SHORTEST_CUT_POST: usize = 100;
+/// Some 40,000 words. Each costs tens of bytes while it is looked up.
+const MOST_BYTES_READ: usize = 256 << 10;
 
 /// NFKC, which folds full-width, half-width and decorative letters into plain ones.
 pub fn normalised(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { Cow::Borrowed(text) } else { ComposingNormalizerBorrowed::new_nfkc().normalize(text) }
+}
+
+/// As much of a text as its words are taken from.
+pub fn beginning(text: &str) -> &str {
+    if text.len() > MOST_BYTES_READ {
+        without_last_word(&text[..text.floor_char_boundary(MOST_BYTES_READ)])
+    } else {
+        text
+    }
+}
+
+fn without_last_word(text: &str) -> &str {
+    text.trim_end_matches(|it| is_letter(it) && !is_unspaced(it))
 }
 
 /// Platforms end a post that they cut short with `…` and perhaps a link, often in mid-word.
@@ -24,5 +39,5 @@ pub fn without_cut_off_word(text: &str) -> &str {
         "" => text.starts_with("RT ") || before.chars().count() >= SHORTEST_CUT_POST,
         link => link.starts_with("http") && !link.contains(' '),
     };
-    if cut { before.trim_end_matches(|it| is_letter(it) && !is_unspaced(it)) } else { text }
+    if cut { without_last_word(before) } else { text }
 }

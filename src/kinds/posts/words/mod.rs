@@ -95,7 +95,7 @@ impl Tokeniser {
         // Han characters alone may be either language. Who names a Japanese dictionary expects Japanese.
         let japanese = language.is_none_or(|code| !code.starts_with("zh"));
         self.split(
-            cleaning::without_cut_off_word(text),
+            cleaning::without_cut_off_word(cleaning::beginning(text)),
             japanese,
             buffers,
             #[inline(always)]

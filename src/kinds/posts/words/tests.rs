@@ -53,6 +53,11 @@ fn japanese_chinese_and_thai_are_split_without_a_dictionary() {
 }
 
 #[test]
+fn a_very_long_text_gives_the_whole_words_of_its_beginning() {
+    assert_eq!(words(&format!("ferry{}harbour storm", " ".repeat((256 << 10) - 8))), "ferry");
+}
+
+#[test]
 fn the_users_lists_come_first() {
     let list = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
     let settings = WordSettings { stop: list(&["#Ferry", "東京"]), keep: list(&["WHO", "737"]), dictionary: None };
