@@ -10,7 +10,13 @@ use super::{Clusterer, Clustering, Input};
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, RowIx};
 
 const SEEDS: usize = 48;
+/// How a few points fall into classes depends much on the seeds. So with no previous window to go by, they get
+/// several starts, and the best stands.
+const MOST_STARTS: usize = 16;
+const POINTS_IN_ALL_STARTS: usize = 4096;
 const PASSES: usize = 4;
+/// Akaike's criterion asks for one. Rows are free to choose their class, so at that price chance alone makes classes.
+const NATS_FOR_A_VALUE: f64 = 1.5;
 const SMOOTHING: f64 = 0.1;
 /// Where no fields go together, up to this many distinct rows are a cluster each.
 const MOST_PLAIN: usize = 12;
@@ -27,7 +33,11 @@ impl Clusterer for Classes {
         let points = Points::new(input, Scope { binary: true, ..self.scope });
         let Space::Binary { lines, .. } = &points.space else { unreachable!("the scope is binary") };
         let data = Data { lines, weights: &points.weights, count: self.count };
-        let mut classes = data.fit(seeded_groups(&points, SEEDS.max(self.count.unwrap_or(0))).into_iter().map(Some));
+        let (seeds, mut random) = (SEEDS.max(self.count.unwrap_or(0)), fastrand::Rng::with_seed(0));
+        let needs_starts = input.previous.is_empty() && points.count() > seeds;
+        let starts = if needs_starts { (POINTS_IN_ALL_STARTS / points.count()).clamp(1, MOST_STARTS) } else { 1 };
+        let fits = (0..starts).map(|_| data.fit(seeded_groups(&points, seeds, &mut random).into_iter().map(Some)));
+        let mut classes = fits.max_by(|a, b| worth(a).total_cmp(&worth(b))).unwrap_or_default();
 
         let carried = data.fit(points.previous_groups(input).into_iter());
         let margin = FRESH_MARGIN * points.weights.iter().sum::<f64>();
@@ -45,9 +55,9 @@ impl Clusterer for Classes {
 }
 
 /// Each point goes with the nearest of some seeds, drawn to be heavy and far apart.
-fn seeded_groups(points: &Points, seeds: usize) -> Vec<usize> {
+fn seeded_groups(points: &Points, seeds: usize, random: &mut fastrand::Rng) -> Vec<usize> {
     let (mut groups, mut gaps) = (vec![0; points.count()], vec![f64::INFINITY; points.count()]);
-    let (mut random, mut distances) = (fastrand::Rng::with_seed(0), vec![0.0; points.count()]);
+    let mut distances = vec![0.0; points.count()];
     let mut seed = 0;
     for group in 0..seeds.min(points.count()) {
         points.space.measure(seed, Metric::Manhattan, &mut distances);
@@ -79,9 +89,9 @@ fn likelihood(rows: f64, counts: impl Iterator<Item = f64>) -> f64 {
     x_ln_x(rows) + sum - x_ln_x(ones)
 }
 
-/// One nat for each value in use, which is one for each parameter, as in Akaike's criterion.
+/// Each value in use is a parameter.
 fn price(counts: impl Iterator<Item = f64>) -> f64 {
-    counts.filter(|&count| count > 0.0).count() as f64
+    NATS_FOR_A_VALUE * counts.filter(|&count| count > 0.0).count() as f64
 }
 
 fn worth(classes: &[Class]) -> f64 {

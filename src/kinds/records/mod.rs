@@ -5,16 +5,18 @@ mod bins;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Finder, USUAL_TIMES, id_text};
 use super::items::{self, Item, ItemIndex};
+use super::rows::set_patterns;
 use super::{Admission, Common, Description, Event, Events, Fields, Gathered, Kind, Method, Rows};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
-use crate::matrix::{Ix, Patterns, Terms};
+use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
 use crate::model::{Reject, RejectReason, Value};
-use crate::source::Record;
+use crate::source::{MAX_RECORD_BYTES, Record};
 use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
 
 pub const USUAL_IDS: &[&str] = &["id"];
@@ -42,6 +44,25 @@ pub struct RecordSettings {
 impl Default for RecordSettings {
     fn default() -> Self {
         Self { fields: Vec::new(), ignore: Vec::new(), categorical: Vec::new(), bins: 5, edges: BTreeMap::new() }
+    }
+}
+
+/// A record's fields and values.
+#[derive(Default)]
+pub struct Pairs {
+    all: Vec<(String, String)>,
+    /// Each item of a list repeats the list's name, so this can be far more than the record has.
+    bytes: usize,
+}
+
+impl Pairs {
+    fn push(&mut self, field: &str, value: String) {
+        self.bytes += field.len() + value.len();
+        self.all.push((field.to_owned(), value));
+    }
+
+    fn are_too_many(&self) -> bool {
+        self.all.len() > MOST_VALUES || self.bytes > MAX_RECORD_BYTES
     }
 }
 
@@ -87,11 +108,11 @@ impl Records {
     }
 
     /// Adds every value at or below `path`. Each item of a list is a value of the list's field.
-    fn collect(&self, record: &Record, path: &mut String, value: &Value, pairs: &mut Vec<(String, String)>) {
-        if is_among(path, &self.left_out) || pairs.len() > MOST_VALUES {
+    fn collect(&self, record: &Record, path: &mut String, value: &Value, pairs: &mut Pairs) {
+        if is_among(path, &self.left_out) || pairs.are_too_many() {
             return;
         }
-        match value {
+        match value.open() {
             Value::Null => {}
             Value::List(items) => items.iter().for_each(|item| self.collect(record, path, item, pairs)),
             Value::Object(entries) => {
@@ -111,11 +132,19 @@ impl Records {
                 let is_numeric = text.starts_with(|first: char| first.is_ascii_digit() || "+-.,".contains(first));
                 let number = (is_numeric && !is_code).then(|| record.number(scalar).ok().flatten()).flatten();
                 if !text.is_empty() {
-                    pairs.push((path.clone(), number.map_or_else(|| text.to_owned(), |number| number.to_string())));
+                    pairs.push(path, number.map_or_else(|| text.to_owned(), |number| number.to_string()));
                 }
             }
         }
     }
+}
+
+/// The rows, shuffled by their values alone. Methods break ties by position, and ids must have no say in that.
+fn by_content(binned: &BinaryMatrix, unbinned: &BinaryMatrix) -> Vec<RowIx> {
+    let hash = |line: &[ColumnIx]| line.iter().fold(0, |hash, column| xxh3_64_with_seed(&column.0.to_le_bytes(), hash));
+    let mut rows: Vec<_> = binned.lines().map(hash).zip((0..).map(RowIx)).collect();
+    rows.sort_unstable_by(|a, b| (a.0.cmp(&b.0)).then_with(|| unbinned.line(a.1).cmp(unbinned.line(b.1))));
+    rows.into_iter().map(|(_, row)| row).collect()
 }
 
 fn is_among(field: &str, names: &[String]) -> bool {
@@ -126,7 +155,7 @@ impl Kind for Records {
     type Body = Item;
     type Index = ItemIndex;
     type Carry = ();
-    type Scratch = Vec<(String, String)>;
+    type Scratch = Pairs;
 
     const WINDOW: WindowDefaults = items::WINDOW;
 
@@ -135,13 +164,14 @@ impl Kind for Records {
     }
 
     fn decode(&self, record: &Record, pairs: &mut Self::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
-        pairs.clear();
+        pairs.all.clear();
+        pairs.bytes = 0;
         if self.settings.fields.is_empty() {
             let usual_time = USUAL_TIMES.iter().find_map(|name| record.fields.get(name));
             let other_times = record.time_fields();
             for (name, value) in record.fields.entries() {
                 let is_time = usual_time.is_some_and(|time| std::ptr::eq(time, value));
-                if !is_time && !other_times.iter().any(|time| time == name) {
+                if !is_time && other_times.binary_search_by(|time| time.as_str().cmp(name)).is_err() {
                     self.collect(record, &mut name.trim().to_owned(), value, pairs);
                 }
             }
@@ -153,18 +183,19 @@ impl Kind for Records {
                 .into_iter()
                 .for_each(|value| self.collect(record, &mut field.clone(), value, pairs));
         }
-        if pairs.len() > MOST_VALUES {
-            let detail = format!("the record has over {MOST_VALUES} values; choose some with records.fields");
+        if pairs.are_too_many() {
+            let limits = format!("{MOST_VALUES} values, or {} MiB of them with their names", MAX_RECORD_BYTES >> 20);
+            let detail = format!("the record has over {limits}; choose some with records.fields");
             return Err(Reject::new(RejectReason::TooLarge, detail));
         }
-        if pairs.is_empty() && !self.settings.fields.is_empty() {
+        if pairs.all.is_empty() && !self.settings.fields.is_empty() {
             let detail = format!("no value in any of records.fields ({})", self.settings.fields.join(", "));
             return Err(Reject::new(RejectReason::MissingField, detail));
         }
         // The order of a record's fields must not reach the id that is made up from them.
-        pairs.sort_unstable();
+        pairs.all.sort_unstable();
         let mut terms = Terms::default();
-        for key in pairs.iter().map(|(field, value)| format!("{field}{SEPARATOR}{value}")) {
+        for key in pairs.all.iter().map(|(field, value)| format!("{field}{SEPARATOR}{value}")) {
             terms.push(&key, &key);
         }
         let id = self.id.optional(&record.fields)?.map(id_text).transpose()?.flatten();
@@ -186,9 +217,12 @@ impl Kind for Records {
     fn rows(&self, index: &mut ItemIndex, (): &mut (), panes: &Panes<Item>, window: Window) -> Result<Rows> {
         let mut rows = index.rows(panes, window, false);
         let (matrix, features) = bins::binned(&rows.patterns, &self.settings);
-        let pattern_of;
-        (rows.patterns, pattern_of) = Patterns::of_rows(matrix, features, self.collapse);
-        rows.rows.iter_mut().flat_map(|row| &mut row.pattern).for_each(|it| *it = pattern_of[it.index()]);
+        let order = by_content(&matrix, &rows.patterns.matrix);
+        let patterns;
+        (rows.patterns, patterns) = Patterns::of_rows(matrix.select(&order), features, self.collapse);
+        let mut pattern_of = vec![RowIx::default(); order.len()];
+        order.iter().zip(patterns).for_each(|(row, pattern)| pattern_of[row.index()] = pattern);
+        set_patterns(&mut rows.rows, pattern_of);
         Ok(rows)
     }
 

@@ -49,3 +49,26 @@ fn nested_fields_and_lists_are_values_and_the_id_and_time_are_not() {
     scratch.run("run --kind records -i in.jsonl --set records.ignore=user.key --set window.size=all").succeeds();
     assert_eq!(feature_names(&scratch), json!(["tags=1.5", "tags=x", "user.plan=pro"]));
 }
+
+#[test]
+fn ids_and_the_order_of_the_rows_do_not_change_the_clusters() {
+    let mut random = fastrand::Rng::with_seed(5);
+    // Fields that vary together with no gaps, so that there are many ways to cut them.
+    let mut row = |label| {
+        let size = random.f64();
+        format!("{label},{}", [(); 4].map(|()| format!("{:.2}", size + 0.3 * random.f64())).join(","))
+    };
+    let mut rows: Vec<_> = (0..120).map(&mut row).collect();
+    for method in ["classes", "agglomerative --set cluster.count=4"] {
+        let mut partition = || {
+            random.shuffle(&mut rows);
+            let scratch = with_csv("id,label,a,b,c,d", rows.iter().zip(0..).map(|(row, id)| format!("{id},{row}")));
+            scratch.run(&format!("{RECORDS} --set output.keep=label --set cluster.method={method}")).succeeds();
+            let placed = |row: &Value| (row["kept"]["label"].to_string(), row["cluster_id"].as_i64());
+            latest(&scratch, "members").iter().map(placed).collect::<BTreeSet<_>>()
+        };
+        let first = partition();
+        assert!(first.iter().map(|(_, cluster)| cluster).collect::<BTreeSet<_>>().len() > 1);
+        (0..3).for_each(|_| assert_eq!(partition(), first, "{method}"));
+    }
+}
