@@ -26,6 +26,10 @@ mod config;
 mod engine;
 mod error;
 mod fits;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+#[path = "../fuzz/targets.rs"]
+pub mod fuzz;
 mod kinds;
 mod matrix;
 mod metrics;
@@ -44,6 +48,8 @@ mod testing;
 mod track;
 mod window;
 
+// Without the command, the fuzzer's build compiles little but the parsers.
+#[cfg(not(fuzzing))]
 #[doc(hidden)]
 pub use cli::main;
 pub use fits::{Axis, Fits, Order, Round, RoundReport, Selection, Selector, Share, Threshold};

@@ -23,11 +23,16 @@ pub fn read_number(text: &str) -> Option<Reading<Decimal, f64>> {
             Some(_) => {}
         }
     }
+    // The sign stands before or after a currency.
+    let text = text.trim_matches(CURRENCIES).trim();
     let (sign, digits) = match text.strip_prefix(['-', '−']) {
         Some(digits) => (-1.0, digits),
         None => (1.0, text.strip_prefix('+').unwrap_or(text)),
     };
-    let digits = digits.trim_matches(CURRENCIES).trim();
+    let digits = digits.trim_start_matches(CURRENCIES).trim();
+    if digits.starts_with(['-', '+']) {
+        return None;
+    }
     let read = |mark, thousands| read_with(digits, mark, thousands).map(|number| sign * number);
     Reading::of([(Decimal::Point, read('.', ',')), (Decimal::Comma, read(',', '.'))])
 }
@@ -78,6 +83,16 @@ mod tests {
         }
         assert_eq!(read_number("1,234"), Some(Reading::Either([(Point, 1234.0), (Comma, 1.234)])));
         assert_eq!(read_number("1.234"), Some(Reading::Either([(Point, 1.234), (Comma, 1234.0)])));
+    }
+
+    #[test]
+    fn a_number_has_one_sign_on_either_side_of_its_currency() {
+        for text in ["-$1,234.5", "$-1,234.5", "€ −1,234.5"] {
+            assert_eq!(read_number(text), Some(Reading::Only(Point, -1234.5)), "{text}");
+        }
+        for text in ["--2", "−-2", "-$-2", "+-2"] {
+            assert_eq!(read_number(text), None, "{text}");
+        }
     }
 
     #[test]
