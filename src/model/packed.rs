@@ -39,9 +39,9 @@ impl Packed {
 
     /// The record with only its top level parsed, or `None` if even that has too many values. It fails where
     /// parsing the whole would.
-    pub fn record(json: &str) -> serde_json::Result<Option<Value<'static>>> {
-        serde_json::from_str::<Dropped>(json)?;
-        let record = Arc::new(Whole { json: json.to_owned(), room: MOST_VALUES.into(), is_overdrawn: false.into() });
+    pub fn record(json: Cow<str>) -> serde_json::Result<Option<Value<'static>>> {
+        serde_json::from_str::<Dropped>(&json)?;
+        let record = Arc::new(Whole { json: json.into_owned(), room: MOST_VALUES.into(), is_overdrawn: false.into() });
         Ok(Level(&record).parse(&record.json))
     }
 

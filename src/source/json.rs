@@ -8,7 +8,8 @@ const MAX_NESTING: usize = 127;
 pub fn object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
     let text = utf8(bytes)?;
     let parsed = parse(text).or_else(|error| match mended(text) {
-        Some(mended) => parse(&mended).map(|value| value.map(Value::into_owned)).map_err(|_| error),
+        Some(mended) if Packed::is_needed_for(&mended) => Packed::record(mended.into()).map_err(|_| error),
+        Some(mended) => serde_json::from_str(&mended).map(|value: Value| Some(value.into_owned())).map_err(|_| error),
         None => Err(error),
     });
     match parsed.map_err(|error| error.to_string()) {
@@ -26,7 +27,7 @@ pub fn object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
 
 #[inline]
 fn parse(text: &str) -> serde_json::Result<Option<Value<'_>>> {
-    if Packed::is_needed_for(text) { Packed::record(text) } else { serde_json::from_str(text).map(Some) }
+    if Packed::is_needed_for(text) { Packed::record(text.into()) } else { serde_json::from_str(text).map(Some) }
 }
 
 pub fn utf8(bytes: &[u8]) -> Result<&str, Reject> {
