@@ -58,11 +58,6 @@ impl ClusterSink {
         let message = Outgoing { key: Some(key), payload: &payload, content_type, partition: None };
         let (writing, mut is_queued) = (writer.writing(), false);
         let attempt = || {
-            if writer.is_spent() {
-                // Files that are being replaced may not fit each other yet.
-                *writer = writer.anew().map_err(|error| Fault::Passing(error.to_string()))?;
-                is_queued = false;
-            }
             let queued = if is_queued { Ok(()) } else { writer.queue(&message, &self.patience.stop) };
             is_queued = queued.is_ok();
             match queued.and_then(|()| writer.flush(&self.patience.stop)) {
@@ -72,7 +67,9 @@ impl ClusterSink {
                     // What is stalled is still being sent, and a second copy would arrive too.
                     is_queued &= matches!(unsent, Unsent::Stalled(_));
                     let fault = unsent.into_fault();
-                    Err(if writer.is_spent() { Fault::Passing(fault.into_cause()) } else { fault })
+                    let Some(successor) = writer.successor(&fault) else { return Err(fault) };
+                    (*writer, is_queued) = (successor, false);
+                    Err(Fault::Passing(fault.into_cause()))
                 }
             }
         };

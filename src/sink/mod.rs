@@ -73,3 +73,22 @@ impl OutputSettings {
         Ok(Some((cluster, crate::source::kafka::checked_topic("output.topic", topic)?)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_output_adds_to_the_sources_login_on_the_same_brokers_and_gets_none_of_it_on_others() {
+        let source = toml::from_str("brokers = 'localhost:9092'\nkafka.sasl.password = 'sesame'").unwrap();
+        let settings = |brokers: &str| {
+            let output = format!("topic = 'clusters'\nkafka.compression.type = 'zstd'\n{brokers}");
+            let output: OutputSettings = toml::from_str(&output).unwrap();
+            let config = output.destination(&source).unwrap().unwrap().0.config(&[], &[]);
+            (config.get("sasl.password") == Some("sesame"), config.get("compression.type") == Some("zstd"))
+        };
+        assert_eq!(settings(""), (true, true));
+        assert_eq!(settings("brokers = 'localhost:9092'"), (true, true));
+        assert_eq!(settings("brokers = 'localhost:9093'"), (false, true));
+    }
+}

@@ -67,14 +67,13 @@ impl TopicWriter {
         Ok(Self { cluster: cluster.clone(), topic: topic.to_owned(), producer })
     }
 
-    /// Whether a new writer would do better: the certificates have been renewed, or the broker has lost its place.
-    pub(super) fn is_spent(&self) -> bool {
-        let is_out_of_step = self.fatal_error().is_some_and(|fault| matches!(fault, Fault::Passing(_)));
-        is_out_of_step || self.receipts().watch.has_old_certificates()
-    }
-
-    pub(super) fn anew(&self) -> Result<Self> {
-        Self::new(&self.cluster, &self.topic)
+    /// A new writer, if that would get past `fault`: this one has lost its place, or its certificates are renewed.
+    pub(super) fn successor(&self, fault: &Fault) -> Option<Self> {
+        let is_spent = match fault {
+            Fault::Passing(_) => self.fatal_error().is_some(),
+            Fault::Lasting(_) => self.receipts().watch.has_old_certificates(),
+        };
+        is_spent.then(|| Self::new(&self.cluster, &self.topic).ok())?
     }
 
     fn receipts(&self) -> &Receipts {

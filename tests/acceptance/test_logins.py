@@ -15,7 +15,9 @@ from secured import PASSWORD, SecuredKafka, copied
 from servers import Process, settings, wait_until
 
 SECRET, WRONG = "s3cret+of/the=client", "not-the-0ne"
-PLAIN_USERS = [f"{user}-{case}" for user in ("fitstream", "feeder") for case in ("plain", "shared", *range(6))]
+PLAIN_USERS = [
+    f"{user}-{case}" for user in ("fitstream", "feeder") for case in ("plain", "shared", "writer", *range(6))
+]
 
 
 @pytest.fixture(scope="module")
@@ -289,28 +291,32 @@ def in_background(work, *arguments):
 
 def test_a_renewed_certificate_is_used_and_an_old_one_ends_the_run(binary, broker, tmp_path):
     """The listener comes back from a restart trusting another authority, which ends the old certificates at once."""
-    renewed, stale = Job(binary, broker, tmp_path, "renewed"), Job(binary, broker, tmp_path, "stale")
-    files = {job: broker.stranger.issue(job.user) for job in (renewed, stale)}
-    with contextlib.ExitStack() as stack:
-
-        def start(job, name):
-            return stack.enter_context(job.run(certificate(broker, files[job], "RENEWAL"), name=name))
-
-        for job in files:
-            job.send([0, 1])
-        runs = {job: start(job, "run") for job in files}
-        for job, run in runs.items():
+    renewed, stale, writer = jobs = [Job(binary, broker, tmp_path, name) for name in ("renewed", "stale", "writer")]
+    files = {job: broker.stranger.issue(job.user) for job in jobs}
+    logins = {job: certificate(broker, files[job], "RENEWAL") for job in jobs}
+    # This run reads with a password, so its certificate is the output's alone.
+    own = settings(**{f"output.kafka.{key.replace('_', '.')}": it for key, it in without(logins[writer], "at").items()})
+    own += settings(output__brokers=broker.at("RENEWAL"))
+    for job in jobs:
+        job.send([0, 1])
+    with (
+        renewed.run(logins[renewed], name="first") as first,
+        renewed.run(logins[renewed], name="second") as second,
+        stale.run(logins[stale]) as doomed,
+        writer.run(password(broker, writer.user), *own) as writing,
+    ):
+        for job, run in zip(jobs, (first, doomed, writing), strict=True):
             job.wait_for_windows(run, 1)
-        pair = [runs[renewed], start(renewed, "second")]
-        wait_until(pair[1].log, lambda: any("standing by" in run.log() for run in pair))
+        wait_until(second.log, lambda: "standing by" in first.log() + second.log())
 
-        files[renewed].write_text(broker.authority.issue(renewed.user).read_text())
+        for job in (renewed, writer):
+            files[job].write_text(broker.authority.issue(job.user).read_text())
         broker.renewal_trusts.write_text(broker.authority.certificate.read_text())
         broker.restart()
-        renewed.send([2])
-        for run in pair:
+        for job in (renewed, writer):
+            job.send([2])
+        for run in (first, second):
             wait_for_words(run, "connecting again with the new ones")
-        renewed.wait_for_windows(pair[0], 2)
-        ends(runs[stale], 1, "does not trust the issuer", "ssl.certificate.location")
-        for run in pair:
-            run.stop()
+        renewed.wait_for_windows(first, 2)
+        writer.wait_for_windows(writing, 2)
+        ends(doomed, 1, "does not trust the issuer", "ssl.certificate.location")

@@ -40,7 +40,8 @@ def ids(kafka, topic):
 def test_a_replay_waits_out_a_quota_however_short_its_patience(binary, kafka, topic, tmp_path):
     limit(kafka, topic, 50_000)
     write_posts(tmp_path, 1400)
-    with produce(binary, kafka, topic, tmp_path, source__timeout="5s") as replay:
+    # The first batch is filled to a megabyte, which earns a pause of ten seconds before the second.
+    with produce(binary, kafka, topic, tmp_path, source__timeout="5s", source__kafka__linger__ms=2000) as replay:
         assert replay.child.wait(300) == 0, replay.log()
     assert "a quota on the brokers" in replay.log() and "Sent 1,400 records" in replay.log()
     assert ids(kafka, topic) == list(range(1400))

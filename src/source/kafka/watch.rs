@@ -62,9 +62,7 @@ impl Watch {
                 return None;
             }
             *lock(&self.rebuff) = Some(before);
-            return Some(Fault::Lasting(
-                "the certificate files have been renewed since the start; run again".to_owned(),
-            ));
+            return Some(Fault::Lasting("the certificate files have changed since they were read".to_owned()));
         };
         let fault = self.cluster.explain(&before, &again);
         *lock(&self.rebuff) = Some(again);
@@ -100,6 +98,9 @@ pub(super) fn judge(code: Code) -> Fault {
         | Code::BadCompression
         | Code::NotImplemented
         | Code::Fatal => Fault::Lasting(code.to_string()),
+        Code::BrokerTransportFailure | Code::AllBrokersDown | Code::OperationTimedOut => {
+            Fault::Passing("the brokers do not answer".to_owned())
+        }
         _ => Fault::Passing(code.to_string()),
     }
 }
