@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 const FIXED: &[&str] = &["kind", "timezone", "group_by", "source.shard", "meters", "output.text"];
 /// These shape only the windows to come, so they may change on request.
 const CHANGEABLE: &[&str] = &["fits", "cluster", "series", "words", "records", "output.keep"];
+/// Their keys are the user's own, so one that is missing is unset, and not from another release.
+const MAPS: &[&str] = &["records.edges"];
 
 fn is_under(key: &str, sections: &[&str]) -> bool {
     sections
@@ -50,8 +52,9 @@ pub fn refuse_changes(
     allowed: bool,
 ) -> Result<()> {
     let shown = |value: &Value| if value.is_null() { "unset".to_owned() } else { value.to_string() };
-    for (key, before) in stored.iter().filter(|(key, _)| !allowed || is_under(key, FIXED)) {
-        if let Some(now) = present.get(key).filter(|&now| now != before) {
+    for key in stored.keys().chain(present.keys()).filter(|key| !allowed || is_under(key, FIXED)) {
+        let unset = is_under(key, MAPS).then_some(&Value::Null);
+        if let Some((before, now)) = stored.get(key).or(unset).zip(present.get(key).or(unset)).filter(|(a, b)| a != b) {
             let or_change =
                 if is_under(key, FIXED) { "" } else { ", or pass --change-settings to apply it from here on" };
             let (now, before) = (shown(now), shown(before));

@@ -111,7 +111,7 @@ def test_a_quota_that_lets_nothing_through_is_named_once(binary, tmp_path, kafka
     kafka.create(topic, 1)
     kafka.send(topic, [(0, synthetic_post(0, padding=os.urandom(200_000).hex()))])
     client = ["--bootstrap-server", kafka.address, "--alter", "--entity-type", "clients", "--entity-name", topic]
-    quota = java("kafka.admin.ConfigCommand", *client, "--add-config", "consumer_byte_rate=1000")
+    quota = java("org.apache.kafka.tools.ConfigCommand", *client, "--add-config", "consumer_byte_rate=1000")
     subprocess.run(quota, check=True, capture_output=True)
     live, bounded = (Job(binary, tmp_path, kafka, topic, name, source__kafka__client__id=topic) for name in "ab")
 

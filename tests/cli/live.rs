@@ -143,6 +143,29 @@ fn a_producer_and_a_broker_that_were_down_catch_up_with_nothing_late() {
 }
 
 #[test]
+fn the_time_of_an_outage_is_no_silence() {
+    let (scratch, broker) = (Scratch::new(), Broker::new(2));
+    broker.send(0, posts(600..640, 20));
+    let run = Running::live(&scratch, &broker, "--set window.idle=10s");
+    run.until("a tick", || run.get("/metrics", "localhost").contains("partition_lag{partition=\"1\"} 0"));
+    broker.cluster.broker_down(1).unwrap();
+    std::thread::sleep(std::time::Duration::from_secs(10));
+    broker.cluster.broker_up(1).unwrap();
+    broker.send(0, posts(640..641, 20));
+    run.until_counted(123);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    broker.send(
+        1,
+        posts(600..640, 60).into_iter().map(|mut post| {
+            post["id"] = format!("buffered-{}", post["id"]).into();
+            post
+        }),
+    );
+    run.until_counted(163);
+    assert_eq!(outcomes(&scratch), [163, 0, 0, 0, 0]);
+}
+
+#[test]
 fn an_event_that_missed_some_windows_is_delayed_and_one_that_missed_all_is_late() {
     let (scratch, broker) = (Scratch::new(), Broker::new(1));
     broker.send(0, posts(600..623, 60));

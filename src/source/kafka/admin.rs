@@ -237,3 +237,13 @@ pub fn leader_epoch(message: &BorrowedMessage) -> Option<LeaderEpoch> {
     let epoch = unsafe { c::rd_kafka_message_leader_epoch(message.ptr()) };
     (epoch >= 0).then_some(LeaderEpoch(epoch))
 }
+
+/// Whether the group has taken this member in, with or without partitions.
+pub fn has_joined(member: &Client) -> bool {
+    // SAFETY: the metadata is a copy of our own, and is checked for null.
+    unsafe {
+        let metadata = c::rd_kafka_consumer_group_metadata(member.client().native_ptr());
+        let metadata = Owned(metadata, c::rd_kafka_consumer_group_metadata_destroy);
+        !metadata.0.is_null() && c::rd_kafka_consumer_group_metadata_generation_id(metadata.0) > 0
+    }
+}

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use super::admin::GroupDescription;
+use super::admin::{GroupDescription, has_joined};
 use super::consumer::SHORTEST_SESSION;
 use super::watch::judge;
 use super::{OffsetBook, Topics};
@@ -110,7 +110,7 @@ impl Member {
         // A stream reads the same partition numbers of every topic, so the first stands for all.
         member.subscribe(&[names.name_of(TopicSlot::default())]).map_err(|error| self.failure(error))?;
 
-        let (mut round, mut looked, mut refusal) = (0, Instant::now(), None);
+        let (mut round, mut was_in, mut looked, mut refusal) = (0, false, Instant::now(), None);
         loop {
             self.stop.check()?;
             match member.poll(POLL).and_then(Result::err).and_then(|error| error.rdkafka_error_code()) {
@@ -121,7 +121,10 @@ impl Member {
                     self.refuse_if_lasting(member.client().fatal_error().map_or(code, |(cause, _)| cause), code)?
                 }
             }
-            if let Some(partitions) = lock(&member.context().news.assigned).take() {
+            // Under the consumer protocol, a member that gets no partition is told nothing.
+            let got_nothing = round == 0 && was_in;
+            was_in = round == 0 && !cluster.has_classic_groups() && has_joined(&member);
+            if let Some(partitions) = lock(&member.context().news.assigned).take().or(got_nothing.then(Vec::new)) {
                 round += 1;
                 let book = OffsetBook::of_member(&self.topics, member.clone());
                 *lock(&self.mandate) = Some(Mandate { round, partitions, book });

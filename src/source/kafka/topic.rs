@@ -13,7 +13,7 @@ pub struct Topics {
     pub brokers: Brokers,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default, PartialEq)]
 pub struct Layout {
     /// By slot.
     pub(super) ids: Vec<Option<TopicId>>,
@@ -53,6 +53,7 @@ impl Topics {
             }
         }
         layout.partitions.sort_unstable();
+        layout.leaderless.sort_unstable();
         Ok(layout)
     }
 }
@@ -60,11 +61,6 @@ impl Topics {
 impl Layout {
     pub(super) fn id_of(&self, partition: PartitionId) -> Option<TopicId> {
         self.ids.get(partition.topic().0 as usize).copied().flatten()
-    }
-
-    /// Leaders come and go without a change to the logs.
-    pub(super) fn has_the_logs_of(&self, other: &Self) -> bool {
-        self.ids == other.ids && self.partitions == other.partitions
     }
 
     /// The number of streams of a sharded run. A key is in the same partition of each topic only if all have as many.

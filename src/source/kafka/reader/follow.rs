@@ -80,7 +80,7 @@ impl Reader {
         loop {
             self.patience.stop.check()?;
             if !prober.is_asking && asked.is_none_or(|asked| asked.elapsed() >= tick_every) {
-                let leaderless = session.layout.borrow().leaderless.clone();
+                let leaderless = &session.layout.leaderless;
                 let partitions = self.cursors.keys().copied().filter(|partition| !leaderless.contains(partition));
                 prober.questions.send(partitions.collect()).expect("the prober lives as long as it is asked");
                 (prober.is_asking, asked) = (true, Some(Instant::now()));
@@ -91,6 +91,7 @@ impl Reader {
             }
             prober.is_asking &= answer.is_none();
             passed = Instant::now();
+            let outages = self.outages.get();
             let mut verdict = self.pass_on(&session, gathered, send)?;
             if let Some(answer) = answer.filter(|_| verdict == Verdict::Sound) {
                 verdict = self.tick(&session, answer, &mut hindrances, send)?;
@@ -100,6 +101,11 @@ impl Reader {
             let to_pause = lock(held).iter().copied().filter(|partition| started.contains_key(partition)).collect();
             if verdict == Verdict::Doubtful || session.pause_only(to_pause).is_err() {
                 session = self.place_again(session, send)?;
+                // Producers were shut out too, so the time of an outage is no silence of theirs.
+                if self.outages.get() > outages {
+                    let (at, at_end, lags) = (Time::now(), Vec::new(), Offsets::new());
+                    send(Signal::Tick(Arc::new(Tick { at, at_end, lags, is_served: true })))?;
+                }
                 // An answer that is under way is about the logs of before.
                 (prober, asked) = (Prober::new(self.topics.clone()), None);
             }

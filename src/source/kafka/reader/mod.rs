@@ -10,6 +10,7 @@ mod placing;
 mod session;
 mod taking;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -52,6 +53,8 @@ pub struct Reader {
     limits: Option<Offsets>,
     /// Gaps that reading has found, for the next session to deal with.
     found: BTreeMap<PartitionId, Gap>,
+    /// Counts the questions that the brokers have not answered.
+    outages: Cell<u64>,
 }
 
 /// Whether a session can go on.
@@ -88,6 +91,7 @@ impl Reader {
             cursors: BTreeMap::new(),
             limits: None,
             found: BTreeMap::new(),
+            outages: Cell::default(),
         })
     }
 
@@ -133,12 +137,8 @@ impl Reader {
         if let Some(cause) = &gathered.refusal {
             return Err(self.failure(cause));
         }
-        let mut attempts = 0;
-        let layout = self.insist(|| {
-            attempts += 1;
-            self.topics.layout()
-        })?;
-        if attempts > 1 || !session.confirm(layout) {
+        let outages = self.outages.get();
+        if !session.confirm(&self.insist(|| self.topics.layout())?) || self.outages.get() > outages {
             return Ok(Verdict::Doubtful);
         }
         self.take(session, gathered, send)
@@ -147,10 +147,11 @@ impl Reader {
     /// Waits out an outage. Once reading has begun, a refusal too must last a while to be believed.
     fn insist<T>(&self, mut attempt: impl FnMut() -> Result<T, Fault>) -> Result<T> {
         let mut refused = None;
-        self.patience.retry(
-            || self.topics.reading(),
-            || attempt().map_err(|fault| if self.cursors.is_empty() { fault } else { doubted(fault, &mut refused) }),
-        )
+        let mut judged = |fault| {
+            self.outages.update(|count| count + 1);
+            if self.cursors.is_empty() { fault } else { doubted(fault, &mut refused) }
+        };
+        self.patience.retry(|| self.topics.reading(), || attempt().map_err(&mut judged))
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Error {

@@ -90,7 +90,7 @@ impl Reader {
         let (waiting, asked): (Vec<_>, Vec<_>) = wanted.partition(can_wait);
         let (starts, ends) = (brokers.starts(names, &asked)?, brokers.ends(names, &asked)?);
         let stable_ends = session.stable_ends(&asked)?;
-        if !self.topics.layout()?.has_the_logs_of(&layout) {
+        if self.topics.layout()? != layout {
             return Err(Fault::Passing("the topic is being changed".to_owned()));
         }
         let known = asked.iter().map(|it| (*it, Log { offsets: starts[it]..ends[it], stable_end: stable_ends[it] }));

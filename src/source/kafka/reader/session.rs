@@ -35,7 +35,7 @@ pub(super) struct Session {
     names: TopicNames,
     /// By slot. Each topic has its own, because rdkafka reports a partition's end without the topic.
     consumers: Vec<Connected<BaseConsumer<Watch>>>,
-    pub layout: RefCell<Layout>,
+    pub layout: Layout,
     began: Instant,
     confirmed: Cell<Instant>,
     has_lost_a_broker: Cell<bool>,
@@ -73,7 +73,7 @@ impl Session {
         Ok(Self {
             names: topics.names.clone(),
             consumers: consumers.collect::<Result<_>>()?,
-            layout: RefCell::default(),
+            layout: Layout::default(),
             began: Instant::now(),
             confirmed: Instant::now().into(),
             has_lost_a_broker: false.into(),
@@ -106,7 +106,7 @@ impl Session {
 
     pub fn assign(&mut self, layout: Layout, offsets: &Offsets) -> Result<(), KafkaError> {
         self.serve_events();
-        (self.layout, self.began, self.confirmed) = (layout.into(), Instant::now(), Instant::now().into());
+        (self.layout, self.began, self.confirmed) = (layout, Instant::now(), Instant::now().into());
         self.by_topic(&offsets.keys().copied().collect::<Vec<_>>()).try_for_each(|(consumer, partitions)| {
             consumer
                 .assign(&partition_list(&self.names, partitions.iter().map(|it| (*it, Offset::Offset(offsets[it])))))
@@ -162,11 +162,12 @@ impl Session {
     }
 
     /// Whether all that was gathered before the brokers gave this `layout` is from the logs that the session began on.
-    pub fn confirm(&self, layout: Layout) -> bool {
+    pub fn confirm(&self, layout: &Layout) -> bool {
         let was_silent = self.confirmed.replace(Instant::now()).elapsed() >= LONGEST_SILENCE;
         // So a broker that cannot be reached, and is not needed, still leaves each session time to read.
         let may_be_restored = self.has_lost_a_broker.get() && self.began.elapsed() >= QUICKEST_RESTORE;
-        self.layout.replace(layout).has_the_logs_of(&self.layout.borrow()) && !was_silent && !may_be_restored
+        // A partition that gets a leader again may have lost its end meanwhile.
+        *layout == self.layout && !was_silent && !may_be_restored
     }
 
     /// The offset after all that was gathered. Transaction markers are never delivered, and show only here.
