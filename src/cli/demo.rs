@@ -8,6 +8,7 @@ use rdkafka::mocking::MockCluster;
 use super::progress::{summary, watched};
 use super::signals::stop_on_signal;
 use super::terminal::{inert, print};
+use crate::checkpoint;
 use crate::config::{Config, Layers};
 use crate::error::{Error, Result};
 use crate::model::wording::grouped;
@@ -75,7 +76,12 @@ impl Args {
         let context =
             Context::new(config, Options { until_end: true, flush: true, ..Options::default() }, stop_on_signal()?)?;
         let started = Instant::now();
-        watched(&context)?;
+        let is_used = checkpoint::any(&context.store)?;
+        match watched(&context) {
+            // The embedded topic is a new one each time, which is a gap to an output of an earlier demo.
+            Err(Error::Input { .. }) if is_used => tracing::info!("{} holds this demo already", context.store),
+            ended => ended?,
+        }
         let summary = summary(&context, started.elapsed());
         let published = Published::open(context.store.clone())?;
         context.store.create(REPORT, report::on_demand(&published, &report::Scope::default())?.into())?;

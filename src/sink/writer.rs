@@ -11,7 +11,7 @@ use super::receipts::Receipts;
 use crate::error::{Error, Result};
 use crate::model::PartitionId;
 use crate::runtime::{Fault, Patience, RUNTIME, Stop};
-use crate::source::kafka::{Cluster, Connected, Topic};
+use crate::source::kafka::{Brokers, Cluster, Connected};
 
 const NO_PERMISSION: &str = "there is no permission for the topic; grant Write on it";
 const LOOK_EVERY: Duration = Duration::from_millis(2);
@@ -85,35 +85,47 @@ impl TopicWriter {
         format!("write to topic `{}` on {}", self.topic, self.cluster.brokers)
     }
 
+    /// Fails where [`TopicWriter::prepare`] would, but creates nothing. Says whether the topic exists.
+    pub fn rehearse(&self) -> Result<bool, Fault> {
+        let brokers = Brokers::new(&self.cluster).map_err(lasting)?;
+        if self.partitions(&brokers)?.is_some() {
+            return Ok(true);
+        }
+        brokers.refusal_to_create(&self.topic)?.map_or(Ok(false), |code| Err(cannot_create(code)))
+    }
+
+    /// Absent if the topic does not exist.
+    fn partitions(&self, brokers: &Brokers) -> Result<Option<Vec<PartitionId>>, Fault> {
+        match brokers.describe_topic(&self.topic)? {
+            Some(topic) if !topic.rights.write => Err(Fault::Lasting(NO_PERMISSION.to_owned())),
+            Some(topic) if topic.partitions.is_empty() => Err(Fault::Passing("it has no partitions yet".to_owned())),
+            topic => Ok(topic.map(|topic| (0..topic.partitions.len() as i64).map(PartitionId).collect())),
+        }
+    }
+
     /// The topic's partitions. A topic that is missing is created with `if_missing` of them, or the broker's number.
     pub fn prepare(&self, if_missing: Option<u16>) -> Result<Vec<PartitionId>, Fault> {
-        let lasting = |error: Error| Fault::Lasting(error.to_string());
-        let topic = Topic::new(&self.cluster, &self.topic).map_err(lasting)?;
-        match topic.partitions() {
-            Err(Fault::Lasting(cause)) if cause == Topic::MISSING => {}
-            found => return found,
+        let brokers = Brokers::new(&self.cluster).map_err(lasting)?;
+        if let Some(partitions) = self.partitions(&brokers)? {
+            return Ok(partitions);
         }
         let admin: Connected<AdminClient<_>> =
             self.cluster.connect(&self.cluster.config(&[], &[]), self.cluster.watch()).map_err(lasting)?;
         let wanted = NewTopic::new(&self.topic, if_missing.map_or(-1, i32::from), TopicReplication::Fixed(-1));
         let options = AdminOptions::new().request_timeout(Some(Duration::from_secs(5)));
         let refusal = match RUNTIME.block_on(admin.create_topics([&wanted], &options)).as_deref() {
-            Ok([Ok(_) | Err((_, Code::TopicAlreadyExists))]) => {
+            Ok([Err((_, code))]) if *code != Code::TopicAlreadyExists => *code,
+            Ok(_) => {
                 tracing::info!("created the topic `{}`", self.topic);
-                return topic.partitions().map_err(|fault| Fault::Passing(fault.into_cause()));
+                return self
+                    .partitions(&brokers)?
+                    .ok_or_else(|| Fault::Passing("not every broker knows it yet".into()));
             }
-            Ok([Err((_, Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed))]) => {
-                "there is no permission; create it, or grant Create on it".to_owned()
-            }
-            Ok([Err((_, code))]) => code.to_string(),
-            other => format!("{:?}", other.err()),
+            Err(error) => error.rdkafka_error_code().unwrap_or(Code::Unknown),
         };
         // A producer's question makes the topic on a broker that creates them on demand.
         drop(self.producer.client().fetch_metadata(Some(&self.topic), Duration::from_secs(3)));
-        topic.partitions().map_err(|fault| match fault {
-            Fault::Lasting(cause) => Fault::Lasting(format!("{cause}, and cannot be created: {refusal}")),
-            passing => passing,
-        })
+        self.partitions(&brokers)?.ok_or_else(|| cannot_create(refusal))
     }
 
     /// Queues a message, and waits while the queue is full.
@@ -219,4 +231,18 @@ impl TopicWriter {
             (_, why) => Fault::Passing(why),
         })
     }
+}
+
+fn lasting(error: Error) -> Fault {
+    Fault::Lasting(error.to_string())
+}
+
+fn cannot_create(refusal: Code) -> Fault {
+    let cause = match refusal {
+        Code::TopicAuthorizationFailed | Code::ClusterAuthorizationFailed => {
+            "there is no permission; create it, or grant Create on it".to_owned()
+        }
+        other => other.to_string(),
+    };
+    Fault::Lasting(format!("the topic does not exist, and cannot be created: {cause}"))
 }

@@ -10,13 +10,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka.admin import AclBinding, AclOperation, ResourceType
 from credentials import TokenEndpoint, openssl
 from secured import PASSWORD, SecuredKafka, copied
 from servers import Process, settings, wait_until
 
 SECRET, WRONG = "s3cret+of/the=client", "not-the-0ne"
 PLAIN_USERS = [
-    f"{user}-{case}" for user in ("fitstream", "feeder") for case in ("plain", "shared", "writer", *range(6))
+    f"{user}-{case}" for user in ("fitstream", "feeder") for case in ("plain", "shared", "writer", "looker", *range(6))
 ]
 
 
@@ -159,11 +160,36 @@ def test_each_documented_acl_is_needed(binary, broker, tmp_path):
             process = job.produce(password(broker, f"feeder-{number}"))
         else:
             job.send([0, 1, 2])
+            # Write can be judged only on a topic that exists.
+            if acl.operation == AclOperation.WRITE:
+                broker.create(job.clusters, 1)
+            checking = ["check", "--connect", *settings(output__topic=job.clusters)]
+            ends(job.start("check", password(broker, job.user), *checking), 1, "no permission", f"`{acl.name}")
             process = job.run(password(broker, job.user))
         ends(process, 1, "no permission", f"`{acl.name}")
 
     assert len(broker.documented) == 6
     side_by_side(check, range(6))
+
+
+def test_check_creates_no_topic_and_a_scheduled_run_needs_no_right_to_its_group(binary, broker, tmp_path):
+    [of_group] = [acl for acl in broker.documented if acl.restype == ResourceType.GROUP]
+    job = Job(binary, broker, tmp_path, "looker", lacking=of_group)
+    broker.create(job.posts, 4)
+    job.send([0])
+    login, checking = password(broker, job.user), ["check", "--connect", *settings(output__topic=job.clusters)]
+    ends(job.start("alone", login, *checking, *settings(source__elect="false")), 0)
+    assert "a run will create it" in (job.folder / "alone.log").read_text() and not broker.partitions(job.clusters)
+
+    sharded = job.run(login, "--until-end", *settings(source__shard="partition"), writes=False)
+    ends(sharded, 0)
+    [warning] = [line for line in sharded.log().splitlines() if line.startswith("warning")]
+    assert "no permission for the consumer group" in warning
+
+    # To see the group is not enough to join it.
+    seen = (of_group.restype, of_group.name, of_group.resource_pattern_type)
+    broker.grant([AclBinding(*seen, f"User:{job.user}", "*", AclOperation.DESCRIBE, of_group.permission_type)])
+    ends(job.start("check", login, *checking, "--output", "other"), 1, "no permission for the consumer group")
 
 
 def test_each_wrong_credential_ends_a_live_run_with_its_cause(binary, broker, endpoint, tmp_path):

@@ -226,6 +226,14 @@ fn each_shard_is_a_stream_with_its_own_files_and_ids() {
 }
 
 #[test]
+fn a_demo_on_the_output_of_an_earlier_one_shows_it_again() {
+    let scratch = Scratch::new();
+    let [first, second] = [(); 2].map(|()| scratch.run("demo prices -o out").succeeds().stdout);
+    assert_eq!(first.split_once("Events").unwrap().0, second.split_once("Events").unwrap().0);
+    assert!(second.contains("Events   0 "), "{second}");
+}
+
+#[test]
 fn check_shows_how_the_topics_records_decode() {
     let (scratch, broker) = (Scratch::new(), Broker::new(2));
     broker.send(0, [post(7, "10:01", "harbour storm"), json!({"id": 8})]);

@@ -6,11 +6,12 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::checkpoint;
 use crate::cli::terminal::{inert, print};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::wording::grouped;
 use crate::pipeline::default_group;
 use crate::runtime::{Fault, Patience};
-use crate::source::kafka::{Brokers, Cluster, KafkaMark, Reader, Shard, Share, Signal, Topics, judge};
+use crate::sink::TopicWriter;
+use crate::source::kafka::{Cluster, KafkaMark, Reader, Shard, Share, Signal, Topics, judge};
 use crate::source::{Batch, SourceSettings};
 use crate::store::Store;
 
@@ -48,7 +49,7 @@ pub fn try_group(topics: &Topics, source: &SourceSettings, store: &Store, patien
     }
     let output = checkpoint::output_id(store)?;
     let group = source.group.clone().unwrap_or_else(|| default_group(&output));
-    let ask = || match topics.brokers.describe_group(&group)? {
+    let ask = || match topics.describe_group(&group)? {
         Some(described) if !described.rights.read => Err(judge(Code::GroupAuthorizationFailed)),
         Some(described) => described
             .stranger_to(&output)
@@ -61,20 +62,8 @@ pub fn try_group(topics: &Topics, source: &SourceSettings, store: &Store, patien
 }
 
 pub fn try_output_topic(cluster: &Cluster, topic: &str, patience: &Patience) -> Result<()> {
-    let (brokers, action) = (Brokers::new(cluster)?, || format!("write to topic `{topic}` on {}", cluster.brokers));
-    let state = match patience.retry(action, || brokers.describe([topic].into_iter()))?.remove(0) {
-        Ok(described) if described.rights.write => "is there, and can be written",
-        Ok(_) => return Err(Error::service(action(), "there is no permission for the topic; it needs Write")),
-        Err(Code::UnknownTopicOrPartition) => match patience.retry(action, || brokers.refusal_to_create(topic))? {
-            None => "does not exist; a run will create it",
-            Some(code) => {
-                return Err(Error::service(
-                    action(),
-                    format!("the topic does not exist, and cannot be created: {code}"),
-                ));
-            }
-        },
-        Err(code) => return Err(Error::service(action(), judge(code).into_cause())),
-    };
+    let writer = TopicWriter::new(cluster, topic)?;
+    let exists = patience.retry(|| writer.writing(), || writer.rehearse())?;
+    let state = if exists { "is there, and can be written" } else { "does not exist; a run will create it" };
     print(&format!("Output    topic {topic} {state}\n"))
 }

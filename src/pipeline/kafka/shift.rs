@@ -133,7 +133,7 @@ impl<K: Kind> Shift<'_, '_, '_, K> {
             let finished = live.finish(ended).inspect_err(|_| live.stream.keeper.abandon());
             (id, finished.map(|()| marks_of((!live.stream.has_news()).then_some(&*live.stream))))
         });
-        self.book.note_last(
+        self.book.note(
             &finished.iter().flat_map(|(_, marks)| marks.iter().flatten()).map(|(&id, &mark)| (id, mark)).collect(),
         );
         let fenced = finished.into_iter().filter_map(|(id, finished)| match finished {

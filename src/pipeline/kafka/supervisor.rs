@@ -4,6 +4,7 @@
 //! stopped for a rebalance unless it does move.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::side_by_side::side_by_side;
@@ -14,7 +15,7 @@ use crate::kinds::Kind;
 use crate::model::StreamId;
 use crate::pipeline::Context;
 use crate::pipeline::stream::Stream;
-use crate::source::kafka::{Election, OffsetBook};
+use crate::source::kafka::{Election, Mandate, OffsetBook};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// Time for a member that was paused to hear that it has lost its place.
@@ -33,25 +34,25 @@ struct Fences {
 struct Roster<'a> {
     context: &'a Context,
     election: Option<Election>,
-    round: u64,
-    book: OffsetBook,
+    /// The group's latest decision, or all partitions where there is no election.
+    mandate: Option<Mandate>,
     fences: BTreeMap<StreamId, Fences>,
 }
 
 pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
     let (context, source) = (job.context, &job.context.config.source);
-    let output = source.group.as_ref().map(|_| checkpoint::output_id(&context.store)).transpose()?;
-    let mut roster = Roster {
-        context,
-        election: source.elect.unwrap_or(true).then(|| Election::join(&job.topics, &job.group, output)),
-        round: 0,
-        book: OffsetBook::of_outsider(&job.topics, &job.group),
-        fences: BTreeMap::new(),
-    };
+    let mut roster = Roster { context, election: None, mandate: None, fences: BTreeMap::new() };
+    if source.elect.unwrap_or(true) {
+        let output = source.group.as_ref().map(|_| checkpoint::output_id(&context.store)).transpose()?;
+        roster.election = Some(Election::join(&job.topics, &job.group, output));
+    } else {
+        let book = Arc::new(OffsetBook::of_outsider(&job.topics, &job.group)?);
+        roster.mandate = Some(Mandate { round: 0, partitions: context.streams().map(|id| id.0).collect(), book });
+    }
     let (mut streams, mut is_standing_by) = (BTreeMap::new(), false);
     loop {
         context.stop.check()?;
-        let Some(wanted) = roster.streams()? else {
+        let Some((wanted, book)) = roster.streams()? else {
             context.stop.sleep(LOOK_EVERY)?;
             continue;
         };
@@ -77,9 +78,11 @@ pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
             context.stop.sleep(LOOK_EVERY)?;
             continue;
         }
-        let (working, book) = (Some(streams.keys().copied().collect()), roster.book.clone());
+        let working: Vec<_> = streams.keys().copied().collect();
         let on_shift = streams.values_mut().map(|(stream, _)| stream).collect();
-        for id in shift::work(job, on_shift, &book, || Ok(roster.streams()? != working))? {
+        for id in
+            shift::work(job, on_shift, &book, || Ok(roster.streams()?.is_none_or(|(wanted, _)| wanted != working)))?
+        {
             streams.remove(&id);
             roster.note_fence(id)?;
         }
@@ -88,23 +91,26 @@ pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
 
 impl Roster<'_> {
     /// Absent until the group has decided.
-    fn streams(&mut self) -> Result<Option<Vec<StreamId>>> {
-        let Some(election) = &mut self.election else { return Ok(Some(self.context.streams().collect())) };
-        let Some(mandate) = election.mandate()? else { return Ok(None) };
-        (self.round, self.book) = (mandate.round, mandate.book);
+    fn streams(&mut self) -> Result<Option<(Vec<StreamId>, Arc<OffsetBook>)>> {
+        if let Some(election) = &mut self.election {
+            self.mandate = election.mandate()?;
+        }
+        let Some(mandate) = &self.mandate else { return Ok(None) };
         let is_resting = |id: &StreamId| self.fences.get(id).is_some_and(|it| it.last.elapsed() < PAUSE_AFTER_A_FENCE);
-        Ok(Some(self.context.streams().filter(|id| mandate.partitions.contains(&id.0) && !is_resting(id)).collect()))
+        let mine = self.context.streams().filter(|id| mandate.partitions.contains(&id.0) && !is_resting(id));
+        Ok(Some((mine.collect(), mandate.book.clone())))
     }
 
     /// Fails unless the stream may be taken again.
     fn note_fence(&mut self, id: StreamId) -> Result<()> {
-        let is_recent = |fences: &&Fences| fences.round == self.round && fences.last.elapsed() < FORGET_A_FENCE_AFTER;
+        let round = self.mandate.as_ref().map_or(0, |mandate| mandate.round);
+        let is_recent = |fences: &&Fences| fences.round == round && fences.last.elapsed() < FORGET_A_FENCE_AFTER;
         let count = self.fences.get(&id).filter(is_recent).map_or(1, |fences| fences.count + 1);
         if self.election.is_none() || count >= FENCES_BEFORE_GIVING_UP {
             return Err(Error::Fenced);
         }
         tracing::warn!("stream {} was fenced: another process has committed to it", id.0);
-        self.fences.insert(id, Fences { round: self.round, count, last: Instant::now() });
+        self.fences.insert(id, Fences { round, count, last: Instant::now() });
         Ok(())
     }
 }

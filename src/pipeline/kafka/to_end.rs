@@ -18,11 +18,10 @@ use crate::source::kafka::{Marks, OffsetBook, Signal, Writers};
 const EVENTS_READ_TOGETHER: i64 = 200_000;
 
 pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
-    let mut marks = Marks::new();
+    let book = OffsetBook::of_outsider(&job.topics, &job.group)?;
     for ids in turns(job)? {
-        marks.extend(read_together(job, ids)?);
+        book.note(&read_together(job, ids)?);
     }
-    OffsetBook::of_outsider(&job.topics, &job.group).note_last(&marks);
 
     let figures = job.context.stats.figures();
     let undecoded = figures.events[Outcome::Rejected] - figures.late;

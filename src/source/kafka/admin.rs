@@ -1,10 +1,9 @@
-//! The calls of librdkafka that the rdkafka crate does not wrap. All unsafe code of the Kafka client is here.
+//! Questions to the brokers that librdkafka can ask, and the rdkafka crate does not wrap.
 #![expect(unsafe_code, reason = "these are C functions")]
 
 use std::ffi::{CStr, CString, c_char};
 use std::time::Duration;
 
-use rdkafka::TopicPartitionList;
 use rdkafka::bindings::{self as c, rd_kafka_AclOperation_t as Operation, rd_kafka_admin_op_t as Api};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -61,6 +60,8 @@ impl<T> Drop for Owned<T> {
 }
 
 /// One request, whose answer comes on a queue of its own.
+///
+/// It always names its broker. librdkafka 2.16 aborts if it finds a group's coordinator after the request has timed out.
 struct Request<'a> {
     client: &'a Client,
     options: Owned<c::rd_kafka_AdminOptions_t>,
@@ -68,7 +69,7 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn new(client: &'a Client, api: Api, broker: Option<BrokerId>) -> Self {
+    fn new(client: &'a Client, api: Api, broker: BrokerId) -> Self {
         let (handle, mut problem) = (client.client().native_ptr(), [0; 128]);
         // SAFETY: the client outlives both objects. A setter that does not apply only writes to `problem`.
         unsafe {
@@ -76,7 +77,7 @@ impl<'a> Request<'a> {
             let (text, size, millis) = (problem.as_mut_ptr(), problem.len(), ANSWER_WITHIN.as_millis() as i32);
             c::rd_kafka_AdminOptions_set_request_timeout(options.0, millis, text, size);
             c::rd_kafka_AdminOptions_set_validate_only(options.0, 1, text, size);
-            broker.map(|broker| c::rd_kafka_AdminOptions_set_broker(options.0, broker.0, text, size));
+            c::rd_kafka_AdminOptions_set_broker(options.0, broker.0, text, size);
             let refusal = c::rd_kafka_AdminOptions_set_include_authorized_operations(options.0, 1);
             drop(Owned(refusal, c::rd_kafka_error_destroy));
             Self { client, options, queue: Owned(c::rd_kafka_queue_new(handle), c::rd_kafka_queue_destroy) }
@@ -88,10 +89,13 @@ impl<'a> Request<'a> {
     }
 
     /// What is read from the answer is valid as long as the answer is.
-    fn answer(&self, wait: Duration) -> Result<Owned<c::rd_kafka_event_t>, Code> {
+    fn answer(&self) -> Result<Owned<c::rd_kafka_event_t>, Code> {
         // SAFETY: the queue is alive, and the event is checked for null.
         unsafe {
-            let event = Owned(c::rd_kafka_queue_poll(self.queue.0, wait.as_millis() as i32), c::rd_kafka_event_destroy);
+            let event = Owned(
+                c::rd_kafka_queue_poll(self.queue.0, 2 * ANSWER_WITHIN.as_millis() as i32),
+                c::rd_kafka_event_destroy,
+            );
             if event.0.is_null() {
                 return Err(Code::OperationTimedOut);
             }
@@ -136,13 +140,13 @@ pub fn describe_topics<'a>(
 ) -> Result<Vec<Result<TopicDescription, Code>>, Code> {
     let names = names.map(c_text).collect::<Result<Vec<_>, _>>()?;
     let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-    let request = Request::new(client, Api::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, Some(broker));
+    let request = Request::new(client, Api::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, broker);
     // SAFETY: librdkafka copies the arguments, and all that is taken from the answer is copied before it is freed.
     unsafe {
         let topics = c::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
         let topics = Owned(topics, c::rd_kafka_TopicCollection_destroy);
         c::rd_kafka_DescribeTopics(request.handle(), topics.0, request.options.0, request.queue.0);
-        let answer = request.answer(2 * ANSWER_WITHIN)?;
+        let answer = request.answer()?;
         let described = array(|count| c::rd_kafka_DescribeTopics_result_topics(answer.0, count));
         let described = described.filter(|all| all.len() == names.len() && all.iter().all(|one| !one.is_null()));
         let description = |&topic: &*const c::rd_kafka_TopicDescription_t| {
@@ -164,14 +168,14 @@ pub fn describe_topics<'a>(
     }
 }
 
-/// A group that has never been used has no members.
-pub fn describe_group(client: &Client, group: &str) -> Result<GroupDescription, Code> {
-    let (name, request) = (c_text(group)?, Request::new(client, Api::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, None));
+/// Only the group's coordinator answers. A group that has never been used has no members.
+pub fn describe_group(client: &Client, broker: BrokerId, group: &str) -> Result<GroupDescription, Code> {
+    let (name, request) = (c_text(group)?, Request::new(client, Api::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS, broker));
     // SAFETY: as in `describe_topics`.
     unsafe {
         let mut names = [name.as_ptr()];
         c::rd_kafka_DescribeConsumerGroups(request.handle(), names.as_mut_ptr(), 1, request.options.0, request.queue.0);
-        let answer = request.answer(2 * ANSWER_WITHIN)?;
+        let answer = request.answer()?;
         let Some(&[group]) = array(|count| c::rd_kafka_DescribeConsumerGroups_result_groups(answer.0, count)) else {
             return Err(Code::BadMessage);
         };
@@ -186,34 +190,9 @@ pub fn describe_group(client: &Client, group: &str) -> Result<GroupDescription, 
     }
 }
 
-/// Sets the offsets of a group that has no members. The request goes on if `wait` passes first.
-pub fn set_offsets(client: &Client, group: &str, offsets: &TopicPartitionList, wait: Duration) -> Result<(), Code> {
-    let name = c_text(group)?;
-    let request = Request::new(client, Api::RD_KAFKA_ADMIN_OP_ALTERCONSUMERGROUPOFFSETS, None);
-    // SAFETY: as in `describe_topics`. A list has `cnt` elements.
-    unsafe {
-        let change = c::rd_kafka_AlterConsumerGroupOffsets_new(name.as_ptr(), offsets.ptr());
-        let mut change = Owned(change, c::rd_kafka_AlterConsumerGroupOffsets_destroy);
-        c::rd_kafka_AlterConsumerGroupOffsets(
-            request.handle(),
-            &raw mut change.0,
-            1,
-            request.options.0,
-            request.queue.0,
-        );
-        let answer = request.answer(wait)?;
-        let Some(&[group]) = array(|count| c::rd_kafka_AlterConsumerGroupOffsets_result_groups(answer.0, count)) else {
-            return Err(Code::BadMessage);
-        };
-        checked(c::rd_kafka_error_code(c::rd_kafka_group_result_error(group)))?;
-        let list = c::rd_kafka_group_result_partitions(group).as_ref().ok_or(Code::BadMessage)?;
-        (0..list.cnt as usize).try_for_each(|at| checked((*list.elems.add(at)).err))
-    }
-}
-
 /// Asks whether a topic could be created, and does not create it.
 pub fn try_creating(client: &Client, broker: BrokerId, topic: &str) -> Result<(), Code> {
-    let (name, request) = (c_text(topic)?, Request::new(client, Api::RD_KAFKA_ADMIN_OP_CREATETOPICS, Some(broker)));
+    let (name, request) = (c_text(topic)?, Request::new(client, Api::RD_KAFKA_ADMIN_OP_CREATETOPICS, broker));
     let mut problem = [0; 128];
     // SAFETY: as in `describe_topics`.
     unsafe {
@@ -223,7 +202,7 @@ pub fn try_creating(client: &Client, broker: BrokerId, topic: &str) -> Result<()
             return Err(Code::InvalidArgument);
         }
         c::rd_kafka_CreateTopics(request.handle(), &raw mut topic.0, 1, request.options.0, request.queue.0);
-        let answer = request.answer(2 * ANSWER_WITHIN)?;
+        let answer = request.answer()?;
         match array(|count| c::rd_kafka_CreateTopics_result_topics(answer.0, count)) {
             Some(&[topic]) => checked(c::rd_kafka_topic_result_error(topic)),
             _ => Err(Code::BadMessage),

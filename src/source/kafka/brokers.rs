@@ -52,7 +52,7 @@ impl Brokers {
     }
 
     /// In the order of `names`, of which there is at least one.
-    pub fn describe<'a>(
+    pub(super) fn describe<'a>(
         &self,
         names: impl Iterator<Item = &'a str> + Clone,
     ) -> Result<Vec<Result<TopicDescription, Code>>, Fault> {
@@ -62,11 +62,28 @@ impl Brokers {
         })
     }
 
-    /// Absent if the broker has nothing to say of the group.
-    pub fn describe_group(&self, group: &str) -> Result<Option<GroupDescription>, Fault> {
-        self.ask(|| match admin::describe_group(&self.client, group) {
-            Err(Code::GroupIdNotFound | Code::UnsupportedFeature) => Ok(None),
-            described => described.map(Some).map_err(KafkaError::AdminOp),
+    /// Absent if the topic does not exist.
+    pub fn describe_topic(&self, name: &str) -> Result<Option<TopicDescription>, Fault> {
+        match self.describe([name].into_iter())?.remove(0) {
+            Err(Code::UnknownTopicOrPartition) => Ok(None),
+            described => described.map(Some).map_err(watch::judge),
+        }
+    }
+
+    /// Absent if no broker has anything to say of the group. `topic` is any, and keeps the list of brokers short.
+    pub(super) fn describe_group(&self, topic: &str, group: &str) -> Result<Option<GroupDescription>, Fault> {
+        self.ask(|| {
+            let metadata = self.client.fetch_metadata(Some(topic), ANSWER_WITHIN)?;
+            let mut failure = None;
+            for broker in metadata.brokers() {
+                match admin::describe_group(&self.client, BrokerId(broker.id()), group) {
+                    Ok(described) => return Ok(Some(described)),
+                    Err(Code::GroupIdNotFound | Code::UnsupportedFeature) => return Ok(None),
+                    Err(Code::NotCoordinator | Code::CoordinatorNotAvailable) => {}
+                    Err(code) => failure = Some(KafkaError::AdminOp(code)),
+                }
+            }
+            failure.map_or(Ok(None), Err)
         })
     }
 
@@ -76,11 +93,6 @@ impl Brokers {
             Err(code @ (Code::OperationTimedOut | Code::BrokerTransportFailure)) => Err(KafkaError::AdminOp(code)),
             tried => Ok(tried.err()),
         })
-    }
-
-    /// For a group that has no members.
-    pub(super) fn set_offsets(&self, group: &str, offsets: &TopicPartitionList, wait: Duration) -> Result<(), Fault> {
-        admin::set_offsets(&self.client, group, offsets, wait).map_err(watch::judge)
     }
 
     /// The offset after each partition's last record, whether that is committed or not.

@@ -16,7 +16,7 @@ use crate::model::TopicSlot;
 use crate::runtime::{Fault, Stop, joined, lock};
 
 const POLL: Duration = Duration::from_millis(50);
-const LOOK_FOR_STRANGERS_EVERY: Duration = Duration::from_secs(5);
+const LOOK_AROUND_EVERY: Duration = Duration::from_secs(5);
 /// Kafka's own default under either protocol.
 const USUAL_SESSION: Duration = Duration::from_secs(45);
 /// A broker does not say how short a session it allows, so these are tried in turn.
@@ -32,7 +32,7 @@ pub struct Mandate {
     pub round: u64,
     /// The numbers of this member's partitions.
     pub partitions: Vec<i32>,
-    pub book: OffsetBook,
+    pub book: Arc<OffsetBook>,
 }
 
 /// The member reads nothing and has a thread of its own, so a slow window never costs it its place.
@@ -110,7 +110,8 @@ impl Member {
         // A stream reads the same partition numbers of every topic, so the first stands for all.
         member.subscribe(&[names.name_of(TopicSlot::default())]).map_err(|error| self.failure(error))?;
 
-        let (mut round, mut was_in, mut looked, mut refusal) = (0, false, Instant::now(), None);
+        let (mut round, mut judged, mut was_in) = (0, 0, false);
+        let (mut looked, mut refusal) = (Instant::now(), None);
         loop {
             self.stop.check()?;
             match member.poll(POLL).and_then(Result::err).and_then(|error| error.rdkafka_error_code()) {
@@ -126,19 +127,17 @@ impl Member {
             was_in = round == 0 && !cluster.has_classic_groups() && has_joined(&member);
             if let Some(partitions) = lock(&member.context().news.assigned).take().or(got_nothing.then(Vec::new)) {
                 round += 1;
-                let book = OffsetBook::of_member(&self.topics, member.clone());
+                let book = Arc::new(OffsetBook::of_member(&self.topics, member.clone()));
                 *lock(&self.mandate) = Some(Mandate { round, partitions, book });
             }
-            if looked.elapsed() >= LOOK_FOR_STRANGERS_EVERY {
+            if looked.elapsed() >= LOOK_AROUND_EVERY {
                 // A standby has no reader, and a member that is locked out hears nothing more of the group.
                 let before = std::mem::replace(&mut refusal, member.context().login_fault());
                 if let (Some(Fault::Lasting(_)), Some(Fault::Lasting(cause))) = (before, &refusal) {
                     return Err(self.failure(cause));
                 }
-                // Two that start together both find the group empty. The one with the lesser id stays.
-                let mut strangers = self.strangers().into_iter();
-                if let Some(id) = strangers.find(|id| output_of(id) < self.output.as_deref()) {
-                    return Err(self.failure(in_use_by(&id)));
+                if std::mem::replace(&mut judged, round) != round {
+                    self.give_way()?;
                 }
                 looked = Instant::now();
             }
@@ -156,8 +155,14 @@ impl Member {
     /// If the broker does not say, joining shows what is wrong, and the look is repeated from inside.
     fn strangers(&self) -> Vec<String> {
         let Some(output) = self.output.as_deref() else { return Vec::new() };
-        let group = self.topics.brokers.describe_group(&self.group).ok().flatten();
+        let group = self.topics.describe_group(&self.group).ok().flatten();
         group.iter().flat_map(|group| group.strangers_to(output)).cloned().collect()
+    }
+
+    /// Two that start together both find the group empty. The one with the lesser id stays.
+    fn give_way(&self) -> Result<()> {
+        let stays = self.strangers().into_iter().find(|id| output_of(id) < self.output.as_deref());
+        stays.map_or(Ok(()), |id| Err(self.failure(in_use_by(&id))))
     }
 
     /// To join would take the work from them. One that has crashed is listed until its session ends.

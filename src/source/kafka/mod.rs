@@ -13,22 +13,18 @@ mod params;
 mod reader;
 mod registry;
 mod signal;
-mod topic;
+mod topics;
 mod watch;
 
 pub use brokers::Brokers;
 pub use client::{Cluster, Connected};
 pub use cursor::{Gap, KafkaMark, Marks};
-pub use election::Election;
+pub use election::{Election, Mandate};
 pub use names::{TopicNames, checked_topic};
 pub use offset_book::OffsetBook;
 pub use params::{OnGap, Properties, Shard, Start};
 pub use reader::{Reader, Share, Writers};
 pub use registry::RegistrySettings;
 pub use signal::{Placement, Signal, Tick};
-pub use topic::{Topic, Topics, refuse_resharding};
-pub use watch::Watch;
-
-pub fn judge(code: rdkafka::error::RDKafkaErrorCode) -> crate::runtime::Fault {
-    watch::judge(code)
-}
+pub use topics::{Topics, refuse_resharding};
+pub use watch::{Watch, judge};

@@ -1,65 +1,73 @@
 //! Copying a checkpoint's offsets to the consumer group, so that Kafka's tools show the lag.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use rdkafka::Offset;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
-use super::admin::ANSWER_WITHIN;
 use super::brokers::partition_list;
-use super::{Connected, Marks, Topics, Watch};
-use crate::runtime::Fault;
+use super::consumer::close;
+use super::{Connected, Marks, TopicNames, Topics, Watch, judge};
+use crate::error::Result;
 
 /// The copies are never read back, so a failure costs nothing.
-#[derive(Clone)]
 pub struct OffsetBook {
-    topics: Arc<Topics>,
-    scribe: Scribe,
+    names: TopicNames,
+    consumer: Arc<Connected<BaseConsumer<Watch>>>,
+    /// Present for a run that has not joined the group. A member is polled by its election.
+    outsider: Option<Outsider>,
 }
 
-#[derive(Clone)]
-enum Scribe {
-    Member(Arc<Connected<BaseConsumer<Watch>>>),
-    /// A run that has not joined this group.
-    Outsider(String),
+struct Outsider {
+    group: String,
+    is_refused: AtomicBool,
 }
 
 impl OffsetBook {
-    pub(super) fn of_member(topics: &Arc<Topics>, member: Arc<Connected<BaseConsumer<Watch>>>) -> Self {
-        Self { topics: topics.clone(), scribe: Scribe::Member(member) }
+    pub(super) fn of_member(topics: &Topics, member: Arc<Connected<BaseConsumer<Watch>>>) -> Self {
+        Self { names: topics.names.clone(), consumer: member, outsider: None }
     }
 
-    pub fn of_outsider(topics: &Arc<Topics>, group: &str) -> Self {
-        Self { topics: topics.clone(), scribe: Scribe::Outsider(group.to_owned()) }
+    /// Make it early. Its client asks for the group at once, and so learns in time if it may not.
+    pub fn of_outsider(topics: &Topics, group: &str) -> Result<Self> {
+        Ok(Self {
+            names: topics.names.clone(),
+            consumer: Arc::new(topics.brokers.cluster.consumer(&[], &[("group.id", group)])?),
+            outsider: Some(Outsider { group: group.to_owned(), is_refused: false.into() }),
+        })
     }
 
-    /// Does not wait for the answer.
+    /// Does not wait for the answer. The client does when it is closed.
     pub fn note(&self, marks: &Marks) {
-        drop(self.send(marks, Duration::ZERO));
-    }
-
-    /// Waits for the answer, as a run must before it ends, and warns of a refusal.
-    pub fn note_last(&self, marks: &Marks) {
-        match (self.send(marks, ANSWER_WITHIN), &self.scribe) {
-            (Err(Fault::Lasting(cause)), Scribe::Outsider(group)) => {
-                tracing::warn!("Kafka's tools cannot show the lag of the group `{group}`: {cause}");
-            }
-            (Err(fault), _) => tracing::debug!("offsets were not copied to Kafka: {}", fault.into_cause()),
-            (Ok(()), _) => {}
+        // Such a commit would wait a whole session for a coordinator that it is never told.
+        if marks.is_empty() || self.is_refused() {
+            return;
+        }
+        let offsets = marks.iter().map(|(&partition, mark)| (partition, Offset::Offset(mark.next)));
+        if let Err(error) = self.consumer.commit(&partition_list(&self.names, offsets), CommitMode::Async) {
+            tracing::debug!("offsets were not copied to Kafka: {error}");
         }
     }
 
-    fn send(&self, marks: &Marks, wait: Duration) -> Result<(), Fault> {
-        let offsets = marks.iter().map(|(&partition, mark)| (partition, Offset::Offset(mark.next)));
-        let offsets: TopicPartitionList = partition_list(&self.topics.names, offsets);
-        match &self.scribe {
-            _ if marks.is_empty() => Ok(()),
-            // A member's commits are waited for when it leaves.
-            Scribe::Member(member) => {
-                member.commit(&offsets, CommitMode::Async).map_err(|error| Fault::passing(&error))
-            }
-            Scribe::Outsider(group) => self.topics.brokers.set_offsets(group, &offsets, wait),
+    fn is_refused(&self) -> bool {
+        let Some(Outsider { group, is_refused }) = &self.outsider else { return false };
+        let refusal = KafkaError::MessageConsumption(Code::GroupAuthorizationFailed);
+        let reports = std::iter::from_fn(|| self.consumer.poll(Duration::from_millis(1)));
+        if reports.filter_map(Result::err).any(|error| error == refusal) && !is_refused.swap(true, Ordering::Relaxed) {
+            let cause = judge(Code::GroupAuthorizationFailed).into_cause();
+            tracing::warn!("Kafka's tools cannot show the lag of the group `{group}`: {cause}");
+        }
+        is_refused.load(Ordering::Relaxed)
+    }
+}
+
+impl Drop for OffsetBook {
+    fn drop(&mut self) {
+        if self.outsider.is_some() {
+            close(&self.consumer);
         }
     }
 }

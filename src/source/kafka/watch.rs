@@ -79,10 +79,11 @@ impl Watch {
     }
 }
 
-pub(super) fn judge(code: Code) -> Fault {
+/// Whether an error can pass, and its cause in words.
+pub fn judge(code: Code) -> Fault {
     let lasting = |cause: &str| Fault::Lasting(cause.to_owned());
     match code {
-        Code::UnknownTopicOrPartition | Code::UnknownTopic => lasting(super::Topic::MISSING),
+        Code::UnknownTopicOrPartition | Code::UnknownTopic => lasting("the topic does not exist"),
         Code::InvalidTopic => lasting("that is not a valid topic name"),
         Code::TopicAuthorizationFailed => lasting("there is no permission for the topic"),
         Code::GroupAuthorizationFailed => lasting("there is no permission for the consumer group; see source.group"),

@@ -11,7 +11,7 @@ use crate::model::PartitionId;
 use crate::runtime::Fault;
 use crate::source::Batch;
 use crate::source::kafka::cursor::Rewritten;
-use crate::source::kafka::topic::Layout;
+use crate::source::kafka::topics::Layout;
 use crate::source::kafka::{Gap, KafkaMark, Marks, OnGap, Placement, Signal, Start, refuse_resharding};
 
 /// What a partition held when the session began.

@@ -16,7 +16,7 @@ use crate::model::{PartitionId, TopicSlot};
 use crate::runtime::Fault;
 use crate::source::kafka::brokers::{Offsets, list_offsets, partition_list, serve_events};
 use crate::source::kafka::consumer::close;
-use crate::source::kafka::topic::Layout;
+use crate::source::kafka::topics::Layout;
 use crate::source::kafka::watch::judge;
 use crate::source::kafka::{Connected, TopicNames, Topics, Watch};
 

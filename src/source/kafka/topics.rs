@@ -1,10 +1,10 @@
 //! The topics of a run, and how they are laid out at one moment.
 
-use super::admin::TopicId;
+use super::admin::{GroupDescription, TopicId};
 use super::watch::judge;
-use super::{Brokers, Cluster, TopicNames};
+use super::{Brokers, TopicNames};
 use crate::error::{Error, Result};
-use crate::model::PartitionId;
+use crate::model::{PartitionId, TopicSlot};
 use crate::runtime::Fault;
 use crate::source::SourceSettings;
 
@@ -30,6 +30,10 @@ impl Topics {
     /// Completes "cannot ...".
     pub fn reading(&self) -> String {
         format!("read {} from {}", self.names.quoted(), self.brokers.cluster.brokers)
+    }
+
+    pub fn describe_group(&self, group: &str) -> Result<Option<GroupDescription>, Fault> {
+        self.brokers.describe_group(self.names.name_of(TopicSlot::default()), group)
     }
 
     pub fn layout(&self) -> Result<Layout, Fault> {
@@ -79,26 +83,4 @@ pub fn refuse_resharding(before: usize, now: usize) -> Result<()> {
         "the topic has {now} partitions, but the output was sharded over {before}; its keys have moved, so use another output"
     );
     if before == now { Ok(()) } else { Err(Error::setting("source.shard", problem)) }
-}
-
-/// One topic that is written to.
-pub struct Topic {
-    name: String,
-    brokers: Brokers,
-}
-
-impl Topic {
-    pub const MISSING: &str = "the topic does not exist";
-
-    pub fn new(cluster: &Cluster, name: &str) -> Result<Self> {
-        Ok(Self { name: name.to_owned(), brokers: Brokers::new(cluster)? })
-    }
-
-    pub fn partitions(&self) -> Result<Vec<PartitionId>, Fault> {
-        let topic = self.brokers.describe([&*self.name].into_iter())?.remove(0).map_err(judge)?;
-        match topic.partitions.len() as i64 {
-            0 => Err(Fault::Passing("the topic has no partitions yet".to_owned())),
-            count => Ok((0..count).map(PartitionId).collect()),
-        }
-    }
 }
