@@ -58,7 +58,7 @@ impl Brokers {
     ) -> Result<Vec<Result<TopicDescription, Code>>, Fault> {
         self.ask(|| {
             let broker = self.one_that_answers(names.clone().next().unwrap_or_default())?;
-            admin::describe_topics(&self.client, broker, names).map_err(KafkaError::AdminOp)
+            admin::describe_topics(&self.client, broker, names).map_err(KafkaError::Global)
         })
     }
 
@@ -80,7 +80,7 @@ impl Brokers {
                     Ok(described) => return Ok(Some(described)),
                     Err(Code::GroupIdNotFound | Code::UnsupportedFeature) => return Ok(None),
                     Err(Code::NotCoordinator | Code::CoordinatorNotAvailable) => {}
-                    Err(code) => failure = Some(KafkaError::AdminOp(code)),
+                    Err(code) => failure = Some(KafkaError::Global(code)),
                 }
             }
             failure.map_or(Ok(None), Err)
@@ -90,7 +90,7 @@ impl Brokers {
     /// Whether the broker's refusal, if any, would keep the topic from being created. Nothing is created.
     pub fn refusal_to_create(&self, topic: &str) -> Result<Option<Code>, Fault> {
         self.ask(|| match admin::try_creating(&self.client, self.one_that_answers(topic)?, topic) {
-            Err(code @ (Code::OperationTimedOut | Code::BrokerTransportFailure)) => Err(KafkaError::AdminOp(code)),
+            Err(code @ (Code::OperationTimedOut | Code::BrokerTransportFailure)) => Err(KafkaError::Global(code)),
             tried => Ok(tried.err()),
         })
     }
