@@ -7,7 +7,7 @@ use super::points::{Metric, Points, Scope, least};
 use super::{Clusterer, Clustering, Input};
 
 /// Their distances take 144 MB. Any further point joins the cluster that is nearest on average.
-const MOST_LINKED: usize = 6000;
+pub(super) const MOST_LINKED: usize = 6000;
 const MOST_CHOSEN: usize = 40;
 const WEAK_SILHOUETTE: f64 = 0.25;
 /// The previous window's clusters stand while their silhouette is this share of a fresh cut's.

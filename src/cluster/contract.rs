@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Workspace;
 use crate::fits::Selection;
 use crate::matrix::Patterns;
 use crate::model::{Reason, Text};
@@ -10,7 +11,7 @@ use crate::model::{Reason, Text};
 ///
 /// The result depends on `input` alone: not on the number of threads, on hash order or on a clock.
 /// Any input is taken, an empty one too; patterns that cannot be clustered get a reason.
-pub trait Clusterer: Send + Sync {
+pub trait Clusterer: Workspace + Send + Sync {
     fn cluster(&self, input: &Input) -> Clustering;
 }
 

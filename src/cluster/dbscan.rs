@@ -8,7 +8,7 @@ use super::{Clusterer, Clustering, Input, tsne};
 use crate::model::Reason;
 
 /// Any further row takes the place of the nearest one on the map.
-const MOST_MAPPED: usize = 20_000;
+pub(super) const MOST_MAPPED: usize = 20_000;
 
 pub struct TsneDbscan {
     pub perplexity: f64,

@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 use crate::model::named_enum;
 
 const MOST_CLUSTERS: f64 = 1000.0;
+/// Every class counts every column, and every pair of classes is compared on all of them.
+const MOST_COLUMNS_OF_CLASSES: usize = 20_000;
 
 named_enum! {
     pub enum MethodName {
@@ -88,7 +90,9 @@ impl ClusterSettings {
         }
         Ok(match method {
             MethodName::Graph => Box::new(graph::Graph),
-            MethodName::Classes => Box::new(Classes { count, scope }),
+            MethodName::Classes => {
+                Box::new(Classes { count, scope: Scope { most_columns: Some(MOST_COLUMNS_OF_CLASSES), ..scope } })
+            }
             MethodName::Agglomerative => {
                 Box::new(Agglomerative { linkage: self.linkage.unwrap_or(Linkage::Ward), count, scope })
             }

@@ -23,6 +23,8 @@ pub struct Scope {
     pub keeps_empty: bool,
     /// Takes feature values even where the patterns have series.
     pub binary: bool,
+    /// Leaves out the rarest of the selected values beyond this count.
+    pub most_columns: Option<usize>,
 }
 
 /// On zeros and ones both are the Hamming distance.
@@ -179,6 +181,12 @@ fn used_columns(input: &Input, scope: Scope) -> Vec<Option<ColumnIx>> {
         if !scope.keeps_empty && weight >= FEWEST_COPIES && !line.iter().any(|column| selected[column.index()]) {
             line.iter().for_each(|column| used[column.index()] = true);
         }
+    }
+    if let Some(most) = scope.most_columns.filter(|&most| most < used.len()) {
+        let (supports, mut ranked) =
+            (input.patterns.supports(), (0..used.len()).filter(|&at| used[at]).collect::<Vec<_>>());
+        ranked.sort_by_key(|&column| Reverse(supports[column]));
+        ranked.iter().skip(most).for_each(|&column| used[column] = false);
     }
     let mut numbers = (0..).map(ColumnIx);
     used.into_iter().map(|used| if used { numbers.next() } else { None }).collect()

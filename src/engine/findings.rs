@@ -10,6 +10,7 @@ use crate::cluster::{Clustering, Definer, Label, Placement};
 use crate::fits::{RoundReport, Selection};
 use crate::kinds::{Gathered, Kind, Row, Rows};
 use crate::matrix::{Ix, RowIx};
+use crate::model::wording::abridged;
 use crate::model::{Text, Time, zone_name};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
 use crate::track::Identity;
@@ -18,6 +19,8 @@ use crate::window::{ClosedBy, Window};
 /// Each task has counters as long as the vocabulary, so there are few.
 const TASKS_FOR_A_THREAD: usize = 4;
 const FEWEST_CLUSTERS_FOR_A_TASK: usize = 32;
+/// In bytes. A window of small clusters would otherwise copy all its text into `clusters`.
+const LONGEST_EXAMPLE: usize = 2_000;
 
 /// A cluster's patterns, and its rows with their scores.
 type Scored = (Vec<RowIx>, Vec<(f32, usize)>);
@@ -30,6 +33,7 @@ pub(super) struct Heading<'a> {
     pub partial: bool,
     pub cause: ClosedBy,
     pub delayed: usize,
+    pub excess: u64,
     pub previous_end: Option<Time>,
 }
 
@@ -50,7 +54,7 @@ pub(super) struct Findings<'a> {
 
 impl Findings<'_> {
     pub fn window_row(&self, assigned: usize) -> WindowRow {
-        let Heading { settings, window, group, partial, cause, delayed, .. } = *self.heading;
+        let Heading { settings, window, group, partial, cause, delayed, excess, .. } = *self.heading;
         WindowRow {
             window_start: window.start,
             window_end: window.end,
@@ -67,6 +71,7 @@ impl Findings<'_> {
             matrix_columns: self.rows.patterns.features.len() as i64,
             delayed_count: delayed as i64,
             profile_steps: (!self.rows.steps.is_empty()).then(|| self.rows.steps.as_slice().into()),
+            excess_count: Some(excess as i64),
         }
     }
 
@@ -103,14 +108,14 @@ impl Findings<'_> {
                 window_end: self.heading.window.end,
                 group_key: self.heading.group.clone(),
                 cluster_id: identity.id,
-                label: description.label,
+                label: short(&description.label),
                 size: cluster.members.len() as i64,
                 distinct_rows: patterns.distinct(&cluster.patterns) as i64,
                 new_rows: cluster.members.iter().filter(|&&member| self.before[member].is_none()).count() as i64,
                 status: identity.status,
                 parents: identity.parents.as_slice().into(),
                 features: features.collect(),
-                examples: description.examples.into(),
+                examples: description.examples.iter().map(short).collect(),
                 profile: description.profile.map(Arc::from),
                 on_share: description.on_share,
             }
@@ -132,6 +137,10 @@ impl Findings<'_> {
             support: self.supports[column.index()].into(),
         })
     }
+}
+
+fn short(text: &Text) -> Text {
+    if text.len() <= LONGEST_EXAMPLE { text.clone() } else { abridged(text, LONGEST_EXAMPLE).into() }
 }
 
 fn round_cell(report: &RoundReport) -> RoundCell {

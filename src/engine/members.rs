@@ -1,5 +1,7 @@
 //! A window's rows of `members`, the one long table.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use super::findings::{Findings, placement};
@@ -7,7 +9,7 @@ use crate::cluster::Placement;
 use crate::kinds::Row;
 use crate::matrix::Ix;
 use crate::model::{Reason, Text, Time};
-use crate::tables::{BLOCK_ROWS, Block, Column, List, MemberColumns, MemberRow, Role};
+use crate::tables::{BLOCK_ROWS, Block, Column, List, MemberColumns, MemberRow, Role, cut_into_blocks};
 
 /// What all blocks of a window share.
 struct Members<'a> {
@@ -36,7 +38,9 @@ pub(super) fn blocks(found: &Findings) -> Vec<Block<MemberRow>> {
         name_of,
         in_core,
     };
-    found.rows.rows.par_chunks(BLOCK_ROWS).enumerate().map(|(at, rows)| members.block(at * BLOCK_ROWS, rows)).collect()
+    let rows = &found.rows.rows;
+    let block = |(at, bytes): (Range<usize>, usize)| members.block(at.start, &rows[at]).with_text_of(bytes);
+    cut_into_blocks(rows.iter().map(Row::written_bytes)).into_par_iter().map(block).collect()
 }
 
 impl Members<'_> {

@@ -2,8 +2,12 @@
 //!
 //! It holds all state, can be saved and restored, and touches no file, socket or wall clock.
 
+mod admitting;
 mod analysis;
+mod budget;
+mod excess;
 mod findings;
+mod group;
 mod members;
 mod repair;
 mod saving;
@@ -17,15 +21,19 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-pub use saving::{pack, unpack};
+pub use budget::Budget;
+pub use excess::Limit;
+pub use saving::{MOST_EVENTS_OF_A_SEGMENT, pack, unpack};
 
-use crate::error::{Error, Result};
-use crate::kinds::{Admission, Event, Kind};
-use crate::model::{ClusterId, KindName, Outcome, Span, Stage, StreamId, Text, Time, Timings};
+use self::budget::Claim;
+use self::excess::Excess;
+use self::group::{Group, Memory, Need};
+use crate::error::Result;
+use crate::kinds::{Index, Kind, Run};
+use crate::model::{ClusterId, KindName, Span, Stage, StreamId, Text, Time, Timings};
 use crate::runtime::{Threads, discard};
 use crate::tables::Snapshot;
-use crate::track::Past;
-use crate::window::{Arrival, ClosedBy, Grid, Held, Pane, Panes, Shape, Watermark, Window, WindowIx};
+use crate::window::{Arrival, ClosedBy, Grid, Pane, Shape, Watermark, Window, WindowIx};
 
 /// A window of fewer events is done before a thread of the pool would be awake.
 const EVENTS_WORTH_THE_POOL: usize = 500;
@@ -37,7 +45,12 @@ pub struct EngineSettings {
     pub kind: KindName,
     pub shape: Shape,
     pub zone: TimeZone,
+    pub run: Run,
+    pub lateness: Span,
     pub max_groups: usize,
+    pub budget: Arc<Budget>,
+    /// Whether the process reads its windows again for reports, which takes memory too.
+    pub makes_reports: bool,
     /// The `group_key` of events that have no group.
     pub ungrouped: Text,
     pub timings: Arc<Timings>,
@@ -51,37 +64,23 @@ pub struct Progress {
     earliest: Option<Time>,
     next_cluster: ClusterId,
     pub next_arrival: Arrival,
+    #[serde(default)]
+    excess: Excess,
 }
 
 impl Progress {
     pub fn new(stream: StreamId) -> Self {
-        Self { open: None, earliest: None, next_cluster: stream.first_cluster_id(), next_arrival: Arrival::default() }
+        Self {
+            open: None,
+            earliest: None,
+            next_cluster: stream.first_cluster_id(),
+            next_arrival: Arrival::default(),
+            excess: Excess::default(),
+        }
     }
 
     pub fn open_window(&self) -> Option<WindowIx> {
         self.open
-    }
-}
-
-/// What a group remembers of its closed windows. It changes only when one closes.
-#[derive(Default, Serialize, Deserialize)]
-struct Memory<Carry> {
-    last_end: Option<Time>,
-    /// The first event that the last window did not see.
-    unseen_from: Arrival,
-    past: Past,
-    carry: Carry,
-}
-
-struct Group<K: Kind> {
-    panes: Panes<K::Body>,
-    index: K::Index,
-    memory: Memory<K::Carry>,
-}
-
-impl<K: Kind> Default for Group<K> {
-    fn default() -> Self {
-        Self { panes: Panes::default(), index: K::Index::default(), memory: Memory::default() }
     }
 }
 
@@ -90,12 +89,18 @@ pub struct Engine<K: Kind> {
     settings: EngineSettings,
     /// Absent when all input is one window.
     grid: Option<Grid>,
-    groups: BTreeMap<Text, Group<K>>,
+    groups: BTreeMap<Text, Box<Group<K>>>,
+    /// How many groups have events in each open window.
+    attendance: BTreeMap<WindowIx, usize>,
     progress: Progress,
     /// The bounds of `progress.open`, and the latest event's pane: both spare time-zone lookups.
     open: Option<Window>,
     latest_pane: (Pane, Range<Time>),
     held: usize,
+    /// Of all groups together.
+    need: Need,
+    claim: Claim,
+    horizon: Time,
 }
 
 impl<K: Kind> Engine<K> {
@@ -106,7 +111,24 @@ impl<K: Kind> Engine<K> {
         };
         let open = grid.as_ref().zip(progress.open).map(|(grid, open)| grid.window(open));
         let latest_pane = (WHOLE, Time::EPOCH..Time::EPOCH);
-        Self { kind, settings, grid, groups: BTreeMap::new(), progress, open, latest_pane, held: 0 }
+        // Beside those of a window and its lateness: one that is filling, one begun, and one for all that is ahead.
+        let open_panes =
+            |grid: &Grid| ((grid.size() + settings.lateness).micros() / grid.slide().micros()) as usize + 3;
+        let open_panes = grid.as_ref().filter(|_| settings.run == Run::Live).map(open_panes);
+        Self {
+            claim: Claim::new(settings.budget.clone(), open_panes),
+            kind,
+            settings,
+            grid,
+            groups: BTreeMap::new(),
+            attendance: BTreeMap::new(),
+            progress,
+            open,
+            latest_pane,
+            held: 0,
+            need: Need::default(),
+            horizon: Time::MAX,
+        }
     }
 
     pub fn grid(&self) -> Option<&Grid> {
@@ -136,48 +158,6 @@ impl<K: Kind> Engine<K> {
         self.newest_time().is_some_and(|newest| Some(newest) >= self.closed_until())
     }
 
-    pub fn admit(&mut self, event: Event<K::Body>) -> Result<Outcome> {
-        let Event { time, group, body } = event;
-        assert!(self.late_before().is_none_or(|start| time >= start), "late events are rejected before they get here");
-        let (pane, admission) = self.hold(group.as_ref(), Held { arrival: self.progress.next_arrival, time, body })?;
-        self.progress.next_arrival.0 += 1;
-        self.progress.earliest = self.progress.earliest.into_iter().chain(time.known()).min();
-        Ok(match admission {
-            Admission::Rival | Admission::Repeat => Outcome::Duplicate,
-            Admission::New if Some(pane.first) < self.progress.open => Outcome::Delayed,
-            Admission::New => Outcome::Accepted,
-        })
-    }
-
-    fn pane_of(&mut self, time: Time) -> Pane {
-        if let Some(grid) = self.grid.as_ref().filter(|_| !self.latest_pane.1.contains(&time)) {
-            self.latest_pane = grid.pane(time);
-        }
-        self.latest_pane.0
-    }
-
-    fn hold(&mut self, key: Option<&Text>, mut event: Held<K::Body>) -> Result<(Pane, Admission)> {
-        let pane = self.pane_of(event.time);
-        let key = key.unwrap_or(&self.settings.ungrouped);
-        let full = self.groups.len() >= self.settings.max_groups;
-        let group = match self.groups.get_mut(key) {
-            Some(group) => group,
-            None if full => {
-                let limit = self.settings.max_groups;
-                let problem =
-                    format!("it has over {limit} values at once; group by another field, or raise window.max_groups");
-                return Err(Error::setting("group_by", problem));
-            }
-            None => self.groups.entry(key.clone()).or_default(),
-        };
-        let admission = self.kind.admit(&mut group.index, &group.panes, group.panes.next_place(pane), &mut event)?;
-        if admission != Admission::Repeat {
-            group.panes.push(pane, event);
-            self.held += 1;
-        }
-        Ok((pane, admission))
-    }
-
     /// The watermark for the end of the input: it closes the first window that holds the newest event.
     pub fn end_of_input(&self) -> Option<Watermark> {
         let newest = self.newest_time()?;
@@ -185,7 +165,7 @@ impl<K: Kind> Engine<K> {
         Some(Watermark { time, cause: ClosedBy::End })
     }
 
-    fn newest_time(&self) -> Option<Time> {
+    pub fn newest_time(&self) -> Option<Time> {
         self.groups.values().filter_map(|group| group.panes.newest_time()).max()
     }
 
@@ -214,17 +194,19 @@ impl<K: Kind> Engine<K> {
     }
 
     fn set_open(&mut self, index: WindowIx) {
-        self.progress.open = Some(index);
+        if self.progress.open.replace(index) == Some(index) {
+            return;
+        }
+        self.attendance = self.attendance.split_off(&index);
+        self.progress.excess.forget_before(index);
+        self.claim.refill(index);
         self.open = self.grid.as_ref().map(|grid| grid.window(index));
     }
 
     fn next_due(&self, watermark: Watermark) -> Option<Window> {
-        let oldest = self.groups.values().filter_map(|group| group.panes.oldest()).min()?;
+        let &first = self.attendance.keys().next()?;
         match &self.grid {
-            Some(grid) => {
-                let index = self.progress.open.map_or(oldest.first, |open| open.max(oldest.first));
-                Some(grid.window(index)).filter(|window| window.end <= watermark.time)
-            }
+            Some(grid) => Some(grid.window(first)).filter(|window| window.end <= watermark.time),
             None => (watermark.cause == ClosedBy::End).then(|| Window {
                 index: WHOLE.first,
                 start: self.progress.earliest.unwrap_or(Time::EPOCH),
@@ -244,16 +226,19 @@ impl<K: Kind> Engine<K> {
         let partial = self.is_partial(window, cause);
         let forget_before = window.start - self.kind.memory().max(window.end - window.start);
         let mut snapshot = Snapshot::default();
-        for (key, Group { panes, index, memory }) in &mut self.groups {
-            if memory.last_end.is_some_and(|end| end < forget_before) {
-                *memory = Memory::default();
+        let excess = self.progress.excess.within(window.index);
+        for (key, group) in &mut self.groups {
+            if group.memory.last_end.is_some_and(|end| end < forget_before) {
+                group.memory = Memory::default();
+                group.weigh(&self.kind, &self.settings, key);
             }
+            let Group { panes, index, memory, .. } = &mut **group;
             if panes.within(window.index).next().is_none() {
                 continue;
             }
             let timings = &self.settings.timings;
             let rows = timings.measure(Stage::Rows, || self.kind.rows(index, &mut memory.carry, panes, window))?;
-            let unseen = panes.since(memory.unseen_from).filter(|(pane, _)| pane.first < window.index);
+            let unseen = panes.since(memory.unseen_from).take_while(|(pane, _)| pane.first < window.index);
             let delayed = unseen.map(|(_, events)| events.len()).sum();
             let count = rows.rows.len();
             let heading = findings::Heading {
@@ -263,6 +248,7 @@ impl<K: Kind> Engine<K> {
                 partial,
                 cause,
                 delayed,
+                excess,
                 previous_end: memory.last_end,
             };
             let (kind, next_cluster) = (&*self.kind, &mut self.progress.next_cluster);
@@ -284,8 +270,14 @@ impl<K: Kind> Engine<K> {
             memory.last_end = Some(window.end);
             memory.unseen_from = self.progress.next_arrival;
             discard(rows, count);
+            if group.is_silent() {
+                (group.panes, group.index) = (Default::default(), Index::new(self.settings.run));
+            }
+            group.weigh(kind, &self.settings, key);
         }
-        self.groups.retain(|_, group| group.panes.oldest().is_some() || group.memory.last_end.is_some());
+        self.groups.retain(|_, group| !group.is_silent() || group.memory.last_end.is_some());
+        self.forget_the_silent();
+        self.add_up_needs();
         Ok(snapshot)
     }
 }

@@ -3,10 +3,15 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Engine, Memory};
-use crate::kinds::Kind;
+use super::admitting::Origin;
+use super::{Engine, Group, Memory};
+use crate::kinds::{EventBody, Kind};
 use crate::model::{Text, Time};
 use crate::window::{Arrival, Held};
+
+/// A segment is whole in memory, more than once, while it is written or read.
+pub const MOST_EVENTS_OF_A_SEGMENT: usize = 100_000;
+const BYTES_OF_A_SEGMENT: usize = 16 << 20;
 
 /// Postcard in a zstd frame with a checksum.
 pub fn pack(value: &impl Serialize) -> Vec<u8> {
@@ -30,13 +35,33 @@ pub struct Segment {
 }
 
 impl<K: Kind> Engine<K> {
-    /// The held events that arrived at or after `from`, if there are any.
-    pub fn save_events(&self, from: Arrival) -> Option<Segment> {
-        let by_pane =
-            self.groups.iter().flat_map(|(key, group)| group.panes.since(from).map(move |(_, events)| (key, events)));
-        let by_pane: Vec<_> = by_pane.filter(|(_, events)| !events.is_empty()).collect();
-        let newest = by_pane.iter().flat_map(|(_, events)| events.iter().map(|event| event.time)).max()?;
-        Some(Segment { bytes: pack(&by_pane), events: by_pane.iter().map(|(_, events)| events.len()).sum(), newest })
+    /// The held events that arrived at or after `from`.
+    pub fn save_events(&self, from: Arrival) -> impl Iterator<Item = Segment> {
+        let by_pane = self
+            .groups
+            .iter()
+            .flat_map(move |(key, group)| group.panes.since(from).map(move |(_, events)| (key, events)));
+        let mut unsaved = by_pane.filter(|(_, events)| !events.is_empty()).peekable();
+        std::iter::from_fn(move || {
+            let (mut parts, mut events, mut bytes) = (Vec::new(), 0, 0);
+            while let Some((key, rest)) = unsaved.peek_mut() {
+                let fits = |event: &&Held<K::Body>| {
+                    let has_room = events < MOST_EVENTS_OF_A_SEGMENT && bytes < BYTES_OF_A_SEGMENT;
+                    if has_room {
+                        (events, bytes) = (events + 1, bytes + event.body.heap_bytes());
+                    }
+                    has_room
+                };
+                let part;
+                (part, *rest) = rest.split_at(rest.iter().take_while(fits).count());
+                parts.push((*key, part));
+                if unsaved.next_if(|(_, rest)| rest.is_empty()).is_none() {
+                    break;
+                }
+            }
+            let newest = parts.iter().flat_map(|(_, events)| events.iter().map(|event| event.time)).max()?;
+            Some(Segment { bytes: pack(&parts), events, newest })
+        })
     }
 
     pub fn save_memories(&self) -> Vec<u8> {
@@ -47,10 +72,10 @@ impl<K: Kind> Engine<K> {
     pub fn restore_events(&mut self, segment: &[u8]) -> Result<(), String> {
         let late_before = self.late_before();
         for (key, events) in unpack::<Vec<(Text, Vec<Held<K::Body>>)>>(segment)? {
-            // A limit that was lowered since must not shut out what is stored.
-            self.groups.entry(key.clone()).or_default();
             for event in events.into_iter().filter(|event| late_before.is_none_or(|start| event.time >= start)) {
-                self.hold(Some(&key), event).map_err(|error| error.to_string())?;
+                let pane = self.pane_of(event.time);
+                let held = self.hold(Some(&key), pane, event, Origin::Checkpoint).map_err(|error| error.to_string())?;
+                held.expect("no limit applies to what is stored");
             }
         }
         Ok(())
@@ -58,8 +83,11 @@ impl<K: Kind> Engine<K> {
 
     pub fn restore_memories(&mut self, saved: &[u8]) -> Result<(), String> {
         for (key, memory) in unpack::<Vec<(Text, Memory<K::Carry>)>>(saved)? {
-            self.groups.entry(key).or_default().memory = memory;
+            let group = self.groups.entry(key.clone()).or_insert_with(|| Group::new(&self.settings));
+            group.memory = memory;
+            group.weigh(&self.kind, &self.settings, &key);
         }
+        self.add_up_needs();
         Ok(())
     }
 }

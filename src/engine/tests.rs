@@ -4,8 +4,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::config::{KindJob, Layers};
-use crate::kinds::Events;
-use crate::model::PartitionId;
+use crate::kinds::{Event, Events};
+use crate::model::{ByteSize, Outcome, PartitionId};
 use crate::source::{Batch, Content};
 use crate::tables::{MemberRow, blocks_to_parquet, from_parquet};
 use crate::testing::seeded;
@@ -39,7 +39,11 @@ impl KindJob for Feed<'_> {
             kind: KindName::Posts,
             shape: Shape::Sliding { size: Span::MINUTE * 16, slide: Span::MINUTE * 7 },
             zone: TimeZone::UTC,
+            run: Run::Live,
+            lateness: Span::MINUTE * 12,
             max_groups: 2,
+            budget: Arc::new(Budget::new(ByteSize(1 << 30))),
+            makes_reports: false,
             ungrouped: "".into(),
             timings: Arc::default(),
         };
@@ -58,7 +62,7 @@ impl KindJob for Feed<'_> {
             let event = event(&*kind, post);
             let watermark = Watermark { time: event.time - Span::MINUTE * 12, cause: ClosedBy::Watermark };
             if engine.late_before().is_none_or(|start| event.time >= start) {
-                outcomes.push(engine.admit(event)?);
+                outcomes.push(engine.admit(event)?.unwrap());
             }
             while self.watermarks
                 && let Some(snapshot) = engine.close_next(watermark)?

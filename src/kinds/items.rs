@@ -6,11 +6,11 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::rows::set_patterns;
-use super::{Admission, Description, EventBody, Gathered, Row, Rows};
+use super::rows::{COPIES_WHEN_WRITTEN, bytes_of_kept, bytes_of_text, set_patterns};
+use super::{Added, Admission, Costs, Description, EventBody, Gathered, Index, Row, Rows, Run};
 use crate::matrix::{Fingerprint, Ix, Patterns, RowIx, SlidingMatrix, Terms};
-use crate::model::{Kept, Reason, Span, Text};
-use crate::window::{Arrival, Held, Pane, Panes, Place, Window, WindowDefaults};
+use crate::model::{Kept, Reason, Span, Text, Time};
+use crate::window::{Arrival, Contents, Held, Pane, Panes, Place, Window, WindowDefaults};
 
 pub const WINDOW: WindowDefaults = WindowDefaults {
     size: Span::from_micros(30 * Span::MINUTE.micros()),
@@ -18,6 +18,11 @@ pub const WINDOW: WindowDefaults = WindowDefaults {
     lateness: Span::MINUTE,
     from_rate: true,
 };
+pub const COSTS: Costs = Costs {
+    held: Contents { events: 350, rows: 0, values: 12, columns: 200, bytes: 1 },
+    closing: Contents { events: 0, rows: 380, values: 36, columns: 180, bytes: 0 },
+};
+const BYTES_OF_A_CONTEST: usize = 450;
 const LABEL_FEATURES: usize = 4;
 const EXAMPLES: usize = 3;
 
@@ -32,9 +37,8 @@ pub struct Item {
 
 impl EventBody for Item {
     fn heap_bytes(&self) -> usize {
-        let kept = self.kept.0.iter().flat_map(|pairs| pairs.iter().map(|(_, value)| value));
-        self.terms.as_bytes().len()
-            + self.id.iter().chain(&self.text).chain(kept).map(|text| text.len() + 32).sum::<usize>()
+        let texts = self.id.iter().chain(&self.text).map(bytes_of_text);
+        self.terms.as_bytes().len() + texts.sum::<usize>() + bytes_of_kept(&self.kept)
     }
 
     fn prefetch(&self) {
@@ -66,6 +70,26 @@ pub struct ItemIndex {
     contested: HashMap<Text, BTreeMap<Pane, usize>>,
     /// Items that a lesser one of their own pane has replaced.
     beaten: BTreeSet<Place>,
+}
+
+impl Index<Item> for ItemIndex {
+    fn new(_: Run) -> Self {
+        Self::default()
+    }
+
+    fn added_by(&self, _: Time, item: &Item) -> Added {
+        let (values, written) =
+            (item.terms.weight(), item.id.as_ref().map_or(0, bytes_of_text) + bytes_of_kept(&item.kept));
+        let bytes = item.heap_bytes() + COPIES_WHEN_WRITTEN * written;
+        Added {
+            own: Contents { events: 1, rows: 1, values, columns: 0, bytes },
+            shared: Contents { columns: values, ..Contents::NONE },
+        }
+    }
+
+    fn shared(&self) -> Contents {
+        Contents { columns: self.matrix.columns(), bytes: BYTES_OF_A_CONTEST * self.contested.len(), ..Contents::NONE }
+    }
 }
 
 impl ItemIndex {
@@ -146,6 +170,9 @@ impl ItemIndex {
                 self.unique.remove(&Fingerprint::of(id));
             }
         }
+        // The room that a flood took must not stay taken.
+        self.unique.shrink_to(2 * self.unique.len());
+        self.contested.shrink_to(2 * self.contested.len());
     }
 
     fn stands(&self, place: Place, id: &Text) -> bool {

@@ -1,6 +1,7 @@
 //! The kinds of stream, each behind the one trait that the engine knows.
 
 mod fields;
+mod index;
 mod items;
 pub mod meters;
 pub mod posts;
@@ -10,6 +11,7 @@ mod rows;
 pub mod series;
 
 pub use fields::{FieldSettings, Fields, id_text};
+pub use index::{Added, Costs, Index, Run};
 pub use rows::{Description, Gathered, Row, Rows, SeriesFacts};
 
 use jiff::tz::TimeZone;
@@ -31,7 +33,7 @@ use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults, WindowSett
 pub trait Kind: Send + Sync + 'static {
     type Body: EventBody;
     /// What is kept up as events enter and leave, such as the sliding matrix.
-    type Index: Default + Send;
+    type Index: Index<Self::Body>;
     /// What outlives its events. Checkpoints store it, so a change needs a migration.
     type Carry: Serialize + DeserializeOwned + Default + Send;
     /// Buffers and caches of one decoding thread. They never change a result.
@@ -50,7 +52,7 @@ pub trait Kind: Send + Sync + 'static {
         events: &mut Events<Self::Body>,
     ) -> Result<(), Reject>;
 
-    /// Notes an event that is about to be held at `place`. An error ends the run.
+    /// Notes an event that is about to be held at `place`. An error ends the run, so no live input may cause one.
     fn admit(
         &self,
         index: &mut Self::Index,
@@ -60,7 +62,7 @@ pub trait Kind: Send + Sync + 'static {
     ) -> Result<Admission>;
 
     /// Makes the rows of the window that is closing, from `panes.within(window.index)`.
-    /// An error ends the run.
+    /// An error ends the run, so no live input may cause one.
     fn rows(
         &self,
         index: &mut Self::Index,
@@ -83,6 +85,19 @@ pub trait Kind: Send + Sync + 'static {
     fn memory(&self) -> Span {
         Span::HOUR
     }
+
+    /// What the contents of its index cost. These suit a kind that makes a row of each event.
+    fn costs(&self) -> Costs {
+        items::COSTS
+    }
+
+    /// About how much memory a carry points to.
+    fn bytes_of(&self, _carry: &Self::Carry) -> usize {
+        0
+    }
+
+    /// When memory is short, drops from the carry what no held event has a use for.
+    fn forget_the_absent(&self, _index: &Self::Index, _carry: &mut Self::Carry) {}
 }
 
 /// An event, less its time and group. Checkpoints store it, so a change needs a migration.

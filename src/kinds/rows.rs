@@ -8,6 +8,22 @@ use crate::cluster::Defining;
 use crate::matrix::{Patterns, RowIx};
 use crate::model::{Kept, Reason, Text, Time};
 
+/// Of text that goes into `members`: in its column, in a page of Parquet, and in the growing file.
+pub const COPIES_WHEN_WRITTEN: usize = 5;
+
+/// What a text takes on the heap, where only a long one is.
+pub fn bytes_of_text(text: &Text) -> usize {
+    if text.is_heap_allocated() { text.len() + text.len() / 8 + 16 } else { 0 }
+}
+
+pub fn bytes_of_pairs(pairs: &[(Text, Text)]) -> usize {
+    size_of_val(pairs) + pairs.iter().map(|(name, value)| bytes_of_text(name) + bytes_of_text(value)).sum::<usize>()
+}
+
+pub fn bytes_of_kept(kept: &Kept) -> usize {
+    kept.0.as_deref().map_or(0, bytes_of_pairs)
+}
+
 pub struct Rows {
     /// In an order that does not depend on arrival.
     pub rows: Vec<Row>,
@@ -25,6 +41,13 @@ pub struct Row {
     pub text: Option<Text>,
     pub kept: Kept,
     pub series: Option<Box<SeriesFacts>>,
+}
+
+impl Row {
+    /// The text that it brings to `members`, apart from its feature values.
+    pub fn written_bytes(&self) -> usize {
+        self.id.len() + bytes_of_kept(&self.kept)
+    }
 }
 
 /// Gives the rows that are to be clustered their patterns, in order. Until then any pattern marks such a row.

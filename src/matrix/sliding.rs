@@ -48,6 +48,15 @@ impl<Pane: Ord + Copy + Sync> SlidingMatrix<Pane> {
         for term in self.panes.remove(&pane).unwrap_or_default().terms {
             self.vocabulary.release(term);
         }
+        if let Some(renumbered) = self.vocabulary.compact() {
+            let terms = self.panes.values_mut().flat_map(|rows| &mut rows.terms);
+            terms.for_each(|term| *term = renumbered[term.0 as usize]);
+        }
+    }
+
+    /// The distinct terms of all rows, as [`Terms::weight`] counts.
+    pub fn columns(&self) -> usize {
+        self.vocabulary.weight
     }
 
     /// The given rows, each named by its pane and its place there, as a fixed matrix.

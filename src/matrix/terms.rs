@@ -14,6 +14,11 @@ const NAME_START: u8 = 0x1f;
 /// Nearly every term is shorter, and a copy of a fixed length needs neither a call nor a branch.
 const COPIED_AT_ONCE: usize = 2 * CHUNK;
 
+/// So many bytes of text take as much memory, with their copies, as one more short term.
+pub(super) const BYTES_OF_A_TERM: usize = 32;
+/// Every table that names a feature value has a copy of it.
+const LONGEST_PART: usize = 1_000;
+
 /// Feature values in one string, so that a row costs one allocation and needs no dictionary.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Terms(String);
@@ -31,7 +36,11 @@ impl Terms {
     }
 
     fn push_part(&mut self, part: &str) {
-        if part.bytes().fold(false, |found, byte| found | (byte == TERM_END) | (byte == NAME_START)) {
+        if part.len() > LONGEST_PART {
+            // The hash keeps apart those that begin alike.
+            let start = &part[..part.floor_char_boundary(LONGEST_PART - 20)];
+            self.push_part(&format!("{start}…{:016x}", xxhash_rust::xxh3::xxh3_64(part.as_bytes())));
+        } else if part.bytes().fold(false, |found, byte| found | (byte == TERM_END) | (byte == NAME_START)) {
             self.0.push_str(&part.replace([char::from(TERM_END), char::from(NAME_START)], "\u{fffd}"));
         } else {
             self.0.push_str(part);
@@ -53,6 +62,11 @@ impl Terms {
             end += length;
         }
         Self(simdutf8::basic::from_utf8(&buffer[..end]).expect("whole terms are text").to_owned())
+    }
+
+    /// How many there are, where a long one counts as several.
+    pub fn weight(&self) -> usize {
+        memchr::memchr_iter(TERM_END, self.as_bytes()).count() + self.0.len() / BYTES_OF_A_TERM
     }
 
     pub fn prefetch(&self) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::terms::BYTES_OF_A_TERM;
 use super::{Feature, Fingerprint, Terms};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,12 +17,20 @@ struct Term {
     feature: Feature,
 }
 
+impl Term {
+    fn weight(&self) -> usize {
+        1 + self.feature.key.len().max(self.feature.name.len()) / BYTES_OF_A_TERM
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Vocabulary {
     ids: HashMap<Fingerprint, TermId>,
     terms: Vec<Option<Term>>,
     uses: Vec<u32>,
     free: Vec<TermId>,
+    /// As [`Terms::weight`] counts.
+    pub weight: usize,
     /// Buffers for the row at hand.
     sought: Vec<(Fingerprint, Range<usize>)>,
     padded: Vec<u8>,
@@ -52,7 +61,7 @@ impl Vocabulary {
                 self.uses.push(0);
                 TermId(self.terms.len() as u32 - 1)
             });
-            self.terms[id.0 as usize] = Some(Term { fingerprint, feature: row.feature(place) });
+            self.weight += self.terms[id.0 as usize].insert(Term { fingerprint, feature: row.feature(place) }).weight();
             id
         })
     }
@@ -63,7 +72,24 @@ impl Vocabulary {
             let term = self.terms[id.0 as usize].take().expect("held rows use live terms");
             self.ids.remove(&term.fingerprint);
             self.free.push(id);
+            self.weight -= term.weight();
         }
+    }
+
+    /// Gives back the room of forgotten terms, if they are most. Then it returns each old id's new one.
+    pub fn compact(&mut self) -> Option<Vec<TermId>> {
+        if self.free.len() <= self.ids.len() {
+            return None;
+        }
+        let old = std::mem::replace(self, Self { weight: self.weight, ..Self::default() });
+        let renumber = |(term, uses): (Option<Term>, u32)| {
+            let (Some(term), id) = (term, TermId(self.terms.len() as u32)) else { return UNKNOWN };
+            self.ids.insert(term.fingerprint, id);
+            self.terms.push(Some(term));
+            self.uses.push(uses);
+            id
+        };
+        Some(old.terms.into_iter().zip(old.uses).map(renumber).collect())
     }
 
     pub fn feature(&self, id: TermId) -> &Feature {

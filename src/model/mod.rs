@@ -1,5 +1,6 @@
 //! The words that every stage shares: ids, times, outcomes and field values.
 
+mod byte_size;
 mod named;
 mod names;
 mod outcome;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use byte_size::ByteSize;
 pub(crate) use named::named_enum;
 pub use names::Names;
 pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};

@@ -4,6 +4,10 @@ use std::fmt;
 use std::ops::{Index, IndexMut};
 
 use super::named_enum;
+use super::wording::abridged;
+
+/// A detail may quote a record's field names, once for each of its events.
+const LONGEST_DETAIL: usize = 1_000;
 
 named_enum! {
     /// Every event that is read has exactly one of these.
@@ -51,6 +55,8 @@ named_enum! {
         BadTime = "bad_time",
         Future = "future",
         Late = "late",
+        /// Its window had no room for it.
+        OverLimit = "over_limit",
     }
 }
 
@@ -64,7 +70,7 @@ pub struct Reject {
 
 impl Reject {
     pub fn new(reason: RejectReason, detail: impl fmt::Display) -> Self {
-        Self { reason, detail: detail.to_string() }
+        Self { reason, detail: abridged(&detail.to_string(), LONGEST_DETAIL).into_owned() }
     }
 }
 

@@ -1,5 +1,7 @@
 //! How counts, shares and rows are written, in the terminal and in reports alike.
 
+use std::borrow::Cow;
+
 use super::KindName;
 
 /// `1234567` as `1,234,567`.
@@ -26,6 +28,11 @@ pub fn percent(share: f64) -> String {
         it if it > 0.0 && it < 9.95 || (99.5..99.95).contains(&it) => format!("{it:.1}%"),
         it => format!("{it:.0}%"),
     }
+}
+
+/// The text, or its first `bytes` and an ellipsis.
+pub fn abridged(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
 }
 
 /// Whether a character acts on the display, or turns the text after it around, instead of being shown.

@@ -1,7 +1,7 @@
 //! A bounded run: read everything, replay it in time order, and commit once.
 
 use super::decode::DecodedBatch;
-use super::sorter::Sorter;
+use super::sorter::{self, Sorter};
 use super::stream::Stream;
 use crate::error::Result;
 use crate::kinds::{Event, EventBody, Kind};
@@ -55,12 +55,14 @@ impl<K: Kind> Gathering<K> {
     }
 
     fn sort_in(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
-        let (partition, events) = (batch.batch.partition, stream.sift(batch, Time::now())?);
+        let (partition, sifted) = (batch.batch.partition, stream.sift(batch, Time::now())?);
         if stream.engine.grid().is_none() {
             // One window holds everything, so the order does not matter.
-            return stream.admit_all(partition, events);
+            return stream.admit_all(partition, sifted);
         }
-        for event in events {
+        let budget = &stream.context.budget;
+        self.sorter.hold_at_most(budget.share_of(sorter::USUAL_BYTES.min(budget.limit().0 / 4)));
+        for event in sifted.events {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }

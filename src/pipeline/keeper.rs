@@ -5,15 +5,15 @@ use super::fit::{continued, fresh};
 use super::ledger::Ledger;
 use super::stager::{self, Stager};
 use crate::checkpoint::{self, Chain, Delivery, Positions, SegmentEntry, State};
-use crate::engine::{Engine, Progress};
+use crate::engine::{Engine, MOST_EVENTS_OF_A_SEGMENT, Progress};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::{Stage, StreamId, Tally, Time};
 use crate::tables::{FileName, RejectRow, Snapshot, Table, TableName, empty_parquet, from_parquet};
 use crate::window::{ClosedBy, Shape};
 
-/// A larger segment is not rewritten, and goes whole once its events have expired.
-const MOST_EVENTS_MERGED: usize = 100_000;
+/// The checkpoint lists what it is to publish, so a live run does not let that grow for ever.
+const MOST_STAGED_WINDOWS: usize = 500;
 
 pub struct Keeper<'a> {
     context: &'a Context,
@@ -82,6 +82,10 @@ impl<'a> Keeper<'a> {
         self.staged_windows.len()
     }
 
+    pub fn has_staged_many(&self) -> bool {
+        self.staged_windows.len() >= MOST_STAGED_WINDOWS
+    }
+
     pub fn stage_window(&mut self, snapshot: Snapshot) -> Result<()> {
         let end = snapshot.windows[0].window_end;
         let another_follows = !self.context.is_live() && snapshot.windows[0].closed_by != ClosedBy::End;
@@ -96,11 +100,18 @@ impl<'a> Keeper<'a> {
                     window: Some(end),
                 })
             })
-        })
+        })?;
+        // The budget has room for one window on its way out, and not for a queue of them.
+        if self.context.budget.is_half_used() {
+            self.stager.wait().inspect_err(|_| self.has_failed = true)?;
+        }
+        Ok(())
     }
 
     pub fn stage_rejects(&mut self, rows: Vec<RejectRow>) -> Result<()> {
-        self.stage_part(rows)
+        self.stage_part(rows)?;
+        // Every stream would otherwise have a thread, and a queue, of a flood's rejects.
+        self.stager.wait().inspect_err(|_| self.has_failed = true)
     }
 
     fn stage_part<T: Table + 'static>(&mut self, rows: Vec<T>) -> Result<()> {
@@ -157,12 +168,16 @@ impl<'a> Keeper<'a> {
         let (mut from, mut events) =
             (saved.next_arrival, (state.progress.next_arrival.0 - saved.next_arrival.0) as usize);
         // Like the carries of a binary counter, this keeps the list short and rewrites an event few times.
-        while let Some(last) =
-            state.segments.pop_if(|last| last.events <= events && last.events + events <= MOST_EVENTS_MERGED)
+        // Segments that were saved together share their arrivals, and stay until their events have expired.
+        while let Some((last, before)) = state.segments.split_last()
+            && last.events <= events
+            && last.events + events <= MOST_EVENTS_OF_A_SEGMENT
+            && before.last().is_none_or(|before| before.from != last.from)
         {
             (from, events) = (last.from, events + last.events);
+            state.segments.pop();
         }
-        if let Some(segment) = engine.save_events(from) {
+        for segment in engine.save_events(from) {
             let path = shelf.put("segment", segment.bytes)?;
             state.segments.push(SegmentEntry { path, from, events: segment.events, newest: segment.newest });
         }

@@ -1,12 +1,17 @@
 //! Accounting for every event between two checkpoints.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
+use crate::model::wording::counted;
 use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Tally, Text, Time};
 use crate::source::{Batch, Frame};
 use crate::tables::{IntakeRow, RejectRow};
 
-const REJECT_BYTES_FOR_A_FILE: usize = 16 << 20;
+/// A record with many events is repeated with each of their rejects only if it is this short.
+const LONGEST_REPEATED_RAW: usize = 1 << 10;
+const LONGEST_RAW: usize = 4 << 20;
+const WARN_OF_EXCESS_EVERY: Duration = Duration::from_secs(60);
 
 struct Account {
     source: Text,
@@ -30,6 +35,11 @@ pub struct Ledger {
     /// The events counted, and those of them that were delayed or late, when that was last judged.
     judged: (u64, u64),
     has_told_of_rejects: bool,
+    /// The partition and offset of the latest reject.
+    latest_reject: Option<(PartitionId, i64)>,
+    /// The events over a limit that no warning has told of, and the detail of the latest.
+    excess: Option<(u64, Text)>,
+    told_of_excess: Option<Instant>,
 }
 
 impl Ledger {
@@ -75,19 +85,22 @@ impl Ledger {
 
     /// `before` is the time of the good event before this one in its batch, if there is one.
     pub fn reject(&mut self, batch: &Batch, frame: &Frame, reject: Reject, before: Option<Time>, keep_raw: bool) {
-        self.count(batch.partition, Outcome::Rejected);
-        self.late += u64::from(reject.reason == RejectReason::Late);
-        self.reject_bytes += batch.raw(frame).len() + reject.detail.len() + size_of::<RejectRow>();
-        let row = RejectRow {
-            source: batch.source.clone(),
-            source_partition: batch.partition.number().into(),
-            source_offset: frame.offset,
-            reason: reject.reason,
-            detail: reject.detail.into(),
-            raw: keep_raw.then(|| batch.raw_text(frame)),
-            near_time: before.and_then(Time::known).or_else(|| self.latest_times.get(&batch.partition).copied()),
-        };
-        self.first_reject.get_or_insert_with(|| row.clone());
+        let place = Some((batch.partition, frame.offset));
+        let is_repeated = std::mem::replace(&mut self.latest_reject, place) == place;
+        let keep_raw = keep_raw && (!is_repeated || batch.raw(frame).len() <= LONGEST_REPEATED_RAW);
+        let near_time = before.and_then(Time::known).or_else(|| self.latest_times.get(&batch.partition).copied());
+        self.enter(batch.partition, RejectRow { near_time, ..reject_row(batch, frame, reject, keep_raw) });
+    }
+
+    pub fn enter(&mut self, partition: PartitionId, row: RejectRow) {
+        self.count(partition, Outcome::Rejected);
+        self.late += u64::from(row.reason == RejectReason::Late);
+        self.reject_bytes += row.raw.as_ref().map_or(0, |raw| raw.len()) + row.detail.len() + size_of::<RejectRow>();
+        if row.reason == RejectReason::OverLimit {
+            self.excess = Some((self.excess.as_ref().map_or(1, |(events, _)| events + 1), row.detail.clone()));
+        } else {
+            self.first_reject.get_or_insert_with(|| row.clone());
+        }
         self.rejects.push(row);
     }
 
@@ -101,6 +114,11 @@ impl Ledger {
                 first.reason,
                 first.detail
             );
+        }
+        let is_due = self.told_of_excess.is_none_or(|told| told.elapsed() >= WARN_OF_EXCESS_EVERY);
+        if let Some((events, detail)) = self.excess.take_if(|_| is_due) {
+            tracing::warn!("rejected {} over a limit, so windows are incomplete: {detail}", counted(events, "event"));
+            self.told_of_excess = Some(Instant::now());
         }
         let (total, missed) = (self.tally.total(), self.tally[Outcome::Delayed] + self.late);
         let (events, missing) = (total - self.judged.0, missed - self.judged.1);
@@ -119,8 +137,9 @@ impl Ledger {
         self.accounts.is_empty()
     }
 
-    pub fn holds_many_rejects(&self) -> bool {
-        self.reject_bytes >= REJECT_BYTES_FOR_A_FILE
+    /// Of the rejects that have not been taken.
+    pub fn reject_bytes(&self) -> usize {
+        self.reject_bytes
     }
 
     pub fn take_rejects(&mut self) -> Vec<RejectRow> {
@@ -147,5 +166,21 @@ impl Ledger {
             gap: account.gap,
         };
         std::mem::take(&mut self.accounts).into_iter().map(row).collect()
+    }
+}
+
+pub fn reject_row(batch: &Batch, frame: &Frame, reject: Reject, keep_raw: bool) -> RejectRow {
+    let raw = || match batch.raw(frame) {
+        raw if raw.len() > LONGEST_RAW => String::from_utf8_lossy(&raw[..LONGEST_RAW]).into(),
+        _ => batch.raw_text(frame),
+    };
+    RejectRow {
+        source: batch.source.clone(),
+        source_partition: batch.partition.number().into(),
+        source_offset: frame.offset,
+        reason: reject.reason,
+        detail: reject.detail.into(),
+        raw: keep_raw.then(raw),
+        near_time: None,
     }
 }

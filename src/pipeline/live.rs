@@ -83,7 +83,8 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         for (partition, clock) in clocks.readings(now) {
             context.stats.figures().partitions.entry(partition).or_default().clock = clock;
         }
-        let crowded = self.stream.engine.grid().filter(|_| self.stream.engine.held() >= HOLD_BACK_FROM_EVENTS);
+        let is_crowded = self.stream.engine.held() >= HOLD_BACK_FROM_EVENTS || context.budget.is_half_used();
+        let crowded = self.stream.engine.grid().filter(|_| is_crowded);
         let lead = crowded.map(|grid| grid.size() + self.lateness);
         *lock(self.held_back) =
             lead.map(|lead| clocks.ahead(lead, context.config.window.idle, now)).unwrap_or_default();

@@ -12,6 +12,7 @@ mod kafka;
 mod keeper;
 mod ledger;
 mod live;
+mod memory;
 mod reporter;
 mod sorter;
 mod stager;
@@ -28,6 +29,7 @@ pub use stream::no_time;
 
 use self::stream::Stream;
 use crate::config::{Config, KindJob};
+use crate::engine::Budget;
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::{Stats, StreamId};
@@ -66,6 +68,8 @@ pub struct Context {
     shards: Option<usize>,
     /// The Kafka output, once it is connected.
     sink: Option<Arc<ClusterSink>>,
+    /// The memory that the windows of all streams share.
+    budget: Arc<Budget>,
 }
 
 impl Context {
@@ -82,7 +86,8 @@ impl Context {
         let limit = (!is_live).then(|| config.source.timeout());
         let patience = Patience { limit, stop: stop.clone(), ..Patience::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, patience.clone())?;
-        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None, sink: None })
+        let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(memory::usual_limit)));
+        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None, sink: None, budget })
     }
 
     pub fn is_live(&self) -> bool {

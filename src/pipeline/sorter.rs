@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Seek, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -13,8 +15,10 @@ use crate::engine::{pack, unpack};
 use crate::error::{Error, Result};
 use crate::model::Time;
 
-const MEMORY_BUDGET: usize = 192 << 20;
-const ENTRIES_IN_A_BLOCK: usize = 2048;
+pub const USUAL_BYTES: usize = 192 << 20;
+/// The merge holds a block of every spill.
+const BLOCKS_OF_A_SPILL: usize = 512;
+const FEWEST_BYTES_OF_A_BLOCK: usize = 16 << 10;
 
 type Entry<T> = (Time, T);
 
@@ -23,18 +27,15 @@ pub struct Sorter<T> {
     budget: usize,
     entries: Vec<Entry<T>>,
     bytes: usize,
-    spilled: Vec<Spill>,
-}
-
-/// Sorted blocks in a nameless temporary file.
-struct Spill {
-    file: File,
-    block_lengths: std::vec::IntoIter<usize>,
+    /// Nameless and temporary.
+    file: Option<File>,
+    /// For each spill, where its sorted blocks lie in the file.
+    spilled: Vec<Vec<Range<u64>>>,
 }
 
 impl<T> Default for Sorter<T> {
     fn default() -> Self {
-        Self { budget: MEMORY_BUDGET, entries: Vec::new(), bytes: 0, spilled: Vec::new() }
+        Self { budget: USUAL_BYTES, entries: Vec::new(), bytes: 0, file: None, spilled: Vec::new() }
     }
 }
 
@@ -43,6 +44,10 @@ fn failed(error: io::Error) -> Error {
 }
 
 impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
+    pub fn hold_at_most(&mut self, bytes: usize) {
+        self.budget = bytes;
+    }
+
     pub fn push(&mut self, time: Time, heap_bytes: usize, item: T) -> Result<()> {
         self.bytes += size_of::<Entry<T>>() + heap_bytes;
         self.entries.push((time, item));
@@ -57,11 +62,18 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
 
     fn spill(&mut self) -> io::Result<()> {
         self.sort();
-        let blocks: Vec<_> = self.entries.par_chunks(ENTRIES_IN_A_BLOCK).map(|block| pack(&block)).collect();
-        let mut file = tempfile::tempfile()?;
-        blocks.iter().try_for_each(|block| file.write_all(block))?;
-        file.rewind()?;
-        self.spilled.push(Spill { file, block_lengths: blocks.iter().map(Vec::len).collect::<Vec<_>>().into_iter() });
+        let count = (self.bytes / FEWEST_BYTES_OF_A_BLOCK).clamp(1, BLOCKS_OF_A_SPILL);
+        let blocks: Vec<_> =
+            self.entries.par_chunks(self.entries.len().div_ceil(count)).map(|block| pack(&block)).collect();
+        let file = match &mut self.file {
+            Some(file) => file,
+            absent => absent.insert(tempfile::tempfile()?),
+        };
+        let write = |block: Vec<u8>| {
+            let start = file.stream_position()?;
+            file.write_all(&block).map(|()| start..start + block.len() as u64)
+        };
+        self.spilled.push(blocks.into_iter().map(write).collect::<io::Result<_>>()?);
         self.entries.clear();
         self.bytes = 0;
         Ok(())
@@ -69,30 +81,31 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
 
     pub fn finish(mut self) -> Result<Sorted<T>> {
         self.sort();
-        let on_disk = self.spilled.into_iter().map(|spill| Run { block: Vec::new().into_iter(), spill: Some(spill) });
-        let mut runs: Vec<Run<T>> = on_disk.chain([Run { block: self.entries.into_iter(), spill: None }]).collect();
+        let on_disk =
+            self.spilled.into_iter().map(|blocks| Run { block: Default::default(), later: blocks.into_iter() });
+        let in_memory = Run { block: self.entries.into_iter(), later: Default::default() };
+        let mut runs: Vec<Run<T>> = on_disk.chain([in_memory]).collect();
         let mut heads = BinaryHeap::new();
         for (at, run) in runs.iter_mut().enumerate() {
-            heads.extend(run.head()?.map(|time| Reverse((time, at))));
+            heads.extend(run.head(self.file.as_ref())?.map(|time| Reverse((time, at))));
         }
-        Ok(Sorted { runs, heads })
+        Ok(Sorted { file: self.file, runs, heads })
     }
 }
 
 struct Run<T> {
     block: std::vec::IntoIter<Entry<T>>,
-    spill: Option<Spill>,
+    later: std::vec::IntoIter<Range<u64>>,
 }
 
 impl<T: Serialize + DeserializeOwned + Send + Sync> Run<T> {
     /// The time of the next entry, which is then at the front of `block`.
-    fn head(&mut self) -> Result<Option<Time>> {
+    fn head(&mut self, file: Option<&File>) -> Result<Option<Time>> {
         if self.block.len() == 0
-            && let Some(spill) = &mut self.spill
-            && let Some(length) = spill.block_lengths.next()
+            && let Some((file, place)) = file.zip(self.later.next())
         {
-            let mut bytes = vec![0; length];
-            spill.file.read_exact(&mut bytes).map_err(failed)?;
+            let mut bytes = vec![0; (place.end - place.start) as usize];
+            file.read_exact_at(&mut bytes, place.start).map_err(failed)?;
             self.block = unpack::<Vec<_>>(&bytes).map_err(|why| failed(io::Error::other(why)))?.into_iter();
         }
         Ok(self.block.as_slice().first().map(|(time, _)| *time))
@@ -100,6 +113,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Run<T> {
 }
 
 pub struct Sorted<T> {
+    file: Option<File>,
     runs: Vec<Run<T>>,
     heads: BinaryHeap<Reverse<(Time, usize)>>,
 }
@@ -114,7 +128,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sorted<T> {
         let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 < limit) else { return Ok(None) };
         let run = &mut self.runs[head.0.1];
         let entry = run.block.next();
-        match run.head()? {
+        match run.head(self.file.as_ref())? {
             Some(time) => head.0.0 = time,
             None => drop(std::collections::binary_heap::PeekMut::pop(head)),
         }

@@ -15,23 +15,32 @@ type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
 
 /// Runs jobs in order. One may wait, and then the caller does: a slow store holds back the input.
 #[derive(Default)]
-pub struct Stager(Option<(SyncSender<Job>, Worker)>);
+pub struct Stager {
+    worker: Option<(SyncSender<Job>, Worker)>,
+    staged: Vec<Delivery>,
+}
 
 impl Stager {
     pub fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
-        let (jobs, _) = self.0.get_or_insert_with(|| {
+        let (jobs, _) = self.worker.get_or_insert_with(|| {
             let (jobs, queue) = sync_channel::<Job>(1);
             (jobs, thread::spawn(move || queue.into_iter().map(|job| job()).collect()))
         });
         // The thread hangs up only when a job has failed.
-        jobs.send(Box::new(job)).or_else(|_| self.finish().map(drop))
+        jobs.send(Box::new(job)).or_else(|_| self.wait())
     }
 
     /// Waits for all that was submitted.
-    pub fn finish(&mut self) -> Result<Vec<Delivery>> {
-        let Some((jobs, thread)) = self.0.take() else { return Ok(Vec::new()) };
+    pub fn wait(&mut self) -> Result<()> {
+        let Some((jobs, thread)) = self.worker.take() else { return Ok(()) };
         drop(jobs);
-        joined(thread.join())
+        self.staged.extend(joined(thread.join())?);
+        Ok(())
+    }
+
+    /// Waits, and hands over all that has been staged.
+    pub fn finish(&mut self) -> Result<Vec<Delivery>> {
+        self.wait().map(|()| std::mem::take(&mut self.staged))
     }
 }
 

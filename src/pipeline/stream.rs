@@ -6,14 +6,33 @@ use super::Context;
 use super::decode::{Decoded, DecodedBatch, Decoder};
 use super::keeper::Keeper;
 use super::ledger::Ledger;
-use crate::engine::{Engine, EngineSettings};
+use crate::engine::{Engine, EngineSettings, Limit};
 use crate::error::{Error, Result};
-use crate::kinds::{Event, EventBody, Kind};
+use crate::kinds::{Event, EventBody, Kind, Run};
+use crate::model::wording::grouped;
 use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId, Time};
-use crate::source::Batch;
+use crate::source::{Batch, Frame};
 use crate::window::{ClosedBy, Shape, Watermark};
 
 const EVENTS_AHEAD: usize = 3;
+/// Every row of the tables has a copy of its group's key.
+const LONGEST_GROUP_KEY: usize = 1_000;
+/// The rejects of all streams wait in memory until they come to this.
+const REJECT_BYTES_FOR_A_FILE: usize = 16 << 20;
+
+/// The events of a batch that are neither skipped nor rejected so far.
+pub struct Sifted<Body> {
+    pub events: Vec<Event<Body>>,
+    /// For each event, the place of its record in the batch.
+    pub frames: Vec<usize>,
+    pub batch: Batch,
+}
+
+impl<Body> Sifted<Body> {
+    pub fn iter(&self) -> impl Iterator<Item = &Event<Body>> {
+        self.events.iter()
+    }
+}
 
 pub struct Stream<'a, K: Kind> {
     pub context: &'a Context,
@@ -63,50 +82,58 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 
     /// Accounts for what is skipped or rejected, and returns the rest.
-    pub fn sift(&mut self, mut decoded: DecodedBatch<K::Body>, now: Time) -> Result<Vec<Event<K::Body>>> {
-        let (items, batch) = (decoded.take_items(), &decoded.batch);
-        let Some((first, last)) = batch.frames.first().zip(batch.frames.last()) else { return Ok(Vec::new()) };
+    pub fn sift(&mut self, mut decoded: DecodedBatch<K::Body>, now: Time) -> Result<Sifted<K::Body>> {
+        let (items, batch) = (decoded.take_items(), decoded.batch);
+        let (mut events, mut frames) = (Vec::with_capacity(batch.frames.len()), Vec::with_capacity(batch.frames.len()));
+        let Some((first, last)) = batch.frames.first().zip(batch.frames.last()) else {
+            return Ok(Sifted { events, frames, batch });
+        };
         self.ledger.cover(&batch.source, batch.partition, first.offset, last.offset);
         self.context.stats.figures().records += batch.frames.len() as u64;
         let keeps_clocks = self.context.is_live() || self.context.config.source.input.is_empty();
-        let mut events: Vec<Event<K::Body>> = Vec::with_capacity(batch.frames.len());
         for (at, item) in items {
-            let reject = match item {
+            let judged = match item {
                 Decoded::Skipped => {
                     self.ledger.count(batch.partition, Outcome::Skipped);
                     continue;
                 }
-                Decoded::Rejected(reject) => reject,
-                Decoded::Event(event) => {
-                    let judged = self.check_time(event.time, now).and_then(|()| {
-                        self.has_decoded = true;
-                        if keeps_clocks {
-                            self.keeper.state.clocks.observe(batch.partition, event.time, now);
-                        }
-                        self.check_lateness(event.time)
-                    });
-                    match judged {
-                        Ok(()) => {
-                            events.push(event);
-                            continue;
-                        }
-                        Err(reject) => reject,
+                Decoded::Rejected(reject) => Err(reject),
+                Decoded::Event(event) => self.check_time(event.time, now).and_then(|()| {
+                    self.has_decoded = true;
+                    if keeps_clocks {
+                        self.keeper.state.clocks.observe(batch.partition, event.time, now);
                     }
-                }
+                    self.check_lateness(event.time).and_then(|()| check_group(event))
+                }),
             };
-            self.ledger.reject(
-                batch,
-                &batch.frames[at],
-                reject,
-                events.last().map(|event| event.time),
-                self.context.config.output.text,
-            );
+            match judged {
+                Ok(event) => {
+                    events.push(event);
+                    frames.push(at);
+                }
+                Err(reject) => self.reject(&batch, &batch.frames[at], reject, events.last().map(|event| event.time))?,
+            }
         }
         self.ledger.span(batch.partition, events.iter().map(|event| event.time));
-        if self.ledger.holds_many_rejects() {
+        if self.context.is_live() {
+            self.engine.set_horizon(self.horizon(batch.partition, now));
+        }
+        Ok(Sifted { events, frames, batch })
+    }
+
+    fn reject(&mut self, batch: &Batch, frame: &Frame, reject: Reject, near: Option<Time>) -> Result<()> {
+        self.ledger.reject(batch, frame, reject, near, self.context.config.output.text);
+        if self.ledger.reject_bytes() >= self.context.budget.share_of(REJECT_BYTES_FOR_A_FILE) {
             self.keeper.stage_rejects(self.ledger.take_rejects())?;
         }
-        Ok(events)
+        Ok(())
+    }
+
+    /// A window beyond where the partition, or the stream, has come.
+    fn horizon(&self, partition: PartitionId, now: Time) -> Time {
+        let clock = self.keeper.state.clocks.readings(now).find(|&(other, _)| other == partition).and_then(|it| it.1);
+        let size = self.engine.grid().map_or(Span::ZERO, |grid| grid.size());
+        clock.max(self.engine.closed_until()).unwrap_or(now) + size + self.lateness()
     }
 
     fn check_time(&self, time: Time, now: Time) -> Result<(), Reject> {
@@ -136,21 +163,61 @@ impl<'a, K: Kind> Stream<'a, K> {
         }
     }
 
+    /// For a bounded run, which an event over a limit ends.
     pub fn admit(&mut self, partition: PartitionId, event: Event<K::Body>) -> Result<()> {
-        self.ledger.count(partition, self.engine.admit(event)?);
+        let outcome = self.engine.admit(event)?.map_err(|limit| self.refusal(limit))?;
+        self.ledger.count(partition, outcome);
         Ok(())
     }
 
-    pub fn admit_all(&mut self, partition: PartitionId, events: Vec<Event<K::Body>>) -> Result<()> {
-        let timings = &self.context.stats.timings;
-        let mut events = events.into_iter();
-        timings.measure(Stage::Admit, || {
-            while let Some(event) = events.next() {
-                events.as_slice().get(EVENTS_AHEAD).inspect(|later| later.body.prefetch());
-                self.admit(partition, event)?;
+    /// A live run rejects the events that are over a limit, and goes on.
+    pub fn admit_all(&mut self, partition: PartitionId, sifted: Sifted<K::Body>) -> Result<()> {
+        let Sifted { events, frames, batch } = sifted;
+        let (context, mut events) = (self.context, events.into_iter());
+        context.stats.timings.measure(Stage::Admit, || {
+            for at in frames {
+                events.as_slice().get(EVENTS_AHEAD + 1).inspect(|later| later.body.prefetch());
+                let event = events.next().expect("each event has its frame");
+                let time = event.time;
+                match self.engine.admit(event)? {
+                    Ok(outcome) => self.ledger.count(partition, outcome),
+                    Err(limit) if context.is_live() => {
+                        let (key, problem) = self.exceeded(limit);
+                        let reject = Reject::new(RejectReason::OverLimit, format_args!("{key}: {problem}"));
+                        self.reject(&batch, &batch.frames[at], reject, Some(time))?;
+                    }
+                    Err(limit) => return Err(self.refusal(limit)),
+                }
             }
             Ok(())
         })
+    }
+
+    /// The setting, and what to do about it.
+    fn exceeded(&self, limit: Limit) -> (&'static str, String) {
+        match limit {
+            Limit::Memory => {
+                let limit = self.context.budget.limit();
+                let advice = match self.context.config.window.max_memory {
+                    Some(_) => "raise it",
+                    None => "give the process more memory",
+                };
+                let problem = format!("the open windows need more than {limit}");
+                ("window.max_memory", format!("{problem}; {advice}, or use a shorter window.size on another output"))
+            }
+            Limit::Groups => {
+                let limit = grouped(self.context.config.window.max_groups);
+                let problem = format!("a window has over {limit} values of group_by");
+                ("window.max_groups", format!("{problem}; raise it, or group by another field on another output"))
+            }
+        }
+    }
+
+    fn refusal(&self, limit: Limit) -> Error {
+        let (key, problem) = self.exceeded(limit);
+        let or_live =
+            if self.context.options.until_end { "; a live run would reject the excess and go on" } else { "" };
+        Error::setting(key, format_args!("{problem}{or_live}"))
     }
 
     /// Closes every window that the watermark has passed, unless a signal comes first.
@@ -158,6 +225,9 @@ impl<'a, K: Kind> Stream<'a, K> {
         while let Some(snapshot) = self.engine.close_next(watermark)? {
             self.context.stats.figures().windows_closed += 1;
             self.keeper.stage_window(snapshot)?;
+            if self.keeper.has_staged_many() && self.context.is_live() && self.misconfigured().is_none() {
+                self.commit()?;
+            }
             self.context.stop.check()?;
         }
         Ok(())
@@ -171,7 +241,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 
     pub fn lateness(&self) -> Span {
-        self.context.config.window.lateness.unwrap_or(K::WINDOW.lateness)
+        lateness::<K>(self.context)
     }
 
     pub fn refuse_a_second_whole(&self) -> Result<()> {
@@ -220,13 +290,28 @@ pub fn no_time() -> Reject {
     )
 }
 
+fn check_group<Body>(event: Event<Body>) -> Result<Event<Body>, Reject> {
+    if event.group.as_ref().is_none_or(|key| key.len() <= LONGEST_GROUP_KEY) {
+        return Ok(event);
+    }
+    Err(Reject::new(RejectReason::TooLarge, format_args!("the value of group_by is over {LONGEST_GROUP_KEY} bytes")))
+}
+
+fn lateness<K: Kind>(context: &Context) -> Span {
+    context.config.window.lateness.unwrap_or(K::WINDOW.lateness)
+}
+
 fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, keeper: &Keeper) -> Engine<K> {
     let config = &context.config;
     let settings = EngineSettings {
         kind: config.kind,
         shape: keeper.state.shape,
         zone: config.timezone.clone(),
+        run: if context.is_live() { Run::Live } else { Run::Bounded },
+        lateness: lateness::<K>(context),
         max_groups: config.window.max_groups,
+        budget: context.budget.clone(),
+        makes_reports: context.is_live() && !config.report.is_empty(),
         // Streams must not share a group, or their rows of one window could not be told apart.
         ungrouped: if context.shards.is_some() { keeper.id.0.to_string().into() } else { "".into() },
         timings: context.stats.timings.clone(),

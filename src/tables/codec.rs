@@ -9,11 +9,10 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, compute_leaves};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
 use super::{BLOCK_ROWS, Block, Table, TableName};
@@ -23,6 +22,7 @@ use crate::runtime::Threads;
 pub const FORMAT_VERSION: u32 = 1;
 const FORMAT_KEY: &str = "fitstream.format";
 const ROWS_IN_A_GROUP: usize = 4 * BLOCK_ROWS;
+const ROWS_ENCODED_AT_ONCE: usize = 1024;
 
 /// Below the first, and in these columns, a dictionary costs more than it saves.
 const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
@@ -39,15 +39,17 @@ fn batch<T: Table>(rows: &[T]) -> RecordBatch {
     RecordBatch::try_new(schema(T::NAME), columns).expect("the columns come from the same declaration as the schema")
 }
 
+/// The rows become columns a few at a time, so that their text is not held twice.
 pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
-    let blocks: Vec<_> = rows.chunks(BLOCK_ROWS).map(|rows| Block::<T>::new(batch(rows).columns().to_vec())).collect();
-    blocks_to_parquet(&blocks, Threads::One)
+    let mut file = writer(T::NAME, rows.len());
+    rows.chunks(ROWS_ENCODED_AT_ONCE).for_each(|rows| file.write(&batch(rows)).expect(IN_MEMORY));
+    file.into_inner().expect(IN_MEMORY).into()
 }
 
 /// The row groups follow from the blocks, so the threads do not show in the bytes.
 pub fn blocks_to_parquet<T: Table>(blocks: &[Block<T>], threads: Threads) -> Bytes {
     let (schema, rows) = (schema(T::NAME), blocks.iter().map(Block::rows).sum());
-    let (mut file, factory) = start_parquet(T::NAME, rows);
+    let (mut file, factory) = writer(T::NAME, rows).into_serialized_writer().expect(IN_MEMORY);
     let leaves = file.schema_descr();
     let field_of_leaf: Vec<_> = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
     let encode_field = |group: &[Block<T>], field: usize, mut writers: Vec<ArrowColumnWriter>| {
@@ -86,14 +88,15 @@ fn row_groups<T>(blocks: &[Block<T>]) -> Vec<&[Block<T>]> {
 }
 
 pub fn empty_parquet(table: TableName) -> Bytes {
-    start_parquet(table, 0).0.into_inner().expect(IN_MEMORY).into()
+    writer(table, 0).into_inner().expect(IN_MEMORY).into()
 }
 
-fn start_parquet(table: TableName, rows: usize) -> (SerializedFileWriter<Vec<u8>>, ArrowRowGroupWriterFactory) {
+fn writer(table: TableName, rows: usize) -> ArrowWriter<Vec<u8>> {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_statistics_enabled(EnabledStatistics::Chunk)
         .set_dictionary_enabled(rows >= FEWEST_ROWS_FOR_A_DICTIONARY)
+        .set_max_row_group_row_count(Some(ROWS_IN_A_GROUP))
         .set_offset_index_disabled(true)
         .set_key_value_metadata(Some(vec![KeyValue::new(FORMAT_KEY.to_owned(), FORMAT_VERSION.to_string())]));
     for column in MOSTLY_DISTINCT {
@@ -102,9 +105,7 @@ fn start_parquet(table: TableName, rows: usize) -> (SerializedFileWriter<Vec<u8>
     // No query can use the least and greatest word of a list, and finding them is slow.
     let words = ColumnPath::new(["features", "list", "element"].map(str::to_owned).into());
     let properties = properties.set_column_statistics_enabled(words, EnabledStatistics::None).build();
-    ArrowWriter::try_new(Vec::new(), schema(table), Some(properties))
-        .and_then(ArrowWriter::into_serialized_writer)
-        .expect(IN_MEMORY)
+    ArrowWriter::try_new(Vec::new(), schema(table), Some(properties)).expect(IN_MEMORY)
 }
 
 pub fn to_arrow_stream<T: Table>(rows: &[T]) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! Long tables are made a column at a time, so that no row is ever put together.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow_array::types::UInt32Type;
@@ -12,8 +13,9 @@ use super::cell::{Cell, List, write_strings};
 use crate::model::Text;
 use crate::runtime::lock;
 
-/// The most rows of a [`Block`]. It keeps Arrow's 32-bit offsets from overflowing.
+/// The most rows of a [`Block`], and about its most text. They keep Arrow's 32-bit offsets from overflowing.
 pub const BLOCK_ROWS: usize = 16_384;
+const BLOCK_BYTES: usize = 16 << 20;
 
 /// The values of one column, for up to [`BLOCK_ROWS`] rows.
 pub struct Column<T> {
@@ -25,13 +27,19 @@ pub struct Column<T> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Block<T> {
     pub(super) columns: Vec<ArrayRef>,
+    /// Of the text that has no bound on its length.
+    bytes: usize,
     row: PhantomData<fn() -> T>,
 }
 
 impl<T> Block<T> {
     pub(super) fn new(columns: Vec<ArrayRef>) -> Self {
         assert!(columns.iter().all(|column| column.len() == columns[0].len()), "columns have one length");
-        Self { columns, row: PhantomData }
+        Self { columns, bytes: 0, row: PhantomData }
+    }
+
+    pub fn with_text_of(self, bytes: usize) -> Self {
+        Self { bytes, ..self }
     }
 
     pub fn rows(&self) -> usize {
@@ -39,12 +47,25 @@ impl<T> Block<T> {
     }
 }
 
+/// Where the blocks lie among rows with so many bytes of text each, and the bytes of each block.
+pub fn cut_into_blocks(rows: impl Iterator<Item = usize>) -> Vec<(Range<usize>, usize)> {
+    let mut blocks: Vec<(Range<usize>, usize)> = Vec::new();
+    for (at, more) in rows.enumerate() {
+        match blocks.last_mut().filter(|(rows, bytes)| rows.len() < BLOCK_ROWS && *bytes < BLOCK_BYTES) {
+            Some((rows, bytes)) => (rows.end, *bytes) = (at + 1, *bytes + more),
+            None => blocks.push((at..at + 1, more)),
+        }
+    }
+    blocks
+}
+
 /// Adds a block to a table. Thousands of small groups would take more memory for their arrays than for their rows,
 /// so a long run of small blocks becomes one.
 pub fn append<T>(table: &mut Vec<Block<T>>, block: Block<T>) {
     const RUN: usize = 256;
     table.push(block);
-    if table.iter().rev().take(RUN).take_while(|block| block.rows() <= BLOCK_ROWS / RUN).count() == RUN {
+    let is_small = |block: &&Block<T>| block.rows() <= BLOCK_ROWS / RUN && block.bytes <= BLOCK_BYTES / RUN;
+    if table.iter().rev().take(RUN).take_while(is_small).count() == RUN {
         let run = table.split_off(table.len() - RUN);
         let joined = (0..run[0].columns.len()).map(|column| {
             let parts: Vec<_> = run.iter().map(|block| &*block.columns[column]).collect();

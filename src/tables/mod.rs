@@ -9,7 +9,7 @@ mod rows;
 
 pub use cell::List;
 pub use codec::{blocks_to_parquet, empty_parquet, from_parquet, to_arrow_stream, to_parquet};
-pub use column::{BLOCK_ROWS, Block, Column, append};
+pub use column::{BLOCK_ROWS, Block, Column, append, cut_into_blocks};
 pub use paths::FileName;
 pub use published::{Published, WindowFiles};
 pub use rows::{

@@ -81,6 +81,8 @@ columns! {
         /// Events that missed earlier windows and first count in this one.
         delayed_count: i64,
         profile_steps: Option<List<Text>>,
+        /// Events of the window's time, in any group of its stream, that were rejected as over a limit.
+        excess_count: Option<i64>,
     }
 }
 

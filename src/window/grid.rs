@@ -30,7 +30,7 @@ pub struct Window {
 }
 
 /// A stretch of time whose events are all in the same windows. Panes sort by time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Pane {
     pub first: WindowIx,
     pub last: WindowIx,
@@ -56,6 +56,10 @@ impl Grid {
 
     pub fn size(&self) -> Span {
         self.size
+    }
+
+    pub fn slide(&self) -> Span {
+        self.slide
     }
 
     pub fn window(&self, index: WindowIx) -> Window {

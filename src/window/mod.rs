@@ -2,12 +2,14 @@
 
 mod choice;
 mod clocks;
+mod contents;
 mod grid;
 mod panes;
 mod params;
 
 pub use choice::Rate;
 pub use clocks::{Clocks, Watermark};
+pub use contents::Contents;
 pub use grid::{Grid, Pane, Window, WindowIx};
 pub use panes::{Arrival, Held, Panes, Place};
 pub use params::{Shape, WindowDefaults, WindowSettings};

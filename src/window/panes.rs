@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Pane, WindowIx};
+use super::{Contents, Pane, WindowIx};
 use crate::model::Time;
 
 /// Counts the events that a stream has taken in. It tells a checkpoint which are new.
@@ -26,60 +26,89 @@ pub struct Place {
 }
 
 /// Events by pane, and within a pane in order of arrival.
-pub struct Panes<Body>(BTreeMap<Pane, Vec<Held<Body>>>);
+pub struct Panes<Body> {
+    panes: BTreeMap<Pane, Filling<Body>>,
+    contents: Contents,
+}
+
+struct Filling<Body> {
+    events: Vec<Held<Body>>,
+    contents: Contents,
+}
 
 impl<Body> Default for Panes<Body> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self { panes: BTreeMap::new(), contents: Contents::NONE }
     }
 }
 
 impl<Body> Panes<Body> {
     pub fn get(&self, place: Place) -> &Held<Body> {
-        &self.0[&place.pane][place.at]
+        &self.panes[&place.pane].events[place.at]
     }
 
     /// Where a held event is. Recent ones are found soonest.
     pub fn place_of(&self, arrival: Arrival) -> Option<Place> {
-        let place_in = |(&pane, events): (&Pane, &Vec<Held<Body>>)| {
+        let place_in = |(&pane, Filling { events, .. }): (&Pane, &Filling<Body>)| {
             let may_hold = (events.first()?.arrival..=events.last()?.arrival).contains(&arrival);
             let at = may_hold.then(|| events.binary_search_by_key(&arrival, |event| event.arrival).ok())??;
             Some(Place { pane, at })
         };
-        self.0.iter().rev().find_map(place_in)
+        self.panes.iter().rev().find_map(place_in)
     }
 
     /// Where the next event of `pane` will go.
     pub fn next_place(&self, pane: Pane) -> Place {
-        Place { pane, at: self.0.get(&pane).map_or(0, Vec::len) }
+        Place { pane, at: self.panes.get(&pane).map_or(0, |filling| filling.events.len()) }
     }
 
-    pub fn push(&mut self, pane: Pane, event: Held<Body>) {
-        self.0.entry(pane).or_default().push(event);
+    /// The windows of a new pane that hold none of the events so far. The last is before the first if there are none.
+    pub fn windows_opened_by(&self, pane: Pane) -> Pane {
+        let (before, after) = (self.panes.range(..pane).next_back(), self.panes.range(pane..).next());
+        Pane {
+            first: before.map_or(pane.first, |(before, _)| pane.first.max(before.last.next())),
+            last: after.map_or(pane.last, |(after, _)| pane.last.min(after.first.previous())),
+        }
+    }
+
+    pub fn push(&mut self, pane: Pane, event: Held<Body>, contents: Contents) {
+        let filling = self.panes.entry(pane).or_insert(Filling { events: Vec::new(), contents: Contents::NONE });
+        filling.events.push(event);
+        (filling.contents, self.contents) = (filling.contents + contents, self.contents + contents);
+    }
+
+    pub fn count(&self) -> usize {
+        self.panes.len()
+    }
+
+    pub fn contents(&self) -> Contents {
+        self.contents
     }
 
     pub fn oldest(&self) -> Option<Pane> {
-        self.0.keys().next().copied()
+        self.panes.keys().next().copied()
     }
 
     pub fn newest_time(&self) -> Option<Time> {
-        self.0.values().next_back()?.iter().map(|event| event.time).max()
+        self.panes.values().next_back()?.events.iter().map(|event| event.time).max()
     }
 
     /// The panes of the window that is closing, oldest first. Earlier panes have left already.
     pub fn within(&self, window: WindowIx) -> impl Iterator<Item = (Pane, &[Held<Body>])> {
-        self.0.iter().take_while(move |(pane, _)| pane.first <= window).map(|(&pane, events)| (pane, &events[..]))
+        self.since(Arrival::default()).take_while(move |(pane, _)| pane.first <= window)
     }
 
     /// The events of each pane that arrived at or after `from`.
     pub fn since(&self, from: Arrival) -> impl Iterator<Item = (Pane, &[Held<Body>])> {
-        self.0
-            .iter()
-            .map(move |(&pane, events)| (pane, &events[events.partition_point(|event| event.arrival < from)..]))
+        self.panes.iter().map(move |(&pane, Filling { events, .. })| {
+            (pane, &events[events.partition_point(|event| event.arrival < from)..])
+        })
     }
 
     /// Takes out the oldest pane, if no window after `closed` holds it.
     pub fn take_expired(&mut self, closed: WindowIx) -> Option<(Pane, Vec<Held<Body>>)> {
-        self.0.first_entry().filter(|oldest| oldest.key().last <= closed).map(|oldest| oldest.remove_entry())
+        let (pane, filling) = self.panes.first_entry().filter(|oldest| oldest.key().last <= closed)?.remove_entry();
+        self.contents = self.contents - filling.contents;
+        Some((pane, filling.events))
     }
 }

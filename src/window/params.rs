@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::{Error, Result};
-use crate::model::Span;
+use crate::model::{ByteSize, Span};
 
 /// A year of hourly windows fits. Each one more is one more copy of every row in `members`.
 const MOST_WINDOWS_FOR_A_RECORD: i64 = 10_000;
@@ -71,11 +71,21 @@ pub struct WindowSettings {
     /// How far past the wall clock an event may be dated. It covers any mix-up of time zones.
     pub future: Span,
     pub max_groups: usize,
+    /// For the open windows of all streams. When absent, it follows from the memory that the process may use.
+    pub max_memory: Option<ByteSize>,
 }
 
 impl Default for WindowSettings {
     fn default() -> Self {
-        Self { size: None, slide: None, lateness: None, idle: Span::SECOND * 30, future: Span::DAY, max_groups: 10_000 }
+        Self {
+            size: None,
+            slide: None,
+            lateness: None,
+            idle: Span::SECOND * 30,
+            future: Span::DAY,
+            max_groups: 10_000,
+            max_memory: None,
+        }
     }
 }
 

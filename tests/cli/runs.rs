@@ -1,5 +1,7 @@
 //! Runs over files: windows, accounting, and what is refused.
 
+mod limits;
+
 use std::path::PathBuf;
 
 use serde_json::json;

@@ -72,6 +72,12 @@ fn heading(group: &GroupView) -> String {
         percent(share(window.assigned_count, window.row_count)),
         counted(window.cluster_count, "cluster"),
     );
+    if let Some(excess) = window.excess_count.filter(|&events| events > 0) {
+        text += &format!(
+            "Incomplete: {} over a limit and rejected; see the rejects table\n",
+            counted(excess, "more event")
+        );
+    }
     if let Some(last) = window.rounds.last() {
         let [columns, all_columns, rows, all_rows] =
             [last.columns, window.matrix_columns, last.rows, window.matrix_rows].map(grouped);

@@ -77,6 +77,12 @@ impl History {
         self.blocks.iter().map(|(_, histogram)| histogram)
     }
 
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let recent = self.recent.iter().map(|conduct| size_of::<Conduct>() + conduct.slots.len());
+        2 * size_of::<Self>() + self.histograms().map(Histogram::bytes).chain(recent).sum::<usize>()
+    }
+
     /// Days must come in order.
     pub fn add(&mut self, day: DayNumber, loads: &[f32], conduct: Option<Conduct>, anchor: Option<Anchor>) {
         let first = DayNumber(day.0 - day.0.rem_euclid(BLOCK_DAYS));

@@ -53,10 +53,14 @@ impl Histogram {
         };
         parts.flat_map(|part| &part.bins).for_each(|&(kw, count)| add(kw, count));
         samples.for_each(|kw| add(kw, 1));
-        let mut bins = Vec::with_capacity(sums.len());
+        let mut bins = Vec::with_capacity(sums.iter().filter(|&&(_, count)| count > 0).count());
         let filled = sums.into_iter().filter(|&(_, count)| count > 0);
         bins.extend(filled.map(|(sum, count)| ((sum / f64::from(count)) as f32, count)));
         Self { bins, silent }
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&*self.bins)
     }
 
     fn quantile(&self, share: f64, more_zeros: u32) -> f64 {

@@ -33,7 +33,7 @@ use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
 use super::rows::set_patterns;
 use super::series::{Faults, Normalisation, Reading, Readings, Representation, SeriesSettings, Steps};
-use super::{Admission, Common, Description, Events, Gathered, Kind, Method, Row, Rows};
+use super::{Added, Admission, Common, Costs, Description, Events, Gathered, Index, Kind, Method, Row, Rows, Run};
 use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
 use crate::error::{Error, Result};
@@ -41,7 +41,7 @@ use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, Patterns};
 use crate::model::{Reason, Reject, Span, Text, Time};
 use crate::source::Record;
-use crate::window::{Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
+use crate::window::{Contents, Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
 
 const USUAL_MIN_SHARE: f64 = 0.6;
 /// Fewer are done sooner than another thread wakes.
@@ -63,12 +63,26 @@ pub struct Meters {
     method: Method,
 }
 
-#[derive(Default)]
 pub struct MeterIndex {
     readings: Readings,
     /// The days of the window that has just closed. Those that leave go into the carry, and the rest spare work.
     latest: BTreeMap<Text, Vec<MeterDay>>,
     faults: Faults,
+}
+
+impl Index<Reading> for MeterIndex {
+    fn new(run: Run) -> Self {
+        Self { readings: Readings::default(), latest: BTreeMap::new(), faults: Faults::new(run) }
+    }
+
+    fn added_by(&self, time: Time, reading: &Reading) -> Added {
+        let (own, is_new) = self.readings.added_by(time, reading);
+        Added { own, shared: Contents { columns: is_new.into(), ..Contents::NONE } }
+    }
+
+    fn shared(&self) -> Contents {
+        Contents { columns: self.readings.entities(), ..Contents::NONE }
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -83,7 +97,7 @@ impl Meters {
         let slots = Slots::new(settings)?;
         let by_shape = series.names_a_step();
         let default = if by_shape { MethodName::Agglomerative } else { MethodName::Schedules };
-        let scope = Scope { keeps_empty: true, core_only: common.cluster.remainder, binary: false };
+        let scope = Scope { keeps_empty: true, core_only: common.cluster.remainder, ..Scope::default() };
         let clusterer: Box<dyn Clusterer> = match common.cluster.method(default) {
             MethodName::Agglomerative | MethodName::TsneDbscan => common.cluster.clusterer_for(default, scope)?,
             method if by_shape => {
@@ -232,7 +246,7 @@ impl Kind for Meters {
         let read =
             |(meter, days): ((_, _), _)| Meter::read(&planner, meter, carry.histories.get(meter.0), days, window);
         let mut meters: Vec<_> = present.into_par_iter().with_min_len(METERS_FOR_A_TASK).map(read).collect();
-        // A live run stops for wrong settings at its very first window. After that no input may end it.
+        // Files can be mended. A topic cannot, so wrong settings stop a run over it only at its very first window.
         let may_stop = self.from_files || !(carry.has_closed_a_window || self.grouped);
         let faults: Vec<_> = meters.iter().filter_map(|meter| Some((meter.name, meter.fault.as_ref()?))).collect();
         index.faults.report(&faults, meters.len(), may_stop)?;
@@ -275,5 +289,21 @@ impl Kind for Meters {
 
     fn memory(&self) -> Span {
         Span::DAY * BASELINE_DAYS.into()
+    }
+
+    fn costs(&self) -> Costs {
+        let (slots, for_shapes) = (self.slots.in_a_day, if self.steps.is_some() { 48 } else { 0 });
+        Costs {
+            held: Contents { events: 180, rows: 600 + 64 * slots, values: 0, columns: 1_200, bytes: 1 },
+            closing: Contents { events: 0, rows: 600 + (24 + for_shapes) * slots, values: 0, columns: 300, bytes: 0 },
+        }
+    }
+
+    fn bytes_of(&self, carry: &MeterCarry) -> usize {
+        carry.histories.iter().map(|(meter, history)| meter.len() + history.bytes()).sum()
+    }
+
+    fn forget_the_absent(&self, index: &MeterIndex, carry: &mut MeterCarry) {
+        carry.histories.retain(|meter, _| index.readings.has(meter));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::slots::Slots;
 use crate::cluster::points::{self, Points, Scope, least};
-use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Signature, Tree};
+use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Signature, Tree, Workspace};
 use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
 
 const MOST_SCHEDULES: usize = 12;
@@ -33,6 +33,12 @@ struct Solution {
     centroids: Vec<Centroid>,
     /// For each distinct day, its nearest centroid and the squared distance to it.
     nearest: Vec<(usize, f64)>,
+}
+
+impl Workspace for Schedules {
+    fn workspace(&self, rows: usize, _: usize) -> usize {
+        5 * rows.min(MOST_LINKED.max(self.count.unwrap_or(0))).pow(2)
+    }
 }
 
 impl Clusterer for Schedules {

@@ -12,14 +12,17 @@ use super::series::{
     self, Columns, Fault, Faults, Naming, Normalisation, Reading, Readings, Representation, Scratch, SeriesSettings,
     Steps,
 };
-use super::{Admission, Common, Description, Event, Events, Gathered, Kind, Method, Row, Rows, SeriesFacts};
+use super::{
+    Added, Admission, Common, Costs, Description, Event, Events, Gathered, Index, Kind, Method, Row, Rows, Run,
+    SeriesFacts,
+};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Threshold};
 use crate::matrix::{Ix, Patterns, RowIx};
-use crate::model::{Reason, Reject, Span};
+use crate::model::{Reason, Reject, Span, Time};
 use crate::source::Record;
-use crate::window::{Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
+use crate::window::{Contents, Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
 
 pub const USUAL_IDS: &[&str] =
     &["ticker", "symbol", "sym", "stock", "instrument", "isin", "asset", "pair", "code", "name", "id"];
@@ -46,13 +49,28 @@ pub struct Prices {
     steps: Steps,
     resolution: Span,
     may_stop: bool,
+    costs: Costs,
     method: Method,
 }
 
-#[derive(Default)]
 pub struct PriceIndex {
     readings: Readings,
     faults: Faults,
+}
+
+impl Index<Reading> for PriceIndex {
+    fn new(run: Run) -> Self {
+        Self { readings: Readings::default(), faults: Faults::new(run) }
+    }
+
+    fn added_by(&self, time: Time, reading: &Reading) -> Added {
+        let (own, is_new) = self.readings.added_by(time, reading);
+        Added { own: Contents { rows: 0, ..own }, shared: Contents { rows: is_new.into(), ..Contents::NONE } }
+    }
+
+    fn shared(&self) -> Contents {
+        Contents { rows: self.readings.entities(), ..Contents::NONE }
+    }
 }
 
 impl Prices {
@@ -78,8 +96,18 @@ impl Prices {
             steps: Steps::new(settings, Representation::Derivative, Normalisation::Piecewise),
             resolution: if step == Span::DAY { step * LONGEST_CLOSURE_DAYS } else { step },
             may_stop: common.from_files,
+            costs: costs(settings),
             method: Method { selector: common.selector(&rounds), clusterer: common.cluster.clusterer(method)? },
         })
+    }
+}
+
+fn costs(settings: &SeriesSettings) -> Costs {
+    // A ticker that is clustered has a place for every step, whether it has a price there or not.
+    let steps_for_a_price = 1.0 / settings.min_share(USUAL_MIN_SHARE).get().max(0.002);
+    Costs {
+        held: Contents { events: 180, rows: 900, bytes: 1, ..Contents::NONE },
+        closing: Contents { events: (48.0 * steps_for_a_price) as usize, rows: 700, ..Contents::NONE },
     }
 }
 
@@ -186,5 +214,9 @@ impl Kind for Prices {
 
     fn resolution(&self) -> Span {
         self.resolution
+    }
+
+    fn costs(&self) -> Costs {
+        self.costs
     }
 }

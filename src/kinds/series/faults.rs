@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::columns::FILE_NAME;
 use super::{Series, Source};
 use crate::error::{Error, Result};
+use crate::kinds::Run;
 use crate::model::{Reason, Text};
 use crate::window::Window;
 
@@ -62,17 +63,24 @@ fn tag<'a>(source: &'a Source, name: &str) -> Option<&'a str> {
 }
 
 /// Tells the user of faults, each kind once while it lasts.
-#[derive(Default)]
-pub struct Faults(BTreeSet<Reason>);
+pub struct Faults {
+    run: Run,
+    told: BTreeSet<Reason>,
+}
 
 impl Faults {
-    /// Ends the run if it `may_stop` and most of the window's `entities` are at fault. Otherwise it warns.
+    pub fn new(run: Run) -> Self {
+        Self { run, told: BTreeSet::new() }
+    }
+
+    /// Ends a bounded run if it `may_stop` and most of the window's `entities` are at fault. Otherwise it warns.
     pub fn report(&mut self, faults: &[(&Text, &Fault)], entities: usize, may_stop: bool) -> Result<()> {
+        let may_stop = may_stop && self.run == Run::Bounded;
         if let Some((entity, fault)) = faults.first().filter(|_| may_stop && 2 * faults.len() >= entities) {
             return Err(Error::input(format_args!("series {entity:?}"), &fault.problem));
         }
-        self.0.retain(|&reason| faults.iter().any(|(_, fault)| fault.reason == reason));
-        for (entity, Fault { reason, problem }) in faults.iter().filter(|(_, fault)| self.0.insert(fault.reason)) {
+        self.told.retain(|&reason| faults.iter().any(|(_, fault)| fault.reason == reason));
+        for (entity, Fault { reason, problem }) in faults.iter().filter(|(_, fault)| self.told.insert(fault.reason)) {
             let count = faults.iter().filter(|(_, other)| other.reason == *reason).count();
             tracing::warn!(
                 "{count} of {entities} series are left unassigned as {reason}, such as {entity:?}: {problem}"

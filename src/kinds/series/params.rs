@@ -84,6 +84,10 @@ impl SeriesSettings {
     }
 
     pub fn needed_of(&self, steps: usize, usual_share: f64) -> usize {
-        self.min_share.unwrap_or_else(|| Share::try_from(usual_share).expect("a share")).of(steps)
+        self.min_share(usual_share).of(steps)
+    }
+
+    pub fn min_share(&self, usual: f64) -> Share {
+        self.min_share.unwrap_or_else(|| Share::try_from(usual).expect("a share"))
     }
 }

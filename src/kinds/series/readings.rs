@@ -1,13 +1,20 @@
 //! The held readings of each meter or ticker, in time order and with corrections applied.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::kinds::rows::{COPIES_WHEN_WRITTEN, bytes_of_kept, bytes_of_pairs, bytes_of_text};
 use crate::kinds::{Admission, EventBody};
 use crate::model::{Kept, Span, Text, Time};
-use crate::window::Window;
+use crate::window::{Contents, Window};
+
+/// A reading that would shift more points than this waits beside them, or newest first would take quadratic time.
+const MOST_SHIFTED: usize = 256;
+/// A larger source counts with each of its readings, because each is stored with a copy of it.
+const BYTES_OF_A_SMALL_SOURCE: usize = 800;
 
 /// What many readings have in common.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +23,18 @@ pub struct Source {
     /// The other columns that could tell two registers apart, as names and values.
     pub tags: Vec<(Text, Text)>,
     pub kept: Kept,
+}
+
+impl Source {
+    fn bytes(&self) -> usize {
+        let spare = size_of::<(Text, Text)>() * (self.tags.capacity() - self.tags.len());
+        size_of::<Self>()
+            + 16
+            + bytes_of_text(&self.entity)
+            + bytes_of_pairs(&self.tags)
+            + spare
+            + bytes_of_kept(&self.kept)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,8 +55,8 @@ impl EventBody for Reading {
     }
 
     fn heap_bytes(&self) -> usize {
-        let own = size_of::<Source>() + 96 * (1 + self.source.tags.len());
-        if Arc::strong_count(&self.source) > 2 { 0 } else { own }
+        let own = self.source.bytes();
+        if own <= BYTES_OF_A_SMALL_SOURCE && Arc::strong_count(&self.source) > 2 { 0 } else { own }
     }
 }
 
@@ -65,6 +84,8 @@ pub(super) struct Clash {
 #[derive(Default)]
 pub struct Series {
     points: Vec<Point>,
+    /// Points far out of order. They join the others when a window closes.
+    stragglers: BTreeMap<Time, Reading>,
     /// The earliest point that came or changed and that no closed window has seen.
     unseen_from: Option<Time>,
     pub(super) clashes: Vec<Clash>,
@@ -88,12 +109,34 @@ impl Series {
         }
     }
 
+    /// Whether a point next to `time` is on the same day. Days in UTC serve for a count.
+    fn has_the_day_of(&self, time: Time) -> bool {
+        let day = |time: Time| time.micros().div_euclid(Span::DAY.micros());
+        let (Ok(at) | Err(at)) = self.find(time);
+        let around = self.points[at.saturating_sub(1)..].iter().take(2).map(|point| point.time);
+        let (before, after) = (self.stragglers.range(..time).next_back(), self.stragglers.range(time..).next());
+        around.chain(before.into_iter().chain(after).map(|(&time, _)| time)).any(|other| day(other) == day(time))
+    }
+
+    fn take_in_stragglers(&mut self) {
+        if !self.stragglers.is_empty() {
+            self.points.extend(
+                std::mem::take(&mut self.stragglers).into_iter().map(|(time, reading)| Point { time, reading }),
+            );
+            self.points.sort_by_key(|point| point.time);
+        }
+    }
+
     fn put(&mut self, time: Time, reading: &Reading) -> Admission {
         self.unseen_from = Some(self.unseen_from.map_or(time, |unseen| unseen.min(time)));
-        let standing = match self.find(time) {
-            Ok(at) => &mut self.points[at].reading,
-            Err(at) => {
-                self.points.insert(at, Point { time, reading: reading.clone() });
+        let standing = match (self.find(time), self.stragglers.get_mut(&time)) {
+            (Ok(at), _) => &mut self.points[at].reading,
+            (_, Some(straggler)) => straggler,
+            (Err(at), None) => {
+                match self.points.len() - at {
+                    ..=MOST_SHIFTED => self.points.insert(at, Point { time, reading: reading.clone() }),
+                    _ => drop(self.stragglers.insert(time, reading.clone())),
+                }
                 return Admission::New;
             }
         };
@@ -111,7 +154,8 @@ impl Series {
     /// and the same in any order. A third corrects the one that it is nearer to.
     fn put_twice(&mut self, time: Time, reading: &Reading) -> Admission {
         let again = time + Span::MINUTE * reading.again_after_minutes.into();
-        let standing = |time| self.find(time).ok().map(|at| self.points[at].reading.clone());
+        let standing =
+            |time| self.find(time).ok().map(|at| &self.points[at].reading).or(self.stragglers.get(&time)).cloned();
         let gap = |other: &Reading| (other.value - reading.value).abs();
         match (standing(time), standing(again)) {
             (None, _) => self.put(time, reading),
@@ -142,8 +186,33 @@ impl Readings {
         if reading.again_after_minutes == 0 { series.put(time, reading) } else { series.put_twice(time, reading) }
     }
 
+    pub fn entities(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn has(&self, entity: &Text) -> bool {
+        self.0.contains_key(entity)
+    }
+
+    /// What a reading adds, with a row for each day of an entity, and whether its entity is new.
+    pub fn added_by(&self, time: Time, reading: &Reading) -> (Contents, bool) {
+        let (series, source) = (self.0.get(&reading.source.entity), &reading.source);
+        let opens_a_day = series.is_none_or(|series| !series.has_the_day_of(time));
+        let is_shared =
+            series.and_then(|series| series.points.last()).is_some_and(|last| last.reading.source == *source);
+        // A row has the name twice: in its id, and as its entity.
+        let written = || COPIES_WHEN_WRITTEN * (2 * bytes_of_text(&source.entity) + bytes_of_kept(&source.kept));
+        let bytes = match (is_shared, opens_a_day) {
+            (true, false) => 0,
+            (true, true) => written(),
+            (false, _) => source.bytes() + written(),
+        };
+        (Contents { events: 1, rows: opens_a_day.into(), bytes, ..Contents::NONE }, series.is_none())
+    }
+
     /// The entities that have readings in the window, by name.
-    pub fn within(&self, window: Window) -> Vec<(&Text, &Series)> {
+    pub fn within(&mut self, window: Window) -> Vec<(&Text, &Series)> {
+        self.0.values_mut().for_each(Series::take_in_stragglers);
         let mut present: Vec<_> = self.0.iter().filter(|(_, series)| !series.within(window).is_empty()).collect();
         present.sort_unstable_by_key(|&(entity, _)| entity);
         present
@@ -157,7 +226,17 @@ impl Readings {
         self.0.retain(|_, series| {
             series.points.drain(..series.points.partition_point(|point| point.time < time));
             series.clashes.retain(|clash| clash.time >= time);
+            give_back_room(&mut series.points);
+            give_back_room(&mut series.clashes);
             !series.points.is_empty()
         });
+        self.0.shrink_to(2 * self.0.len());
+    }
+}
+
+/// The room that a flood took must not stay taken.
+fn give_back_room<T>(list: &mut Vec<T>) {
+    if list.capacity() > 3 * list.len() {
+        list.shrink_to(2 * list.len());
     }
 }

@@ -44,6 +44,8 @@ pub struct Digest {
     /// The times of the rows that are counted, unless they have none.
     pub period: Option<Range<Time>>,
     pub window_count: usize,
+    /// The windows that lack events because of a limit.
+    pub incomplete_windows: usize,
     /// Largest first.
     pub groups: Vec<Group>,
     /// Of the first few groups.
@@ -77,13 +79,14 @@ impl Digest {
 
         // The window before the period shows what the first one changed.
         let before = all[..selected.start].last().filter(|before| before.end >= opening.window_start);
-        let mut earliest = None;
+        let (mut earliest, mut incomplete_windows) = (None, 0);
         for files in before.into_iter().chain(windows) {
             let (rows, clusters) = (published.read::<WindowRow>(files)?, published.read::<ClusterRow>(files)?);
             stories.iter_mut().for_each(|story| story.history.add(&story.window.group_key, &rows, &clusters));
             if before.is_some_and(|before| before.end == files.end) {
                 continue;
             }
+            incomplete_windows += usize::from(rows.iter().any(|window| window.excess_count > Some(0)));
             note_delays_and_largest(&mut groups, &rows, clusters);
             let mut members = counted_rows(published, files, kind, &groups)?;
             if kind == KindName::Meters && rows.iter().any(|window| window.closed_by == ClosedBy::End) {
@@ -109,6 +112,7 @@ impl Digest {
             period: earliest.map(|_| start..windows[windows.len() - 1].end),
             zone,
             window_count: windows.len(),
+            incomplete_windows,
             groups,
             stories,
             rejected: rejects.of(selected.start..if scope.to.is_some() { selected.end } else { usize::MAX }),

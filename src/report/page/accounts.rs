@@ -74,6 +74,20 @@ fn line(outcome: &str, meaning: &str, events: impl TryInto<u64>) -> Markup {
     html! { tr { td { (outcome) small { (meaning) } } td.n { (grouped(events)) } } }
 }
 
+/// It comes before every figure, because all of them are too low.
+pub fn incomplete(digest: &Digest) -> Markup {
+    html! {
+        @if digest.incomplete_windows > 0 {
+            p.notice {
+                b { "Incomplete. " }
+                "In " (grouped(digest.incomplete_windows)) " of " (counted(digest.window_count, "window"))
+                ", more arrived than a limit allows. The figures leave out "
+                a href="#counts" { "the events that were rejected" } "."
+            }
+        }
+    }
+}
+
 pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Markup {
     let nouns = Nouns::of(digest.kind);
     let rejected: i64 = digest.rejected.values().map(|rejected| rejected.events).sum();

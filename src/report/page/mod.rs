@@ -53,6 +53,7 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
                     span { (title) @if digest.period.is_some() { " · " (zone_name(&digest.zone)) } }
                 }
                 main {
+                    (accounts::incomplete(digest))
                     @if let ([view], [_]) = (&views[..], &digest.groups[..]) {
                         (story(view, &totals, true))
                     } @else {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use crate::error::Result;
-use crate::kinds::{Admission, Description, Events, Gathered, Kind, Method, Rows};
+use crate::kinds::{Admission, Costs, Description, Events, Gathered, Kind, Method, Rows};
 use crate::matrix::{BinaryMatrix, Patterns};
 use crate::model::{Reject, Span, Time};
 use crate::runtime::lock;
@@ -93,5 +93,9 @@ impl<K: Kind> Kind for Capture<K> {
 
     fn memory(&self) -> Span {
         self.kind().memory()
+    }
+
+    fn costs(&self) -> Costs {
+        self.kind().costs()
     }
 }

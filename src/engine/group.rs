@@ -1,0 +1,80 @@
+//! One value of `group_by`: its events, what it remembers, and the memory that both take.
+
+use serde::{Deserialize, Serialize};
+
+use super::EngineSettings;
+use crate::kinds::{Added, Index, Kind};
+use crate::model::{Text, Time};
+use crate::track::Past;
+use crate::window::{Arrival, Contents, Panes};
+
+/// The smallest maps and lists of a group with events, and its rows in a snapshot.
+const BYTES_OF_A_GROUP: usize = 3_000;
+const BYTES_OF_A_PANE: usize = 800;
+/// A report reads a window's members as rows, and holds up to three copies of them.
+const FOR_REPORTS: Contents = Contents { rows: 1_500, values: 50, ..Contents::NONE };
+/// What is remembered is copied twice on its way into a checkpoint.
+const COPIES_OF_A_MEMORY: usize = 3;
+
+/// What a group remembers of its closed windows. It changes only when one closes.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Memory<Carry> {
+    pub last_end: Option<Time>,
+    /// The first event that the last window did not see.
+    pub unseen_from: Arrival,
+    pub past: Past,
+    pub carry: Carry,
+}
+
+/// An estimate in bytes.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Need {
+    /// For as long as the events are held, or their window is written.
+    pub held: usize,
+    /// While the group is clustered. Groups take turns, so only the largest of these counts.
+    pub closing: usize,
+}
+
+pub(super) struct Group<K: Kind> {
+    pub panes: Panes<K::Body>,
+    pub index: K::Index,
+    pub memory: Memory<K::Carry>,
+    pub need: Need,
+    /// The part of the need that outlives the events.
+    pub remembered: usize,
+}
+
+impl<K: Kind> Group<K> {
+    pub fn new(settings: &EngineSettings) -> Box<Self> {
+        let (panes, memory) = Default::default();
+        Box::new(Self { panes, index: K::Index::new(settings.run), memory, need: Need::default(), remembered: 0 })
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.panes.oldest().is_none()
+    }
+
+    /// What the group needs, at most, once it holds one more event, which may open a pane.
+    pub fn need_with(&self, kind: &K, settings: &EngineSettings, key: &Text, event: Option<(Added, bool)>) -> Need {
+        let (added, opens_a_pane) = event.unwrap_or_default();
+        let (panes, costs) = (self.panes.count() + usize::from(opens_a_pane), kind.costs());
+        let contents = self.panes.contents() + self.index.shared() + added.own + added.shared;
+        let frame = size_of::<Self>() + panes.min(1) * BYTES_OF_A_GROUP + panes * BYTES_OF_A_PANE;
+        // Each row of the tables but `members` has a copy of the key.
+        let keys = key.len() * (8 + 2 * contents.columns);
+        let reports = if settings.makes_reports { contents.cost(FOR_REPORTS) } else { 0 };
+        Need {
+            held: frame + keys + reports + contents.cost(costs.held) + self.remembered,
+            closing: contents.cost(costs.closing) + kind.method().clusterer.workspace(contents.rows, contents.columns),
+        }
+    }
+
+    /// Call it when the memory has changed, or events have left.
+    pub fn weigh(&mut self, kind: &K, settings: &EngineSettings, key: &Text) {
+        let Memory { past, carry, .. } = &self.memory;
+        let weights = past.signatures.iter().flat_map(|signature| &signature.0);
+        let words: usize = weights.map(|(key, _)| size_of::<Text>() + key.len()).sum();
+        self.remembered = COPIES_OF_A_MEMORY * (16 * past.rows.len() + words + kind.bytes_of(carry));
+        self.need = self.need_with(kind, settings, key, None);
+    }
+}

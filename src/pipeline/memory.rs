@@ -1,0 +1,38 @@
+//! How much memory the windows get where no setting says.
+
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::model::ByteSize;
+
+/// For the program, its threads, its caches, and the records on their way in and out.
+const BYTES_BESIDE_THE_WINDOWS: u64 = 400_000_000;
+
+pub fn usual_limit() -> ByteSize {
+    let memory = memory_of_the_process();
+    let limit = (memory - memory / 20).saturating_sub(BYTES_BESIDE_THE_WINDOWS).max(memory / 4);
+    ByteSize(usize::try_from(limit).unwrap_or(usize::MAX))
+}
+
+/// The least of what the machine has, and what the process's control group and its own limits allow.
+fn memory_of_the_process() -> u64 {
+    let of_the_system = System::new().into_iter().flat_map(|mut system| {
+        let own = sysinfo::Pid::from_u32(std::process::id());
+        system.refresh_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
+        let container = system.process(own).and_then(|process| process.cgroup_limits());
+        [Some(system.total_memory()), container.map(|limits| limits.total_memory)]
+    });
+    of_the_system.chain(resource_limits()).flatten().filter(|&bytes| bytes > 0).min().unwrap_or(1 << 60)
+}
+
+#[cfg(target_os = "linux")]
+fn resource_limits() -> [Option<u64>; 2] {
+    use rustix::process::{Resource, getrlimit};
+    // Allocators set aside much more address space than they use.
+    [getrlimit(Resource::Data).current, getrlimit(Resource::As).current.map(|limit| limit / 2)]
+}
+
+#[cfg(not(target_os = "linux"))]
+fn resource_limits() -> [Option<u64>; 0] {
+    []
+}
