@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::EngineSettings;
 use crate::cluster::{Clustering, Definer, Label, Placement};
 use crate::fits::{RoundReport, Selection};
-use crate::kinds::{Gathered, Kind, Row, Rows};
+use crate::kinds::{Gathered, Kind, LONGEST_EXAMPLE, Row, Rows};
 use crate::matrix::{Ix, RowIx};
 use crate::model::wording::abridged;
 use crate::model::{Text, Time, zone_name};
@@ -19,8 +19,6 @@ use crate::window::{ClosedBy, Window};
 /// Each task has counters as long as the vocabulary, so there are few.
 const TASKS_FOR_A_THREAD: usize = 4;
 const FEWEST_CLUSTERS_FOR_A_TASK: usize = 32;
-/// In bytes. A window of small clusters would otherwise copy all its text into `clusters`.
-const LONGEST_EXAMPLE: usize = 2_000;
 
 /// A cluster's patterns, and its rows with their scores.
 type Scored = (Vec<RowIx>, Vec<(f32, usize)>);

@@ -9,7 +9,7 @@ use crate::track::Past;
 use crate::window::{Arrival, Contents, Panes};
 
 /// The smallest maps and lists of a group with events, and its rows in a snapshot.
-const BYTES_OF_A_GROUP: usize = 3_000;
+const BYTES_OF_A_GROUP: usize = 3_400;
 const BYTES_OF_A_PANE: usize = 800;
 /// A report reads a window's members as rows, and holds up to three copies of them.
 const FOR_REPORTS: Contents = Contents { rows: 1_500, values: 50, ..Contents::NONE };

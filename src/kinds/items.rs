@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::rows::{COPIES_WHEN_WRITTEN, bytes_of_kept, bytes_of_text, set_patterns};
+use super::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_kept, bytes_of_text, set_patterns};
 use super::{Added, Admission, Costs, Description, EventBody, Gathered, Index, Row, Rows, Run};
 use crate::matrix::{Fingerprint, Ix, Patterns, RowIx, SlidingMatrix, Terms};
 use crate::model::{Kept, Reason, Span, Text, Time};
@@ -17,12 +17,15 @@ pub const WINDOW: WindowDefaults = WindowDefaults {
     slide: Span::from_micros(5 * Span::MINUTE.micros()),
     lateness: Span::MINUTE,
     from_rate: true,
+    max_late: 0.5,
 };
 pub const COSTS: Costs = Costs {
-    held: Contents { events: 350, rows: 0, values: 12, columns: 200, bytes: 1 },
-    closing: Contents { events: 0, rows: 380, values: 36, columns: 180, bytes: 0 },
+    held: Contents { events: 290, rows: 0, values: 10, columns: 200, bytes: 1 },
+    closing: Contents { events: 0, rows: 290, values: 24, columns: 180, bytes: 0 },
 };
 const BYTES_OF_A_CONTEST: usize = 450;
+const SHORT_TEXT: usize = 150;
+const COPIES_OF_AN_EXAMPLE: usize = 3;
 const LABEL_FEATURES: usize = 4;
 const EXAMPLES: usize = 3;
 
@@ -80,7 +83,9 @@ impl Index<Item> for ItemIndex {
     fn added_by(&self, _: Time, item: &Item) -> Added {
         let (values, written) =
             (item.terms.weight(), item.id.as_ref().map_or(0, bytes_of_text) + bytes_of_kept(&item.kept));
-        let bytes = item.heap_bytes() + COPIES_WHEN_WRITTEN * written;
+        // Where clusters are small, every row is an example. The cost of a row covers a short one.
+        let example = item.text.as_ref().map_or(0, |text| text.len().min(LONGEST_EXAMPLE).saturating_sub(SHORT_TEXT));
+        let bytes = item.heap_bytes() + COPIES_WHEN_WRITTEN * written + COPIES_OF_AN_EXAMPLE * example;
         Added {
             own: Contents { events: 1, rows: 1, values, columns: 0, bytes },
             shared: Contents { columns: values, ..Contents::NONE },

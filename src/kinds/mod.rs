@@ -12,7 +12,7 @@ pub mod series;
 
 pub use fields::{FieldSettings, Fields, id_text};
 pub use index::{Added, Costs, Index, Run};
-pub use rows::{Description, Gathered, Row, Rows, SeriesFacts};
+pub use rows::{Description, Gathered, LONGEST_EXAMPLE, Row, Rows, SeriesFacts};
 
 use jiff::tz::TimeZone;
 use serde::de::DeserializeOwned;

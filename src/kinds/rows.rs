@@ -10,6 +10,8 @@ use crate::model::{Kept, Reason, Text, Time};
 
 /// Of text that goes into `members`: in its column, in a page of Parquet, and in the growing file.
 pub const COPIES_WHEN_WRITTEN: usize = 5;
+/// In bytes. A window of small clusters would otherwise copy all its text into `clusters`.
+pub const LONGEST_EXAMPLE: usize = 2_000;
 
 /// What a text takes on the heap, where only a long one is.
 pub fn bytes_of_text(text: &Text) -> usize {

@@ -2,11 +2,12 @@
 
 use super::decode::DecodedBatch;
 use super::sorter::{self, Sorter};
+use super::strays::{Calendar, Strays};
 use super::stream::Stream;
 use crate::error::Result;
 use crate::kinds::{Event, EventBody, Kind};
-use crate::model::{PartitionId, Stage, Text, Time};
-
+use crate::model::wording::counted;
+use crate::model::{PartitionId, Span, Stage, Text, Time};
 use crate::window::{ClosedBy, Rate, Shape, Watermark};
 
 /// Some 400,000 records, after which a first time is not waited for.
@@ -16,6 +17,7 @@ const MOST_UNTIMED_BATCHES: usize = 400;
 pub struct Gathering<K: Kind> {
     sorter: Sorter<(PartitionId, Option<Text>, K::Body)>,
     rate: Rate,
+    calendar: Calendar,
     /// While no window is chosen and no record has had a time. If none ever has, they make one window.
     untimed: Vec<DecodedBatch<K::Body>>,
     has_untimed_events: bool,
@@ -31,7 +33,13 @@ pub enum Ending {
 
 impl<K: Kind> Gathering<K> {
     pub fn new() -> Self {
-        Self { sorter: Sorter::default(), rate: Rate::default(), untimed: Vec::new(), has_untimed_events: false }
+        Self {
+            sorter: Sorter::default(),
+            rate: Rate::default(),
+            calendar: Calendar::default(),
+            untimed: Vec::new(),
+            has_untimed_events: false,
+        }
     }
 
     pub fn add(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
@@ -60,8 +68,9 @@ impl<K: Kind> Gathering<K> {
             // One window holds everything, so the order does not matter.
             return stream.admit_all(partition, sifted);
         }
+        self.calendar.note(&sifted, stream.context.config.output.text);
         let budget = &stream.context.budget;
-        self.sorter.hold_at_most(budget.share_of(sorter::USUAL_BYTES.min(budget.limit().0 / 4)));
+        self.sorter.hold_at_most(budget.share_of(sorter::USUAL_BYTES.min(budget.limit().0 / 8)));
         for event in sifted.events {
             if stream.shape_is_open {
                 self.rate.add(event.time);
@@ -71,15 +80,36 @@ impl<K: Kind> Gathering<K> {
         Ok(())
     }
 
-    /// Feeds the engine a slide at a time, so that it holds no more than a window, and commits.
+    /// Feeds the engine, and commits.
     pub fn replay(self, stream: &mut Stream<K>, ending: &Ending) -> Result<()> {
+        self.feed(stream, ending)?;
+        if stream.has_news() { stream.commit() } else { Ok(()) }
+    }
+
+    /// Rejects the records that are far ahead of the rest, and returns the time from which on all are such.
+    fn reject_strays(&mut self, stream: &mut Stream<K>) -> Option<Time> {
+        let (size, calendar) = (stream.engine.grid()?.size(), std::mem::take(&mut self.calendar));
+        let Strays { last_sound, rejects } = calendar.strays(size, stream.engine.newest_time())?;
+        let (_, first) = rejects.first()?;
+        let (count, at) = (counted(rejects.len(), "event"), stream.context.describe_position(first));
+        tracing::warn!("rejected {count} dated far ahead, the first in {} at {at}: {}", first.source, first.detail);
+        rejects.into_iter().for_each(|(partition, row)| stream.ledger.enter(partition, row));
+        stream.ledger.end_spans_at(last_sound);
+        self.rate.forget_after(last_sound);
+        Some(last_sound + Span::MICROSECOND)
+    }
+
+    /// Feeds the engine a slide at a time, so that it holds no more than a window.
+    pub fn feed(mut self, stream: &mut Stream<K>, ending: &Ending) -> Result<()> {
+        // Without a flush, the clocks decide what closes, and a wild time does not move them.
+        let end = matches!(ending, Ending::Flush).then(|| self.reject_strays(stream)).flatten().unwrap_or(Time::MAX);
         if stream.shape_is_open && stream.has_decoded {
             let shape = self.rate.shape();
             tracing::info!("chose {shape} from the rate of the rows");
             stream.choose_shape(shape);
         }
         let (timings, mut sorted) = (&stream.context.stats.timings, self.sorter.finish()?);
-        while let Some(time) = sorted.peek() {
+        while let Some(time) = sorted.peek().filter(|&time| time < end) {
             let passed = Watermark { time, cause: ClosedBy::Watermark };
             match ending {
                 Ending::Flush => stream.close(passed)?,
@@ -88,7 +118,7 @@ impl<K: Kind> Gathering<K> {
             }
             let limit = stream.engine.grid().map_or(Time::MAX, |grid| grid.end(grid.first_holding(time)));
             timings.measure(Stage::Admit, || {
-                while let Some((time, (partition, group, body))) = sorted.next_before(limit)? {
+                while let Some((time, (partition, group, body))) = sorted.next_before(limit.min(end))? {
                     stream.admit(partition, Event { time, group, body })?;
                 }
                 stream.context.stop.check()
@@ -96,9 +126,8 @@ impl<K: Kind> Gathering<K> {
         }
         drop(sorted);
         match ending {
-            Ending::Flush => stream.flush()?,
-            Ending::At(last) => last.map_or(Ok(()), |last| stream.close(last))?,
+            Ending::Flush => stream.flush(),
+            Ending::At(last) => last.map_or(Ok(()), |last| stream.close(last)),
         }
-        if stream.has_news() { stream.commit() } else { Ok(()) }
     }
 }

@@ -18,8 +18,16 @@ struct Account {
     offsets: (i64, i64),
     times: Option<(Time, Time)>,
     tally: Tally,
+    /// What earlier checkpoints counted of records that are now counted anew.
+    withdrawn: Tally,
     lost: i64,
     gap: Option<Text>,
+}
+
+impl Account {
+    fn net(&self, outcome: Outcome) -> i64 {
+        self.tally[outcome] as i64 - self.withdrawn[outcome] as i64
+    }
 }
 
 #[derive(Default)]
@@ -50,6 +58,7 @@ impl Ledger {
             offsets: (first, last),
             times: None,
             tally: Tally::default(),
+            withdrawn: Tally::default(),
             lost: 0,
             gap: None,
         };
@@ -70,6 +79,17 @@ impl Ledger {
     pub fn count(&mut self, partition: PartitionId, outcome: Outcome) {
         self.account(partition).tally[outcome] += 1;
         self.tally[outcome] += 1;
+    }
+
+    pub fn withdraw(&mut self, partition: PartitionId, outcome: Outcome, events: u64) {
+        self.account(partition).withdrawn[outcome] += events;
+    }
+
+    /// Takes back the times of events that have turned out not to be good.
+    pub fn end_spans_at(&mut self, end: Time) {
+        for Account { times, .. } in self.accounts.values_mut() {
+            *times = times.filter(|&(first, _)| first <= end).map(|(first, last)| (first, last.min(end)));
+        }
     }
 
     /// Notes the times of a batch's good events.
@@ -149,7 +169,7 @@ impl Ledger {
 
     pub fn take_intake(&mut self, checkpoint: u64, now: Time) -> Vec<IntakeRow> {
         let row = |(partition, account): (PartitionId, Account)| IntakeRow {
-            source: account.source,
+            source: account.source.clone(),
             source_partition: partition.number().into(),
             checkpoint: checkpoint as i64,
             committed_at: now,
@@ -157,11 +177,11 @@ impl Ledger {
             last_offset: account.offsets.1,
             first_event_time: account.times.map(|times| times.0),
             last_event_time: account.times.map(|times| times.1),
-            accepted: account.tally[Outcome::Accepted] as i64,
-            delayed: account.tally[Outcome::Delayed] as i64,
-            duplicate: account.tally[Outcome::Duplicate] as i64,
-            skipped: account.tally[Outcome::Skipped] as i64,
-            rejected: account.tally[Outcome::Rejected] as i64,
+            accepted: account.net(Outcome::Accepted),
+            delayed: account.net(Outcome::Delayed),
+            duplicate: account.net(Outcome::Duplicate),
+            skipped: account.net(Outcome::Skipped),
+            rejected: account.net(Outcome::Rejected),
             lost: account.lost,
             gap: account.gap,
         };

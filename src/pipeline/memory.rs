@@ -4,12 +4,12 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::model::ByteSize;
 
-/// For the program, its threads, its caches, and the records on their way in and out.
-const BYTES_BESIDE_THE_WINDOWS: u64 = 400_000_000;
-
-pub fn usual_limit() -> ByteSize {
+pub fn usual_limit(is_live: bool) -> ByteSize {
     let memory = memory_of_the_process();
-    let limit = (memory - memory / 20).saturating_sub(BYTES_BESIDE_THE_WINDOWS).max(memory / 4);
+    // For the program, its threads, its caches, and the records on their way in and out.
+    // A bounded run that is wrong about this loses nothing, so it keeps back less.
+    let beside = if is_live { (memory / 2).min(400_000_000) } else { (memory / 4).min(300_000_000) };
+    let limit = memory - memory / 20 - beside;
     ByteSize(usize::try_from(limit).unwrap_or(usize::MAX))
 }
 

@@ -3,6 +3,7 @@
 mod ahead;
 mod bounded;
 mod decode;
+mod fates;
 #[cfg(test)]
 mod faults;
 mod files;
@@ -16,6 +17,7 @@ mod memory;
 mod reporter;
 mod sorter;
 mod stager;
+mod strays;
 mod stream;
 
 use std::path::Path;
@@ -86,7 +88,7 @@ impl Context {
         let limit = (!is_live).then(|| config.source.timeout());
         let patience = Patience { limit, stop: stop.clone(), ..Patience::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, patience.clone())?;
-        let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(memory::usual_limit)));
+        let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(|| memory::usual_limit(is_live))));
         Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None, sink: None, budget })
     }
 

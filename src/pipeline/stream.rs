@@ -1,38 +1,26 @@
 //! One stream at work: its engine, and the accounting of what goes into it.
 
+mod sifting;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use sifting::{Sifted, no_time};
+
 use super::Context;
-use super::decode::{Decoded, DecodedBatch, Decoder};
+use super::decode::{DecodedBatch, Decoder};
+use super::fates::Reading;
 use super::keeper::Keeper;
 use super::ledger::Ledger;
 use crate::engine::{Engine, EngineSettings, Limit};
 use crate::error::{Error, Result};
 use crate::kinds::{Event, EventBody, Kind, Run};
 use crate::model::wording::grouped;
-use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId, Time};
-use crate::source::{Batch, Frame};
+use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId};
+use crate::source::Batch;
 use crate::window::{ClosedBy, Shape, Watermark};
 
 const EVENTS_AHEAD: usize = 3;
-/// Every row of the tables has a copy of its group's key.
-const LONGEST_GROUP_KEY: usize = 1_000;
-/// The rejects of all streams wait in memory until they come to this.
-const REJECT_BYTES_FOR_A_FILE: usize = 16 << 20;
-
-/// The events of a batch that are neither skipped nor rejected so far.
-pub struct Sifted<Body> {
-    pub events: Vec<Event<Body>>,
-    /// For each event, the place of its record in the batch.
-    pub frames: Vec<usize>,
-    pub batch: Batch,
-}
-
-impl<Body> Sifted<Body> {
-    pub fn iter(&self) -> impl Iterator<Item = &Event<Body>> {
-        self.events.iter()
-    }
-}
 
 pub struct Stream<'a, K: Kind> {
     pub context: &'a Context,
@@ -43,6 +31,8 @@ pub struct Stream<'a, K: Kind> {
     pub shape_is_open: bool,
     /// Whether this run has got an event out of any record, if only a late one.
     pub has_decoded: bool,
+    /// In a run over files, those that it reads.
+    pub files: BTreeMap<PartitionId, Reading>,
     kind: Arc<K>,
     decoder: Arc<Decoder<K>>,
 }
@@ -63,6 +53,7 @@ impl<'a, K: Kind> Stream<'a, K> {
             ledger: Ledger::default(),
             shape_is_open,
             has_decoded: false,
+            files: BTreeMap::new(),
             kind: kind.clone(),
             decoder,
         })
@@ -79,88 +70,6 @@ impl<'a, K: Kind> Stream<'a, K> {
     pub fn decoding(&self) -> impl Fn(Batch) -> DecodedBatch<K::Body> + Sync + use<'a, K> {
         let (decoder, timings) = (self.decoder.clone(), &self.context.stats.timings);
         move |batch| timings.measure(Stage::Decode, || decoder.decode(batch))
-    }
-
-    /// Accounts for what is skipped or rejected, and returns the rest.
-    pub fn sift(&mut self, mut decoded: DecodedBatch<K::Body>, now: Time) -> Result<Sifted<K::Body>> {
-        let (items, batch) = (decoded.take_items(), decoded.batch);
-        let (mut events, mut frames) = (Vec::with_capacity(batch.frames.len()), Vec::with_capacity(batch.frames.len()));
-        let Some((first, last)) = batch.frames.first().zip(batch.frames.last()) else {
-            return Ok(Sifted { events, frames, batch });
-        };
-        self.ledger.cover(&batch.source, batch.partition, first.offset, last.offset);
-        self.context.stats.figures().records += batch.frames.len() as u64;
-        let keeps_clocks = self.context.is_live() || self.context.config.source.input.is_empty();
-        for (at, item) in items {
-            let judged = match item {
-                Decoded::Skipped => {
-                    self.ledger.count(batch.partition, Outcome::Skipped);
-                    continue;
-                }
-                Decoded::Rejected(reject) => Err(reject),
-                Decoded::Event(event) => self.check_time(event.time, now).and_then(|()| {
-                    self.has_decoded = true;
-                    if keeps_clocks {
-                        self.keeper.state.clocks.observe(batch.partition, event.time, now);
-                    }
-                    self.check_lateness(event.time).and_then(|()| check_group(event))
-                }),
-            };
-            match judged {
-                Ok(event) => {
-                    events.push(event);
-                    frames.push(at);
-                }
-                Err(reject) => self.reject(&batch, &batch.frames[at], reject, events.last().map(|event| event.time))?,
-            }
-        }
-        self.ledger.span(batch.partition, events.iter().map(|event| event.time));
-        if self.context.is_live() {
-            self.engine.set_horizon(self.horizon(batch.partition, now));
-        }
-        Ok(Sifted { events, frames, batch })
-    }
-
-    fn reject(&mut self, batch: &Batch, frame: &Frame, reject: Reject, near: Option<Time>) -> Result<()> {
-        self.ledger.reject(batch, frame, reject, near, self.context.config.output.text);
-        if self.ledger.reject_bytes() >= self.context.budget.share_of(REJECT_BYTES_FOR_A_FILE) {
-            self.keeper.stage_rejects(self.ledger.take_rejects())?;
-        }
-        Ok(())
-    }
-
-    /// A window beyond where the partition, or the stream, has come.
-    fn horizon(&self, partition: PartitionId, now: Time) -> Time {
-        let clock = self.keeper.state.clocks.readings(now).find(|&(other, _)| other == partition).and_then(|it| it.1);
-        let size = self.engine.grid().map_or(Span::ZERO, |grid| grid.size());
-        clock.max(self.engine.closed_until()).unwrap_or(now) + size + self.lateness()
-    }
-
-    fn check_time(&self, time: Time, now: Time) -> Result<(), Reject> {
-        let allowed = self.context.config.window.future;
-        match time.known() {
-            None if self.engine.grid().is_none() => Ok(()),
-            None => Err(no_time()),
-            Some(time) if !time.is_plausible() => {
-                Err(Reject::new(RejectReason::BadTime, "the time is not in the years 1000 to 9000"))
-            }
-            // Flushing up to such an event would make everything that follows late.
-            Some(time) if time > now + allowed && self.engine.grid().is_some() => Err(Reject::new(
-                RejectReason::Future,
-                format!("{time} is more than window.future ({allowed}) ahead of the clock"),
-            )),
-            Some(_) => Ok(()),
-        }
-    }
-
-    fn check_lateness(&self, time: Time) -> Result<(), Reject> {
-        match self.engine.late_before() {
-            Some(start) if time < start => Err(Reject::new(
-                RejectReason::Late,
-                format!("{time} is before {start}, where the oldest open window starts"),
-            )),
-            _ => Ok(()),
-        }
     }
 
     /// For a bounded run, which an event over a limit ends.
@@ -281,20 +190,6 @@ impl<'a, K: Kind> Stream<'a, K> {
             format!("nothing could be read; {count} rejected, the first at {at}: {}", first.detail),
         ))
     }
-}
-
-pub fn no_time() -> Reject {
-    Reject::new(
-        RejectReason::MissingField,
-        "the record has no time; name its field in fields.time, or set window.size=all",
-    )
-}
-
-fn check_group<Body>(event: Event<Body>) -> Result<Event<Body>, Reject> {
-    if event.group.as_ref().is_none_or(|key| key.len() <= LONGEST_GROUP_KEY) {
-        return Ok(event);
-    }
-    Err(Reject::new(RejectReason::TooLarge, format_args!("the value of group_by is over {LONGEST_GROUP_KEY} bytes")))
 }
 
 fn lateness<K: Kind>(context: &Context) -> Span {

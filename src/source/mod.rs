@@ -14,7 +14,7 @@ mod survey;
 mod table;
 
 pub use batch::{Batch, Content, Frame, MAX_RECORD_BYTES};
-pub use files::{FileMark, InputFile};
+pub use files::{FileMark, InputFile, KnownFiles, LeftOut};
 pub use json::object as json_object;
 pub use params::SourceSettings;
 pub use record::{Conventions, Record};

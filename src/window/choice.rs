@@ -46,6 +46,10 @@ impl Rate {
         *self.0.entry(time.micros().div_euclid(Span::MINUTE.micros())).or_default() += 1;
     }
 
+    pub fn forget_after(&mut self, time: Time) {
+        self.0.split_off(&(time.micros().div_euclid(Span::MINUTE.micros()) + 1));
+    }
+
     /// The shortest window in which a typical row has a few thousand others around it.
     /// An input that is smaller than that gets a window that holds all of it.
     pub fn shape(&self) -> Shape {

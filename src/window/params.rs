@@ -59,6 +59,7 @@ pub struct WindowDefaults {
     pub lateness: Span,
     /// Whether a file run with no window set picks one from the rate of its rows.
     pub from_rate: bool,
+    pub max_late: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +71,8 @@ pub struct WindowSettings {
     pub idle: Span,
     /// How far past the wall clock an event may be dated. It covers any mix-up of time zones.
     pub future: Span,
+    /// The share of a file's events that may be too late for all their windows.
+    pub max_late: Option<f64>,
     pub max_groups: usize,
     /// For the open windows of all streams. When absent, it follows from the memory that the process may use.
     pub max_memory: Option<ByteSize>,
@@ -83,6 +86,7 @@ impl Default for WindowSettings {
             lateness: None,
             idle: Span::SECOND * 30,
             future: Span::DAY,
+            max_late: None,
             max_groups: 10_000,
             max_memory: None,
         }
@@ -95,6 +99,9 @@ impl WindowSettings {
     }
 
     pub fn shape(&self, defaults: WindowDefaults) -> Result<Shape> {
+        if let Some(share) = self.max_late.filter(|share| !(0.0..=1.0).contains(share)) {
+            return Err(Error::setting("window.max_late", format!("{share} is not a share between 0 and 1")));
+        }
         let size = match self.size {
             Some(Size::All) => return Ok(Shape::All),
             Some(Size::Of(size)) => size,

@@ -1,6 +1,8 @@
 //! Runs over files: windows, accounting, and what is refused.
 
 mod limits;
+mod mending;
+mod strays;
 
 use std::path::PathBuf;
 

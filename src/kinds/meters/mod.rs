@@ -205,6 +205,8 @@ impl Kind for Meters {
         slide: Span::DAY,
         lateness: Span::DAY,
         from_rate: false,
+        // Exports often repeat a long history.
+        max_late: 1.0,
     };
 
     fn method(&self) -> &Method {

@@ -122,6 +122,8 @@ impl Kind for Prices {
         slide: Span::from_micros(7 * Span::DAY.micros()),
         lateness: Span::DAY,
         from_rate: false,
+        // Exports often repeat a long history.
+        max_late: 1.0,
     };
 
     fn method(&self) -> &Method {

@@ -95,11 +95,11 @@ impl Intake {
         let mut intake = Self::default();
         for file in published.scan::<IntakeRow>()? {
             for row in file? {
-                intake.events[Outcome::Accepted] += row.accepted.unsigned_abs();
-                intake.events[Outcome::Delayed] += row.delayed.unsigned_abs();
-                intake.events[Outcome::Duplicate] += row.duplicate.unsigned_abs();
-                intake.events[Outcome::Skipped] += row.skipped.unsigned_abs();
-                intake.events[Outcome::Rejected] += row.rejected.unsigned_abs();
+                let counts = [row.accepted, row.delayed, row.duplicate, row.skipped, row.rejected];
+                // A count is negative where a file was read again, and some of it has moved to another outcome.
+                for (&outcome, events) in Outcome::ALL.iter().zip(counts) {
+                    intake.events[outcome] = intake.events[outcome].saturating_add_signed(events);
+                }
                 intake.lost += row.lost;
             }
         }

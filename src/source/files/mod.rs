@@ -16,7 +16,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-pub use identity::FileMark;
+pub use identity::{FileMark, KnownFiles, LeftOut};
 
 use self::listing::Listed;
 use super::survey::Survey;

@@ -235,9 +235,13 @@ fn a_row_that_was_half_written_is_read_again() {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         let listed = Listed { path: file.path().into(), from_path: Vec::new() };
         file.write_all(before.as_bytes()).unwrap();
-        let (mut mark, _) = InputFile::open(listed.clone()).unwrap().recognise(&[]).unwrap();
+        let (mut mark, _) = InputFile::open(listed.clone()).unwrap().recognise(&KnownFiles::default()).unwrap();
         mark.next = 3;
         file.write_all(added.as_bytes()).unwrap();
-        assert_eq!(InputFile::open(listed).unwrap().recognise(&[mark]).unwrap().0.next, next, "{added}");
+        assert_eq!(
+            InputFile::open(listed).unwrap().recognise(&KnownFiles::of([mark])).unwrap().0.next,
+            next,
+            "{added}"
+        );
     }
 }

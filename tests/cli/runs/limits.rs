@@ -23,8 +23,8 @@ fn follow(scratch: &Scratch, settings: &str, records: &[Value]) -> Finished {
     finished
 }
 
-fn flood(clock: &str) -> Vec<Value> {
-    (0..2_000).map(|at| post(format!("flood{at}"), clock, "storm ferry harbour pier")).collect()
+fn flood(posts: usize) -> Vec<Value> {
+    (0..posts).map(|at| post(format!("flood{at}"), "10:00", "storm ferry harbour pier")).collect()
 }
 
 fn in_group(mut post: Value, town: impl ToString) -> Value {
@@ -35,13 +35,13 @@ fn in_group(mut post: Value, town: impl ToString) -> Value {
 #[test]
 fn a_live_run_rejects_a_flood_marks_its_windows_and_takes_all_that_follows() {
     let scratch = Scratch::new();
-    let records = [posts(570..600, 60), flood("10:00"), posts(610..700, 150)].concat();
-    let run = follow(&scratch, &format!("{POSTS} --set window.max_memory=1MB"), &records);
+    let records = [posts(570..600, 60), flood(7_000), posts(610..700, 150)].concat();
+    let run = follow(&scratch, &format!("{POSTS} --set window.max_memory=4MB"), &records);
     assert!(run.stderr.contains("window.max_memory") && run.stderr.contains("incomplete"), "{}", run.stderr);
 
     let rejects = scratch.table("out/rejects");
     let excess = rejects.len() as i64;
-    assert!((500..1_900).contains(&excess), "{excess}");
+    assert!((1_000..6_000).contains(&excess), "{excess}");
     assert_eq!(outcomes(&scratch), [records.len() as i64 - excess, 0, 0, 0, excess]);
     for reject in &rejects {
         let record = &records[reject["source_offset"].as_u64().unwrap() as usize - 1];
@@ -60,7 +60,7 @@ fn a_live_run_rejects_a_flood_marks_its_windows_and_takes_all_that_follows() {
 #[test]
 fn the_mark_of_a_flood_outlives_a_restart() {
     let (scratch, settings) = (Scratch::new(), format!("{POSTS} --set window.max_memory=1MB"));
-    follow(&scratch, &settings, &flood("10:00"));
+    follow(&scratch, &settings, &flood(2_000));
     follow(&scratch, &settings, &posts(610..640, 150));
     let (windows, excess) = (scratch.table("out/windows"), scratch.sum("out/intake", "rejected"));
     assert!(excess > 0);
@@ -70,7 +70,7 @@ fn the_mark_of_a_flood_outlives_a_restart() {
 #[test]
 fn a_bounded_run_over_the_limit_names_the_setting_and_commits_nothing() {
     let scratch = Scratch::new();
-    scratch.write_lines("in.jsonl", [posts(500..600, 60), flood("10:00")].concat());
+    scratch.write_lines("in.jsonl", [posts(500..600, 60), flood(2_000)].concat());
     for window in [POSTS, "--kind posts --set window.size=all"] {
         scratch.run(&format!("run {window} -i in.jsonl --set window.max_memory=1MB")).fails(2, &["window.max_memory"]);
         assert!(files_below(&scratch.path("out")).is_empty());
@@ -81,7 +81,7 @@ fn a_bounded_run_over_the_limit_names_the_setting_and_commits_nothing() {
 #[test]
 fn a_checkpoint_over_lowered_limits_opens_whole_and_later_posts_are_taken() {
     let (scratch, settings) = (Scratch::new(), format!("{POSTS} --set group_by=town"));
-    let first: Vec<_> = flood("10:00").into_iter().enumerate().map(|(at, post)| in_group(post, at % 5)).collect();
+    let first: Vec<_> = flood(2_000).into_iter().enumerate().map(|(at, post)| in_group(post, at % 5)).collect();
     follow(&scratch, &settings, &first);
     let later: Vec<_> = posts(610..660, 150).into_iter().map(|post| in_group(post, 0)).collect();
     follow(&scratch, &format!("{settings} --set window.max_memory=1MB --set window.max_groups=2"), &later);
@@ -104,7 +104,7 @@ fn only_the_groups_with_rows_in_a_window_count_towards_its_limit() {
 fn a_live_run_rejects_further_groups_and_keeps_those_that_it_has() {
     let scratch = Scratch::new();
     let home = |minutes| posts(minutes, 60).into_iter().map(|post| in_group(post, "home"));
-    let many = flood("10:00").into_iter().take(50).enumerate().map(|(at, post)| in_group(post, at));
+    let many = flood(50).into_iter().enumerate().map(|(at, post)| in_group(post, at));
     let odd =
         [in_group(post("long", "10:45", "storm"), "x".repeat(2_000)), in_group(post("new", "10:50", "storm"), "new")];
     let records: Vec<_> = home(590..600).chain(many).chain(home(600..645)).chain(odd).collect();
