@@ -20,8 +20,8 @@ pub const WINDOW: WindowDefaults = WindowDefaults {
     max_late: 0.5,
 };
 pub const COSTS: Costs = Costs {
-    held: Contents { events: 290, rows: 0, values: 10, columns: 200, bytes: 1 },
-    closing: Contents { events: 0, rows: 290, values: 24, columns: 180, bytes: 0 },
+    held: Contents { events: 250, rows: 0, values: 10, columns: 200, bytes: 1 },
+    closing: Contents { events: 0, rows: 250, values: 24, columns: 180, bytes: 0 },
 };
 const BYTES_OF_A_CONTEST: usize = 450;
 const SHORT_TEXT: usize = 150;
