@@ -19,8 +19,9 @@ pub fn read_number(text: &str) -> Option<Reading<Decimal, f64>> {
         match text.bytes().rposition(|byte| byte == b'.') {
             _ if !number.is_finite() => return None,
             None => return Some(Reading::Plain(number)),
-            Some(point) if text.len() - point != ".000".len() => return Some(Reading::Only(Decimal::Point, number)),
-            Some(_) => {}
+            // The point may set thousands apart.
+            Some(point) if point <= "-999".len() && text.len() - point == ".000".len() => {}
+            Some(_) => return Some(Reading::Only(Decimal::Point, number)),
         }
     }
     // The sign stands before or after a currency.
@@ -92,6 +93,13 @@ mod tests {
         }
         for text in ["--2", "−-2", "-$-2", "+-2"] {
             assert_eq!(read_number(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_padded_number_is_read_with_any_count_of_decimals() {
+        for text in ["5.25", "5.250", "5.2500"] {
+            assert_eq!(read_number(&format!("{text:0>80}")), Some(Reading::Only(Point, 5.25)), "{text}");
         }
     }
 
