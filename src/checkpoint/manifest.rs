@@ -60,6 +60,9 @@ pub struct SegmentEntry {
     pub from: Arrival,
     pub events: usize,
     pub newest: Time,
+    /// Whether its readings were stored before they were known to be a register's, which are dated earlier.
+    #[serde(default)]
+    pub needs_backdating: bool,
 }
 
 impl State {

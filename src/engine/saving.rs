@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::admitting::Origin;
 use super::{Engine, Group, Memory};
 use crate::kinds::{EventBody, Kind};
-use crate::model::{Text, Time};
+use crate::model::{Span, Text, Time};
 use crate::window::{Arrival, Held};
 
 /// A segment is whole in memory, more than once, while it is written or read.
@@ -69,10 +69,11 @@ impl<K: Kind> Engine<K> {
     }
 
     /// Takes back what [`Engine::save_events`] gave. Segments must come oldest first.
-    pub fn restore_events(&mut self, segment: &[u8]) -> Result<(), String> {
+    pub fn restore_events(&mut self, segment: &[u8], backdating: Span) -> Result<(), String> {
         let late_before = self.late_before();
         for (key, events) in unpack::<Vec<(Text, Vec<Held<K::Body>>)>>(segment)? {
-            for event in events.into_iter().filter(|event| late_before.is_none_or(|start| event.time >= start)) {
+            let events = events.into_iter().map(|event| Held { time: event.time - backdating, ..event });
+            for event in events.filter(|event| late_before.is_none_or(|start| event.time >= start)) {
                 let pane = self.pane_of(event.time);
                 let held = self.hold(Some(&key), pane, event, Origin::Checkpoint).map_err(|error| error.to_string())?;
                 held.expect("no limit applies to what is stored");

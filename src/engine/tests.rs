@@ -56,7 +56,7 @@ impl KindJob for Feed<'_> {
                 saved = engine.progress().next_arrival;
                 let (progress, memories) = (serde_json::to_string(engine.progress()).unwrap(), engine.save_memories());
                 engine = Engine::new(kind.clone(), settings.clone(), serde_json::from_str(&progress).unwrap());
-                segments.iter().for_each(|segment| engine.restore_events(&segment.bytes).unwrap());
+                segments.iter().for_each(|segment| engine.restore_events(&segment.bytes, Span::ZERO).unwrap());
                 engine.restore_memories(&memories).unwrap();
             }
             let event = event(&*kind, post);

@@ -11,6 +11,8 @@ pub enum Run {
     Bounded,
     /// No input may end it.
     Live,
+    /// Bounded, on a topic whose earlier events are stored. No setting can take those back.
+    Resumed,
 }
 
 pub trait Index<Body>: Send {

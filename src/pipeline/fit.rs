@@ -2,10 +2,11 @@
 
 use super::Context;
 use crate::checkpoint::{self, Positions, State};
-use crate::config::refuse_changes;
+use crate::config::{Config, refuse_changes};
 use crate::engine::Progress;
 use crate::error::{Error, Result};
-use crate::model::StreamId;
+use crate::kinds::meters::MeterSettings;
+use crate::model::{KindName, StreamId};
 use crate::source::kafka::{Shard, TopicNames, refuse_resharding};
 use crate::tables::TableName;
 use crate::window::{Clocks, Shape};
@@ -60,6 +61,7 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
         state.shape = shape;
         change_topics(&mut state, topic.clone());
     } else {
+        answer_whether_cumulative(&mut state, config);
         refuse_changes(&state.settings, &settings, context.options.change_settings)?;
     }
     if shape != state.shape && (!config.window.is_unset() || (context.is_live() && state.shape == Shape::All)) {
@@ -83,6 +85,21 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
         refuse_resharding(before, now)?;
     }
     Ok(State { settings, ..state })
+}
+
+/// A run asks for `meters.cumulative` when it has stored readings already, so it takes the answer for those too.
+fn answer_whether_cumulative(state: &mut State, config: &Config) {
+    let (Some(stored), Some(answer)) = (state.settings.get_mut("meters.cumulative"), config.meters.cumulative) else {
+        return;
+    };
+    if stored.is_null() && config.kind == KindName::Meters {
+        *stored = answer.into();
+        let before = MeterSettings { cumulative: None, ..config.meters.clone() };
+        state
+            .segments
+            .iter_mut()
+            .for_each(|it| it.needs_backdating = config.meters.looks_back() && !before.looks_back());
+    }
 }
 
 /// The topics that stay keep their marks and clocks, under their new slots.

@@ -8,7 +8,8 @@ use crate::checkpoint::{self, Chain, Delivery, Positions, SegmentEntry, State};
 use crate::engine::{Engine, MOST_EVENTS_OF_A_SEGMENT, Progress};
 use crate::error::{Error, Result};
 use crate::kinds::Kind;
-use crate::model::{Stage, StreamId, Tally, Time};
+use crate::kinds::meters::LOOKING_BACK;
+use crate::model::{Span, Stage, StreamId, Tally, Time};
 use crate::tables::{FileName, RejectRow, Snapshot, Table, TableName, empty_parquet, from_parquet};
 use crate::window::{ClosedBy, Shape};
 
@@ -69,7 +70,8 @@ impl<'a> Keeper<'a> {
 
     pub fn restore<K: Kind>(&self, engine: &mut Engine<K>) -> Result<()> {
         for segment in &self.state.segments {
-            self.chain.load(&segment.path, |bytes| engine.restore_events(bytes))?;
+            let backdating = if segment.needs_backdating { LOOKING_BACK } else { Span::ZERO };
+            self.chain.load(&segment.path, |bytes| engine.restore_events(bytes, backdating))?;
         }
         self.state.memories.iter().try_for_each(|path| self.chain.load(path, |bytes| engine.restore_memories(bytes)))
     }
@@ -179,7 +181,13 @@ impl<'a> Keeper<'a> {
         }
         for segment in engine.save_events(from) {
             let path = shelf.put("segment", segment.bytes)?;
-            state.segments.push(SegmentEntry { path, from, events: segment.events, newest: segment.newest });
+            state.segments.push(SegmentEntry {
+                path,
+                from,
+                events: segment.events,
+                newest: segment.newest,
+                needs_backdating: false,
+            });
         }
         if saved.open_window() != state.progress.open_window() {
             state.memories = Some(shelf.put("memories", engine.save_memories())?);

@@ -130,7 +130,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
             && (wanted >= size * 3 || size >= wanted * 3)
         {
             tracing::warn!(
-                "no window is set, so this run has {present}; at this rate, {better} would hold a few thousand rows"
+                "no window is set, so this run has {present}; at this rate, {better} on another output would hold a few thousand rows"
             );
         }
     }

@@ -202,7 +202,11 @@ fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, keeper: &Keeper) -> Eng
         kind: config.kind,
         shape: keeper.state.shape,
         zone: config.timezone.clone(),
-        run: if context.is_live() { Run::Live } else { Run::Bounded },
+        run: match context.is_live() {
+            true => Run::Live,
+            false if config.source.input.is_empty() && !keeper.is_fresh() => Run::Resumed,
+            false => Run::Bounded,
+        },
         lateness: lateness::<K>(context),
         max_groups: config.window.max_groups,
         budget: context.budget.clone(),

@@ -1,6 +1,7 @@
 """When windows close on Apache Kafka, however the partitions and topics behave."""
 
 import json
+import signal
 import time
 
 import pytest
@@ -116,9 +117,12 @@ def test_partitions_that_are_added_during_a_fast_replay_make_nothing_late(job, k
     with job.live(window__idle="1h") as run:
         kafka.send(topic, [(at % 2, value) for at, value in enumerate(records[:1000])])
         run.until_counted(1000)
+        # So the replay is over before the run can have heard of the new partitions.
+        run.child.send_signal(signal.SIGSTOP)
         kafka.admin.create_partitions([NewPartitions(topic, 5)])[topic].result(60)
         kafka.wait_for_leaders(topic, 5)
         kafka.send(topic, [(at % 5, value) for at, value in enumerate(records[1000:])])
+        run.child.send_signal(signal.SIGCONT)
         run.until_counted(2000)
         run.stop()
     job.to_end("--flush")

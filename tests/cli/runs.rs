@@ -161,7 +161,7 @@ fn a_date_far_in_the_future_does_not_close_the_windows_of_later_files() {
 }
 
 #[test]
-fn p6_other_settings_on_the_same_output_are_refused_by_name() {
+fn other_settings_on_the_same_output_are_refused_by_name() {
     let scratch = Scratch::new();
     scratch.write_lines("first.jsonl", posts(600..630, 60));
     scratch.write_lines("second.jsonl", posts(630..660, 60));

@@ -6,7 +6,7 @@ use std::sync::Once;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
-use super::params::{Edge, MeterSettings, Unit};
+use super::params::{Edge, LOOKING_BACK, MeterSettings, Unit};
 use super::slots::{MINUTES_A_DAY, minute_of, minutes_of};
 use crate::kinds::series::{self, Columns, Layout, Naming, Reading, words};
 use crate::kinds::{Common, Event, Events};
@@ -128,7 +128,7 @@ impl Decoder {
 
     /// A reading that looks back is dated just before its stamp, so that midnight's is in the day that it ends.
     fn event(&self, group: Option<Text>, stamp: Time, body: Reading) -> Event<Reading> {
-        let time = if self.settings.looks_back() { stamp - Span::MICROSECOND } else { stamp };
+        let time = if self.settings.looks_back() { stamp - LOOKING_BACK } else { stamp };
         Event { time, group, body }
     }
 
@@ -143,7 +143,9 @@ impl Decoder {
             _ if ends_interval && !local.checked_sub(Span::SECOND.duration()).is_ok_and(is_skipped) => Ok((first, 0)),
             _ => Err(Reject::new(
                 RejectReason::BadTime,
-                format!("the clocks skip {local}; if the meter's clock never changes, set timezone to a fixed one"),
+                format!(
+                    "the clocks skip {local}; if the meter's clock never changes, use a fixed timezone on another output"
+                ),
             )),
         }
     }
@@ -155,7 +157,7 @@ impl Decoder {
             Unit::Kwh
         });
         if unit.is_power() && self.settings.is_cumulative() {
-            let detail = format!("a register counts energy, and {unit} is power; set meters.unit");
+            let detail = format!("a register counts energy, and {unit} is power; set meters.unit on another output");
             return Err(Reject::new(RejectReason::BadValue, detail));
         }
         Ok(unit)

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(test)]
 pub use decode::{USUAL_IDS, USUAL_VALUES};
-pub use params::MeterSettings;
+pub use params::{LOOKING_BACK, MeterSettings};
 
 use self::days::{MeterDay, Planner};
 use self::decode::{Decoder, Scratch};
@@ -165,7 +165,7 @@ impl Meters {
             self.told_of_sparse_days.call_once(|| {
                 tracing::warn!(
                     "{sparse} of {} meter-days have under {} known slots and are not clustered; if readings cover only \
-                 part of the day or come less often than every {}, set meters.hours or meters.slot",
+                 part of the day or come less often than every {}, set meters.hours or meters.slot on another output",
                     rows.len(),
                     self.needed_slots,
                     self.slots.length,
@@ -230,7 +230,7 @@ impl Kind for Meters {
             self.told_of_repeated_hour.call_once(|| {
                 tracing::warn!(
                     "{meter:?} has two readings for {time}, and the second corrects the first; if the clocks went \
-                     back that night, set timezone so that both count"
+                     back that night, set timezone on another output, so that both count"
                 );
             });
         }

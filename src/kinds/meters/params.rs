@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Span, named_enum};
 
+/// How far before its stamp a reading is dated if it tells of the time before.
+pub const LOOKING_BACK: Span = Span::MICROSECOND;
+
 named_enum! {
     /// Energy in an interval or on a register, or mean power.
     pub enum Unit { Wh = "Wh", Kwh = "kWh", Mwh = "MWh", W = "W", Kw = "kW", Mw = "MW" }

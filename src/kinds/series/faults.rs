@@ -51,7 +51,7 @@ impl Fault {
             ),
             _ => format!(
                 "{count} times have two values, and the column `{name}` tells them apart ({values}); keep one kind \
-                 of row with source.filter, or keep them apart with group_by or fields.id"
+                 of row with source.filter, or keep them apart with fields.id, or with group_by on another output"
             ),
         };
         Some(Self { reason: Reason::ConflictingReadings, problem })

@@ -180,6 +180,6 @@ impl<K: Kind> Stream<'_, K> {
 pub fn no_time() -> Reject {
     Reject::new(
         RejectReason::MissingField,
-        "the record has no time; name its field in fields.time, or set window.size=all",
+        "the record has no time; name its field in fields.time, or set window.size=all for a bounded run on another output",
     )
 }

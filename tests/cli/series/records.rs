@@ -72,3 +72,14 @@ fn ids_and_the_order_of_the_rows_do_not_change_the_clusters() {
         (0..3).for_each(|_| assert_eq!(partition(), first, "{method}"));
     }
 }
+
+#[test]
+fn edges_that_are_added_or_removed_on_the_same_output_are_refused() {
+    let scratch = with_csv("time,age", (0..40).map(|at| format!("{},{at}", minutes(at))));
+    let run = |more: &str| scratch.run(&format!("run --kind records -i in.csv --set window.size=30m {more}"));
+    run("").succeeds();
+    run("--set records.edges.age=[18]").fails(2, &["records.edges.age", "unset", "--change-settings"]);
+    write_csv(&scratch, "more.csv", "time,age", [format!("{},7", minutes(50))]);
+    run("-i more.csv --set records.edges.age=[18] --change-settings").succeeds();
+    run("").fails(2, &["records.edges.age", "is unset"]);
+}
