@@ -23,6 +23,8 @@ pub struct Batch {
     pub conventions: Conventions,
     pub frames: Vec<Frame>,
     bytes: Vec<u8>,
+    /// The size of the records that were converted to JSON, which can be many times their own.
+    converted_bytes: usize,
     pub(super) header: Option<Arc<Header>>,
     pub(super) survey: Option<Arc<Survey>>,
 }
@@ -61,17 +63,29 @@ impl Content {
 
 impl Batch {
     pub fn new(source: Text, partition: PartitionId, conventions: Conventions) -> Self {
-        Self { source, partition, conventions, frames: Vec::new(), bytes: Vec::new(), header: None, survey: None }
+        Self {
+            source,
+            partition,
+            conventions,
+            frames: Vec::new(),
+            bytes: Vec::new(),
+            converted_bytes: 0,
+            header: None,
+            survey: None,
+        }
     }
 
     pub fn push(&mut self, offset: i64, broker_time: Option<Time>, raw: &[u8], content: Content) {
+        if let Content::Converted(json) = &content {
+            self.converted_bytes += json.len();
+        }
         let start = self.bytes.len();
         self.bytes.extend_from_slice(raw);
         self.frames.push(Frame { offset, broker_time, raw: start..self.bytes.len(), content });
     }
 
     pub fn is_full(&self) -> bool {
-        self.frames.len() >= FULL_AT_RECORDS || self.bytes.len() >= FULL_AT_BYTES
+        self.frames.len() >= FULL_AT_RECORDS || self.bytes.len().max(self.converted_bytes) >= FULL_AT_BYTES
     }
 
     /// Takes the records, and leaves an empty batch for the same source.
