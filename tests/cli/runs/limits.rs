@@ -123,13 +123,13 @@ fn floods_of_meters_tickers_and_records_are_rejected_too() {
         let record =
             |id: String, day: usize| json!({"id": id, "time": format!("2024-03-{day:02}T00:00:00Z"), "value": day % 3});
         let steady = |days: std::ops::Range<usize>| days.map(|day| record("steady".to_owned(), day));
-        let flood = (0..3_000).map(|at| record(format!("flood{at}"), 3));
+        let flood = (0..4_000).map(|at| record(format!("flood{at}"), 3));
         let records: Vec<_> = steady(1..4).chain(flood).chain(steady(4..8)).collect();
         let window = format!("--set window.size={window} --set window.slide=1d");
         follow(&scratch, &format!("--kind {kind} {window} --set window.max_memory=2MB"), &records);
         let rejects = scratch.table("out/rejects");
         assert!(!rejects.is_empty() && rejects.iter().all(|it| it["raw"].to_string().contains("flood")), "{kind}");
-        assert_eq!(outcomes(&scratch).iter().sum::<i64>(), 3_007, "{kind}");
+        assert_eq!(outcomes(&scratch).iter().sum::<i64>(), 4_007, "{kind}");
     }
 }
 
