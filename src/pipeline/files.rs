@@ -117,7 +117,7 @@ impl<K: Kind> Files<'_, '_, K> {
         if late as f64 > self.stream.context.config.window.max_late.unwrap_or(K::WINDOW.max_late) * events as f64 {
             let (late, events) = (grouped(late), counted(events, "event"));
             let problem = format!(
-                "{late} of its {events} are {older}, so nothing was committed; to have them, {anew}; \
+                "{late} of its {events} would be {older}, so nothing was committed; to have them, {anew}; \
                  to go on without them, set window.max_late=1"
             );
             return Err(Error::input(&file.name, problem));

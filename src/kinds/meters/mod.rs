@@ -4,6 +4,7 @@ mod days;
 mod decode;
 mod describe;
 mod history;
+mod index;
 mod intervals;
 mod judge;
 mod levels;
@@ -23,17 +24,18 @@ use serde::{Deserialize, Serialize};
 pub use decode::{USUAL_IDS, USUAL_VALUES};
 pub use params::{LOOKING_BACK, MeterSettings};
 
-use self::days::{MeterDay, Planner};
+use self::days::Planner;
 use self::decode::{Decoder, Scratch};
 use self::history::{BASELINE_DAYS, DayNumber, History};
+use self::index::MeterIndex;
 use self::judge::Meter;
 use self::levels::Histogram;
 use self::params::Baseline;
 use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
 use super::rows::set_patterns;
-use super::series::{Faults, Normalisation, Reading, Readings, Representation, SeriesSettings, Steps};
-use super::{Added, Admission, Common, Costs, Description, Events, Gathered, Index, Kind, Method, Row, Rows, Run};
+use super::series::{Normalisation, Reading, Representation, SeriesSettings, Steps};
+use super::{Admission, Common, Costs, Description, Events, Gathered, Kind, Method, Row, Rows};
 use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
 use crate::error::{Error, Result};
@@ -61,28 +63,6 @@ pub struct Meters {
     told_of_repeated_hour: Once,
     told_of_sparse_days: Once,
     method: Method,
-}
-
-pub struct MeterIndex {
-    readings: Readings,
-    /// The days of the window that has just closed. Those that leave go into the carry, and the rest spare work.
-    latest: BTreeMap<Text, Vec<MeterDay>>,
-    faults: Faults,
-}
-
-impl Index<Reading> for MeterIndex {
-    fn new(run: Run) -> Self {
-        Self { readings: Readings::default(), latest: BTreeMap::new(), faults: Faults::new(run) }
-    }
-
-    fn added_by(&self, time: Time, reading: &Reading) -> Added {
-        let (own, is_new) = self.readings.added_by(time, reading);
-        Added { own, shared: Contents { columns: is_new.into(), ..Contents::NONE } }
-    }
-
-    fn shared(&self) -> Contents {
-        Contents { columns: self.readings.entities(), ..Contents::NONE }
-    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
