@@ -123,7 +123,7 @@ mod tests {
     }
 
     #[test]
-    fn p7_daily_periods_meet_on_every_day_of_a_year_with_clock_changes() {
+    fn daily_periods_meet_on_every_day_of_a_year_with_clock_changes() {
         for zone in ["America/New_York", "Australia/Lord_Howe", "America/Santiago"].map(|it| TimeZone::get(it).unwrap())
         {
             for schedule in ["30 2 * * *", "30 1 * * *", "0 2 * * *", "@daily"] {

@@ -124,6 +124,12 @@ def test_long_posts_and_a_scheduled_report_fit_too(binary, kafka, topic, tmp_pat
     assert any("Incomplete" in page.read_text() for page in (tmp_path / "out/reports").iterdir())
 
 
+def test_tickers_with_very_long_names_fit_too(binary, kafka, topic, tmp_path, tables):
+    stream = Stream("prices", kafka, topic)
+    long = ({"id": f"{at:016000}x", "value": 1} for at in range(30_000))
+    assert_marked(stream.survives(stream.flood(long), binary, tmp_path, tables), "window.max_memory")
+
+
 def test_the_streams_of_a_sharded_topic_share_the_limit(binary, kafka, topic, tmp_path, tables):
     stream = Stream("posts", kafka, topic, partitions=50)
     out = stream.survives(stream.flood(flood_of("posts")), binary, tmp_path, tables, source__shard="partition")

@@ -15,6 +15,9 @@ from credentials import TokenEndpoint, openssl
 from secured import PASSWORD, SecuredKafka, copied
 from servers import Process, settings, wait_until
 
+# One worker takes them all, and so starts their broker once.
+pytestmark = pytest.mark.xdist_group("secured")
+
 SECRET, WRONG = "s3cret+of/the=client", "not-the-0ne"
 PLAIN_USERS = [
     f"{user}-{case}" for user in ("fitstream", "feeder") for case in ("plain", "shared", "writer", "looker", *range(6))

@@ -99,7 +99,7 @@ def test_totals_are_those_of_the_input(reports, visit, tables, data):
     assert "<dd>12,118</dd>" in reports["boxing"].read_text()
 
 
-def test_t11_a_script_in_a_post_is_shown_and_not_run(fitstream, visit, tmp_path):
+def test_a_script_in_a_post_is_shown_and_not_run(fitstream, visit, tmp_path):
     hostile = "=1+1 </style><script>alert(1)</script><img src=missing.png onerror=alert(2)>"
     texts = [f"ferry harbour storm {hostile}", "comet telescope orbit"] * 20
     (tmp_path / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))

@@ -13,7 +13,7 @@ use crate::feed::{assert_as_from_a_file, posts};
 use crate::harness::{Finished, Scratch, files_below, post};
 
 #[test]
-fn w6_a_record_is_in_exactly_the_windows_that_contain_it() {
+fn a_record_is_in_exactly_the_windows_that_contain_it() {
     let scratch = Scratch::new();
     let posts: Vec<_> = (0..60).map(|minute| post(minute, &format!("10:{minute:02}"), "harbour storm")).collect();
     scratch.write_lines("in.jsonl", &posts);

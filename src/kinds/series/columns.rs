@@ -18,6 +18,7 @@ pub const FILE_NAME: &str = "file:name";
 const MOST_TAGS: usize = 8;
 const LONGEST_TAG: usize = 64;
 const MOST_SHARED_SOURCES: usize = 1 << 16;
+const MOST_SHARED_KEY_BYTES: usize = 4 << 20;
 /// Sums of squares of larger values could overflow.
 const LARGEST_VALUE: f64 = 1e18;
 
@@ -50,6 +51,7 @@ pub struct Scratch {
     pub layout: Layout,
     key: String,
     sources: HashMap<String, Arc<Source>>,
+    key_bytes: usize,
 }
 
 pub struct Columns {
@@ -110,7 +112,7 @@ impl Columns {
     }
 
     pub fn source(&self, record: &Record, scratch: &mut Scratch) -> Result<Arc<Source>, Reject> {
-        let Scratch { layout, key, sources } = scratch;
+        let Scratch { layout, key, sources, key_bytes } = scratch;
         let missing = || match layout.entity {
             Some(at) => Reject::new(RejectReason::MissingField, format!("the `{}` cell is empty", layout.names[at])),
             None => missing("fields.id", &self.entity, self.naming.entities, layout),
@@ -152,9 +154,11 @@ impl Columns {
         if let Some(source) = sources.get(key) {
             return Ok(source.clone());
         }
-        if sources.len() >= MOST_SHARED_SOURCES {
+        if sources.len() >= MOST_SHARED_SOURCES || *key_bytes >= MOST_SHARED_KEY_BYTES {
             sources.clear();
+            *key_bytes = 0;
         }
+        *key_bytes += key.len();
         let entity = id_text(&Value::Text(entity.into()))?.ok_or_else(missing)?;
         let tags = tags.map(|(name, value)| (name.into(), value.into())).collect();
         Ok(sources.entry(key.clone()).or_insert(Arc::new(Source { entity, tags, kept })).clone())

@@ -22,7 +22,7 @@ fn bluesky(operation: &str, collection: &str, record: Value) -> Value {
 }
 
 #[test]
-fn t1_the_full_nested_text_is_used_and_no_fragment_is_a_word() {
+fn the_full_nested_text_is_used_and_no_fragment_is_a_word() {
     let (cut, full) = ("RT @a: ferry volc…", "ferry volcano");
     let v1 = "Fri Mar 01 10:00:00 +0000 2024";
     let long = json!({"text": "ferry volc… https://x.example/1", "extended_tweet": {"full_text": full}});
@@ -84,7 +84,7 @@ fn group_by_lang_and_kept_fields_reach_into_every_format() {
 }
 
 #[test]
-fn t4_a_noun_that_japanese_sentences_share_is_a_feature_value() {
+fn a_noun_that_japanese_sentences_share_is_a_feature_value() {
     let places = ["東京", "大阪", "京都", "駅前", "学校"];
     let endings = ["がありました", "について話した", "の影響が出ている", "に備えましょう"];
     for noun in ["地震", "雪", "フェリー"] {
@@ -95,7 +95,7 @@ fn t4_a_noun_that_japanese_sentences_share_is_a_feature_value() {
 }
 
 #[test]
-fn t12_english_words_survive_the_stop_lists_of_other_languages() {
+fn english_words_survive_the_stop_lists_of_other_languages() {
     let texts =
         ["The fire is spreading to the", "war reaches", "A car crashed into the", "Die Feuerwehr war nicht in der"];
     let places = ["forest", "village", "harbour", "market", "school"];

@@ -59,7 +59,7 @@ fn show_follows_one_cluster_back() {
 }
 
 #[test]
-fn t11_terminal_escapes_stay_text() {
+fn terminal_escapes_stay_text() {
     let hostile = "\u{1b}]0;x\u{7}\u{9b}2J\u{202e}";
     let mut posts = topic(HARBOUR, "10:00", 20);
     for post in &mut posts {

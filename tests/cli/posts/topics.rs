@@ -6,14 +6,14 @@ use super::{BUDGET, COMET, FOOTBALL, HARBOUR, cluster_of, column, run, topic};
 use crate::harness::post;
 
 #[test]
-fn t2_long_numeric_ids_stay_exact() {
+fn long_numeric_ids_stay_exact() {
     let ids = [1436278513418522630u64, 1436278513418522631];
     let scratch = run(&ids.map(|id| json!({"id": id, "created_at": "2024-03-01T10:00:00Z", "text": "ferry"})), "");
     assert_eq!(column(&scratch.table("out/members"), "id"), ids.map(|id| id.to_string()));
 }
 
 #[test]
-fn t3_stop_words_and_links_make_a_window_without_clusters() {
+fn stop_words_and_links_make_a_window_without_clusters() {
     let posts: Vec<_> =
         (0..20).map(|id| post(id, "10:00", &format!("and so it is https://example.org/{id}"))).collect();
     let scratch = run(&posts, "");
@@ -23,7 +23,7 @@ fn t3_stop_words_and_links_make_a_window_without_clusters() {
 }
 
 #[test]
-fn t5_order_and_threads_change_nothing() {
+fn order_and_threads_change_nothing() {
     let minutes = (0..20).map(|minute| format!("10:{minute:02}"));
     let mut posts: Vec<Value> = minutes
         .flat_map(|clock| [HARBOUR, FOOTBALL, BUDGET, "ferry goal vote sky storm"].map(|words| topic(words, &clock, 6)))
@@ -39,7 +39,7 @@ fn t5_order_and_threads_change_nothing() {
 }
 
 #[test]
-fn t6_a_topic_keeps_its_id_across_windows_that_share_no_rows() {
+fn a_topic_keeps_its_id_across_windows_that_share_no_rows() {
     let posts = [(HARBOUR, "10:01"), (FOOTBALL, "10:02"), (FOOTBALL, "10:11"), (BUDGET, "10:12")];
     let scratch = run(&posts.map(|(words, clock)| topic(words, clock, 20)).concat(), "");
     let members = scratch.table("out/members");
@@ -49,7 +49,7 @@ fn t6_a_topic_keeps_its_id_across_windows_that_share_no_rows() {
 }
 
 #[test]
-fn t7_no_topic_is_named_after_the_search_keyword() {
+fn no_topic_is_named_after_the_search_keyword() {
     let mut posts = [HARBOUR, FOOTBALL, BUDGET].map(|words| topic(words, "10:00", 20)).concat();
     posts.iter_mut().for_each(|post| post["text"] = format!("Portside {}", post["text"].as_str().unwrap()).into());
     let clusters = run(&posts, "").table("out/clusters");
@@ -58,7 +58,7 @@ fn t7_no_topic_is_named_after_the_search_keyword() {
 }
 
 #[test]
-fn t8_a_storm_of_copies_is_one_cluster_beside_small_topics() {
+fn a_storm_of_copies_is_one_cluster_beside_small_topics() {
     let copies = (0..1000).map(|id| post(format!("copy-{id}"), "10:00", "Win a free holiday by ferry today")).collect();
     let scratch = run(&[copies, topic(HARBOUR, "10:01", 20), topic(FOOTBALL, "10:02", 20)].concat(), "");
     let clusters = scratch.table("out/clusters");
@@ -67,13 +67,13 @@ fn t8_a_storm_of_copies_is_one_cluster_beside_small_topics() {
 }
 
 #[test]
-fn t9_tiny_windows_are_published() {
+fn tiny_windows_are_published() {
     let posts = [topic(HARBOUR, "10:00", 1), topic(HARBOUR, "10:10", 2), topic(HARBOUR, "10:20", 87)].concat();
     assert_eq!(column(&run(&posts, "").table("out/windows"), "row_count"), ["1", "2", "87"]);
 }
 
 #[test]
-fn t10_two_patterns_make_two_clusters() {
+fn two_patterns_make_two_clusters() {
     let posts: Vec<_> = (0..50_000).map(|id| post(id, "10:00", ["news ferry", "news goal"][id % 2])).collect();
     assert_eq!(column(&run(&posts, "").table("out/clusters"), "size"), ["25000"; 2]);
 }

@@ -23,7 +23,7 @@ fn run(kind: &str, records: &[Value], more: &str) -> Scratch {
 }
 
 #[test]
-fn t11_markup_escapes_and_formulas_stay_text() {
+fn markup_escapes_and_formulas_stay_text() {
     let hostile = "=1+1 <script>alert(1)</script> \u{1b}[2J\u{202e}\" onload=\"x";
     let mut posts = [topic(&format!("{HARBOUR} {hostile}"), "10:01", 20), topic(COMET, "10:02", 20)].concat();
     posts.push(json!({"id": "bad", "created_at": "<script>", "text": "late"}));
@@ -40,7 +40,7 @@ fn t11_markup_escapes_and_formulas_stay_text() {
 }
 
 #[test]
-fn t2_without_text_a_page_shows_exact_ids_and_no_post() {
+fn without_text_a_page_shows_exact_ids_and_no_post() {
     let mut posts = [topic(&format!("{HARBOUR} of the"), "10:01", 20), topic(COMET, "10:02", 20)].concat();
     posts.iter_mut().zip(1_436_278_513_418_522_630u64..).for_each(|(post, id)| post["id"] = json!(id));
     let page = report(&run("posts", &posts, "--set window.size=all --set output.text=false"), "");

@@ -35,7 +35,7 @@ fn backfill(settings: &str, records: &[Value]) -> Scratch {
 }
 
 #[test]
-fn p7_a_daily_report_comes_once_on_the_days_when_the_clocks_change() {
+fn a_daily_report_comes_once_on_the_days_when_the_clocks_change() {
     let spring = [("2025-03-08T023000-0500", 2), ("2025-03-09T030000-0400", 24), ("2025-03-10T023000-0400", 23)];
     let autumn = [("2025-11-01T013000-0400", 1), ("2025-11-02T013000-0400", 24), ("2025-11-03T013000-0500", 25)];
     for (schedule, midnight, expected) in [("30 2", "2025-03-08T05:00Z", spring), ("30 1", "2025-11-01T04:00Z", autumn)]

@@ -8,7 +8,7 @@ use super::*;
 const HEADER: &str = "meter,time,kwh";
 
 #[test]
-fn m1_days_when_the_clocks_change_keep_their_energy_and_their_local_slots() {
+fn days_when_the_clocks_change_keep_their_energy_and_their_local_slots() {
     let london = jiff::tz::TimeZone::get("Europe/London").unwrap();
     for (midnight, half_hours) in [("2024-03-31T00:00:00Z", 46), ("2024-10-26T23:00:00Z", 50)] {
         for (with_offset, at_nine) in [(true, 1), (false, 1), (true, 9)] {
@@ -37,7 +37,7 @@ fn an_autumn_hour_that_comes_twice_without_a_time_zone_brings_a_warning() {
 }
 
 #[test]
-fn m5_zeros_all_day_are_off_and_one_reading_is_too_little() {
+fn zeros_all_day_are_off_and_one_reading_is_too_little() {
     let scratch = with_csv(HEADER, hourly(1, 0..1, |_, _, _| 0.0).into_iter().chain([format!("z,{},3", minutes(600))]));
     scratch.run(METERS).succeeds();
     assert_eq!(column(&latest(&scratch, "clusters"), "label"), json!(["off (base load)"]));
@@ -56,7 +56,7 @@ fn zeros_are_missing_only_for_a_meter_that_otherwise_never_reads_zero() {
 }
 
 #[test]
-fn m6_the_order_of_a_file_the_threads_and_a_wide_layout_change_nothing() {
+fn the_order_of_a_file_the_threads_and_a_wide_layout_change_nothing() {
     let kwh = |meter, day, hour| office((hour + 5 * meter) % 24) + (day * hour % 3) as f64;
     let mut lines = hourly(3, 0..4, kwh);
     let scratch = with_csv(HEADER, &lines);
@@ -99,7 +99,7 @@ fn with_two_registers(meters: usize, doubled: usize) -> Scratch {
 }
 
 #[test]
-fn m8_two_registers_stop_the_run_and_the_message_names_their_column() {
+fn two_registers_stop_the_run_and_the_message_names_their_column() {
     let scratch = with_two_registers(1, 1);
     scratch.run(METERS).fails(1, &["`flow`", "injection, offtake", "source.filter"]);
     scratch.run(&format!("{METERS} --set source.filter.flow=offtake")).succeeds();
@@ -145,7 +145,7 @@ fn settings_that_cannot_work_are_refused_by_name() {
 }
 
 #[test]
-fn m8_a_second_register_that_runs_only_at_noon_is_noticed() {
+fn a_second_register_that_runs_only_at_noon_is_noticed() {
     let offtake = hourly(1, 0..3, |_, _, _| 2.0).into_iter().map(|line| line + ",offtake");
     let noon = hourly(1, 0..3, |_, _, _| 0.5).into_iter().enumerate().filter(|(at, _)| (10..15).contains(&(at % 24)));
     let scratch = with_csv("meter,time,kwh,direction", offtake.chain(noon.map(|(_, line)| line + ",injection")));

@@ -50,7 +50,7 @@ fn sizes(kind: &str, rows: usize, patterns: usize) -> Vec<(&'static str, Value)>
 }
 
 #[test]
-fn t9_windows_of_1_2_and_87_rows_are_published_by_each_method() {
+fn windows_of_1_2_and_87_rows_are_published_by_each_method() {
     for kind in ["meters", "prices", "records", "posts"] {
         for rows in [1, 2, 87] {
             for (method, sizes) in sizes(kind, rows, 4) {
@@ -67,22 +67,22 @@ fn assert_two_clusters_in_50_000_rows(kind: &str) {
 }
 
 #[test]
-fn t10_two_patterns_of_records_are_two_clusters_by_each_method() {
+fn two_patterns_of_records_are_two_clusters_by_each_method() {
     assert_two_clusters_in_50_000_rows("records");
 }
 
 #[test]
-fn t10_two_patterns_of_meter_days_are_two_clusters_by_each_method() {
+fn two_patterns_of_meter_days_are_two_clusters_by_each_method() {
     assert_two_clusters_in_50_000_rows("meters");
 }
 
 #[test]
-fn t10_two_patterns_of_prices_are_two_clusters_by_each_method() {
+fn two_patterns_of_prices_are_two_clusters_by_each_method() {
     assert_two_clusters_in_50_000_rows("prices");
 }
 
 #[test]
-fn t10_two_patterns_of_posts_are_two_clusters_by_each_method() {
+fn two_patterns_of_posts_are_two_clusters_by_each_method() {
     assert_two_clusters_in_50_000_rows("posts");
 }
 
