@@ -1,6 +1,7 @@
 """Apache Kafka on loopback, started from the jars in the folder that FITSTREAM_KAFKA names."""
 
 import base64
+import contextlib
 import os
 import subprocess
 import uuid
@@ -102,14 +103,23 @@ class Kafka:
 
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result(60)
-        wait_until(f"{topic} to be gone", lambda: topic not in self.admin.list_topics(timeout=30).topics)
+        wait_until(f"{topic} to be gone", lambda: topic not in self.topics())
+
+    def topics(self):
+        """A question that goes to a dying broker is never answered, so it is asked again."""
+
+        def ask():
+            with contextlib.suppress(KafkaException):
+                return self.admin.list_topics(timeout=3)
+
+        return wait_until("the brokers' metadata", ask).topics
 
     def partitions(self, topic):
-        found = self.admin.list_topics(timeout=30).topics.get(topic)
+        found = self.topics().get(topic)
         return found.partitions if found else {}
 
     def is_in_sync(self):
-        topics = self.admin.list_topics(timeout=30).topics.values()
+        topics = self.topics().values()
         return all(len(it.isrs) == len(it.replicas) for topic in topics for it in topic.partitions.values())
 
     def wait_for_leaders(self, topic, count):
