@@ -12,6 +12,7 @@ use crate::window::{ClosedBy, Rate, Shape, Watermark};
 
 /// Some 400,000 records, after which a first time is not waited for.
 const MOST_UNTIMED_BATCHES: usize = 400;
+const MOST_UNTIMED_BYTES: usize = 128 << 20;
 
 /// The events of a bounded input, while it is being read.
 pub struct Gathering<K: Kind> {
@@ -50,7 +51,9 @@ impl<K: Kind> Gathering<K> {
         let has_times = batch.has_times();
         self.untimed.push(batch);
         self.has_untimed_events = has_times.map_or(self.has_untimed_events, |has_times| !has_times);
-        if self.has_untimed_events && self.untimed.len() < MOST_UNTIMED_BATCHES { Ok(()) } else { self.settle(stream) }
+        let bytes: usize = self.untimed.iter().map(|decoded| decoded.batch.size()).sum();
+        let has_room = self.untimed.len() < MOST_UNTIMED_BATCHES && bytes < MOST_UNTIMED_BYTES;
+        if self.has_untimed_events && has_room { Ok(()) } else { self.settle(stream) }
     }
 
     /// Takes in the batches that were held back. Call it when the input has ended.

@@ -86,7 +86,7 @@ impl<K: Kind> Files<'_, '_, K> {
                 send(batch)
             })
         };
-        read_ahead(read, self.stream.decoding(), |batch| self.gathering.add(self.stream, batch))?;
+        read_ahead(read, Batch::size, self.stream.decoding(), |batch| self.gathering.add(self.stream, batch))?;
         file.refuse_ambiguity()?;
         if self.stream.has_decoded {
             self.stream.refuse_a_second_whole()?;

@@ -85,7 +85,12 @@ impl Batch {
     }
 
     pub fn is_full(&self) -> bool {
-        self.frames.len() >= FULL_AT_RECORDS || self.bytes.len().max(self.converted_bytes) >= FULL_AT_BYTES
+        self.frames.len() >= FULL_AT_RECORDS || self.size() >= FULL_AT_BYTES
+    }
+
+    /// In bytes. One long record makes it many times that of a full batch.
+    pub fn size(&self) -> usize {
+        self.bytes.len().max(self.converted_bytes)
     }
 
     /// Takes the records, and leaves an empty batch for the same source.

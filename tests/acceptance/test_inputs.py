@@ -98,6 +98,13 @@ def test_a_line_of_a_gigabyte_is_refused_in_little_memory(binary, tmp_path, star
     assert (done.returncode, "16 MiB" in done.stderr) == (1, True), done.stderr
 
 
+def test_a_gigabyte_of_long_records_without_times_is_read_in_less(binary, tmp_path):
+    record = pyarrow.compress(b'{"text":"ferry","extra":"' + b"x" * 15_000_000 + b'"}\n', "zstd", asbytes=True)
+    (tmp_path / "input").write_bytes(record * 80)
+    done = run_capped(binary, tmp_path)
+    assert (done.returncode, "80 accepted" in done.stdout) == (0, True), done.stderr
+
+
 def test_a_huge_parquet_cell_is_refused_before_it_is_unpacked(binary, tmp_path):
     table = pyarrow.table({"text": ["x" * (300 << 20)]})
     pyarrow.parquet.write_table(table, tmp_path / "input", compression="zstd", write_statistics=False)

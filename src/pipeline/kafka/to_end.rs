@@ -72,6 +72,7 @@ fn read_together<K: Kind>(job: &Job<K>, ids: Vec<StreamId>) -> Result<Marks> {
     let decode = streams.values().next().expect("a turn has a stream").0.decoding();
     let read = read_ahead(
         |send| reader.read_to_end(&marks, send).map(|found| writers = found),
+        |signal| if let Signal::Batch(_, batch, _) = signal { batch.size() } else { 0 },
         |signal: Signal| signal.map_records(&decode),
         |signal| {
             let Ok(partition) = signal.partition() else {
