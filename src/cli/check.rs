@@ -70,7 +70,7 @@ impl KindJob for Check<'_> {
             None => first_records(config)?,
         };
         show_records(kind, config, batches)?;
-        let store = try_output(config, shape, &patience)?;
+        let store = try_output(config, shape, topics.as_ref(), &patience)?;
         topics.map_or(Ok(()), |topics| kafka::try_group(&topics, source, &store, &patience))?;
         let destination = config.output.destination(source)?;
         destination.map_or(Ok(()), |(cluster, topic)| kafka::try_output_topic(&cluster, topic, &patience))
@@ -123,11 +123,15 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     }
 }
 
-fn try_output(config: &Config, shape: Shape, patience: &Patience) -> Result<Store> {
+fn try_output(config: &Config, shape: Shape, topics: Option<&Arc<Topics>>, patience: &Patience) -> Result<Store> {
     let mut context = Context::new(config.clone(), Options { until_end: true, ..Options::default() }, Stop::default())?;
     context.store = context.store.with_patience(patience.clone());
+    context.patience = patience.clone();
     context.store.probe()?;
-    pipeline::check_fit(&context, StreamId::default(), shape)?;
+    match topics {
+        Some(topics) => pipeline::check_marks(&context, topics, shape)?,
+        None => drop(pipeline::check_fit(&context, StreamId::default(), shape)?),
+    }
     print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))?;
     Ok(context.store)
 }

@@ -78,6 +78,7 @@ impl Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.logging.start();
+    allow_more_open_files();
     match cli.command.execute() {
         Ok(()) => ExitCode::SUCCESS,
         Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
@@ -85,5 +86,15 @@ pub fn main() -> ExitCode {
             tracing::error!("{error}");
             ExitCode::from(if matches!(error, Error::Usage(_) | Error::Setting { .. }) { 2 } else { 1 })
         }
+    }
+}
+
+/// Each topic has a connection to every broker, and the usual soft limit is 1,024.
+fn allow_more_open_files() {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     }
 }

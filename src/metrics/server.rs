@@ -32,7 +32,7 @@ impl Observed {
     fn trouble(&self) -> Option<&'static str> {
         let figures = self.stats.figures();
         match () {
-            () if figures.broker_is_away => Some("the broker does not answer\n"),
+            () if figures.broker_is_away => Some("the broker does not answer, or holds records back\n"),
             () if self.patience.is_waiting() => Some("waiting for a broker, schema registry or store\n"),
             () if !figures.ready => Some("starting\n"),
             () => None,

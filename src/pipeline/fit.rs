@@ -40,10 +40,10 @@ fn topic(context: &Context) -> TopicNames {
 }
 
 /// Refuses settings that do not fit the output, without waiting for a broker or a place in the group.
-pub fn check_fit(context: &Context, id: StreamId, shape: Shape) -> Result<()> {
+pub fn check_fit(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
     match checkpoint::latest(&context.store, id)? {
-        Some(last) => continued(context, id, last.state, shape).map(drop),
-        None => fresh(context, id, shape).map(drop),
+        Some(last) => continued(context, id, last.state, shape),
+        None => fresh(context, id, shape),
     }
 }
 

@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 pub use decode::{Decoded, Decoder};
 pub use fit::check_fit;
-pub use kafka::default_group;
+pub use kafka::{CHECKING_GROUP, check_marks, default_group};
 pub use sorter::Sorter;
 pub use stream::no_time;
 

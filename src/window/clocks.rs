@@ -18,8 +18,21 @@ const FRESH_FOR: Span = Span::MINUTE;
 const SAMPLES_WHEN_SLOW: usize = 5;
 /// A newest record further ahead than this needs others, or the passing of time, to confirm it.
 const BELIEVABLE_STEP: Span = Span::HOUR;
-/// No producer that is catching up is this far behind.
+/// A backfill or a wrong time zone puts a partition less far behind the open windows than this.
+const FURTHEST_WAITED_FOR: Span = Span::DAY;
+/// Times that are this far behind the rest are no disorder, but wrong.
 const LOST_IN_THE_PAST: Span = Span::from_micros(30 * Span::DAY.micros());
+
+/// Where a partition's newest records stand to the open windows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+pub enum Standing {
+    #[default]
+    InTime,
+    /// They are late, but it may be catching up, so windows wait for it.
+    Behind,
+    /// They are so far back that they count as silence.
+    Astray,
+}
 
 /// Windows that end at or before `time` may close.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,9 +53,14 @@ struct Clock {
     /// The latest time that a few records in a row have ever reached.
     #[serde(default)]
     furthest: Option<Time>,
-    /// Whether its times have fallen so far back that they count as silence.
     #[serde(skip)]
-    is_astray: bool,
+    standing: Standing,
+    /// Whether a record has come since it was last judged. Silence changes no standing.
+    #[serde(skip)]
+    has_news: bool,
+    /// Times before this are wrong, and count only while the partition has no others.
+    #[serde(skip)]
+    floor: Option<Time>,
     #[serde(skip)]
     silent_since: Option<Time>,
     #[serde(skip)]
@@ -54,11 +72,19 @@ impl Clock {
         let latest = self.samples.back().filter(|_| self.samples.len() >= FEWEST_SAMPLES)?;
         let fresh = self.samples.iter().filter(|sample| sample.arrived >= latest.arrived - FRESH_FOR).count();
         let times = self.samples.iter().rev().take(fresh.max(SAMPLES_WHEN_SLOW)).map(|sample| sample.time);
-        lower_median(times).map(|median| median.min(now))
+        let sound = times.clone().filter(|&time| Some(time) >= self.floor);
+        let median = if sound.clone().count() >= FEWEST_SAMPLES { lower_median(sound) } else { lower_median(times) };
+        median.map(|median| median.min(now))
     }
 
     fn is_idle(&self, idle: Span, now: Time) -> bool {
         self.silent_since.is_some_and(|since| now - since >= idle)
+    }
+
+    /// The latest time of the last few records. Unlike the reading, it does not trail a partition that is sparse.
+    fn newest(&self) -> Option<Time> {
+        let last = self.samples.range(self.samples.len().checked_sub(SAMPLES_WHEN_SLOW)?..);
+        last.map(|sample| sample.time).max()
     }
 
     /// A time that the last few records have all reached.
@@ -99,10 +125,11 @@ impl Clocks {
             clock.samples.pop_front();
         }
         clock.samples.push_back(Sample { time, arrived: now });
+        clock.has_news = true;
         if Some(time) > clock.furthest {
             clock.furthest = clock.furthest.max(clock.reached());
         }
-        clock.silent_since = clock.silent_since.filter(|_| clock.is_astray);
+        clock.silent_since = clock.silent_since.filter(|_| clock.standing == Standing::Astray);
     }
 
     /// Gives each partition a new id, or forgets it.
@@ -110,24 +137,33 @@ impl Clocks {
         self.0 = std::mem::take(&mut self.0).into_iter().filter_map(|(id, clock)| Some((new_id(id)?, clock))).collect();
     }
 
-    /// Judges which partitions have gone astray, and returns the readings of those that were not before.
+    /// Judges each partition's standing, and returns those that have got worse, with their newest times.
     ///
-    /// One that is only behind must hold windows back, so that its records count. One that has gone back in time,
-    /// to before the open windows or far behind the others, would hold them for ever.
-    pub fn find_strays(&mut self, late_before: Option<Time>, now: Time) -> Vec<(PartitionId, Time)> {
-        let (leading, mut strays) = (self.readings(now).filter_map(|(_, reading)| reading).max(), Vec::new());
+    /// One that is only behind must hold windows back, so that its records count. One that has gone back in time
+    /// would hold them for ever.
+    pub fn judge(&mut self, late_before: Option<Time>, now: Time) -> Vec<(PartitionId, Standing, Time)> {
+        let (leading, mut worse) = (self.readings(now).filter_map(|(_, reading)| reading).max(), Vec::new());
         for (&partition, clock) in &mut self.0 {
-            let Some(reading) = clock.reading(now) else { continue };
-            let trails = |other: Option<Time>, by: Span| other.is_some_and(|other| reading + by < other);
-            let is_astray = (trails(late_before, Span::ZERO) && trails(clock.furthest, BELIEVABLE_STEP))
-                || trails(late_before, LOST_IN_THE_PAST)
+            clock.floor = late_before.map(|start| start - LOST_IN_THE_PAST);
+            let Some(newest) = clock.newest().filter(|_| clock.has_news) else { continue };
+            clock.has_news = false;
+            let trails = |other: Option<Time>, by: Span| other.is_some_and(|other| newest + by < other);
+            let is_late = trails(late_before, Span::ZERO);
+            let is_astray = (is_late && trails(clock.furthest, BELIEVABLE_STEP))
+                || trails(late_before, FURTHEST_WAITED_FOR)
                 || trails(clock.furthest.min(leading), LOST_IN_THE_PAST);
-            if std::mem::replace(&mut clock.is_astray, is_astray) != is_astray {
+            let standing = match (is_astray, is_late) {
+                (true, _) => Standing::Astray,
+                (false, true) => Standing::Behind,
+                (false, false) => Standing::InTime,
+            };
+            let before = std::mem::replace(&mut clock.standing, standing);
+            if before == Standing::Astray && !is_astray {
                 clock.silent_since = None;
-                strays.extend(is_astray.then_some((partition, reading)));
             }
+            worse.extend((standing > before).then_some((partition, standing, newest)));
         }
-        strays
+        worse
     }
 
     pub fn readings(&self, now: Time) -> impl Iterator<Item = (PartitionId, Option<Time>)> {
@@ -186,7 +222,7 @@ impl Clocks {
         now: Time,
     ) -> Option<Watermark> {
         let mut passed = Vec::new();
-        for (partition, clock) in self.0.iter().filter(|(_, clock)| !clock.is_astray) {
+        for (partition, clock) in self.0.iter().filter(|(_, clock)| clock.standing != Standing::Astray) {
             let newest = newest_sound(std::iter::once(clock), lateness, now);
             if in_transaction.contains(partition) {
                 passed.push(newest?);

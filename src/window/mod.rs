@@ -8,7 +8,7 @@ mod panes;
 mod params;
 
 pub use choice::Rate;
-pub use clocks::{Clocks, Watermark};
+pub use clocks::{Clocks, Standing, Watermark};
 pub use contents::Contents;
 pub use grid::{Grid, Pane, Window, WindowIx};
 pub use panes::{Arrival, Held, Panes, Place};

@@ -1,6 +1,8 @@
 """Consumer groups on Apache Kafka: standbys, shards, and groups or quotas that get in the way."""
 
+import itertools
 import os
+import shutil
 import signal
 import subprocess
 from collections import Counter
@@ -95,6 +97,22 @@ def test_a_second_output_cannot_take_the_first_ones_group(protocol, binary, tmp_
         heir.until_counted(1)
 
 
+def test_a_member_that_stands_by_for_a_copy_of_its_output_ends(binary, tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    original, copy = (Job(binary, tmp_path, kafka, topic, name) for name in ("original", "copy"))
+    original.to_end()
+    shutil.copytree(original.output.path, copy.output.path)
+    seconds = itertools.count()
+    with member(original, "classic") as first, member(copy, "classic") as second:
+
+        def ended():
+            kafka.send(topic, [(0, synthetic_post(next(seconds)))])
+            return [run for run in (first, second) if run.child.poll() is not None]
+
+        [loser] = wait_until(lambda: first.log() + second.log(), ended, pause=0.5)
+        assert "a copy of this output" in loser.fails()
+
+
 def test_a_broker_that_wants_longer_sessions_gets_them(binary, tmp_path):
     with Kafka(tmp_path, settings={"group.min.session.timeout.ms": 12_000}) as kafka:
         kafka.create("posts", 1)
@@ -105,6 +123,17 @@ def test_a_broker_that_wants_longer_sessions_gets_them(binary, tmp_path):
             run.stop()
         with job.live(source__elect="true", source__kafka__session__timeout__ms=7000) as run:
             assert "source.kafka.session.timeout.ms" in run.fails()
+
+        # This protocol's session is 45 seconds, and a signal does not wait for it to run out.
+        with job.live(
+            source__elect="true", source__kafka__group__protocol="consumer", output__checkpoint_every="1h"
+        ) as run:
+            run.until_logged("working on")
+            kafka.send("posts", [(0, synthetic_post(1))])
+            run.until(lambda: run.metric("records_read_total") == 1)
+            kafka.brokers[0].kill()
+            run.child.terminate()
+            assert run.child.wait(30) == 0
 
 
 def test_a_quota_that_lets_nothing_through_is_named_once(binary, tmp_path, kafka, topic):

@@ -113,6 +113,7 @@ def test_a_topic_that_is_recreated_and_refilled_is_a_gap(before, job, kafka, top
     transact(kafka, topic, posts(range(100, 199))) if "marker" in before else kafka.send(topic, posts(range(100, 199)))
     kafka.send(topic, posts(range(199, 700)))
 
+    assert "recreated" in job.command("check", "--connect", status=1).stderr
     assert "recreated" in job.to_end(status=1).stderr
     job.to_end(source__on_gap="skip")
     assert job.output.counts() == only(accepted=read + 600) and len(gaps(job.output)) == 1
@@ -158,7 +159,9 @@ def test_an_older_copy_of_the_broker_that_has_grown_again_is_a_gap(binary, tmp_p
             shutil.rmtree(broker.data)
             (tmp_path / "copy").rename(broker.data)
             broker.start()
-            kafka.send("posts", posts(range(600, 900)))
+            # Its marker takes the place of the last record that was read.
+            transact(kafka, "posts", posts(range(600, 699)))
+            kafka.send("posts", posts(range(699, 900)))
             for run in (stopper, skipper):
                 run.child.send_signal(signal.SIGCONT)
             assert "no longer holds what was read before offset 600" in stopper.fails()

@@ -12,7 +12,8 @@ from runs import Job
 from servers import wait_until
 
 HOUR = 3600
-YEAR = 365 * 24 * HOUR
+DAY = 24 * HOUR
+YEAR = 365 * DAY
 
 
 def posts(partition, seconds):
@@ -25,7 +26,8 @@ def values(messages):
 
 @pytest.fixture
 def job(binary, tmp_path, kafka, topic):
-    kafka.create(topic, 2)
+    # Records with old timestamps would otherwise expire at once.
+    kafka.create(topic, 2, {"retention.ms": -1})
     return Job(binary, tmp_path, kafka, topic)
 
 
@@ -69,6 +71,61 @@ def test_a_transaction_that_is_all_that_a_partition_has_holds_a_scheduled_run(jo
     wait_until("the commit", lambda: kafka.messages(topic, 1))
     job.to_end("--flush")
     assert job.output.counts() == only(accepted=360)
+
+
+def test_a_sparse_partition_in_a_transaction_has_not_gone_back_in_time(job, kafka, topic):
+    kafka.send(topic, posts(0, range(0, 6 * HOUR, 20)) + posts(1, range(1, 6 * HOUR, 180)))
+    job.to_end()
+    producer = open_transaction(kafka, topic, posts(1, range(6 * HOUR + 1, 9 * HOUR, 180)))
+    kafka.send(topic, posts(0, range(6 * HOUR, 9 * HOUR, 20)))
+    assert "warning" not in job.to_end().stderr
+    producer.commit_transaction(60)
+    wait_until("the commit", lambda: len(kafka.messages(topic, 1)) == 180)
+    job.to_end("--flush")
+    assert job.output.counts() == only(accepted=1800)
+
+
+def test_a_partition_of_daily_records_that_is_years_behind_in_a_backfill_is_waited_for(job, kafka, topic):
+    days = lambda partition, first, end: posts(partition, range(first * DAY + partition, end * DAY, DAY))  # noqa: E731
+    yearly = {"window__size": "365d", "window__slide": "7d"}
+    kafka.send(topic, days(0, 0, 900) + days(1, 0, 300))
+    job.to_end(**yearly)
+    kafka.send(topic, days(1, 300, 900))
+    job.to_end("--flush", **yearly)
+    assert job.output.counts() == only(accepted=1800)
+
+
+@pytest.mark.parametrize(("back", "words"), [(2 * HOUR, "windows wait for it"), (20 * DAY, "windows go on without it")])
+def test_a_partition_that_begins_behind_the_open_windows_is_named(back, words, job, kafka, topic):
+    kafka.send(topic, posts(0, range(0, HOUR, 20)))
+    with job.live(window__idle="300ms") as run:
+        run.until_windows(11)
+        kafka.send(topic, posts(1, range(-back, 200 - back, 20)))
+        run.until_logged(words)
+        assert f"topic `{topic}` partition 1" in run.log()
+
+
+def test_an_aborted_transaction_that_is_slow_to_fetch_is_no_stall(job, binary, kafka, topic, tmp_path):
+    kafka.send(topic, posts(0, range(100)))
+    producer = kafka.producer(transactional_id=topic, batch_num_messages=1)
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    for _ in range(150):
+        producer.produce(topic, "x" * 2000, partition=0)
+    producer.flush(60)
+    producer.abort_transaction(60)
+    kafka.send(topic, posts(0, range(100, 200)))
+
+    # Fetches start at one batch and grow slowly, and each waits a second for more than there is.
+    slowly = {"max.partition.fetch.bytes": 1, "fetch.min.bytes": 10_000_000, "fetch.wait.max.ms": 1000}
+    slowly = {f"source.kafka.{name}": value for name, value in slowly.items()}
+    bounded = Job(binary, tmp_path, kafka, topic, "bounded")
+    with job.live(**slowly) as run:
+        started = time.monotonic()
+        bounded.to_end(source__timeout="6s", **slowly)
+        assert time.monotonic() - started > 12, "the fetching must outlast both limits"
+        run.until_counted(200)
+    assert job.output.counts() == bounded.output.counts() == only(accepted=200)
 
 
 def test_scheduled_runs_during_a_backfill_with_old_timestamps_make_nothing_late(job, kafka, topic):
@@ -195,4 +252,5 @@ def test_a_sharded_run_ends_before_it_reads_keys_that_have_moved(job, kafka, top
         kafka.wait_for_leaders(topic, 3)
         kafka.send(topic, posts(0, range(10, 20)))
         assert "3 partitions, but the output was sharded over 2" in run.fails(2)
+    assert "sharded over 2" in job.command("check", "--connect", source__shard="partition", status=2).stderr
     assert job.output.counts() == only(accepted=10)

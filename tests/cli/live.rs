@@ -143,6 +143,20 @@ fn a_producer_and_a_broker_that_were_down_catch_up_with_nothing_late() {
 }
 
 #[test]
+fn a_partition_whose_records_are_mostly_a_year_old_goes_by_the_others_in_it() {
+    let (scratch, broker) = (Scratch::new(), Broker::new(1));
+    broker.send(0, posts(600..630, 10));
+    let run = Running::live(&scratch, &broker, "--set window.idle=1h");
+    run.until_windows(2);
+    run.until("a tick", || run.get("/metrics", "localhost").contains("partition_lag{partition=\"0\"} 0"));
+    let old = json!({"created_at": "2023-03-01T10:00:00Z", "text": "storm"});
+    broker.send(0, posts(630..690, 10).into_iter().flat_map(|post| [post, old.clone(), old.clone()]));
+    run.until_windows(8);
+    run.until_counted(1260);
+    assert_eq!(outcomes(&scratch), [540, 0, 0, 0, 720]);
+}
+
+#[test]
 fn the_time_of_an_outage_is_no_silence() {
     let (scratch, broker) = (Scratch::new(), Broker::new(2));
     broker.send(0, posts(600..640, 20));

@@ -8,10 +8,10 @@ use crate::checkpoint;
 use crate::cli::terminal::{inert, print};
 use crate::error::Result;
 use crate::model::wording::grouped;
-use crate::pipeline::default_group;
+use crate::pipeline::{CHECKING_GROUP, default_group};
 use crate::runtime::{Fault, Patience};
 use crate::sink::TopicWriter;
-use crate::source::kafka::{Cluster, KafkaMark, Reader, Shard, Share, Signal, Topics, judge};
+use crate::source::kafka::{Cluster, KafkaMark, Reader, Share, Signal, Topics, judge};
 use crate::source::{Batch, SourceSettings};
 use crate::store::Store;
 
@@ -20,9 +20,6 @@ const OFFSETS_SAMPLED: i64 = 100;
 pub fn latest_messages(topics: &Arc<Topics>, source: &SourceSettings, patience: &Patience) -> Result<Vec<Batch>> {
     let (brokers, names) = (&topics.brokers, &topics.names);
     let layout = patience.retry(|| topics.reading(), || topics.layout())?;
-    if source.shard == Shard::Partition {
-        layout.shards(names)?;
-    }
     let offsets = || Ok((brokers.starts(names, &layout.partitions)?, brokers.ends(names, &layout.partitions)?));
     let (starts, ends) = patience.retry(|| topics.reading(), offsets)?;
     for partitions in layout.partitions.chunk_by(|a, b| a.topic() == b.topic()) {
@@ -32,7 +29,7 @@ pub fn latest_messages(topics: &Arc<Topics>, source: &SourceSettings, patience: 
     }
 
     let marks = starts.iter().map(|(id, &start)| (*id, KafkaMark::at(start.max(ends[id] - OFFSETS_SAMPLED)))).collect();
-    let (group, mut batches) = (source.group.as_deref().unwrap_or("fitstream-check"), Vec::new());
+    let (group, mut batches) = (source.group.as_deref().unwrap_or(CHECKING_GROUP), Vec::new());
     Reader::new(topics, source, group, Share::All, patience.clone())?.read_to_end(&marks, &mut |signal| {
         if let Signal::Batch(_, batch, _) = signal {
             batches.push(batch);

@@ -4,17 +4,22 @@ mod shift;
 mod side_by_side;
 mod supervisor;
 mod to_end;
+mod twin;
 
 use std::sync::Arc;
 
-use super::Context;
 use super::stream::Stream;
+use super::{Context, check_fit};
 use crate::checkpoint;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::kinds::Kind;
 use crate::model::{PartitionId, StreamId, Time};
 use crate::runtime::Patience;
 use crate::source::kafka::{Gap, Marks, Placement, Reader, Shard, Share, Signal, Topics};
+use crate::window::{Shape, Standing};
+
+/// Stands in for the run's own where a reader needs a name. It is never joined.
+pub const CHECKING_GROUP: &str = "fitstream-check";
 
 /// A run, with what it has learnt of its topics.
 struct Job<'a, K> {
@@ -25,13 +30,31 @@ struct Job<'a, K> {
 }
 
 pub fn run<K: Kind>(context: &Context, kind: &Arc<K>, topics: Topics) -> Result<()> {
-    let source = &context.config.source;
-    let layout = context.patience.retry(|| topics.reading(), || topics.layout())?;
-    let shards = (source.shard == Shard::Partition).then(|| layout.shards(&topics.names)).transpose()?;
+    let (source, shards) = (&context.config.source, count_shards(context, &topics)?);
     let group =
         source.group.clone().map_or_else(|| checkpoint::output_id(&context.store).map(|id| default_group(&id)), Ok)?;
     let job = Job { context: &Context { shards, ..context.clone() }, kind, topics: Arc::new(topics), group };
     job.context.reporting(|| if context.is_live() { supervisor::run(&job) } else { to_end::run(&job) })
+}
+
+fn count_shards(context: &Context, topics: &Topics) -> Result<Option<usize>> {
+    let layout = context.patience.retry(|| topics.reading(), || topics.layout())?;
+    (context.config.source.shard == Shard::Partition).then(|| layout.shards(&topics.names)).transpose()
+}
+
+/// Fails where a run would, if the topics no longer fit the checkpoints. It stops at the first new records.
+pub fn check_marks(context: &Context, topics: &Arc<Topics>, shape: Shape) -> Result<()> {
+    let context = Context { shards: count_shards(context, topics)?, ..context.clone() };
+    let mut marks = Marks::new();
+    for id in context.streams() {
+        marks.extend(check_fit(&context, id, shape)?.positions.partitions);
+    }
+    let mut reader = Reader::new(topics, &context.config.source, CHECKING_GROUP, Share::All, context.patience.clone())?;
+    let mut until_records = |signal| if matches!(signal, Signal::Batch(..)) { Err(Error::Stopped) } else { Ok(()) };
+    match reader.read_to_end(&marks, &mut until_records) {
+        Ok(_) | Err(Error::Stopped) => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 /// Processes that share an output share a group, under whatever path they know it, and no others do.
@@ -94,10 +117,15 @@ fn place<K: Kind>(stream: &mut Stream<K>, Placement { partition, mark, gap }: &P
 
 /// Finds the partitions whose times have fallen far back, and warns of each once.
 fn look_for_strays<K: Kind>(stream: &mut Stream<K>, now: Time) {
-    for (partition, time) in stream.keeper.state.clocks.find_strays(stream.engine.late_before(), now) {
-        tracing::warn!(
-            "{} has gone back in time, to {time}; its records are late, and windows go on without it",
-            stream.context.config.source.topic.place(partition)
-        );
+    for (partition, standing, time) in stream.keeper.state.clocks.judge(stream.engine.late_before(), now) {
+        let place = stream.context.config.source.topic.place(partition);
+        match standing {
+            Standing::Astray => tracing::warn!(
+                "{place} has gone back in time, to {time}; its records are late, and windows go on without it"
+            ),
+            _ => tracing::warn!(
+                "{place} is behind the open windows, at {time}; its records are late, and windows wait for it to catch up"
+            ),
+        }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::side_by_side::side_by_side;
+use super::twin::TwinWatch;
 use super::{Job, shift};
 use crate::checkpoint;
 use crate::error::{Error, Result};
@@ -33,6 +34,8 @@ struct Fences {
 /// Says which streams are this process's.
 struct Roster<'a> {
     context: &'a Context,
+    group: &'a str,
+    twins: TwinWatch,
     election: Option<Election>,
     /// The group's latest decision, or all partitions where there is no election.
     mandate: Option<Mandate>,
@@ -41,7 +44,14 @@ struct Roster<'a> {
 
 pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
     let (context, source) = (job.context, &job.context.config.source);
-    let mut roster = Roster { context, election: None, mandate: None, fences: BTreeMap::new() };
+    let mut roster = Roster {
+        context,
+        group: &job.group,
+        twins: TwinWatch::default(),
+        election: None,
+        mandate: None,
+        fences: BTreeMap::new(),
+    };
     if source.elect.unwrap_or(true) {
         let output = source.group.as_ref().map(|_| checkpoint::output_id(&context.store)).transpose()?;
         roster.election = Some(Election::join(&job.topics, &job.group, output));
@@ -96,6 +106,9 @@ impl Roster<'_> {
             self.mandate = election.mandate()?;
         }
         let Some(mandate) = &self.mandate else { return Ok(None) };
+        if let Some(foreign) = self.context.streams().find(|id| !mandate.partitions.contains(&id.0)) {
+            self.twins.look(foreign, &mandate.book, &self.context.store, self.group)?;
+        }
         let is_resting = |id: &StreamId| self.fences.get(id).is_some_and(|it| it.last.elapsed() < PAUSE_AFTER_A_FENCE);
         let mine = self.context.streams().filter(|id| mandate.partitions.contains(&id.0) && !is_resting(id));
         Ok(Some((mine.collect(), mandate.book.clone())))

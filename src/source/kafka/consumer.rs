@@ -1,12 +1,14 @@
 //! Making consumers, and hearing what only a consumer is told.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::ops::Deref;
+use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, RebalanceProtocol};
 use serde::Deserialize;
 
+use super::admin::ANSWER_WITHIN;
 use super::{Cluster, Connected, Watch};
 use crate::error::Result;
 use crate::runtime::lock;
@@ -20,6 +22,8 @@ pub(super) struct News {
     pub assigned: Mutex<Option<Vec<i32>>>,
     /// The longest that a broker has held the client back for its quota, until it is taken from here.
     pub throttled: Mutex<Option<Duration>>,
+    /// By partition, the offset that is being fetched. It moves through aborted records, and positions do not.
+    pub fetching: Mutex<BTreeMap<i32, i64>>,
     /// The first offset of the last batch that could not be unpacked.
     pub undecodable: Mutex<Option<i64>>,
 }
@@ -32,11 +36,20 @@ impl News {
         }
     }
 
-    /// The rdkafka crate passes on a broker's throttling in no other way.
+    /// The rdkafka crate passes these on in no other way.
     pub fn hear_statistics(&self, json: &[u8]) {
         #[derive(Deserialize)]
         struct Statistics {
             brokers: BTreeMap<String, Broker>,
+            topics: BTreeMap<String, Topic>,
+        }
+        #[derive(Deserialize)]
+        struct Topic {
+            partitions: BTreeMap<i32, Partition>,
+        }
+        #[derive(Deserialize)]
+        struct Partition {
+            next_offset: i64,
         }
         #[derive(Deserialize)]
         struct Broker {
@@ -46,8 +59,10 @@ impl News {
         struct Millis {
             max: u64,
         }
-        let brokers = serde_json::from_slice::<Statistics>(json).into_iter().flat_map(|it| it.brokers.into_values());
-        let longest = brokers.map(|broker| broker.throttle.max).max().filter(|&millis| millis > 0);
+        let Ok(Statistics { brokers, topics }) = serde_json::from_slice(json) else { return };
+        let partitions = topics.into_values().flat_map(|topic| topic.partitions);
+        *lock(&self.fetching) = partitions.map(|(number, partition)| (number, partition.next_offset)).collect();
+        let longest = brokers.values().map(|broker| broker.throttle.max).max().filter(|&millis| millis > 0);
         let mut throttled = lock(&self.throttled);
         *throttled = longest.map(Duration::from_millis).max(*throttled);
     }
@@ -92,6 +107,34 @@ pub(super) fn close(consumer: &BaseConsumer<Watch>) {
         while !consumer.closed() {
             drop(consumer.poll(Duration::from_millis(1)));
         }
+    }
+}
+
+/// A consumer that commits offsets. Closing it waits for them, and in an outage that would take a whole session.
+pub(super) struct Committer(Option<Connected<BaseConsumer<Watch>>>);
+
+impl Committer {
+    pub fn new(consumer: Connected<BaseConsumer<Watch>>) -> Self {
+        Self(Some(consumer))
+    }
+}
+
+impl Deref for Committer {
+    type Target = BaseConsumer<Watch>;
+
+    fn deref(&self) -> &Self::Target {
+        self.0.as_ref().expect("it is taken only to be closed")
+    }
+}
+
+impl Drop for Committer {
+    fn drop(&mut self) {
+        let (consumer, (done, closed)) = (self.0.take(), mpsc::channel::<()>());
+        std::thread::spawn(move || {
+            consumer.inspect(|consumer| close(consumer));
+            drop(done);
+        });
+        let _ = closed.recv_timeout(ANSWER_WITHIN);
     }
 }
 

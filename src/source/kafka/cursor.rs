@@ -17,11 +17,14 @@ pub struct KafkaMark {
     pub next: i64,
     /// Offsets alone cannot tell a log from one that was cut back and has filled up again.
     last: Option<Witness>,
+    /// The record before it. A marker in the last one's place looks as if compaction had removed that.
+    #[serde(default)]
+    previous: Option<Witness>,
     #[serde(default)]
     topic_id: Option<TopicId>,
 }
 
-/// The last record that was read.
+/// A record that was read.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Witness {
     offset: i64,
@@ -75,7 +78,7 @@ impl fmt::Display for Gap {
 
 impl KafkaMark {
     pub fn at(next: i64) -> Self {
-        Self { next, last: None, topic_id: None }
+        Self { next, last: None, previous: None, topic_id: None }
     }
 
     pub(super) fn in_topic(self, id: Option<TopicId>) -> Self {
@@ -83,14 +86,15 @@ impl KafkaMark {
     }
 
     pub(super) fn without_witness(self, next: i64) -> Self {
-        Self { next, last: None, ..self }
+        Self { next, last: None, previous: None, ..self }
     }
 
     pub(super) fn pass(&mut self, offset: i64, payload: &[u8], epoch: Option<LeaderEpoch>) {
-        (self.next, self.last) = (offset + 1, Some(Witness { offset, hash: hash(payload), epoch }));
+        self.previous = self.last.replace(Witness { offset, hash: hash(payload), epoch });
+        self.next = offset + 1;
     }
 
-    /// The offset to fetch from, in a log that holds `offsets`. The last record is read again if it is there.
+    /// The offset to fetch from, in a log that holds `offsets`. The witnesses are read again if they are there.
     pub(super) fn resume(self, topic: Option<TopicId>, offsets: &Range<i64>) -> Result<i64, Gap> {
         if self.topic_id.zip(topic).is_some_and(|(before, now)| before != now) {
             return Err(Gap::Recreated(self.next));
@@ -106,16 +110,22 @@ impl KafkaMark {
             };
             return Err(Gap::Truncated { next: self.next, rewritten });
         }
-        Ok(self.last.map(|last| last.offset).filter(|&last| last >= offsets.start).unwrap_or(self.next))
+        Ok(self.witnesses().map(|it| it.offset).find(|&offset| offset >= offsets.start).unwrap_or(self.next))
     }
 
-    /// Checks a record from before `next`. Compaction may have removed the last one, which is no gap.
+    fn witnesses(self) -> impl Iterator<Item = Witness> {
+        self.previous.into_iter().chain(self.last)
+    }
+
+    /// Checks a record from before `next`. Compaction may have removed a witness, but puts nothing in its place.
     pub(super) fn recognise(self, offset: i64, payload: &[u8], epoch: Option<LeaderEpoch>) -> Result<(), Gap> {
-        let Some(last) = self.last.filter(|last| offset >= last.offset) else { return Ok(()) };
-        let epochs = last.epoch.zip(epoch);
-        if (offset, hash(payload)) == (last.offset, last.hash) && epochs.is_none_or(|(then, now)| then == now) {
+        let is_it = |it: Witness| {
+            (it.offset, it.hash) == (offset, hash(payload)) && it.epoch.zip(epoch).is_none_or(|(then, now)| then == now)
+        };
+        if self.witnesses().any(is_it) {
             return Ok(());
         }
+        let epochs = self.last.and_then(|last| last.epoch).zip(epoch);
         // A cluster that was restored as a whole counts its leaders again, so the same term may have other records.
         let rewritten =
             epochs.map_or(Rewritten::Unknown, |(then, now)| Rewritten::Since(now.min(LeaderEpoch(then.0 + 1))));

@@ -67,7 +67,11 @@ impl TopicNames {
 
     /// As messages name the topics.
     pub fn quoted(&self) -> String {
-        format!("topic{} `{}`", if self.are_several() { "s" } else { "" }, self.0.join("`, `"))
+        match &self.0[..] {
+            [one] => format!("topic `{one}`"),
+            [first, _, _, _, ..] => format!("topic `{first}` and {} others", self.0.len() - 1),
+            few => format!("topics `{}`", few.join("`, `")),
+        }
     }
 
     /// As messages name a partition.

@@ -5,18 +5,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rdkafka::Offset;
-use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
+use super::admin::ANSWER_WITHIN;
 use super::brokers::partition_list;
-use super::consumer::close;
-use super::{Connected, Marks, TopicNames, Topics, Watch, judge};
+use super::consumer::Committer;
+use super::{Marks, TopicNames, Topics, judge};
 use crate::error::Result;
+use crate::model::PartitionId;
 
-/// The copies are never read back, so a failure costs nothing.
+/// No run goes on from the copies, so a failure costs nothing.
 pub struct OffsetBook {
     names: TopicNames,
-    consumer: Arc<Connected<BaseConsumer<Watch>>>,
+    consumer: Arc<Committer>,
     /// Present for a run that has not joined the group. A member is polled by its election.
     outsider: Option<Outsider>,
 }
@@ -27,7 +29,7 @@ struct Outsider {
 }
 
 impl OffsetBook {
-    pub(super) fn of_member(topics: &Topics, member: Arc<Connected<BaseConsumer<Watch>>>) -> Self {
+    pub(super) fn of_member(topics: &Topics, member: Arc<Committer>) -> Self {
         Self { names: topics.names.clone(), consumer: member, outsider: None }
     }
 
@@ -35,7 +37,7 @@ impl OffsetBook {
     pub fn of_outsider(topics: &Topics, group: &str) -> Result<Self> {
         Ok(Self {
             names: topics.names.clone(),
-            consumer: Arc::new(topics.brokers.cluster.consumer(&[], &[("group.id", group)])?),
+            consumer: Arc::new(Committer::new(topics.brokers.cluster.consumer(&[], &[("group.id", group)])?)),
             outsider: Some(Outsider { group: group.to_owned(), is_refused: false.into() }),
         })
     }
@@ -52,6 +54,15 @@ impl OffsetBook {
         }
     }
 
+    /// The copy that the group has for a partition, if it has one and answers.
+    pub fn read(&self, partition: PartitionId) -> Option<i64> {
+        let asked = partition_list(&self.names, [(partition, Offset::Invalid)]);
+        match self.consumer.committed_offsets(asked, ANSWER_WITHIN).ok()?.elements().first()?.offset() {
+            Offset::Offset(offset) => Some(offset),
+            _ => None,
+        }
+    }
+
     fn is_refused(&self) -> bool {
         let Some(Outsider { group, is_refused }) = &self.outsider else { return false };
         let refusal = KafkaError::MessageConsumption(Code::GroupAuthorizationFailed);
@@ -61,13 +72,5 @@ impl OffsetBook {
             tracing::warn!("Kafka's tools cannot show the lag of the group `{group}`: {cause}");
         }
         is_refused.load(Ordering::Relaxed)
-    }
-}
-
-impl Drop for OffsetBook {
-    fn drop(&mut self) {
-        if self.outsider.is_some() {
-            close(&self.consumer);
-        }
     }
 }

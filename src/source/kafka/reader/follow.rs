@@ -125,9 +125,9 @@ impl Reader {
             let Some(&end) = ends.get(&partition) else { continue };
             lags.insert(partition, (end - cursor.fetched).max(0));
             let before = std::mem::replace(&mut cursor.backlog, cursor.fetched..end);
-            let moved = cursor.fetched > before.start;
+            let moved = cursor.has_progressed(session);
             // A busy partition is hardly ever at its very end. If its records have no time, keeping up must do.
-            if cursor.fetched >= end || (moved && cursor.fetched >= before.end) {
+            if cursor.fetched >= end || (cursor.fetched > before.start && cursor.fetched >= before.end) {
                 at_end.push(partition);
             }
             if moved || cursor.fetched >= end || session.is_paused(partition) {

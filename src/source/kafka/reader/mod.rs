@@ -99,14 +99,17 @@ impl Reader {
     pub fn read_to_end(&mut self, marks: &Marks, send: Recipient) -> Result<Writers> {
         self.limits = Some(Offsets::new());
         let (mut session, mut progressed) = (self.place(marks, send)?, Instant::now());
-        let mut remaining = self.remaining();
-        while remaining > 0 {
+        while self.cursors.iter().any(|(&partition, cursor)| cursor.fetched < self.limit(partition)) {
             self.patience.stop.check()?;
             let gathered = session.gather(Duration::ZERO);
             if self.pass_on(&session, gathered, send)? == Verdict::Doubtful {
                 session = self.place_again(session, send)?;
             }
-            if std::mem::replace(&mut remaining, self.remaining()) > remaining {
+            // A partition that is done is still fetched, and must not hide one that is stuck.
+            let limits = self.limits.iter().flat_map(Offsets::values);
+            let unfinished = self.cursors.values_mut().zip(limits).filter(|(cursor, limit)| cursor.fetched < **limit);
+            let each: Vec<_> = unfinished.map(|(cursor, _)| cursor.has_progressed(&session)).collect();
+            if each.is_empty() || each.contains(&true) {
                 progressed = Instant::now();
                 session.take_throttling();
             } else if self.patience.limit.is_some_and(|limit| progressed.elapsed() > limit) {
@@ -119,11 +122,6 @@ impl Reader {
             in_transaction: cursors.clone().filter(|(_, it)| it.log.is_in_transaction()).map(|(&id, _)| id).collect(),
             last_wrote: cursors.filter_map(|(&partition, cursor)| Some((partition, cursor.last_appended?))).collect(),
         })
-    }
-
-    /// The offsets that a bounded run has yet to read.
-    fn remaining(&self) -> i64 {
-        self.limits.iter().flatten().map(|(partition, limit)| (limit - self.cursors[partition].fetched).max(0)).sum()
     }
 
     fn place_again(&mut self, ended: Session, send: Recipient) -> Result<Session> {

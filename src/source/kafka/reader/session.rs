@@ -13,7 +13,7 @@ use rdkafka::{Message, Offset};
 
 use crate::error::Result;
 use crate::model::{PartitionId, TopicSlot};
-use crate::runtime::Fault;
+use crate::runtime::{Fault, lock};
 use crate::source::kafka::brokers::{Offsets, list_offsets, partition_list, serve_events};
 use crate::source::kafka::consumer::close;
 use crate::source::kafka::topics::Layout;
@@ -181,6 +181,12 @@ impl Session {
             }
         }
         positions
+    }
+
+    /// How far librdkafka has come, which may be far past `positions` within an aborted transaction.
+    pub fn fetching(&self, partition: PartitionId) -> i64 {
+        let news = &self.consumers[partition.topic().0 as usize].context().news;
+        lock(&news.fetching).get(&partition.number()).copied().unwrap_or(0)
     }
 
     pub fn is_paused(&self, partition: PartitionId) -> bool {

@@ -22,8 +22,10 @@ pub(super) struct Cursor {
     pub log: Log,
     /// What was still to read at the previous tick.
     pub backlog: Range<i64>,
-    /// When `fetched` was last seen to move, or was not expected to.
+    /// When reading was last seen to move, or was not expected to.
     pub moved: Instant,
+    /// The furthest offset that librdkafka had fetched by then.
+    fetching: i64,
     /// Whether the broker has said that there is nothing more, since the last record.
     pub has_run_dry: bool,
     /// The time that the broker gave the last record, under `LogAppendTime`.
@@ -36,7 +38,26 @@ pub(super) struct Cursor {
 impl Cursor {
     pub fn new(mark: KafkaMark, fetched: i64, log: Log, batch: Batch) -> Self {
         let (backlog, moved) = (i64::MAX..i64::MAX, Instant::now());
-        Self { mark, fetched, log, backlog, moved, has_run_dry: false, last_appended: None, batch, told: mark }
+        Self {
+            mark,
+            fetched,
+            log,
+            backlog,
+            moved,
+            fetching: fetched,
+            has_run_dry: false,
+            last_appended: None,
+            batch,
+            told: mark,
+        }
+    }
+
+    /// Whether reading has come any further since the last call, if only through aborted records.
+    pub fn has_progressed(&mut self, session: &Session) -> bool {
+        let now = self.fetched.max(session.fetching(self.batch.partition));
+        let has_progressed = now > self.fetching;
+        self.fetching = self.fetching.max(now);
+        has_progressed
     }
 
     /// Notes that there is no further record before `next`.
@@ -69,7 +90,7 @@ impl Reader {
         Ok(if is_sound { Verdict::Sound } else { Verdict::Doubtful })
     }
 
-    fn limit(&self, partition: PartitionId) -> i64 {
+    pub(super) fn limit(&self, partition: PartitionId) -> i64 {
         self.limits.as_ref().and_then(|limits| limits.get(&partition)).copied().unwrap_or(i64::MAX)
     }
 

@@ -1,0 +1,49 @@
+//! Noticing a member of the group that works on a copy of this output.
+//!
+//! A copy has the same id, and so the same group. Each would then wait for work that the other does elsewhere.
+
+use std::time::{Duration, Instant};
+
+use crate::checkpoint;
+use crate::error::{Error, Result};
+use crate::model::{PartitionId, StreamId, TopicSlot};
+use crate::source::kafka::OffsetBook;
+use crate::store::Store;
+
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct TwinWatch {
+    looked: Option<Instant>,
+    /// The group's offset at the last look.
+    noted: Option<(StreamId, i64)>,
+}
+
+impl TwinWatch {
+    /// `stream` is another member's. An offset is copied after its commit, so one that has just moved is in the store.
+    pub fn look(&mut self, stream: StreamId, book: &OffsetBook, store: &Store, group: &str) -> Result<()> {
+        if self.looked.is_some_and(|looked| looked.elapsed() < LOOK_EVERY) {
+            return Ok(());
+        }
+        let partition = PartitionId::new(TopicSlot::default(), stream.0);
+        let now = book.read(partition).map(|offset| (stream, offset));
+        self.looked = Some(Instant::now());
+        let Some(((_, before), (_, offset))) =
+            std::mem::replace(&mut self.noted, now).zip(now).filter(|(a, b)| a.0 == b.0)
+        else {
+            return Ok(());
+        };
+        if offset <= before {
+            return Ok(());
+        }
+        let stored =
+            checkpoint::latest(store, stream)?.and_then(|mut last| last.state.positions.partitions.remove(&partition));
+        if stored.is_some_and(|mark| mark.next >= offset) {
+            return Ok(());
+        }
+        Err(Error::service(
+            format_args!("stay in the consumer group `{group}`"),
+            "another member works on a copy of this output; give each copy its own source.group",
+        ))
+    }
+}
