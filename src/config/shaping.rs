@@ -57,10 +57,11 @@ pub fn refuse_changes(
         if let Some((before, now)) = stored.get(key).or(unset).zip(present.get(key).or(unset)).filter(|(a, b)| a != b) {
             let or_change =
                 if is_under(key, FIXED) { "" } else { ", or pass --change-settings to apply it from here on" };
+            let back = if before.is_null() { "leave it unset" } else { "set it back" };
             let (now, before) = (shown(now), shown(before));
             return Err(Error::setting(
                 key,
-                format!("is {now}, but the output was made with {before}; use another output{or_change}"),
+                format!("is {now}, but the output was made with {before}; {back}, or use another output{or_change}"),
             ));
         }
     }

@@ -79,6 +79,10 @@ impl Progress {
         }
     }
 
+    pub fn earliest(&self) -> Option<Time> {
+        self.earliest
+    }
+
     pub fn open_window(&self) -> Option<WindowIx> {
         self.open
     }

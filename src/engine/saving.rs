@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::admitting::Origin;
 use super::{Engine, Group, Memory};
-use crate::kinds::{EventBody, Kind};
+use crate::kinds::{EventBody, Index, Kind};
 use crate::model::{Span, Text, Time};
 use crate::window::{Arrival, Held};
 
@@ -80,6 +80,11 @@ impl<K: Kind> Engine<K> {
             }
         }
         Ok(())
+    }
+
+    /// Call it after the last segment.
+    pub fn mark_stored(&mut self) {
+        self.groups.values_mut().for_each(|group| group.index.mark_stored());
     }
 
     pub fn restore_memories(&mut self, saved: &[u8]) -> Result<(), String> {

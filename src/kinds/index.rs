@@ -18,6 +18,9 @@ pub enum Run {
 pub trait Index<Body>: Send {
     fn new(run: Run) -> Self;
 
+    /// Notes that all events so far came from a checkpoint.
+    fn mark_stored(&mut self) {}
+
     /// What admitting an event would add.
     fn added_by(&self, time: Time, body: &Body) -> Added;
 

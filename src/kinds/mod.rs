@@ -102,6 +102,9 @@ pub trait Kind: Send + Sync + 'static {
 
 /// An event, less its time and group. Checkpoints store it, so a change needs a migration.
 pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// Whether the events of one record take their date from one field, as the cells of a wide row do.
+    const SHARES_A_DATE: bool = false;
+
     /// About how much memory it points to, so that the pipeline knows when to spill.
     fn heap_bytes(&self) -> usize;
 

@@ -2,7 +2,7 @@
 
 use super::decode::DecodedBatch;
 use super::sorter::{self, Sorter};
-use super::strays::{Calendar, Strays};
+use super::strays::{Calendar, Stored, Strays};
 use super::stream::Stream;
 use crate::error::Result;
 use crate::kinds::{Event, EventBody, Kind};
@@ -92,7 +92,11 @@ impl<K: Kind> Gathering<K> {
     /// Rejects the records that are far ahead of the rest, and returns the time from which on all are such.
     fn reject_strays(&mut self, stream: &mut Stream<K>) -> Option<Time> {
         let (size, calendar) = (stream.engine.grid()?.size(), std::mem::take(&mut self.calendar));
-        let Strays { last_sound, rejects } = calendar.strays(size, stream.engine.newest_time())?;
+        let (engine, progress) = (&stream.engine, stream.engine.progress());
+        // Windows that do not overlap leave no event behind.
+        let times = progress.earliest().zip(engine.newest_time().or(engine.closed_until()));
+        let stored = times.map(|(first, last)| Stored { events: progress.next_arrival.0, first, last });
+        let Strays { last_sound, rejects } = calendar.strays(size, stored)?;
         let (_, first) = rejects.first()?;
         let (count, at) = (counted(rejects.len(), "event"), stream.context.describe_position(first));
         tracing::warn!("rejected {count} dated far ahead, the first in {} at {at}: {}", first.source, first.detail);

@@ -43,6 +43,8 @@ pub struct Fates {
     /// By offset. It ends with the last record that was left out, so most files need none of it.
     listed: Vec<Fate>,
     pub any_taken: bool,
+    /// Whether a run has gone on without its late records.
+    pub is_waived: bool,
     #[serde(skip)]
     latest: Option<i64>,
 }

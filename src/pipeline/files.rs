@@ -69,7 +69,8 @@ impl<K: Kind> Files<'_, '_, K> {
             (false, _) => self.stream.refuse_a_second_whole()?,
         }
         let fates = earlier.map_or_else(|| Ok(Fates::default()), |earlier| self.lists.fates_of(earlier))?;
-        let (first_new, had_any_taken) = (if is_same { i64::MAX } else { mark.next }, fates.any_taken);
+        let (first_new, was_accepted) =
+            (if is_same { i64::MAX } else { mark.next }, fates.any_taken || fates.is_waived);
         let to_retry = is_mended.then(|| fates.clone());
         self.stream.files.insert(partition, Reading { fates, first_new, ..Reading::default() });
 
@@ -91,7 +92,8 @@ impl<K: Kind> Files<'_, '_, K> {
         if self.stream.has_decoded {
             self.stream.refuse_a_second_whole()?;
         }
-        self.judge_lateness(file, &self.stream.files[&partition], had_any_taken)?;
+        self.judge_lateness(file, &self.stream.files[&partition], was_accepted)?;
+        self.stream.files.entry(partition).and_modify(|it| it.fates.is_waived |= it.late + it.missed > 0);
 
         // What a file has left out now stands for its shorter versions too.
         place.inspect(|&at| self.known.marks[at].left_out = None);
@@ -107,18 +109,18 @@ impl<K: Kind> Files<'_, '_, K> {
     }
 
     /// To mark a file as read, when most of it is in no window, would lose it without a word.
-    fn judge_lateness(&self, file: &InputFile, reading: &Reading, had_any_taken: bool) -> Result<()> {
+    fn judge_lateness(&self, file: &InputFile, reading: &Reading, was_accepted: bool) -> Result<()> {
         let Some(start) = self.stream.engine.late_before() else { return Ok(()) };
         let older = format!("older than the output's open windows, which start at {start}");
         let anew = "give all files, old and new, to a run with another --output";
         // Settings may be widened for the files to come, and an old file must not stand in the way of that.
-        let missed = if had_any_taken { 0 } else { reading.missed };
+        let missed = if was_accepted { 0 } else { reading.missed };
         let (late, events) = (reading.late + missed, reading.events + missed);
         if late as f64 > self.stream.context.config.window.max_late.unwrap_or(K::WINDOW.max_late) * events as f64 {
             let (late, events) = (grouped(late), counted(events, "event"));
             let problem = format!(
-                "{late} of its {events} would be {older}, so nothing was committed; to have them, {anew}; \
-                 to go on without them, set window.max_late=1"
+                "{late} of its {events} would be {older}, so nothing was committed; if it repeats or corrects an \
+                 earlier export, set window.max_late=1 to go on without them; to have them, {anew}"
             );
             return Err(Error::input(&file.name, problem));
         }

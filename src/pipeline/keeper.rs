@@ -73,6 +73,7 @@ impl<'a> Keeper<'a> {
             let backdating = if segment.needs_backdating { LOOKING_BACK } else { Span::ZERO };
             self.chain.load(&segment.path, |bytes| engine.restore_events(bytes, backdating))?;
         }
+        engine.mark_stored();
         self.state.memories.iter().try_for_each(|path| self.chain.load(path, |bytes| engine.restore_memories(bytes)))
     }
 

@@ -123,6 +123,12 @@ def test_real_messages_need_no_field_settings(run, data, name, accepted, skipped
     )
 
 
+@pytest.mark.parametrize("name", ["twitter-v1", "twitter-v2", "mastodon", "bluesky"])
+def test_no_real_message_is_taken_for_a_mistyped_date(fitstream, tables, data, tmp_path, name):
+    fitstream("run", "--kind", "posts", "--input", data / "wire" / f"{name}.jsonl", "--output", tmp_path / "out")
+    assert tables(tmp_path / "out").sql("select detail from rejects where reason = 'future'").fetchall() == []
+
+
 def test_every_tweet_of_a_v2_page_or_line_is_a_row(run, data):
     path = data / "wire/twitter-v2.jsonl"
     pages = (message.get("data", message) for message in read(path))

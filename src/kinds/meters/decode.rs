@@ -153,7 +153,9 @@ impl Decoder {
     fn unit(&self, record: &Record, scratch: &Scratch) -> Result<Unit, Reject> {
         let stated = scratch.unit_column.map(|at| &record.fields.entries()[at].1).and_then(Value::as_str);
         let unit = self.settings.unit.or_else(|| stated?.parse().ok()).or(scratch.unit).unwrap_or_else(|| {
-            self.told_of_unit.call_once(|| tracing::info!("the input names no unit; took kWh (meters.unit)"));
+            self.told_of_unit.call_once(|| {
+                tracing::info!("the input names no unit; took kWh; if that is wrong, set meters.unit on another output")
+            });
             Unit::Kwh
         });
         if unit.is_power() && self.settings.is_cumulative() {

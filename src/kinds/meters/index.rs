@@ -20,6 +20,10 @@ impl Index<Reading> for MeterIndex {
         Self { readings: Readings::default(), latest: BTreeMap::new(), faults: Faults::new(run) }
     }
 
+    fn mark_stored(&mut self) {
+        self.readings.mark_stored();
+    }
+
     fn added_by(&self, time: Time, reading: &Reading) -> Added {
         let (own, is_new) = self.readings.added_by(time, reading);
         Added { own, shared: Contents { columns: is_new.into(), ..Contents::NONE } }

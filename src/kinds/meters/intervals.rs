@@ -135,6 +135,7 @@ pub fn looks_cumulative(points: &[Point]) -> Option<Fault> {
         || to < 1.2 * from;
     (rises >= FEWEST_STEPS_TO_JUDGE.max(20 * falls) && too_long && !first.reading.is_power).then(|| Fault {
         reason: Reason::LooksCumulative,
+        is_beyond_mending: false,
         problem: format!(
             "the readings only climb, from {from} to {to}, like those of a cumulative register; set \
              meters.cumulative=true if it is one, or false if they are the use in each interval"

@@ -63,6 +63,10 @@ impl Index<Reading> for PriceIndex {
         Self { readings: Readings::default(), faults: Faults::new(run) }
     }
 
+    fn mark_stored(&mut self) {
+        self.readings.mark_stored();
+    }
+
     fn added_by(&self, time: Time, reading: &Reading) -> Added {
         let (own, is_new) = self.readings.added_by(time, reading);
         Added { own: Contents { rows: 0, ..own }, shared: Contents { rows: is_new.into(), ..Contents::NONE } }

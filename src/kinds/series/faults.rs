@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::columns::FILE_NAME;
+use super::readings::Clash;
 use super::{Series, Source};
 use crate::error::{Error, Result};
 use crate::kinds::Run;
@@ -16,15 +17,25 @@ pub struct Fault {
     pub reason: Reason,
     /// The cause and the fix.
     pub problem: String,
+    /// Whether it lies in stored readings, which no setting takes back.
+    pub is_beyond_mending: bool,
 }
 
 impl Fault {
     /// Finds a series with two values for many of its times, and the column that tells them apart.
     pub fn of_clashes(series: &Series, window: Window) -> Option<Self> {
         let clashes = series.clashes.iter().filter(|clash| clash.time < window.end);
+        let points = series.within(window).len();
+        let fault = Self::among(clashes.clone(), points)?;
+        // Where two values are stored, a new reading differs from one of them whatever the settings are.
+        let stored: BTreeSet<_> = clashes.clone().filter(|clash| clash.is_stored).map(|clash| clash.time).collect();
+        let own = Self::among(clashes.filter(|clash| !stored.contains(&clash.time)), points);
+        own.or(Some(Self { is_beyond_mending: true, ..fault }))
+    }
+
+    fn among<'a>(clashes: impl Iterator<Item = &'a Clash> + Clone, points: usize) -> Option<Self> {
         // Solar panels inject for a few hours only. A later file, though, may well correct that much.
-        let [needed, needed_of_files] =
-            [10, 3].map(|part| FEWEST_CLASHES.max(series.within(window).len().div_ceil(part)));
+        let [needed, needed_of_files] = [10, 3].map(|part| FEWEST_CLASHES.max(points.div_ceil(part)));
         if clashes.clone().count() < needed {
             return None;
         }
@@ -54,7 +65,7 @@ impl Fault {
                  of row with source.filter, or keep them apart with fields.id, or with group_by on another output"
             ),
         };
-        Some(Self { reason: Reason::ConflictingReadings, problem })
+        Some(Self { reason: Reason::ConflictingReadings, problem, is_beyond_mending: false })
     }
 }
 
@@ -73,17 +84,27 @@ impl Faults {
         Self { run, told: BTreeSet::new() }
     }
 
-    /// Ends a bounded run if it `may_stop` and most of the window's `entities` are at fault. Otherwise it warns.
+    /// Ends a bounded run if it `may_stop` and most of the window's `entities` are at fault in its own input.
+    /// Otherwise it warns.
     pub fn report(&mut self, faults: &[(&Text, &Fault)], entities: usize, may_stop: bool) -> Result<()> {
         let may_stop = may_stop && self.run == Run::Bounded;
-        if let Some((entity, fault)) = faults.first().filter(|_| may_stop && 2 * faults.len() >= entities) {
+        let own: Vec<_> = faults.iter().filter(|(_, fault)| !fault.is_beyond_mending).collect();
+        if let Some((entity, fault)) = own.first().filter(|_| may_stop && 2 * own.len() >= entities) {
             return Err(Error::input(format_args!("series {entity:?}"), &fault.problem));
         }
         self.told.retain(|&reason| faults.iter().any(|(_, fault)| fault.reason == reason));
-        for (entity, Fault { reason, problem }) in faults.iter().filter(|(_, fault)| self.told.insert(fault.reason)) {
+        for (entity, Fault { reason, problem, .. }) in faults.iter().filter(|(_, fault)| self.told.insert(fault.reason))
+        {
             let count = faults.iter().filter(|(_, other)| other.reason == *reason).count();
+            let outlook = match reason {
+                Reason::ConflictingReadings => {
+                    "; stored readings stay until they leave the window, so even with mended settings the series is \
+                     unassigned until then, unless you start another output"
+                }
+                _ => "",
+            };
             tracing::warn!(
-                "{count} of {entities} series are left unassigned as {reason}, such as {entity:?}: {problem}"
+                "{count} of {entities} series are left unassigned as {reason}, such as {entity:?}: {problem}{outlook}"
             );
         }
         Ok(())

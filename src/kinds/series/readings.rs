@@ -50,6 +50,8 @@ pub struct Reading {
 }
 
 impl EventBody for Reading {
+    const SHARES_A_DATE: bool = true;
+
     fn outline(&self) -> String {
         format!("{}: {}{}", self.source.entity, self.value, if self.is_power { " kW" } else { "" })
     }
@@ -79,6 +81,8 @@ pub struct Point {
 pub(super) struct Clash {
     pub time: Time,
     pub sources: [Arc<Source>; 2],
+    /// Whether an earlier run stored both.
+    pub is_stored: bool,
 }
 
 #[derive(Default)]
@@ -144,7 +148,8 @@ impl Series {
             return Admission::Repeat;
         }
         if standing.value != reading.value && standing.source.tags != reading.source.tags {
-            self.clashes.push(Clash { time, sources: [standing.source.clone(), reading.source.clone()] });
+            let sources = [standing.source.clone(), reading.source.clone()];
+            self.clashes.push(Clash { time, sources, is_stored: false });
         }
         *standing = reading.clone();
         Admission::Rival
@@ -216,6 +221,10 @@ impl Readings {
         let mut present: Vec<_> = self.0.iter().filter(|(_, series)| !series.within(window).is_empty()).collect();
         present.sort_unstable_by_key(|&(entity, _)| entity);
         present
+    }
+
+    pub fn mark_stored(&mut self) {
+        self.0.values_mut().flat_map(|series| &mut series.clashes).for_each(|clash| clash.is_stored = true);
     }
 
     pub fn mark_seen(&mut self, window: Window) {

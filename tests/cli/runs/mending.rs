@@ -89,3 +89,22 @@ fn a_wider_filter_does_not_rewrite_the_one_window_of_all_records() {
     whole("a,z").succeeds();
     whole("a,b").fails(1, &["its one window"]);
 }
+
+#[test]
+fn a_late_file_that_was_waived_once_does_not_hold_up_a_run_with_another_filter() {
+    for first_filter in ["a,b,c", "z"] {
+        let scratch = Scratch::new();
+        scratch.write_lines("old.jsonl", in_towns(600..610));
+        scratch.write_lines("new.jsonl", in_towns(700..710));
+        run(&scratch, "-i new.jsonl").succeeds();
+        let old = |towns, more| run(&scratch, &format!("-i old.jsonl --set source.filter.town={towns} {more}"));
+        old(first_filter, "--set window.max_late=1").succeeds();
+        if first_filter == "z" {
+            old("a,b", "").fails(1, &["window.max_late=1"]);
+            old("a,b", "--set window.max_late=1").succeeds();
+        }
+        old("a", "").succeeds();
+        old("b", "").succeeds();
+        assert_eq!(outcomes(&scratch)[..2], [30, 0]);
+    }
+}

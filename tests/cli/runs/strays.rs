@@ -64,6 +64,86 @@ fn a_wide_row_with_a_mistyped_date_is_one_stray() {
 }
 
 #[test]
+fn each_post_of_a_page_counts() {
+    for (later, rejected) in [(40, 0), (2, 2)] {
+        let scratch = Scratch::new();
+        let page = |date, posts| {
+            let posts: Vec<_> = (0..posts).map(|id| dated(&format!("{date}-{id}"), date)).collect();
+            json!({"data": posts, "meta": {"result_count": posts.len()}})
+        };
+        let pages = (1..=12).map(|day| format!("2024-01-{day:02}")).collect::<Vec<_>>();
+        scratch.write_lines(
+            "in.jsonl",
+            pages.iter().map(|date| page(date.as_str(), 5)).chain([page("2024-11-01", later)]),
+        );
+        scratch.run("run --kind posts -i in.jsonl").succeeds();
+        assert_eq!(outcomes(&scratch), [60 + later - rejected, 0, 0, 0, rejected]);
+    }
+}
+
+#[test]
+fn stored_events_show_up_a_stray_in_a_small_file_but_not_in_a_run_of_strays_alone() {
+    for size in ["1d", "3d"] {
+        let scratch = Scratch::new();
+        let run = |name: &str, dates: &[&str]| {
+            scratch.write_lines(name, dates.iter().enumerate().map(|(id, date)| dated(&format!("{name}{id}"), date)));
+            scratch
+                .run(&format!("run --kind posts -i {name} --set window.size={size} --set window.slide=1d"))
+                .succeeds();
+        };
+        run("first", &["2024-01-01"; 12]);
+        run("small", &["2024-01-02", "2024-11-02", "2025-06-02"]);
+        run("next", &["2024-01-03"]);
+        assert_eq!(outcomes(&scratch), [14, 0, 0, 0, 2]);
+        run("own", &["2024-11-02", "2025-06-02"]);
+        assert_eq!(outcomes(&scratch), [16, 0, 0, 0, 2]);
+    }
+}
+
+#[test]
+fn small_files_on_a_sparse_output_lose_nothing() {
+    let scratch = Scratch::new();
+    for (name, dates) in [
+        ("1", (1..=12).map(|month| format!("2023-{month:02}-01")).collect()),
+        ("2", vec!["2023-12-03".to_owned(), "2024-02-01".to_owned()]),
+    ] {
+        scratch.write_lines(name, dates.iter().map(|date| dated(date, date)));
+        scratch.run(&format!("{POSTS} -i {name}")).succeeds();
+    }
+    assert_eq!(outcomes(&scratch), [14, 0, 0, 0, 0]);
+}
+
+#[test]
+fn an_old_gap_or_a_date_mistyped_into_the_past_hides_no_stray() {
+    for old in [readings("2023-01-01", 1), readings("2023-10-01", 24)] {
+        let (scratch, sound) = (Scratch::new(), old.len() as i64 + 24);
+        run_meters(&scratch, "1.csv", &[old, readings("2024-01-01", 24), readings("2024-11-01", 1)]);
+        assert_eq!(outcomes(&scratch), [sound, 0, 0, 0, 1]);
+    }
+}
+
+#[test]
+fn data_may_pause_as_long_as_it_just_has_until_it_is_steady_again() {
+    for (days, rejected) in [(2, 0), (8, 1)] {
+        let scratch = Scratch::new();
+        let resumed = (1..=days).flat_map(|day| readings(&format!("2024-01-{day:02}"), 24)).collect();
+        run_meters(&scratch, "1.csv", &[readings("2022-01-01", 24), resumed, readings("2024-03-01", 1)]);
+        assert_eq!(outcomes(&scratch), [24 * (1 + days) + 1 - rejected, 0, 0, 0, rejected]);
+    }
+}
+
+#[test]
+fn replies_that_come_days_after_a_burst_are_no_strays() {
+    let scratch = Scratch::new();
+    scratch.write_lines(
+        "in.jsonl",
+        [posts(600..650, 60), vec![dated("a", "2024-03-02"), dated("b", "2024-03-07")]].concat(),
+    );
+    scratch.run(&format!("{POSTS} -i in.jsonl")).succeeds();
+    assert_eq!(outcomes(&scratch), [52, 0, 0, 0, 0]);
+}
+
+#[test]
 fn a_stray_in_a_topic_is_rejected_when_its_end_is_flushed() {
     let (scratch, broker) = (Scratch::new(), Broker::new(1));
     let source = format!("--set source.brokers={} --set source.topic=posts", broker.cluster.bootstrap_servers());
@@ -106,7 +186,7 @@ fn a_file_that_is_mostly_older_than_the_open_windows_is_refused_and_both_ways_ou
     scratch.run(&format!("{POSTS} -i new.jsonl")).succeeds();
     let before = files_below(&scratch.path("out"));
     let again = |more: &str| scratch.run(&format!("{POSTS} -i new.jsonl newer.jsonl old.jsonl {more}"));
-    again("").fails(1, &["old.jsonl", "60 of its 70", "--output", "window.max_late=1"]);
+    again("").fails(1, &["old.jsonl", "60 of its 70", "repeats or corrects", "--output", "window.max_late=1"]);
     assert_eq!(files_below(&scratch.path("out")), before);
 
     again("--output other").succeeds();

@@ -115,6 +115,36 @@ fn one_meter_with_two_registers_is_set_aside_and_the_others_go_on() {
 }
 
 #[test]
+fn stored_conflicts_end_no_later_run_over_files_but_its_own_do() {
+    let scratch = with_two_registers(1, 1);
+    let mut live = scratch.command("run --kind meters --input - --follow --set window.size=4d");
+    let log = live.stdin(std::fs::File::open(scratch.path("in.csv")).unwrap()).output().unwrap();
+    let log = crate::harness::Finished::from(log).succeeds().stderr;
+    assert!(log.contains("source.filter") && log.contains("stay until they leave the window"), "{log}");
+
+    let flows = |line| [format!("{line},offtake"), format!("{line}5,injection")];
+    write_csv(
+        &scratch,
+        "next.csv",
+        "meter,time,kwh,flow",
+        hourly(1, 1..7, |_, _, hour| office(hour)).iter().flat_map(flows),
+    );
+    let next = "run --kind meters --input next.csv --set window.size=4d";
+    scratch.run(next).fails(1, &["source.filter"]);
+    let log = scratch.run(&format!("{next} --set source.filter.flow=offtake")).succeeds().stderr;
+    assert!(log.contains("stay until they leave the window"), "{log}");
+    assert_eq!(column(&latest(&scratch, "members"), "total_kwh"), json!([128.0, 128.0, 128.0, 128.0]));
+}
+
+#[test]
+fn the_advice_on_a_unit_that_was_assumed_says_where_it_can_be_set() {
+    let scratch = with_csv("meter,time,value", hourly(1, 0..1, |_, _, hour| office(hour)));
+    assert!(scratch.run(METERS).succeeds().stderr.contains("set meters.unit on another output"));
+    scratch.run(&format!("{METERS} --set meters.unit=kWh")).fails(2, &["meters.unit", "leave it unset"]);
+    scratch.run(&format!("{METERS} --set meters.unit=Wh --output other")).succeeds();
+}
+
+#[test]
 fn a_day_sent_again_is_a_correction_whatever_its_status_and_message_ids() {
     let first = hourly(1, 0..1, |_, _, _| 1.0).into_iter().map(|line| line + ",estimated");
     let again = hourly(1, 0..1, |_, _, _| 2.0).into_iter().map(|line| line + ",read");
