@@ -9,6 +9,7 @@ use super::spelling::{
     read_time,
 };
 use super::survey::{Shown, Survey, holds_time};
+use super::table::Delimiter;
 use crate::model::{Reject, RejectReason, Time, Value};
 
 /// How one input writes what could be read in two ways, as far as the settings say.
@@ -115,11 +116,19 @@ impl<'a> Record<'a> {
     }
 
     /// For `1.234` or `1,234`. The first is a fraction unless the input gives cause for doubt.
-    /// Other columns have no say: their `1,2` may be a list, and their `2.5` a version.
+    /// Other columns settle nothing by themselves: their `1,2` may be a list, and their `2.5` a version.
     pub(super) fn decimal_mark(&self, text: &str, column: impl FnOnce() -> Option<Column>) -> Option<Decimal> {
-        let is_continental = self.origin.is_some_and(|origin| origin.survey.has_semicolons());
-        let usual = (text.contains('.') && !is_continental).then_some(Decimal::Point);
-        self.origin.map_or(usual, |origin| origin.survey.decimals(column()?).settled(usual))
+        let has_point = text.contains('.');
+        let Some(Origin { survey, .. }) = self.origin else { return has_point.then_some(Decimal::Point) };
+        let (column, has_semicolons) = (column()?, survey.delimiter() == Some(Delimiter::Semicolon));
+        match survey.decimals(column) {
+            Shown::Nothing if has_point => (!has_semicolons && !survey.has_decimal_commas()).then_some(Decimal::Point),
+            // Tables are saved with semicolons where the comma is the decimal mark.
+            Shown::Nothing if has_semicolons => {
+                (survey.has_decimal_commas() || !survey.has_hundreds(column)).then_some(Decimal::Comma)
+            }
+            own => own.settled(None),
+        }
     }
 
     fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use super::Batch;
 use super::column::Column;
 use super::spelling::{DateOrder, Decimal, Reading, is_no_value, read_number, read_time};
+use super::table::Delimiter;
 use crate::error::{Error, Result};
 use crate::model::Value;
 use crate::runtime::lock;
@@ -25,9 +26,11 @@ pub struct Survey {
     reread: Box<Reread>,
     dates: Question<DateOrder>,
     decimals: Question<Decimal>,
+    hundreds: Question<()>,
     date_columns: OnceLock<HashMap<DateShape, Shown<DateOrder>>>,
     time_fields: OnceLock<Vec<String>>,
-    has_semicolons: OnceLock<bool>,
+    delimiter: OnceLock<Option<Delimiter>>,
+    has_decimal_commas: OnceLock<bool>,
     first_doubt: Mutex<Option<(i64, String)>>,
 }
 
@@ -95,9 +98,11 @@ impl Survey {
             reread,
             dates: Question::new(|text| read_time(text).and_then(Reading::evidence)),
             decimals: Question::new(|text| read_number(text).and_then(Reading::evidence)),
+            hundreds: Question::new(|text| matches!(text.parse(), Ok(100..1000_u16)).then_some(())),
             date_columns: OnceLock::new(),
             time_fields: OnceLock::new(),
-            has_semicolons: OnceLock::new(),
+            delimiter: OnceLock::new(),
+            has_decimal_commas: OnceLock::new(),
             first_doubt: Mutex::default(),
         }
     }
@@ -108,6 +113,11 @@ impl Survey {
 
     pub fn decimals(&self, column: Column) -> Shown<Decimal> {
         self.answer(&self.decimals, column)
+    }
+
+    /// Whether it has a whole number such as 987, beside which `1,234` looks like thousands.
+    pub fn has_hundreds(&self, column: Column) -> bool {
+        self.answer(&self.hundreds, column) != Shown::Nothing
     }
 
     /// What the dates show that are written like this one, in the columns that hold nothing but dates.
@@ -133,13 +143,33 @@ impl Survey {
         shapes.get(&DateShape::of(text)).copied().unwrap_or(Shown::Nothing)
     }
 
-    /// Whether this is a table of the kind that is saved where the comma is the decimal mark.
-    pub fn has_semicolons(&self) -> bool {
-        *self.has_semicolons.get_or_init(|| {
-            let mut found = false;
+    /// `None` unless the file is a table.
+    pub fn delimiter(&self) -> Option<Delimiter> {
+        *self.delimiter.get_or_init(|| {
+            let mut found = None;
             self.look(|batch, _| {
-                found = batch.header.as_ref().is_some_and(|header| header.has_semicolons());
+                found = batch.header.as_ref().map(|header| header.delimiter());
                 false
+            });
+            found
+        })
+    }
+
+    /// Whether any column has one. Where commas part the fields too, what may be a list does not count.
+    pub fn has_decimal_commas(&self) -> bool {
+        *self.has_decimal_commas.get_or_init(|| {
+            let heard = [&self.decimals.start, &self.decimals.whole].into_iter().filter_map(OnceLock::get);
+            let has_only_points = |it: &Evidence<_>| it.columns.values().all(|&it| it == Shown::One(Decimal::Point));
+            if heard.filter(|evidence| evidence.is_whole).any(has_only_points) {
+                return false;
+            }
+            let (has_lists, mut found) = (matches!(self.delimiter(), None | Some(Delimiter::Comma)), false);
+            self.look(|_, fields| {
+                Column::RECORD.texts(fields, &mut |_, text| {
+                    found |= (self.decimals.evidence_in)(text) == Some(Decimal::Comma)
+                        && !(has_lists && may_be_a_list(text));
+                });
+                !found
             });
             found
         })
@@ -206,6 +236,11 @@ impl Survey {
             if records.all(|record| wants_more(&batch, &record.fields)) { Ok(()) } else { Err(Error::Stopped) }
         });
     }
+}
+
+/// Such as `1,2`. Nobody lists `0,45`, `4,05` or `1.200,5`.
+fn may_be_a_list(text: &str) -> bool {
+    text.split(',').all(|item| !item.starts_with('0') && item.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// Any id could pass for an epoch time, so a number counts only under a name that speaks of time.

@@ -38,8 +38,8 @@ impl Header {
         &self.names
     }
 
-    pub fn has_semicolons(&self) -> bool {
-        self.dialect.delimiter == Delimiter::Semicolon
+    pub fn delimiter(&self) -> Delimiter {
+        self.dialect.delimiter
     }
 
     /// A row's cells under their names. Spreadsheets leave out empty cells at the end.

@@ -20,11 +20,31 @@ fn a_comma_in_another_column_does_not_turn_a_fraction_into_thousands() {
 
 #[test]
 fn another_column_does_not_settle_what_the_numbers_own_leaves_open() {
-    for (kwh, other, mark) in [("4,125", "2.5", "comma"), ("4.125", "3,4", "point")] {
-        let file = format!("time;kwh;firmware\n2024-03-01 10:00;{kwh};{other}\n");
+    for (delimiter, kwh, other, mark) in [("\t", "4,125", "2.5", "comma"), (";", "4.125", "3,4", "point")] {
+        let file = format!("time;kwh;firmware\n2024-03-01 10:00;{kwh};{other}\n").replace(';', delimiter);
         refused(&file, "--kind meters", &["line 2", kwh, "source.decimal"]);
         assert_eq!(total_kwh(&file, &format!("--set source.decimal={mark}")), 4.125);
     }
+}
+
+#[test]
+fn a_decimal_comma_in_another_column_puts_a_point_in_doubt() {
+    for (delimiter, cost) in [("\t", "0,45"), ("|", "3,4"), (",", "\"0,45\""), (",", "\"1.200,5\"")] {
+        let file = |second| {
+            format!("time;Wh;cost\n2024-03-01 10:00;2.400;\n2024-03-01 11:00;{second};{cost}\n").replace(';', delimiter)
+        };
+        refused(file("950"), "--kind meters", &["line 2", "2.400", "source.decimal"]);
+        assert_eq!(total_kwh(&file("950"), "--set source.decimal=comma"), 3.35);
+        assert_eq!(total_kwh(&file("997.6"), ""), 1.0);
+    }
+}
+
+#[test]
+fn between_semicolons_a_comma_is_the_decimal_mark_unless_its_column_shows_otherwise() {
+    for other in ["4,5", "2.5", "x"] {
+        assert_eq!(total_kwh(&format!("time;kwh;note\n2024-03-01 10:00;1,100;{other}\n"), ""), 1.1);
+    }
+    assert_eq!(total_kwh("time;kwh\n2024-03-01 10:00;1,100\n2024-03-01 11:00;0.5\n", ""), 1100.5);
 }
 
 #[test]
