@@ -1,7 +1,7 @@
 //! `fitstream report`: a report on demand.
 
 use std::fs::{self, Permissions};
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -52,9 +52,19 @@ impl Args {
             return print(&page);
         }
         let place = inert(&self.html.display().to_string());
-        replace(&self.html, page.as_bytes()).map_err(|error| Error::io(format!("write {place}"), error))?;
+        write(&self.html, page.as_bytes()).map_err(|error| Error::io(format!("write {place}"), error))?;
         print(&format!("{place}\n"))
     }
+}
+
+/// A file can be writable and yet not replaceable: in a folder that is read-only, or as a mount point.
+fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, bytes).or_else(|error| match error.kind() {
+        ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::ResourceBusy if path.is_file() => {
+            fs::write(path, bytes)
+        }
+        _ => Err(error),
+    })
 }
 
 /// Writes a draft beside the file and renames it, so that a failure leaves the earlier file whole.

@@ -13,8 +13,8 @@ const VARIABLE_PREFIX: &str = "FITSTREAM_";
 const TOP_LEVEL_VARIABLES: &[&str] = &["kind", "timezone", "group_by"];
 /// Sections that go to another program as they were typed: their keys may hold dots, and their values secrets.
 const PASSED_ON: &[&str] = &["source.kafka.", "output.kafka.", "source.registry."];
-/// Its keys are the input's fields, which may be dotted paths.
-const FILTER: &str = "source.filter.";
+/// Their keys are the input's fields, which may have spaces or be dotted paths.
+const BY_FIELD: &[&str] = &["source.filter.", "records.edges."];
 
 #[derive(Clone, Default)]
 pub struct Layers {
@@ -49,7 +49,7 @@ impl Layers {
         for (name, value) in variables.collect::<BTreeMap<_, _>>() {
             let Some(key) = name.strip_prefix(VARIABLE_PREFIX).map(str::to_lowercase) else { continue };
             let key = key.replace("__", ".");
-            match split_passed_on(&key) {
+            match split(&key, PASSED_ON) {
                 Some((section, property)) => self.set(&format!("{section}{}", property.replace('_', ".")), &value)?,
                 None if key.contains('.') || TOP_LEVEL_VARIABLES.contains(&key.as_str()) => self.set(&key, &value)?,
                 None => {}
@@ -61,7 +61,7 @@ impl Layers {
     /// Applies `KEY=VALUE`.
     pub fn assign(&mut self, assignment: &str) -> Result<()> {
         // With another mark in place of `=`, a password that ends in one would pass for part of the key.
-        let is_key = |key: &str| key.starts_with(FILTER) || !key.trim().contains([' ', ':']);
+        let is_key = |key: &str| split(key, BY_FIELD).is_some() || !key.trim().contains([' ', ':']);
         let Some((key, value)) = assignment.split_once('=').filter(|(key, _)| is_key(key)) else {
             return Err(Error::Usage("--set takes KEY=VALUE, such as window.size=1h".to_owned()));
         };
@@ -70,7 +70,7 @@ impl Layers {
 
     /// Sets a value that is written as in TOML, though text needs no quotes and a list no brackets.
     pub fn set(&mut self, key: &str, text: &str) -> Result<()> {
-        if split_passed_on(key).is_some() {
+        if split(key, PASSED_ON).is_some() {
             return self.insert(key, text.into());
         }
         self.insert(key, text.trim().parse().unwrap_or_else(|_| text.into()))?;
@@ -80,7 +80,7 @@ impl Layers {
 
     pub fn insert(&mut self, key: &str, value: Value) -> Result<()> {
         self.typed.remove(key);
-        let whole_name = split_passed_on(key).or_else(|| Some((FILTER, key.strip_prefix(FILTER)?)));
+        let whole_name = split(key, PASSED_ON).or_else(|| split(key, BY_FIELD));
         let (sections, name) = whole_name.or_else(|| key.rsplit_once('.')).unwrap_or(("", key));
         let mut table = &mut self.table;
         for section in sections.split_terminator('.') {
@@ -136,8 +136,8 @@ impl Layers {
     }
 }
 
-fn split_passed_on(key: &str) -> Option<(&str, &str)> {
-    PASSED_ON.iter().find_map(|&section| Some((section, key.strip_prefix(section)?)))
+fn split<'a>(key: &'a str, sections: &[&'a str]) -> Option<(&'a str, &'a str)> {
+    sections.iter().find_map(|&section| Some((section, key.strip_prefix(section)?)))
 }
 
 #[cfg(test)]
@@ -161,6 +161,13 @@ mod tests {
         assert_eq!(config.source.topic.to_string(), "2024");
         assert_eq!(config.output.keep, ["text", "user.id"]);
         assert_eq!(config.source.filter["user.lang"], ["en", "de"]);
+    }
+
+    #[test]
+    fn a_field_with_edges_may_have_spaces_and_dots_in_its_name() {
+        let shaping = build("", &["records.edges.Body Mass=[10]", "records.edges.size.cm=[1, 2]"]).unwrap().shaping();
+        assert_eq!(shaping["records.edges.Body Mass"], serde_json::json!([10.0]));
+        assert_eq!(shaping["records.edges.size.cm"], serde_json::json!([1.0, 2.0]));
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! The file that `report --html` writes.
 
 use std::fs::{self, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use super::report;
@@ -39,4 +40,24 @@ fn a_report_keeps_the_link_and_the_permissions_of_the_one_that_it_replaces() {
     scratch.run("report out --html latest.html").succeeds();
     assert_eq!((fs::read_to_string(scratch.path("site/index.html")).unwrap(), mode("site/index.html")), (page, 0o640));
     assert!(scratch.run("report out --html /dev/stdout").succeeds().stdout.contains("</html>"));
+}
+
+#[test]
+fn a_report_is_written_onto_a_writable_file_in_a_read_only_folder() {
+    let (scratch, binary) = (with_an_output(), env!("CARGO_BIN_EXE_fitstream"));
+    let set_mode = |name, mode| fs::set_permissions(scratch.path(name), Permissions::from_mode(mode)).unwrap();
+    scratch.write("site/index.html", "earlier");
+    [("", 0o755), ("site/index.html", 0o666), ("site", 0o555)]
+        .into_iter()
+        .for_each(|(name, mode)| set_mode(name, mode));
+    // No folder is read-only to root. Another user may have no path to the binary, and gets it as an open file.
+    let is_root = scratch.path("").metadata().unwrap().uid() == 0;
+    let mut command = Command::new(if is_root { "/dev/stdin" } else { binary });
+    if is_root {
+        command.uid(65534).stdin(fs::File::open(binary).unwrap());
+    }
+    command.args(["report", "out", "--html", "site/index.html"]).current_dir(scratch.path("")).env_clear();
+    Finished::from(command.output().unwrap()).succeeds();
+    set_mode("site", 0o755);
+    assert_eq!(fs::read_to_string(scratch.path("site/index.html")).unwrap(), report(&scratch, ""));
 }
