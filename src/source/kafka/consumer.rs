@@ -1,14 +1,12 @@
 //! Making consumers, and hearing what only a consumer is told.
 
 use std::collections::BTreeMap;
-use std::ops::Deref;
-use std::sync::{Mutex, mpsc};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, RebalanceProtocol};
 use serde::Deserialize;
 
-use super::admin::ANSWER_WITHIN;
 use super::{Cluster, Connected, Watch};
 use crate::error::Result;
 use crate::runtime::lock;
@@ -107,34 +105,6 @@ pub(super) fn close(consumer: &BaseConsumer<Watch>) {
         while !consumer.closed() {
             drop(consumer.poll(Duration::from_millis(1)));
         }
-    }
-}
-
-/// A consumer that commits offsets. Closing it waits for them, and in an outage that would take a whole session.
-pub(super) struct Committer(Option<Connected<BaseConsumer<Watch>>>);
-
-impl Committer {
-    pub fn new(consumer: Connected<BaseConsumer<Watch>>) -> Self {
-        Self(Some(consumer))
-    }
-}
-
-impl Deref for Committer {
-    type Target = BaseConsumer<Watch>;
-
-    fn deref(&self) -> &Self::Target {
-        self.0.as_ref().expect("it is taken only to be closed")
-    }
-}
-
-impl Drop for Committer {
-    fn drop(&mut self) {
-        let (consumer, (done, closed)) = (self.0.take(), mpsc::channel::<()>());
-        std::thread::spawn(move || {
-            consumer.inspect(|consumer| close(consumer));
-            drop(done);
-        });
-        let _ = closed.recv_timeout(ANSWER_WITHIN);
     }
 }
 

@@ -8,7 +8,8 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::admin::{GroupDescription, has_joined};
-use super::consumer::{Committer, SHORTEST_SESSION};
+use super::committer::Committer;
+use super::consumer::SHORTEST_SESSION;
 use super::watch::judge;
 use super::{OffsetBook, Topics};
 use crate::error::{Error, Result};
@@ -103,10 +104,10 @@ impl Member {
         if let Some((client_id, output)) = client_id.as_mut().zip(self.output.as_ref()) {
             client_id.extend([OUTPUT_MARK, output]);
         }
-        let mut forced = vec![("group.id", &*self.group), ("auto.offset.reset", "latest")];
+        let mut forced = vec![("auto.offset.reset", "latest")];
         forced.extend(session.as_deref().map(|millis| ("session.timeout.ms", millis)));
         forced.extend(client_id.as_deref().map(|id| ("client.id", id)));
-        let member = Arc::new(Committer::new(cluster.consumer(&[], &forced)?));
+        let member = Arc::new(Committer::new(cluster, &self.group, &forced)?);
         // A stream reads the same partition numbers of every topic, so the first stands for all.
         member.subscribe(&[names.name_of(TopicSlot::default())]).map_err(|error| self.failure(error))?;
 

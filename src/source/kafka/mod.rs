@@ -3,6 +3,7 @@
 mod admin;
 mod brokers;
 mod client;
+mod committer;
 mod consumer;
 mod cursor;
 mod election;

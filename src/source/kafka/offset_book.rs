@@ -1,17 +1,14 @@
 //! Copying a checkpoint's offsets to the consumer group, so that Kafka's tools show the lag.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use rdkafka::Offset;
 use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use super::admin::ANSWER_WITHIN;
 use super::brokers::partition_list;
-use super::consumer::Committer;
-use super::{Marks, TopicNames, Topics, judge};
+use super::committer::Committer;
+use super::{Marks, TopicNames, Topics};
 use crate::error::Result;
 use crate::model::PartitionId;
 
@@ -19,33 +16,24 @@ use crate::model::PartitionId;
 pub struct OffsetBook {
     names: TopicNames,
     consumer: Arc<Committer>,
-    /// Present for a run that has not joined the group. A member is polled by its election.
-    outsider: Option<Outsider>,
-}
-
-struct Outsider {
-    group: String,
-    is_refused: AtomicBool,
+    /// A member is polled by its election.
+    is_member: bool,
 }
 
 impl OffsetBook {
     pub(super) fn of_member(topics: &Topics, member: Arc<Committer>) -> Self {
-        Self { names: topics.names.clone(), consumer: member, outsider: None }
+        Self { names: topics.names.clone(), consumer: member, is_member: true }
     }
 
-    /// Make it early. Its client asks for the group at once, and so learns in time if it may not.
+    /// For a run that does not join the group. Make it early, because it takes a moment to find the coordinator.
     pub fn of_outsider(topics: &Topics, group: &str) -> Result<Self> {
-        Ok(Self {
-            names: topics.names.clone(),
-            consumer: Arc::new(Committer::new(topics.brokers.cluster.consumer(&[], &[("group.id", group)])?)),
-            outsider: Some(Outsider { group: group.to_owned(), is_refused: false.into() }),
-        })
+        let consumer = Arc::new(Committer::new(&topics.brokers.cluster, group, &[])?);
+        Ok(Self { names: topics.names.clone(), consumer, is_member: false })
     }
 
     /// Does not wait for the answer. The client does when it is closed.
     pub fn note(&self, marks: &Marks) {
-        // Such a commit would wait a whole session for a coordinator that it is never told.
-        if marks.is_empty() || self.is_refused() {
+        if marks.is_empty() || (!self.is_member && self.consumer.is_refused()) {
             return;
         }
         let offsets = marks.iter().map(|(&partition, mark)| (partition, Offset::Offset(mark.next)));
@@ -61,16 +49,5 @@ impl OffsetBook {
             Offset::Offset(offset) => Some(offset),
             _ => None,
         }
-    }
-
-    fn is_refused(&self) -> bool {
-        let Some(Outsider { group, is_refused }) = &self.outsider else { return false };
-        let refusal = KafkaError::MessageConsumption(Code::GroupAuthorizationFailed);
-        let reports = std::iter::from_fn(|| self.consumer.poll(Duration::from_millis(1)));
-        if reports.filter_map(Result::err).any(|error| error == refusal) && !is_refused.swap(true, Ordering::Relaxed) {
-            let cause = judge(Code::GroupAuthorizationFailed).into_cause();
-            tracing::warn!("Kafka's tools cannot show the lag of the group `{group}`: {cause}");
-        }
-        is_refused.load(Ordering::Relaxed)
     }
 }
