@@ -7,13 +7,19 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::broker::{Broker, outcomes};
 use crate::harness::{Scratch, files_below};
 
-fn carries_on(stored: &Path) {
+fn copy_of(stored: &Path) -> Scratch {
     let scratch = Scratch::new();
     for file in files_below(stored) {
         scratch.write(file.strip_prefix(stored).unwrap().to_str().unwrap(), std::fs::read(&file).unwrap());
     }
+    scratch
+}
+
+fn carries_on(stored: &Path) {
+    let scratch = copy_of(stored);
     let before = scratch.table("out/clusters");
     let shown = scratch.run("show out").succeeds().stdout;
     assert!(shown.contains(before.last().unwrap()["label"].as_str().unwrap()), "{shown}");
@@ -39,4 +45,27 @@ fn format_1_is_read_and_carried_on() {
     for kind in ["posts", "meters", "prices", "records"] {
         carries_on(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1").join(kind));
     }
+}
+
+/// `kafka/out` is of a run to the end of a topic whose two partitions took the lines of `posts/first.jsonl` in turn.
+#[test]
+fn format_1_from_kafka_is_carried_on_and_still_knows_its_log() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1");
+    let (scratch, settings) = (copy_of(&stored.join("kafka")), stored.join("posts/settings.toml"));
+    scratch.write("settings.toml", std::fs::read(settings).unwrap());
+    let run_on = |names: [&str; 2]| {
+        let (broker, text) =
+            (Broker::new(2), names.map(|it| std::fs::read_to_string(stored.join(it)).unwrap()).concat());
+        scratch.write("all.jsonl", &text);
+        (0..).zip(text.lines()).for_each(|(at, line)| broker.send_bytes(at % 2, [Some(line.into())]));
+        let source = format!("--set source.brokers={} --set source.topic=posts", broker.cluster.bootstrap_servers());
+        scratch.run(&format!("run settings.toml {source} --until-end --flush -o out"))
+    };
+    run_on(["posts/second.jsonl", "posts/first.jsonl"]).fails(1, &["no longer holds what was read"]);
+    run_on(["posts/first.jsonl", "posts/second.jsonl"]).succeeds();
+
+    scratch.run("run settings.toml -i all.jsonl -o unbroken").succeeds();
+    let rows =
+        |table| -> Vec<Value> { scratch.table(table).iter().map(|it| json!([it["window_end"], it["id"]])).collect() };
+    assert_eq!((outcomes(&scratch), rows("out/members")), ([80, 0, 0, 0, 0], rows("unbroken/members")));
 }
