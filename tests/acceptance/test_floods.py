@@ -130,6 +130,19 @@ def test_tickers_with_very_long_names_fit_too(binary, kafka, topic, tmp_path, ta
     assert_marked(stream.survives(stream.flood(long), binary, tmp_path, tables), "window.max_memory")
 
 
+def test_messages_that_pack_a_thousand_to_one_are_not_all_unpacked_at_once(binary, kafka, topic, tmp_path):
+    kafka.create(topic, 1)
+    producer = kafka.producer(compression_type="gzip")
+    for at in range(1300):
+        producer.produce(topic, json.dumps({"id": at, "time": START + at, "text": TOPICS[0], "pad": " " * 900_000}))
+        if at % 100 == 99:
+            assert producer.flush(120) == 0
+    source = settings(source__brokers=kafka.address, source__topic=topic, window__size="30m")
+    command = ["prlimit", f"--data={CAP}", binary, "run", "--kind", "posts", *source, "--until-end"]
+    with Process(command, tmp_path, "fitstream") as run:
+        assert run.child.wait(240) == 0 and "1,300 accepted" in run.log(), run.log()
+
+
 def test_the_streams_of_a_sharded_topic_share_the_limit(binary, kafka, topic, tmp_path, tables):
     stream = Stream("posts", kafka, topic, partitions=50)
     out = stream.survives(stream.flood(flood_of("posts")), binary, tmp_path, tables, source__shard="partition")

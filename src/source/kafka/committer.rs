@@ -2,9 +2,10 @@
 
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::mpsc;
+use std::time::Duration;
 
-use rdkafka::consumer::BaseConsumer;
+use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use super::admin::ANSWER_WITHIN;
@@ -43,16 +44,24 @@ impl Deref for Committer {
     }
 }
 
-/// Closing waits for the last commits. Without a coordinator that takes a whole session, so it is left to a thread.
+/// Closing waits for the last commits. Without a coordinator that takes a whole session, so a thread does it.
 impl Drop for Committer {
     fn drop(&mut self) {
-        let started = Instant::now();
-        if self.close_queue().is_ok() {
-            while !self.closed() && !self.is_refused() && started.elapsed() < ANSWER_WITHIN {}
-        }
-        if !self.closed() {
-            let consumer = self.consumer.take();
-            std::thread::spawn(move || drop(consumer));
-        }
+        let Some(consumer) = self.consumer.take() else { return };
+        consumer.context().news.is_closing.store(true, Ordering::Relaxed);
+        let (group, is_refused) = (std::mem::take(&mut self.group), std::mem::take(&mut self.is_refused));
+        let (mut closing, (give_up, done)) = (Self { consumer: Some(consumer), group, is_refused }, mpsc::channel());
+        std::thread::spawn(move || {
+            if closing.close_queue().is_ok() {
+                while !closing.closed() {
+                    if closing.is_refused() {
+                        let _ = give_up.send(());
+                        break;
+                    }
+                }
+            }
+            drop(closing.consumer.take());
+        });
+        let _ = done.recv_timeout(ANSWER_WITHIN);
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, RebalanceProtocol};
@@ -16,6 +17,8 @@ pub(super) const SHORTEST_SESSION: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
 pub(super) struct News {
+    /// A group that is shutting down may never answer a question, so none is asked once this is set.
+    pub is_closing: AtomicBool,
     /// The partition numbers that the group has given this member, until they are taken from here.
     pub assigned: Mutex<Option<Vec<i32>>>,
     /// The longest that a broker has held the client back for its quota, until it is taken from here.
@@ -110,6 +113,9 @@ pub(super) fn close(consumer: &BaseConsumer<Watch>) {
 
 impl ConsumerContext for Watch {
     fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        if self.news.is_closing.load(Ordering::Relaxed) {
+            return;
+        }
         let assigned = consumer.assignment().unwrap_or_default();
         // The member that joins the group reads nothing. If pausing fails, what it gets is dropped.
         drop(consumer.pause(&assigned));

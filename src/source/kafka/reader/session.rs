@@ -26,6 +26,8 @@ const MOST_MESSAGES: usize = 16_384;
 const MOST_BYTES: usize = 8 << 20;
 const LONGEST_GATHERING: Duration = Duration::from_millis(250);
 const FETCHED_AHEAD_KILOBYTES: usize = 16 << 10;
+/// librdkafka unpacks a whole fetch at once, and gzip packs a thousand to one. It asks for more if a batch is larger.
+const FETCH_OF_A_PARTITION: (&str, &str) = ("max.partition.fetch.bytes", "65536");
 /// No broker is stopped, replaced and started in less time.
 const QUICKEST_RESTORE: Duration = Duration::from_secs(2);
 /// A process that has asked nothing for this long may have slept through an outage.
@@ -68,7 +70,8 @@ impl Session {
     pub fn new(topics: &Topics, group: &str) -> Result<Self> {
         let kilobytes = FETCHED_AHEAD_KILOBYTES / topics.names.iter().len();
         let queued = kilobytes.max(1 << 10).to_string();
-        let defaults = [("queued.max.messages.kbytes", &*queued), ("statistics.interval.ms", "2000")];
+        let defaults =
+            [("queued.max.messages.kbytes", &*queued), ("statistics.interval.ms", "2000"), FETCH_OF_A_PARTITION];
         let consumers = topics.names.iter().map(|_| topics.brokers.cluster.consumer(&defaults, &[("group.id", group)]));
         Ok(Self {
             names: topics.names.clone(),
