@@ -72,6 +72,8 @@ class Stream:
             run.start()
             self.send(self.ordinary(range(FLOODED + 1, LAST + 1)))
             wait_until(run.log, has_counted_all, seconds=500, pause=0.3)
+            # Reports are made beside the stream, and a signal does not wait for them.
+            wait_until(run.log, lambda: "report" not in more or has_an_incomplete_report(folder), pause=0.3)
             run.stop()
 
         out = tables(folder / "out")
@@ -84,6 +86,10 @@ class Stream:
         normal = out.sql(f"select row_count, excess_count {later}").fetchall()
         assert len(normal) >= 4 and set(normal) == {(rows, 0)}
         return out
+
+
+def has_an_incomplete_report(folder):
+    return any("Incomplete" in page.read_text() for page in folder.glob("out/reports/*.html"))
 
 
 def one(database, query):
@@ -121,7 +127,7 @@ def test_long_posts_and_a_scheduled_report_fit_too(binary, kafka, topic, tmp_pat
     long = ({"text": f"{TOPICS[0]} https://example.org/{chance.randbytes(450_000).hex()}"} for _ in range(600))
     out = stream.survives(stream.flood(long), binary, tmp_path, tables, report='[{schedule = "@hourly"}]')
     assert_marked(out, "window.max_memory")
-    assert any("Incomplete" in page.read_text() for page in (tmp_path / "out/reports").iterdir())
+    assert has_an_incomplete_report(tmp_path)
 
 
 def test_tickers_with_very_long_names_fit_too(binary, kafka, topic, tmp_path, tables):
