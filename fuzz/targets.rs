@@ -5,15 +5,16 @@
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock};
 
+use fitstream_core::kinds::{EventBody, Kind};
+use fitstream_core::model::{PartitionId, Value};
+use fitstream_core::record::{Conventions, Record, Stamp};
+use fitstream_io::error::Result;
+use fitstream_io::source::{Batch, Content, InputFile, SourceSettings};
 use jiff::tz::TimeZone;
 use tempfile::NamedTempFile;
 
 use crate::config::{Config, KindJob, Layers};
-use crate::error::Result;
-use crate::kinds::{EventBody, Kind};
-use crate::model::{PartitionId, Value};
 use crate::pipeline::{Decoded, Decoder};
-use crate::source::{Batch, Content, Conventions, InputFile, Record, SourceSettings, Stamp};
 
 type Target = fn(&[u8]);
 
@@ -39,7 +40,7 @@ type Describe = Box<dyn Fn(Batch) -> Vec<String> + Send + Sync>;
 struct Describer<'a>(&'a SourceSettings);
 
 impl KindJob for Describer<'_> {
-    type Output = Describe;
+    type Output = Result<Describe>;
 
     fn run<K: Kind>(self, kind: K) -> Result<Describe> {
         let decoder = Decoder::new(Arc::new(kind), self.0);

@@ -19,38 +19,24 @@
 //! # Ok::<(), String>(())
 //! ```
 
-mod checkpoint;
 mod cli;
-mod cluster;
 mod config;
-mod engine;
-mod error;
-mod fits;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 #[path = "../fuzz/targets.rs"]
 pub mod fuzz;
-mod kinds;
-mod matrix;
 mod metrics;
-mod model;
 mod pipeline;
 mod report;
-mod runtime;
 mod score;
-mod sink;
-mod source;
-mod store;
 mod synthetic;
-mod tables;
 #[cfg(test)]
+#[path = "../crates/core/src/testing.rs"]
 mod testing;
-mod track;
-mod window;
 
 // Without the command, the fuzzer's build compiles little but the parsers.
 #[cfg(not(fuzzing))]
 #[doc(hidden)]
 pub use cli::main;
-pub use fits::{Axis, Fits, Order, Round, RoundReport, Selection, Selector, Share, Threshold};
-pub use matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};
+pub use fitstream_core::fits::{Axis, Fits, Order, Round, RoundReport, Selection, Selector, Share, Threshold};
+pub use fitstream_core::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};

@@ -5,18 +5,19 @@ mod kafka;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitstream_core::kinds::{EventBody, Kind};
+use fitstream_core::model::{PartitionId, Reject, StreamId};
+use fitstream_core::window::Shape;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{RetryPolicy, Stop};
+use fitstream_io::source::{Batch, InputFile};
+use fitstream_io::store::Store;
+use fitstream_kafka::{Brokers, Cluster, Topics};
+
 use super::settings::ConfigArgs;
 use super::terminal::{clipped, inert, print};
 use crate::config::{Config, KindJob};
-use crate::error::{Error, Result};
-use crate::kinds::{EventBody, Kind};
-use crate::model::{PartitionId, Reject, StreamId};
 use crate::pipeline::{self, Context, Decoded, Decoder, Options};
-use crate::runtime::{Patience, Stop};
-use crate::source::kafka::{Brokers, Topics};
-use crate::source::{Batch, InputFile};
-use crate::store::Store;
-use crate::window::Shape;
 
 const RECORDS_SHOWN: usize = 5;
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
@@ -45,14 +46,14 @@ impl Args {
 }
 
 impl KindJob for Check<'_> {
-    type Output = ();
+    type Output = Result<()>;
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
         let (config, source) = (self.config, &self.config.source);
         let shape = config.window.shape(K::WINDOW)?;
         let names_kafka = source.brokers.is_some() || !source.topic.is_empty();
         if source.input.is_empty() && (names_kafka || self.connect) {
-            let cluster = source.cluster()?;
+            let cluster = Cluster::of_source(source)?;
             // What the client lacks, such as a login, may yet come from the run's environment.
             if let Err(error) = Brokers::new(&cluster) {
                 tracing::warn!("a run will need more: {error}");
@@ -63,17 +64,17 @@ impl KindJob for Check<'_> {
         if !self.connect {
             return Ok(());
         }
-        let patience = Patience::up_to(ANSWER_WITHIN);
+        let retries = RetryPolicy::up_to(ANSWER_WITHIN);
         let topics = source.input.is_empty().then(|| Topics::new(source).map(Arc::new)).transpose()?;
         let batches = match &topics {
-            Some(topics) => kafka::latest_messages(topics, source, &patience)?,
+            Some(topics) => kafka::latest_messages(topics, source, &retries)?,
             None => first_records(config)?,
         };
         show_records(kind, config, batches)?;
-        let store = try_output(config, shape, topics.as_ref(), &patience)?;
-        topics.map_or(Ok(()), |topics| kafka::try_group(&topics, source, &store, &patience))?;
+        let store = try_output(config, shape, topics.as_ref(), &retries)?;
+        topics.map_or(Ok(()), |topics| kafka::try_group(&topics, source, &store, &retries))?;
         let destination = config.output.destination(source)?;
-        destination.map_or(Ok(()), |(cluster, topic)| kafka::try_output_topic(&cluster, topic, &patience))
+        destination.map_or(Ok(()), |(cluster, topic)| kafka::try_output_topic(&cluster, topic, &retries))
     }
 }
 
@@ -123,10 +124,10 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     }
 }
 
-fn try_output(config: &Config, shape: Shape, topics: Option<&Arc<Topics>>, patience: &Patience) -> Result<Store> {
+fn try_output(config: &Config, shape: Shape, topics: Option<&Arc<Topics>>, retries: &RetryPolicy) -> Result<Store> {
     let mut context = Context::new(config.clone(), Options { until_end: true, ..Options::default() }, Stop::default())?;
-    context.store = context.store.with_patience(patience.clone());
-    context.patience = patience.clone();
+    context.store = context.store.with_retry_policy(retries.clone());
+    context.retries = retries.clone();
     context.store.probe()?;
     match topics {
         Some(topics) => pipeline::check_marks(&context, topics, shape)?,

@@ -3,21 +3,22 @@
 use std::path::Path;
 use std::time::Instant;
 
+use fitstream_core::model::wording::grouped;
+use fitstream_io::checkpoint;
+use fitstream_io::error::{Error, Invalid, Result};
+use fitstream_io::runtime::RetryPolicy;
+use fitstream_io::tables::Published;
+use fitstream_kafka::Cluster;
+use fitstream_kafka::sink::{Outgoing, TopicWriter};
 use rdkafka::mocking::MockCluster;
 
 use super::progress::{summary, watched};
 use super::signals::stop_on_signal;
 use super::terminal::{inert, print};
-use crate::checkpoint;
 use crate::config::{Config, Layers};
-use crate::error::{Error, Result};
-use crate::model::wording::grouped;
 use crate::pipeline::{Context, Options};
 use crate::report;
-use crate::runtime::Patience;
-use crate::sink::{Outgoing, TopicWriter};
 use crate::synthetic::{self, Message};
-use crate::tables::Published;
 
 const REPORT: &str = "reports/demo.html";
 const TOPIC: &str = "demo";
@@ -79,7 +80,9 @@ impl Args {
         let is_used = checkpoint::any(&context.store)?;
         match watched(&context) {
             // The embedded topic is a new one each time, which is a gap to an output of an earlier demo.
-            Err(Error::Input { .. }) if is_used => tracing::info!("{} holds this demo already", context.store),
+            Err(Error::Invalid(Invalid::Input { .. })) if is_used => {
+                tracing::info!("{} holds this demo already", context.store)
+            }
             ended => ended?,
         }
         let summary = summary(&context, started.elapsed());
@@ -97,12 +100,12 @@ fn unused_folder() -> String {
 }
 
 fn feed(config: &Config, messages: &[Message]) -> Result<()> {
-    let writer = TopicWriter::new(&config.source.origin()?.0, TOPIC)?;
-    let patience = Patience::up_to(config.source.timeout());
+    let writer = TopicWriter::new(&Cluster::of_origin(&config.source)?.0, TOPIC)?;
+    let retries = RetryPolicy::up_to(config.source.timeout());
     for Message { key, value } in messages {
         let message =
             Outgoing { key: Some(key), payload: value.as_bytes(), content_type: "application/json", partition: None };
-        writer.persist(&patience, || writer.queue(&message, &patience.stop))?;
+        writer.persist(&retries, || writer.queue(&message, &retries.stop))?;
     }
-    writer.persist(&patience, || writer.flush(&patience.stop))
+    writer.persist(&retries, || writer.flush(&retries.stop))
 }

@@ -1,8 +1,9 @@
 //! `fitstream init`: a starter configuration.
 
+use fitstream_core::model::KindName;
+use fitstream_io::error::Result;
+
 use super::terminal::print;
-use crate::error::Result;
-use crate::model::KindName;
 
 /// Print a commented starter configuration
 #[derive(clap::Args)]

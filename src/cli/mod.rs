@@ -17,8 +17,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-use crate::error::{Error, Result};
+use fitstream_io::error::{Error, Invalid, Result};
 
 /// Explained clusters of posts, meter readings and prices over sliding windows.
 #[derive(Parser)]
@@ -84,7 +83,11 @@ pub fn main() -> ExitCode {
         Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
-            ExitCode::from(if matches!(error, Error::Usage(_) | Error::Setting { .. }) { 2 } else { 1 })
+            ExitCode::from(if matches!(error, Error::Usage(_) | Error::Invalid(Invalid::Setting { .. })) {
+                2
+            } else {
+                1
+            })
         }
     }
 }

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::wording::grouped;
+use fitstream_core::model::{KindName, PartitionId, Text, Time};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{RetryPolicy, Stop};
+use fitstream_io::source::InputFile;
+use fitstream_kafka::Cluster;
+use fitstream_kafka::sink::{Outgoing, TopicWriter};
+
 use super::settings::ConfigArgs;
 use super::signals::stop_on_signal;
 use super::terminal::print;
 use crate::config::{Config, KindJob};
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::wording::grouped;
-use crate::model::{KindName, PartitionId, Text, Time};
 use crate::pipeline::{Decoded, Decoder, Sorter};
-use crate::runtime::{Patience, Stop};
-use crate::sink::{Outgoing, TopicWriter};
-use crate::source::InputFile;
 
 /// Replay a file into a Kafka topic, in time order, as JSON
 #[derive(clap::Args)]
@@ -69,13 +71,12 @@ impl Args {
         if config.source.brokers.is_none() || config.source.topic.is_empty() {
             return Err(Error::Usage("give --brokers and --topic, or a --config that has them".to_owned()));
         }
-        let (cluster, topic) = config.source.origin()?;
+        let (cluster, topic) = Cluster::of_origin(&config.source)?;
         let (writer, stop) = (TopicWriter::new(&cluster, topic)?, stop_on_signal()?);
         let messages = config.with_kind(Load(&config, &stop))?;
-        let patience = Patience { stop: stop.clone(), ..Patience::up_to(config.source.timeout()) };
-        let partitions = patience.retry(|| writer.writing(), || writer.prepare(Some(self.partitions)))?;
-        let sent =
-            send(messages, &writer, &partitions, self.speed, &patience).map_err(|error| tally(error, &writer))?;
+        let retries = RetryPolicy { stop: stop.clone(), ..RetryPolicy::up_to(config.source.timeout()) };
+        let partitions = retries.retry(|| writer.writing(), || writer.prepare(Some(self.partitions)))?;
+        let sent = send(messages, &writer, &partitions, self.speed, &retries).map_err(|error| tally(error, &writer))?;
         print(&format!("Sent {} records to `{topic}` ({} partitions)\n", grouped(sent), partitions.len()))
     }
 }
@@ -86,7 +87,7 @@ type Message = (Option<Text>, Vec<u8>);
 struct Load<'a>(&'a Config, &'a Stop);
 
 impl KindJob for Load<'_> {
-    type Output = Sorter<Message>;
+    type Output = Result<Sorter<Message>>;
 
     /// A record that has no time, a bad one too, stays behind the record that it followed.
     fn run<K: Kind>(self, kind: K) -> Result<Sorter<Message>> {
@@ -120,9 +121,9 @@ fn send(
     writer: &TopicWriter,
     partitions: &[PartitionId],
     speed: Option<f64>,
-    patience: &Patience,
+    retries: &RetryPolicy,
 ) -> Result<u64> {
-    let (mut messages, stop) = (messages.finish()?, &patience.stop);
+    let (mut messages, stop) = (messages.finish()?, &retries.stop);
     let (mut turn, mut previous, mut origin) = (0, None, None);
     while let Some((time, (key, payload))) = messages.next_before(Time::MAX)?.filter(|_| !stop.is_requested()) {
         if let Some((speed, time)) = speed.zip(time.known()) {
@@ -137,9 +138,9 @@ fn send(
         turn += usize::from(previous.replace(time) != Some(time) || time.known().is_none());
         let partition = key.is_none().then(|| partitions[turn % partitions.len()]);
         let message = Outgoing { key: key.as_deref(), payload: &payload, content_type: "application/json", partition };
-        writer.persist(patience, || writer.queue(&message, stop))?;
+        writer.persist(retries, || writer.queue(&message, stop))?;
     }
-    writer.persist(patience, || writer.flush(stop))?;
+    writer.persist(retries, || writer.flush(stop))?;
     Ok(writer.acknowledged())
 }
 

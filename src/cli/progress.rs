@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use fitstream_core::model::wording::grouped;
+use fitstream_core::model::{Outcome, Stage};
+use fitstream_io::error::Result;
+use fitstream_io::runtime::RUNTIME;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
 use super::terminal::inert;
-use crate::error::Result;
-use crate::model::wording::grouped;
-use crate::model::{Figures, Outcome, Stage};
+use crate::metrics::Figures;
 use crate::pipeline::Context;
-use crate::runtime::RUNTIME;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 const LOG_PROGRESS_EVERY: Duration = Duration::from_secs(30);

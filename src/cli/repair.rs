@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use fitstream_core::model::wording::grouped;
+use fitstream_io::checkpoint::{self, Loss, Repair};
+use fitstream_io::error::Result;
+use fitstream_io::runtime::RetryPolicy;
+use fitstream_io::store::Store;
+
 use super::settings::OutputArgs;
 use super::terminal::{inert, print};
-use crate::checkpoint::{self, Loss, Repair};
-use crate::error::Result;
-use crate::model::wording::grouped;
-use crate::runtime::Patience;
-use crate::store::Store;
 
 /// Carry on from a damaged checkpoint, and say what is lost
 #[derive(clap::Args)]
@@ -20,8 +21,8 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let patience = Patience::up_to(Duration::from_secs(30));
-        let store = Store::open(&self.output.output, self.output.ambient_credentials, patience)?;
+        let retries = RetryPolicy::up_to(Duration::from_secs(30));
+        let store = Store::open(&self.output.output, self.output.ambient_credentials, retries)?;
         checkpoint::repair(&store)?.try_for_each(|repair| print(&account(&repair?, &store)))
     }
 }

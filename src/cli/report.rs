@@ -5,12 +5,13 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use fitstream_core::record::Stamp;
+use fitstream_io::error::{Error, Result};
+
 use super::inspect::when::local;
 use super::settings::OutputArgs;
 use super::terminal::{inert, print};
-use crate::error::{Error, Result};
 use crate::report::{self, Scope};
-use crate::source::Stamp;
 
 /// Write one self-contained HTML report
 #[derive(clap::Args)]

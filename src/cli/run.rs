@@ -2,11 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use fitstream_io::error::{Error, Invalid, Result};
+use fitstream_kafka::Cluster;
+
 use super::progress::{summary, watched};
 use super::settings::ConfigArgs;
 use super::signals::stop_on_signal;
 use super::terminal::print;
-use crate::error::{Error, Result};
 use crate::metrics::{self, Observed};
 use crate::pipeline::{Context, Options};
 
@@ -47,8 +49,8 @@ impl Args {
         };
         let context = Context::new(self.config.load()?, options, stop_on_signal()?)?;
         if let Some(listener) = context.config.metrics.bind(context.is_live())? {
-            let Context { stats, patience, store, .. } = context.clone();
-            metrics::serve(listener, Observed { stats, patience, store })?;
+            let Context { stats, retries, store, .. } = context.clone();
+            metrics::serve(listener, Observed { stats, retries, store })?;
         }
         let started = Instant::now();
         run_through_renewals(&context)?;
@@ -61,11 +63,11 @@ fn run_through_renewals(context: &Context) -> Result<()> {
     if !(context.is_live() && context.config.source.input.is_empty()) {
         return watched(context);
     }
-    let cluster = context.config.source.cluster()?;
+    let cluster = Cluster::of_source(&context.config.source)?;
     loop {
         let read = cluster.certificates();
         match watched(context) {
-            Err(Error::Service { .. } | Error::Setting { .. }) if cluster.certificates() != read => {}
+            Err(Error::Service { .. } | Error::Invalid(Invalid::Setting { .. })) if cluster.certificates() != read => {}
             ended => return ended,
         }
         tracing::info!("the certificate files have changed; connecting again with the new ones");

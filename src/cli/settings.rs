@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use fitstream_core::model::KindName;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::RetryPolicy;
+use fitstream_io::store::Store;
+use fitstream_io::tables::Published;
+
 use crate::config::{Config, Layers};
-use crate::error::{Error, Result};
-use crate::model::KindName;
-use crate::runtime::Patience;
-use crate::store::Store;
-use crate::tables::Published;
 
 #[derive(clap::Args, Default)]
 pub struct ConfigArgs {
@@ -70,7 +71,7 @@ pub struct OutputArgs {
 
 impl OutputArgs {
     pub fn open(&self) -> Result<Published> {
-        let patience = Patience::up_to(Duration::from_secs(10));
-        Published::open(Store::open(&self.output, self.ambient_credentials, patience)?)
+        let retries = RetryPolicy::up_to(Duration::from_secs(10));
+        Published::open(Store::open(&self.output, self.ambient_credentials, retries)?)
     }
 }

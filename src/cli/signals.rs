@@ -1,9 +1,8 @@
 //! Stopping a command from outside.
 
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{RUNTIME, Stop};
 use tokio::signal::unix::{SignalKind, signal};
-
-use crate::error::{Error, Result};
-use crate::runtime::{RUNTIME, Stop};
 
 /// The first Ctrl-C or SIGTERM asks the run to stop. A second ends it at once, which is as safe.
 pub fn stop_on_signal() -> Result<Stop> {

@@ -2,10 +2,9 @@
 
 use std::io::Write;
 
+use fitstream_core::model::wording::is_active;
+use fitstream_io::error::{Error, Result};
 use unicode_width::UnicodeWidthChar;
-
-use crate::error::{Error, Result};
-use crate::model::wording::is_active;
 
 /// Text on one line, with nothing left that a terminal would act on.
 pub fn inert(text: &str) -> String {

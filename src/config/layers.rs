@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use fitstream_io::error::{Error, Result};
 use toml::{Table, Value};
 
 use super::{Config, mistakes};
-use crate::error::{Error, Result};
 
 const VARIABLE_PREFIX: &str = "FITSTREAM_";
 /// Other variables with the prefix and no `__` are not ours to judge.

@@ -1,7 +1,8 @@
 //! serde's complaints about settings, in words that say how to mend them and quote no secret.
 
+use fitstream_io::error::Error;
+
 use super::Config;
-use crate::error::Error;
 
 pub fn explain(key: &str, message: &str) -> Error {
     if message == "missing field `kind`" {

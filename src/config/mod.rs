@@ -1,30 +1,32 @@
 //! All settings. Each stage owns its section, and this module composes them.
 
+mod dictionary;
 mod layers;
 mod mistakes;
+mod output;
 mod shaping;
 
+use fitstream_core::Settings;
+use fitstream_core::cluster::ClusterSettings;
+use fitstream_core::fits::FitsSettings;
+use fitstream_core::kinds::FieldSettings;
+use fitstream_core::kinds::meters::MeterSettings;
+use fitstream_core::kinds::posts::WordSettings;
+use fitstream_core::kinds::records::RecordSettings;
+use fitstream_core::kinds::series::SeriesSettings;
+use fitstream_core::model::KindName;
+pub use fitstream_core::settings::KindJob;
+use fitstream_core::window::WindowSettings;
+use fitstream_io::error::Result;
+use fitstream_io::source::SourceSettings;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
-
 pub use layers::Layers;
+pub use output::OutputSettings;
+use serde::{Deserialize, Serialize};
 pub use shaping::refuse_changes;
 
-use crate::cluster::ClusterSettings;
-use crate::error::Result;
-use crate::fits::FitsSettings;
-use crate::kinds::meters::{MeterSettings, Meters};
-use crate::kinds::posts::{Posts, WordSettings};
-use crate::kinds::prices::Prices;
-use crate::kinds::records::{RecordSettings, Records};
-use crate::kinds::series::SeriesSettings;
-use crate::kinds::{Common, FieldSettings, Kind};
 use crate::metrics::MetricsSettings;
-use crate::model::KindName;
 use crate::report::ReportSettings;
-use crate::sink::OutputSettings;
-use crate::source::SourceSettings;
-use crate::window::WindowSettings;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -63,33 +65,46 @@ fn utc() -> TimeZone {
     TimeZone::UTC
 }
 
-/// Work that is written once for all kinds.
-pub trait KindJob {
-    type Output;
-
-    fn run<K: Kind>(self, kind: K) -> Result<Self::Output>;
-}
-
 impl Config {
-    /// Builds the configured kind and hands it to `job`. This is the one place that matches on the kind.
-    pub fn with_kind<J: KindJob>(&self, job: J) -> Result<J::Output> {
-        let inputs = &self.source.input;
-        let common = Common {
-            zone: self.timezone.clone(),
-            fields: &self.fields,
-            group_by: self.group_by.as_deref(),
-            keep: &self.output.keep,
-            text: self.output.text,
-            window: &self.window,
-            from_files: !inputs.is_empty() && inputs.iter().all(|input| input.as_os_str() != "-"),
-            fits: &self.fits,
-            cluster: &self.cluster,
-        };
-        match self.kind {
-            KindName::Posts => job.run(Posts::new(&common, &self.words)?),
-            KindName::Meters => job.run(Meters::new(&common, &self.meters, &self.series)?),
-            KindName::Prices => job.run(Prices::new(&common, &self.series)?),
-            KindName::Records => job.run(Records::new(&common, &self.records)?),
+    /// Builds the configured kind and hands it to `job`.
+    pub fn with_kind<T>(&self, job: impl KindJob<Output = Result<T>>) -> Result<T> {
+        let Self {
+            kind,
+            timezone,
+            group_by,
+            source,
+            fields,
+            window,
+            fits,
+            cluster,
+            output,
+            words,
+            meters,
+            series,
+            records,
+            ..
+        } = self.clone();
+        let dictionary =
+            words.dictionary.as_deref().filter(|_| kind == KindName::Posts).map(dictionary::load).transpose()?;
+        let from_files = !source.input.is_empty() && source.input.iter().all(|input| input.as_os_str() != "-");
+        let OutputSettings { keep, text, .. } = output;
+        Settings {
+            kind,
+            timezone,
+            group_by,
+            keep,
+            text,
+            fields,
+            window,
+            fits,
+            cluster,
+            words,
+            dictionary,
+            meters,
+            series,
+            records,
+            from_files,
         }
+        .with_kind(job)?
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use fitstream_io::error::{Error, Result};
 use serde_json::Value;
 
 use super::Config;
-use crate::error::{Error, Result};
 
 /// With another value, the stored events would mean something else. The window is checked by itself.
 const FIXED: &[&str] = &["kind", "timezone", "group_by", "source.shard", "meters", "output.text"];

@@ -2,12 +2,13 @@
 
 use std::sync::atomic::AtomicU64;
 
+use fitstream_core::model::{Outcome, Stage, Time};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use crate::model::{Outcome, Stage, Stats, Time};
+use crate::metrics::Stats;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

@@ -2,15 +2,16 @@
 
 mod exposition;
 mod server;
+mod stats;
+mod timings;
 
 use std::net::{Ipv4Addr, SocketAddr};
 
+use fitstream_core::model::Value;
+use fitstream_io::error::{Error, Result};
 use serde::{Deserialize, Serialize};
-
 pub use server::{Observed, serve};
-
-use crate::error::{Error, Result};
-use crate::model::Value;
+pub use stats::{Figures, Stats};
 
 /// The `[metrics]` section.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -8,17 +8,17 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{RUNTIME, RetryPolicy};
+use fitstream_io::store::Store;
 
 use super::exposition;
-use crate::error::{Error, Result};
-use crate::model::Stats;
-use crate::runtime::{Patience, RUNTIME};
-use crate::store::Store;
+use crate::metrics::Stats;
 
 /// What the endpoints look at.
 pub struct Observed {
     pub stats: Arc<Stats>,
-    pub patience: Patience,
+    pub retries: RetryPolicy,
     pub store: Store,
 }
 
@@ -33,7 +33,7 @@ impl Observed {
         let figures = self.stats.figures();
         match () {
             () if figures.broker_is_away => Some("the broker does not answer, or holds records back\n"),
-            () if self.patience.is_waiting() => Some("waiting for a broker, schema registry or store\n"),
+            () if self.retries.is_waiting() => Some("waiting for a broker, schema registry or store\n"),
             () if !figures.ready => Some("starting\n"),
             () => None,
         }
@@ -76,7 +76,7 @@ async fn report(State(Served { run, on_loopback }): State<Served>, headers: Head
     if on_loopback && !names_this_machine(&headers) {
         return (StatusCode::FORBIDDEN, "ask for localhost or an IP address\n").into_response();
     }
-    let store = run.store.with_patience(Patience::up_to(std::time::Duration::ZERO));
+    let store = run.store.with_retry_policy(RetryPolicy::up_to(std::time::Duration::ZERO));
     match tokio::task::spawn_blocking(move || crate::report::latest(&store)).await {
         Ok(Ok(Some(page))) => Html(page).into_response(),
         Ok(Ok(None)) => {

@@ -2,8 +2,8 @@
 
 use std::sync::mpsc::{Receiver, sync_channel};
 
-use crate::error::{Error, Result};
-use crate::runtime::joined;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::joined;
 
 /// The reader and the taker wait their turn for a core, and the pool must not run dry meanwhile.
 const BATCHES_FOR_A_THREAD: usize = 5;

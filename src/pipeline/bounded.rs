@@ -1,14 +1,16 @@
 //! A bounded run: read everything, replay it in time order, and commit once.
 
+use fitstream_core::kinds::{Event, EventBody, Kind};
+use fitstream_core::model::wording::counted;
+use fitstream_core::model::{PartitionId, Span, Stage, Text, Time};
+use fitstream_core::window::{ClosedBy, Rate, Shape, Watermark};
+use fitstream_io::error::Result;
+use fitstream_io::runtime::wall_clock;
+
 use super::decode::DecodedBatch;
 use super::sorter::{self, Sorter};
 use super::strays::{Calendar, Stored, Strays};
 use super::stream::Stream;
-use crate::error::Result;
-use crate::kinds::{Event, EventBody, Kind};
-use crate::model::wording::counted;
-use crate::model::{PartitionId, Span, Stage, Text, Time};
-use crate::window::{ClosedBy, Rate, Shape, Watermark};
 
 /// Some 400,000 records, after which a first time is not waited for.
 const MOST_UNTIMED_BATCHES: usize = 400;
@@ -66,7 +68,7 @@ impl<K: Kind> Gathering<K> {
     }
 
     fn sort_in(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
-        let (partition, sifted) = (batch.batch.partition, stream.sift(batch, Time::now())?);
+        let (partition, sifted) = (batch.batch.partition, stream.sift(batch, wall_clock())?);
         if stream.engine.grid().is_none() {
             // One window holds everything, so the order does not matter.
             return stream.admit_all(partition, sifted);

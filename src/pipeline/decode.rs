@@ -2,12 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
+use fitstream_core::kinds::{Event, Kind};
+use fitstream_core::model::Reject;
+use fitstream_core::pool::lock;
+use fitstream_io::source::{Batch, Frame, SourceSettings};
 use rayon::prelude::*;
-
-use crate::kinds::{Event, Kind};
-use crate::model::Reject;
-use crate::runtime::lock;
-use crate::source::{Batch, Frame, SourceSettings};
 
 const FRAMES_FOR_A_TASK: usize = 128;
 

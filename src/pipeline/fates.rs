@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fitstream_core::engine::{pack, unpack};
+use fitstream_core::model::Outcome;
+use fitstream_io::error::Result;
+use fitstream_io::source::{FileMark, SourceSettings};
+use fitstream_io::store::Store;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::config::Config;
-use crate::engine::{pack, unpack};
-use crate::error::Result;
-use crate::model::Outcome;
-use crate::source::{FileMark, SourceSettings};
-use crate::store::Store;
 
 const FOLDER: &str = "_state/left-out";
 

@@ -1,23 +1,26 @@
 //! Tests that break the store at every step, and compare the outcome with an unbroken run's.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::{PartitionId, StreamId};
+use fitstream_core::pool::lock;
+use fitstream_core::tables::{IntakeRow, RejectRow, Table};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{Fault, Stop};
+use fitstream_io::source::kafka::KafkaMark;
+use fitstream_io::source::{Batch, Content};
+use fitstream_io::store::{Backend, Store};
+use fitstream_io::tables::from_parquet;
 
 use super::live::Live;
 use super::stream::Stream;
 use super::{Context, Options};
 use crate::config::{KindJob, Layers};
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{PartitionId, StreamId};
-use crate::runtime::{Fault, Stop, lock};
-use crate::source::kafka::KafkaMark;
-use crate::source::{Batch, Content};
-use crate::store::{Backend, Store};
-use crate::tables::{IntakeRow, RejectRow, Table, from_parquet};
 
 type Files = Arc<Mutex<BTreeMap<String, Bytes>>>;
 
@@ -102,7 +105,7 @@ fn record(at: usize) -> String {
 struct Replay<'a>(&'a Context);
 
 impl KindJob for Replay<'_> {
-    type Output = ();
+    type Output = Result<()>;
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
         let (partition, held_back) = (PartitionId(0), Mutex::default());
@@ -130,7 +133,7 @@ fn attempt(files: &Files, input: Option<&std::path::Path>, failure: Failure, ste
     layers.insert("source.input", input.iter().map(|path| path.to_str().unwrap()).collect::<Vec<_>>().into()).unwrap();
     let mut context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
     let backend = Arc::new(Flaky { files: files.clone(), failure, steps_left: step.into() });
-    context.store = Store::new(backend.clone(), "memory", context.patience.clone());
+    context.store = Store::new(backend.clone(), "memory", context.retries.clone());
     let ended = if input.is_some() { context.run() } else { context.config.with_kind(Replay(&context)) };
     if let Err(error) = &ended {
         assert!(error.to_string().ends_with("injected"), "{failure:?} at {step}: {error}");

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::PartitionId;
+use fitstream_core::model::wording::{counted, grouped};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::source::{Batch, InputFile, KnownFiles, LeftOut};
+
 use super::ahead::read_ahead;
 use super::bounded::{Ending, Gathering};
 use super::fates::{self, Fate, Fates, Lists, Reading};
 use super::stream::Stream;
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::PartitionId;
-use crate::model::wording::{counted, grouped};
-use crate::source::{Batch, InputFile, KnownFiles, LeftOut};
 
 struct Files<'a, 'b, K: Kind> {
     stream: &'b mut Stream<'a, K>,

@@ -1,15 +1,17 @@
 //! Whether a run's settings fit what its output holds.
 
+use fitstream_core::engine::Progress;
+use fitstream_core::kinds::meters::MeterSettings;
+use fitstream_core::model::{KindName, StreamId};
+use fitstream_core::tables::TableName;
+use fitstream_core::window::{Clocks, Shape};
+use fitstream_io::checkpoint::{self, Positions, State};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::source::kafka::{Shard, TopicNames};
+use fitstream_kafka::refuse_resharding;
+
 use super::Context;
-use crate::checkpoint::{self, Positions, State};
 use crate::config::{Config, refuse_changes};
-use crate::engine::Progress;
-use crate::error::{Error, Result};
-use crate::kinds::meters::MeterSettings;
-use crate::model::{KindName, StreamId};
-use crate::source::kafka::{Shard, TopicNames, refuse_resharding};
-use crate::tables::TableName;
-use crate::window::{Clocks, Shape};
 
 pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
     let store = &context.store;

@@ -4,12 +4,14 @@ use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::PartitionId;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::wall_clock;
+use fitstream_io::source::InputFile;
+
 use super::live::Live;
 use super::stream::Stream;
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{PartitionId, Time};
-use crate::source::InputFile;
 
 const PARTITION: PartitionId = PartitionId(0);
 const TICK_EVERY: Duration = Duration::from_millis(100);
@@ -37,7 +39,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
                 unreadable = Some(error);
                 return Ok(());
             }
-            Err(RecvTimeoutError::Timeout) => live.tick(&[PARTITION], true, Time::now())?,
+            Err(RecvTimeoutError::Timeout) => live.tick(&[PARTITION], true, wall_clock())?,
             Err(RecvTimeoutError::Disconnected) => return context.stop.check().and_then(|()| live.stream.flush()),
         }
         live.commit_if_due(waiting)?;

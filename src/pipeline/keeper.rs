@@ -1,17 +1,20 @@
 //! Keeping one stream durable: recover, stage, commit, publish, clean up.
 
+use fitstream_core::engine::{Engine, MOST_EVENTS_OF_A_SEGMENT, Progress};
+use fitstream_core::kinds::Kind;
+use fitstream_core::kinds::meters::LOOKING_BACK;
+use fitstream_core::model::{Span, Stage, StreamId, Tally, Time};
+use fitstream_core::tables::{RejectRow, Snapshot, Table, TableName};
+use fitstream_core::window::{ClosedBy, Shape};
+use fitstream_io::checkpoint::{self, Chain, Delivery, Positions, SegmentEntry, State};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::wall_clock;
+use fitstream_io::tables::{FileName, empty_parquet, from_parquet};
+
 use super::Context;
 use super::fit::{continued, fresh};
 use super::ledger::Ledger;
 use super::stager::{self, Stager};
-use crate::checkpoint::{self, Chain, Delivery, Positions, SegmentEntry, State};
-use crate::engine::{Engine, MOST_EVENTS_OF_A_SEGMENT, Progress};
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::kinds::meters::LOOKING_BACK;
-use crate::model::{Span, Stage, StreamId, Tally, Time};
-use crate::tables::{FileName, RejectRow, Snapshot, Table, TableName, empty_parquet, from_parquet};
-use crate::window::{ClosedBy, Shape};
 
 /// The checkpoint lists what it is to publish, so a live run does not let that grow for ever.
 const MOST_STAGED_WINDOWS: usize = 500;
@@ -122,7 +125,7 @@ impl<'a> Keeper<'a> {
             return Ok(());
         }
         self.state.tables.insert(T::NAME);
-        let today = Time::now().date(&self.context.config.timezone);
+        let today = wall_clock().date(&self.context.config.timezone);
         let (name, shelf) =
             (FileName::of_checkpoint(today, self.id, self.chain.next_number(), self.staged_parts), self.chain.shelf());
         self.staged_parts += 1;
@@ -139,7 +142,7 @@ impl<'a> Keeper<'a> {
             return Err(Error::Stopped);
         }
         self.stage_part(ledger.take_rejects())?;
-        self.stage_part(ledger.take_intake(self.chain.next_number(), Time::now()))?;
+        self.stage_part(ledger.take_intake(self.chain.next_number(), wall_clock()))?;
         let context = self.context;
         context.stats.timings.measure(Stage::Commit, || {
             self.save(engine)?;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::model::wording::counted;
-use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Tally, Text, Time};
-use crate::source::{Batch, Frame};
-use crate::tables::{IntakeRow, RejectRow};
+use fitstream_core::model::wording::counted;
+use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Tally, Text, Time};
+use fitstream_core::tables::{IntakeRow, RejectRow};
+use fitstream_io::source::{Batch, Frame};
 
 /// A record with many events is repeated with each of their rejects only if it is this short.
 const LONGEST_REPEATED_RAW: usize = 1 << 10;

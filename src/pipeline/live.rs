@@ -3,14 +3,16 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::{Outcome, PartitionId, Span, Time};
+use fitstream_core::pool::lock;
+use fitstream_core::window::{Rate, Shape, Watermark};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::wall_clock;
+use fitstream_io::source::Batch;
+
 use super::decode::DecodedBatch;
 use super::stream::Stream;
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{Outcome, PartitionId, Span, Time};
-use crate::runtime::lock;
-use crate::source::Batch;
-use crate::window::{Rate, Shape, Watermark};
 
 /// During a backlog, windows share a commit.
 const WINDOWS_WAIT_AT_MOST: Duration = Duration::from_secs(1);
@@ -45,7 +47,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     }
 
     pub fn take_decoded(&mut self, decoded: DecodedBatch<K::Body>) -> Result<()> {
-        let (now, partition, stream) = (Time::now(), decoded.batch.partition, &mut *self.stream);
+        let (now, partition, stream) = (wall_clock(), decoded.batch.partition, &mut *self.stream);
         let events = stream.sift(decoded, now)?;
         self.rate.iter_mut().for_each(|rate| events.iter().for_each(|event| rate.add(event.time)));
         stream.admit_all(partition, events)?;

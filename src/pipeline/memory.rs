@@ -1,8 +1,7 @@
 //! How much memory the windows get where no setting says.
 
+use fitstream_core::model::ByteSize;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
-
-use crate::model::ByteSize;
 
 pub fn usual_limit(is_live: bool) -> ByteSize {
     let memory = memory_of_the_process();

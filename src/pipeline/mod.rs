@@ -25,22 +25,24 @@ use std::sync::Arc;
 
 pub use decode::{Decoded, Decoder};
 pub use fit::check_fit;
+use fitstream_core::engine::Budget;
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::StreamId;
+use fitstream_core::tables::RejectRow;
+use fitstream_core::window::Shape;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{RetryPolicy, Stop};
+use fitstream_io::source::kafka::Shard;
+use fitstream_io::store::Store;
+use fitstream_kafka::Topics;
+use fitstream_kafka::sink::ClusterSink;
 pub use kafka::{CHECKING_GROUP, check_marks, default_group};
 pub use sorter::Sorter;
 pub use stream::no_time;
 
 use self::stream::Stream;
 use crate::config::{Config, KindJob};
-use crate::engine::Budget;
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{Stats, StreamId};
-use crate::runtime::{Patience, Stop};
-use crate::sink::ClusterSink;
-use crate::source::kafka::{Shard, Topics};
-use crate::store::Store;
-use crate::tables::RejectRow;
-use crate::window::Shape;
+use crate::metrics::Stats;
 
 /// Fewer may be a stray record or two on a quiet topic.
 const FEWEST_REJECTS_THAT_FAIL: u64 = 10;
@@ -65,7 +67,7 @@ pub struct Context {
     pub store: Store,
     pub stats: Arc<Stats>,
     pub stop: Stop,
-    pub patience: Patience,
+    pub retries: RetryPolicy,
     /// The partition count of a sharded topic, once it is known.
     shards: Option<usize>,
     /// The Kafka output, once it is connected.
@@ -86,14 +88,14 @@ impl Context {
         // A live run outlasts any outage. A bounded one has someone waiting for it.
         let is_live = options.follow || !(reads_files || options.until_end);
         let limit = (!is_live).then(|| config.source.timeout());
-        let patience = Patience { limit, stop: stop.clone(), ..Patience::default() };
-        let store = Store::open(&config.output.path, config.output.ambient_credentials, patience.clone())?;
+        let retries = RetryPolicy { limit, stop: stop.clone(), ..RetryPolicy::default() };
+        let store = Store::open(&config.output.path, config.output.ambient_credentials, retries.clone())?;
         let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(|| memory::usual_limit(is_live))));
-        Ok(Self { config, options, store, stats: Arc::default(), stop, patience, shards: None, sink: None, budget })
+        Ok(Self { config, options, store, stats: Arc::default(), stop, retries, shards: None, sink: None, budget })
     }
 
     pub fn is_live(&self) -> bool {
-        self.patience.limit.is_none()
+        self.retries.limit.is_none()
     }
 
     pub fn run(&self) -> Result<()> {
@@ -105,11 +107,11 @@ impl Context {
 
     /// For work that can be stopped while the run goes on.
     fn with_own_stop(&self) -> Self {
-        let patience = Patience { stop: Stop::default(), ..self.patience.clone() };
+        let retries = RetryPolicy { stop: Stop::default(), ..self.retries.clone() };
         Self {
-            store: self.store.with_patience(patience.clone()),
-            stop: patience.stop.clone(),
-            patience,
+            store: self.store.with_retry_policy(retries.clone()),
+            stop: retries.stop.clone(),
+            retries,
             ..self.clone()
         }
     }
@@ -155,7 +157,7 @@ impl Context {
 }
 
 impl KindJob for &Context {
-    type Output = ();
+    type Output = Result<()>;
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
         if self.config.window.shape(K::WINDOW)? == Shape::All && self.is_live() {
@@ -169,7 +171,7 @@ impl KindJob for &Context {
         let (output, destination) = (&self.config.output, self.config.output.destination(source)?);
         self.store.probe()?;
         check_fit(self, StreamId::default(), self.config.window.shape(K::WINDOW)?)?;
-        let connect = |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, self.patience.clone());
+        let connect = |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, self.retries.clone());
         let context = Context { sink: destination.map(connect).transpose()?.map(Arc::new), ..self.clone() };
         match topics {
             Some(topics) => kafka::run(&context, &kind, topics),

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use fitstream_core::model::{StreamId, Time};
+use fitstream_core::window::{Grid, Shape};
+use fitstream_io::checkpoint;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::Stop;
+
 use super::Context;
-use crate::checkpoint;
-use crate::error::{Error, Result};
-use crate::model::{StreamId, Time};
 use crate::report;
-use crate::runtime::Stop;
-use crate::window::{Grid, Shape};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Other streams commit without telling this process, and a report that failed is tried again.

@@ -7,13 +7,12 @@ use std::io::{self, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use fitstream_core::engine::{pack, unpack};
+use fitstream_core::model::Time;
+use fitstream_io::error::{Error, Result};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-
-use crate::engine::{pack, unpack};
-use crate::error::{Error, Result};
-use crate::model::Time;
 
 pub const USUAL_BYTES: usize = 192 << 20;
 /// The merge holds a block of every spill.

@@ -4,11 +4,12 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
 use bytes::Bytes;
-
-use crate::checkpoint::{Delivery, Shelf, StagedFile};
-use crate::error::Result;
-use crate::runtime::{Threads, joined};
-use crate::tables::{Block, FileName, Snapshot, Table, TableName, blocks_to_parquet, to_parquet};
+use fitstream_core::pool::Threads;
+use fitstream_core::tables::{Block, Snapshot, Table, TableName};
+use fitstream_io::checkpoint::{Delivery, Shelf, StagedFile};
+use fitstream_io::error::Result;
+use fitstream_io::runtime::joined;
+use fitstream_io::tables::{FileName, blocks_to_parquet, to_parquet};
 
 type Worker = JoinHandle<Result<Vec<Delivery>>>;
 type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;

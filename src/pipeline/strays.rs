@@ -5,11 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fitstream_core::kinds::EventBody;
+use fitstream_core::model::{PartitionId, Reject, RejectReason, Span, Time};
+use fitstream_core::tables::RejectRow;
+
 use super::ledger::reject_row;
 use super::stream::Sifted;
-use crate::kinds::EventBody;
-use crate::model::{PartitionId, Reject, RejectReason, Span, Time};
-use crate::tables::RejectRow;
 
 /// More records than this, with no wide gap between them, are data that has resumed.
 const MOST_TOGETHER: usize = 5;

@@ -5,6 +5,13 @@ mod sifting;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fitstream_core::engine::{Engine, EngineSettings, Limit};
+use fitstream_core::kinds::{Event, EventBody, Kind, Run};
+use fitstream_core::model::wording::grouped;
+use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId};
+use fitstream_core::window::{ClosedBy, Shape, Watermark};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::source::Batch;
 pub use sifting::{Sifted, no_time};
 
 use super::Context;
@@ -12,13 +19,6 @@ use super::decode::{DecodedBatch, Decoder};
 use super::fates::Reading;
 use super::keeper::Keeper;
 use super::ledger::Ledger;
-use crate::engine::{Engine, EngineSettings, Limit};
-use crate::error::{Error, Result};
-use crate::kinds::{Event, EventBody, Kind, Run};
-use crate::model::wording::grouped;
-use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId};
-use crate::source::Batch;
-use crate::window::{ClosedBy, Shape, Watermark};
 
 const EVENTS_AHEAD: usize = 3;
 

@@ -6,13 +6,13 @@ mod publish;
 mod schedule;
 
 pub use digest::Scope;
+use fitstream_core::model::Time;
+use fitstream_io::error::Result;
+use fitstream_io::tables::Published;
 pub use publish::{latest, publish_due};
 pub use schedule::ReportSettings;
 
 use self::digest::{Digest, Intake, Rejects};
-use crate::error::Result;
-use crate::model::Time;
-use crate::tables::Published;
 
 /// One self-contained HTML page.
 pub fn on_demand(published: &Published, scope: &Scope) -> Result<String> {

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use fitstream_core::model::{Span, Time};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::Stop;
+use fitstream_io::store::Store;
+use fitstream_io::tables::{Published, WindowFiles};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::digest::{Digest, Rejects};
 use super::{ReportSettings, Scope, page};
-use crate::error::{Error, Result};
-use crate::model::{Span, Time};
-use crate::runtime::Stop;
-use crate::store::Store;
-use crate::tables::{Published, WindowFiles};
 
 const FOLDER: &str = "reports";
 const MARKS: &str = "_state/reports";

@@ -2,11 +2,10 @@
 
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
+use fitstream_core::model::{Span, Time};
 use jiff::ToSpan;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
-
-use crate::model::{Span, Time};
 
 const LONGEST_NAME: usize = 48;
 

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
+use fitstream_core::kinds::id_text;
+use fitstream_core::model::{PartitionId, Text, Value};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::source::{Batch, InputFile, SourceSettings};
 use foldhash::HashMap;
-
-use crate::error::{Error, Result};
-use crate::kinds::id_text;
-use crate::model::{PartitionId, Text, Value};
-use crate::source::{Batch, InputFile, SourceSettings};
 
 const USUAL_IDS: &[&str] = &["id_str", "id", "tweet_id", "post_id", "ticker", "symbol", "meter", "meter_id"];
 

@@ -4,9 +4,8 @@ mod labels;
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
 pub use labels::Labels;
+use serde::Serialize;
 
 /// How many rows each class shares with each cluster. `None` is one more class, and one more cluster.
 pub struct Contingency<Class, Cluster> {

@@ -1,10 +1,10 @@
 //! Synthetic posts from a town that does not exist: topics that start, grow and end amid chatter.
 
 use fastrand::Rng;
+use fitstream_core::model::{Span, Time};
 use serde_json::json;
 
 use super::{Message, Synthetic};
-use crate::model::{Span, Time};
 
 /// 2024-06-01T18:00:00Z.
 const START: Time = Time::from_micros(1_717_264_800_000_000);
@@ -183,14 +183,15 @@ pub fn stream() -> Synthetic {
 
 #[cfg(test)]
 mod tests {
+    use fitstream_core::tables::{ClusterRow, MemberRow};
+    use fitstream_core::track::Status;
+    use fitstream_io::runtime::Stop;
+    use fitstream_io::tables::Published;
     use foldhash::{HashMap, HashSet};
 
     use super::*;
     use crate::config::Layers;
     use crate::pipeline::{Context, Options};
-    use crate::runtime::Stop;
-    use crate::tables::{ClusterRow, MemberRow, Published};
-    use crate::track::Status;
 
     #[test]
     fn a_topic_is_a_new_cluster_by_the_first_window_with_twenty_of_its_posts() {

@@ -2,26 +2,27 @@
 
 use std::sync::Arc;
 
+use fitstream_core::model::wording::grouped;
+use fitstream_io::checkpoint;
+use fitstream_io::error::Result;
+use fitstream_io::runtime::{Fault, RetryPolicy};
+use fitstream_io::source::kafka::KafkaMark;
+use fitstream_io::source::{Batch, SourceSettings};
+use fitstream_io::store::Store;
+use fitstream_kafka::sink::TopicWriter;
+use fitstream_kafka::{Cluster, Reader, Share, Signal, Topics, judge};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use crate::checkpoint;
 use crate::cli::terminal::{inert, print};
-use crate::error::Result;
-use crate::model::wording::grouped;
 use crate::pipeline::{CHECKING_GROUP, default_group};
-use crate::runtime::{Fault, Patience};
-use crate::sink::TopicWriter;
-use crate::source::kafka::{Cluster, KafkaMark, Reader, Share, Signal, Topics, judge};
-use crate::source::{Batch, SourceSettings};
-use crate::store::Store;
 
 const OFFSETS_SAMPLED: i64 = 100;
 
-pub fn latest_messages(topics: &Arc<Topics>, source: &SourceSettings, patience: &Patience) -> Result<Vec<Batch>> {
+pub fn latest_messages(topics: &Arc<Topics>, source: &SourceSettings, retries: &RetryPolicy) -> Result<Vec<Batch>> {
     let (brokers, names) = (&topics.brokers, &topics.names);
-    let layout = patience.retry(|| topics.reading(), || topics.layout())?;
+    let layout = retries.retry(|| topics.reading(), || topics.layout())?;
     let offsets = || Ok((brokers.starts(names, &layout.partitions)?, brokers.ends(names, &layout.partitions)?));
-    let (starts, ends) = patience.retry(|| topics.reading(), offsets)?;
+    let (starts, ends) = retries.retry(|| topics.reading(), offsets)?;
     for partitions in layout.partitions.chunk_by(|a, b| a.topic() == b.topic()) {
         let records = grouped(partitions.iter().map(|partition| ends[partition] - starts[partition]).sum::<i64>());
         let name = names.name_of(partitions[0].topic());
@@ -30,7 +31,7 @@ pub fn latest_messages(topics: &Arc<Topics>, source: &SourceSettings, patience: 
 
     let marks = starts.iter().map(|(id, &start)| (*id, KafkaMark::at(start.max(ends[id] - OFFSETS_SAMPLED)))).collect();
     let (group, mut batches) = (source.group.as_deref().unwrap_or(CHECKING_GROUP), Vec::new());
-    Reader::new(topics, source, group, Share::All, patience.clone())?.read_to_end(&marks, &mut |signal| {
+    Reader::new(topics, source, group, Share::All, retries.clone())?.read_to_end(&marks, &mut |signal| {
         if let Signal::Batch(_, batch, _) = signal {
             batches.push(batch);
         }
@@ -40,7 +41,7 @@ pub fn latest_messages(topics: &Arc<Topics>, source: &SourceSettings, patience: 
 }
 
 /// A live run must join its group, unless it elects nobody.
-pub fn try_group(topics: &Topics, source: &SourceSettings, store: &Store, patience: &Patience) -> Result<()> {
+pub fn try_group(topics: &Topics, source: &SourceSettings, store: &Store, retries: &RetryPolicy) -> Result<()> {
     if source.elect == Some(false) {
         return Ok(());
     }
@@ -54,13 +55,13 @@ pub fn try_group(topics: &Topics, source: &SourceSettings, store: &Store, patien
             .map_or(Ok(()), |it| Err(Fault::Lasting(it))),
         None => Ok(()),
     };
-    patience.retry(|| format!("join the consumer group `{group}`"), ask)?;
+    retries.retry(|| format!("join the consumer group `{group}`"), ask)?;
     print(&format!("Group     {} can be joined\n", inert(&group)))
 }
 
-pub fn try_output_topic(cluster: &Cluster, topic: &str, patience: &Patience) -> Result<()> {
+pub fn try_output_topic(cluster: &Cluster, topic: &str, retries: &RetryPolicy) -> Result<()> {
     let writer = TopicWriter::new(cluster, topic)?;
-    let exists = patience.retry(|| writer.writing(), || writer.rehearse())?;
+    let exists = retries.retry(|| writer.writing(), || writer.rehearse())?;
     let state = if exists { "is there, and can be written" } else { "does not exist; a run will create it" };
     print(&format!("Output    topic {topic} {state}\n"))
 }

@@ -1,15 +1,16 @@
 //! `fitstream explain`: why one row is where it is.
 
+use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
+use fitstream_core::model::{ClusterId, Reason, Text};
+use fitstream_core::tables::{ClusterRow, DefiningCell, MemberRow, Role, WindowRow};
+use fitstream_io::error::{Error, Result};
+use fitstream_io::tables::{Published, WindowFiles};
 use serde::Serialize;
 
 use super::layout::{TEXT_WIDTH, facts, json, listed, table};
 use super::when::{WindowArg, local, period_of};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{clipped, print};
-use crate::error::{Error, Result};
-use crate::model::wording::{Nouns, counted, grouped, percent, share};
-use crate::model::{ClusterId, Reason, Text};
-use crate::tables::{ClusterRow, DefiningCell, MemberRow, Published, Role, WindowFiles, WindowRow};
 
 const OTHERS_SHOWN: usize = 3;
 

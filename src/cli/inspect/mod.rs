@@ -7,7 +7,7 @@ pub mod show;
 mod sweep;
 pub mod when;
 
-use crate::error::Result;
+use fitstream_io::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

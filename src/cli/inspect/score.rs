@@ -2,17 +2,17 @@
 
 use std::path::PathBuf;
 
+use fitstream_core::model::wording::grouped;
+use fitstream_core::model::{ClusterId, Text, Time};
+use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
+use fitstream_io::error::{Error, Result};
 use serde::Serialize;
 
 use super::layout::{TEXT_WIDTH, facts, json, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{clipped, print};
-use crate::error::{Error, Result};
-use crate::model::wording::grouped;
-use crate::model::{ClusterId, Text, Time};
 use crate::score::{Agreement, Contingency, Labels, Pair};
-use crate::tables::{ClusterRow, MemberRow, WindowRow};
 
 const PAIRS_SHOWN: usize = 20;
 

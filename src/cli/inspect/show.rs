@@ -3,17 +3,18 @@
 mod cluster;
 mod view;
 
+use fitstream_core::fits::Axis;
+use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
+use fitstream_core::model::{ClusterId, KindName, Trend};
+use fitstream_core::track::Status;
+use fitstream_io::error::Result;
+use fitstream_io::tables::Published;
+
 use self::view::{ClusterView, GroupView};
 use super::layout::{TEXT_WIDTH, json, listed, sparkline, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{clipped, inert, print};
-use crate::error::Result;
-use crate::fits::Axis;
-use crate::model::wording::{Nouns, counted, grouped, percent, share};
-use crate::model::{ClusterId, KindName, Trend};
-use crate::tables::Published;
-use crate::track::Status;
 
 const CLUSTERS_SHOWN: usize = 20;
 

@@ -2,6 +2,12 @@
 
 mod capture;
 
+use fitstream_core::cluster::Input;
+use fitstream_core::fits::{Fits, Round, Selector, Share, Threshold};
+use fitstream_core::kinds::{Kind, Method, Rows};
+use fitstream_core::matrix::Ix;
+use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
+use fitstream_io::error::{Error, Result};
 use serde::Serialize;
 
 use self::capture::Capture;
@@ -11,13 +17,7 @@ use super::when::{WindowArg, period};
 use crate::cli::settings::ConfigArgs;
 use crate::cli::signals::stop_on_signal;
 use crate::cli::terminal::print;
-use crate::cluster::Input;
 use crate::config::KindJob;
-use crate::error::{Error, Result};
-use crate::fits::{Fits, Round, Selector, Share, Threshold};
-use crate::kinds::{Kind, Method, Rows};
-use crate::matrix::Ix;
-use crate::model::wording::{Nouns, counted, grouped, percent, share};
 use crate::pipeline::{Context, Options};
 use crate::score::{Agreement, Contingency, Labels};
 
@@ -74,7 +74,7 @@ impl Args {
         // The input takes the road of a run, which needs an output. No window reaches it.
         let scratch = tempfile::tempdir().map_err(|error| Error::io("make a temporary folder", error))?;
         config.output =
-            crate::sink::OutputSettings { path: scratch.path().display().to_string(), ..Default::default() };
+            crate::config::OutputSettings { path: scratch.path().display().to_string(), ..Default::default() };
         config.report.clear();
         let repeat = std::mem::take(&mut config.fits.repeat);
         let context = Context::new(config, Options::default(), stop_on_signal()?)?;
@@ -91,7 +91,7 @@ struct Sweep<'a> {
 }
 
 impl KindJob for Sweep<'_> {
-    type Output = String;
+    type Output = Result<String>;
 
     fn run<K: Kind>(self, kind: K) -> Result<String> {
         let (config, args) = (&self.context.config, self.args);

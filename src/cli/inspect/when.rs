@@ -1,11 +1,11 @@
 //! Choosing a window by its time, and writing times in the output's own zone.
 
+use fitstream_core::model::{Span, Time, zone_name};
+use fitstream_core::record::Stamp;
+use fitstream_core::tables::WindowRow;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::tables::{Published, WindowFiles};
 use jiff::tz::TimeZone;
-
-use crate::error::{Error, Result};
-use crate::model::{Span, Time, zone_name};
-use crate::source::Stamp;
-use crate::tables::{Published, WindowFiles, WindowRow};
 
 #[derive(clap::Args)]
 pub struct WindowArg {

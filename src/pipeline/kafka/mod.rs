@@ -8,15 +8,17 @@ mod twin;
 
 use std::sync::Arc;
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::{PartitionId, StreamId, Time};
+use fitstream_core::window::{Shape, Standing};
+use fitstream_io::checkpoint;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::RetryPolicy;
+use fitstream_io::source::kafka::{Gap, Marks, Shard};
+use fitstream_kafka::{Placement, Reader, Share, Signal, Topics};
+
 use super::stream::Stream;
 use super::{Context, check_fit};
-use crate::checkpoint;
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{PartitionId, StreamId, Time};
-use crate::runtime::Patience;
-use crate::source::kafka::{Gap, Marks, Placement, Reader, Shard, Share, Signal, Topics};
-use crate::window::{Shape, Standing};
 
 /// Stands in for the run's own where a reader needs a name. It is never joined.
 pub const CHECKING_GROUP: &str = "fitstream-check";
@@ -38,7 +40,7 @@ pub fn run<K: Kind>(context: &Context, kind: &Arc<K>, topics: Topics) -> Result<
 }
 
 fn count_shards(context: &Context, topics: &Topics) -> Result<Option<usize>> {
-    let layout = context.patience.retry(|| topics.reading(), || topics.layout())?;
+    let layout = context.retries.retry(|| topics.reading(), || topics.layout())?;
     (context.config.source.shard == Shard::Partition).then(|| layout.shards(&topics.names)).transpose()
 }
 
@@ -49,7 +51,7 @@ pub fn check_marks(context: &Context, topics: &Arc<Topics>, shape: Shape) -> Res
     for id in context.streams() {
         marks.extend(check_fit(&context, id, shape)?.positions.partitions);
     }
-    let mut reader = Reader::new(topics, &context.config.source, CHECKING_GROUP, Share::All, context.patience.clone())?;
+    let mut reader = Reader::new(topics, &context.config.source, CHECKING_GROUP, Share::All, context.retries.clone())?;
     let mut until_records = |signal| if matches!(signal, Signal::Batch(..)) { Err(Error::Stopped) } else { Ok(()) };
     match reader.read_to_end(&marks, &mut until_records) {
         Ok(_) | Err(Error::Stopped) => Ok(()),
@@ -63,12 +65,12 @@ pub fn default_group(output_id: &str) -> String {
 }
 
 impl<K: Kind> Job<'_, K> {
-    fn reader(&self, streams: impl Iterator<Item = StreamId>, patience: Patience) -> Result<Reader> {
+    fn reader(&self, streams: impl Iterator<Item = StreamId>, retries: RetryPolicy) -> Result<Reader> {
         let share = match self.context.shards {
             Some(of) => Share::Shards { numbers: streams.map(|id| id.0).collect(), of },
             None => Share::All,
         };
-        Reader::new(&self.topics, &self.context.config.source, &self.group, share, patience)
+        Reader::new(&self.topics, &self.context.config.source, &self.group, share, retries)
     }
 }
 

@@ -5,17 +5,19 @@ use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::{PartitionId, Span, StreamId};
+use fitstream_core::pool::lock;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{RetryPolicy, Stop, joined};
+use fitstream_io::source::Batch;
+use fitstream_kafka::{OffsetBook, Signal, Tick};
+
 use super::side_by_side::{MOST_THREADS, side_by_side};
 use super::{Job, look_for_strays, marks_of, note};
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{PartitionId, Span, StreamId};
 use crate::pipeline::decode::DecodedBatch;
 use crate::pipeline::live::Live;
 use crate::pipeline::stream::Stream;
-use crate::runtime::{Patience, Stop, joined, lock};
-use crate::source::Batch;
-use crate::source::kafka::{OffsetBook, Signal, Tick};
 
 const SIGNALS_READ_AHEAD: usize = 4;
 const WAIT_FOR_A_SIGNAL: Duration = Duration::from_millis(50);
@@ -36,8 +38,8 @@ pub(super) fn work<K: Kind>(
     is_over: impl FnMut() -> Result<bool>,
 ) -> Result<Vec<StreamId>> {
     let (context, reading) = (job.context, Stop::default());
-    let patience = Patience { stop: reading.clone(), ..context.patience.clone() };
-    let mut reader = job.reader(streams.iter().map(|stream| stream.keeper.id), patience)?;
+    let retries = RetryPolicy { stop: reading.clone(), ..context.retries.clone() };
+    let mut reader = job.reader(streams.iter().map(|stream| stream.keeper.id), retries)?;
     let quarter = Span::from_micros(context.config.window.idle.micros() / 4);
     let tick_every = quarter.clamp(Span::MILLISECOND * 50, Span::SECOND).duration();
     // One decoder's caches serve all streams.

@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use crate::runtime::{joined, lock};
+use fitstream_core::pool::lock;
+use fitstream_io::runtime::joined;
 
 /// Streams mostly wait for the store, so there are more of these than cores, but not one for each.
 pub const MOST_THREADS: usize = 16;

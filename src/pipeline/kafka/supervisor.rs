@@ -7,16 +7,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::StreamId;
+use fitstream_io::checkpoint;
+use fitstream_io::error::{Error, Result};
+use fitstream_kafka::{Election, Mandate, OffsetBook};
+
 use super::side_by_side::side_by_side;
 use super::twin::TwinWatch;
 use super::{Job, shift};
-use crate::checkpoint;
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::StreamId;
 use crate::pipeline::Context;
 use crate::pipeline::stream::Stream;
-use crate::source::kafka::{Election, Mandate, OffsetBook};
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// Time for a member that was paused to hear that it has lost its place.

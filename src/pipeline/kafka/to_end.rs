@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use fitstream_core::kinds::Kind;
+use fitstream_core::model::{Outcome, StreamId, Time};
+use fitstream_io::checkpoint;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::wall_clock;
+use fitstream_io::source::kafka::Marks;
+use fitstream_kafka::{OffsetBook, Signal, Writers};
+
 use super::side_by_side::side_by_side;
 use super::{Job, look_for_strays, marks_of, note};
-use crate::checkpoint;
-use crate::error::{Error, Result};
-use crate::kinds::Kind;
-use crate::model::{Outcome, StreamId, Time};
 use crate::pipeline::FEWEST_REJECTS_THAT_FAIL;
 use crate::pipeline::ahead::read_ahead;
 use crate::pipeline::bounded::{Ending, Gathering};
 use crate::pipeline::stream::Stream;
-use crate::source::kafka::{Marks, OffsetBook, Signal, Writers};
 
 /// Shards are read together until they have this many events, so that many need no more memory than one large one.
 const EVENTS_READ_TOGETHER: i64 = 200_000;
@@ -40,7 +43,7 @@ fn turns<K: Kind>(Job { context, topics, .. }: &Job<K>) -> Result<Vec<Vec<Stream
     }
     let ends = || topics.brokers.ends(&topics.names, &topics.layout()?.partitions);
     let mut events = BTreeMap::<StreamId, i64>::new();
-    for (partition, end) in context.patience.retry(|| topics.reading(), ends)? {
+    for (partition, end) in context.retries.retry(|| topics.reading(), ends)? {
         *events.entry(context.stream_of(partition)).or_default() += end;
     }
     let (mut turns, mut room) = (Vec::<Vec<_>>::new(), 0);
@@ -61,8 +64,8 @@ fn turns<K: Kind>(Job { context, topics, .. }: &Job<K>) -> Result<Vec<Vec<Stream
 }
 
 fn read_together<K: Kind>(job: &Job<K>, ids: Vec<StreamId>) -> Result<Marks> {
-    let (context, started) = (job.context, Time::now());
-    let mut reader = job.reader(ids.iter().copied(), context.patience.clone())?;
+    let (context, started) = (job.context, wall_clock());
+    let mut reader = job.reader(ids.iter().copied(), context.retries.clone())?;
     let _owned: Vec<_> = ids.iter().map(|&id| context.stats.own(id)).collect();
     let opened = side_by_side(ids, |id| Ok((id, (Stream::open(context, job.kind, id)?, Gathering::new()))));
     let mut streams = opened.into_iter().collect::<Result<BTreeMap<_, _>>>()?;
@@ -112,7 +115,7 @@ fn finish<K: Kind>(
     if stream.engine.grid().is_none() && !flush {
         return Err(Error::Usage("one window of all records (window.size=all) needs --flush".to_owned()));
     }
-    let (now, idle) = (Time::now(), stream.context.config.window.idle);
+    let (now, idle) = (wall_clock(), stream.context.config.window.idle);
     look_for_strays(stream, now);
     let clocks = &stream.keeper.state.clocks;
     // Unless the broker says when a record was written, it may have been just before it was read.

@@ -4,11 +4,11 @@
 
 use std::time::{Duration, Instant};
 
-use crate::checkpoint;
-use crate::error::{Error, Result};
-use crate::model::{PartitionId, StreamId, TopicSlot};
-use crate::source::kafka::OffsetBook;
-use crate::store::Store;
+use fitstream_core::model::{PartitionId, StreamId, TopicSlot};
+use fitstream_io::checkpoint;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::store::Store;
+use fitstream_kafka::OffsetBook;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 

@@ -1,12 +1,13 @@
 //! Telling the events of a batch that can be admitted from what is skipped or rejected.
 
+use fitstream_core::kinds::{Event, Kind};
+use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Time};
+use fitstream_io::error::Result;
+use fitstream_io::source::{Batch, Frame};
+
 use super::Stream;
-use crate::error::Result;
-use crate::kinds::{Event, Kind};
-use crate::model::{Outcome, PartitionId, Reject, RejectReason, Span, Time};
 use crate::pipeline::decode::{Decoded, DecodedBatch};
 use crate::pipeline::fates::{Fate, Reading};
-use crate::source::{Batch, Frame};
 
 /// Every row of the tables has a copy of its group's key.
 const LONGEST_GROUP_KEY: usize = 1_000;

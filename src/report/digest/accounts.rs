@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fitstream_core::model::{Outcome, Reason, RejectReason, Span, Tally, Text, Time};
+use fitstream_core::tables::{IntakeRow, MemberRow, RejectRow};
+use fitstream_io::error::Result;
+use fitstream_io::runtime::wall_clock;
+use fitstream_io::tables::Published;
 use jiff::tz::TimeZone;
-
-use crate::error::Result;
-use crate::model::{Outcome, Reason, RejectReason, Span, Tally, Text, Time};
-use crate::tables::{IntakeRow, MemberRow, Published, RejectRow};
 
 /// For time zones, and producers whose clocks run ahead.
 const CLOCK_SLACK: Span = Span::from_micros(3 * Span::DAY.micros());
@@ -64,7 +65,7 @@ pub struct Rejects(BTreeMap<(usize, RejectReason), Rejected>);
 impl Rejects {
     /// Those that can lie at `from` or later. An event is committed after it happens, so older files are not read.
     pub fn read(published: &Published, from: Time) -> Result<Self> {
-        let (mut counts, first_day) = (BTreeMap::new(), (from.min(Time::now()) - CLOCK_SLACK).date(&TimeZone::UTC));
+        let (mut counts, first_day) = (BTreeMap::new(), (from.min(wall_clock()) - CLOCK_SLACK).date(&TimeZone::UTC));
         for file in published.scan_from::<RejectRow>(first_day)? {
             for reject in file? {
                 let window = published.windows().partition_point(|window| Some(window.end) <= reject.near_time);

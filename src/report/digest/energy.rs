@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use fitstream_core::model::{ClusterId, Reason, Text};
+use fitstream_core::tables::MemberRow;
 use jiff::civil::Date;
-
-use crate::model::{ClusterId, Reason, Text};
-use crate::tables::MemberRow;
 
 const CALENDAR_METERS: usize = 60;
 const CALENDAR_DAYS: i64 = 182;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::wording::share;
-use crate::model::{ClusterId, Text, Time, Trend};
-use crate::tables::{ClusterRow, WindowRow};
-use crate::track::Status;
+use fitstream_core::model::wording::share;
+use fitstream_core::model::{ClusterId, Text, Time, Trend};
+use fitstream_core::tables::{ClusterRow, WindowRow};
+use fitstream_core::track::Status;
 
 /// A window of the group.
 pub struct Frame {
@@ -153,8 +153,9 @@ impl History {
 
 #[cfg(test)]
 mod tests {
+    use fitstream_core::model::Span;
+
     use super::*;
-    use crate::model::Span;
 
     /// Windows of 1,000 rows that end a minute apart. Only the first `partial` are partial.
     fn history(windows: i64, minutes: i64, partial: i64) -> History {

@@ -9,6 +9,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fitstream_core::model::{KindName, RejectReason, Span, Text, Time};
+use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
+use fitstream_core::window::ClosedBy;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::tables::{Published, WindowFiles};
 use jiff::tz::TimeZone;
 
 pub use self::accounts::{Intake, Rejected, Rejects, Totals};
@@ -16,10 +21,6 @@ pub use self::energy::{Day, Energy, Use};
 pub use self::history::{Change, History, Life};
 pub use self::story::{Colour, Portrait, Story};
 use super::schedule::floor;
-use crate::error::{Error, Result};
-use crate::model::{KindName, RejectReason, Span, Text, Time};
-use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
-use crate::window::ClosedBy;
 
 const MOST_STORIES: usize = 6;
 
@@ -68,7 +69,7 @@ impl Digest {
     pub fn read(published: &Published, scope: &Scope, rejects: &Rejects) -> Result<Self> {
         let (all, selected) = (published.windows(), scope.select(published.windows()));
         let windows = all.get(selected.clone()).unwrap_or_default();
-        let (opening, mut groups) = survey(published, windows, scope)?;
+        let (opening, mut groups) = inference(published, windows, scope)?;
         let (kind, zone) = (opening.kind, opening.zone());
 
         let mut ranked: Vec<_> = groups.values().collect();
@@ -121,7 +122,11 @@ impl Digest {
 }
 
 /// The first window of the period, and its groups.
-fn survey(published: &Published, windows: &[WindowFiles], scope: &Scope) -> Result<(WindowRow, BTreeMap<Text, Group>)> {
+fn inference(
+    published: &Published,
+    windows: &[WindowFiles],
+    scope: &Scope,
+) -> Result<(WindowRow, BTreeMap<Text, Group>)> {
     let (mut opening, mut groups) = (None, BTreeMap::new());
     for files in windows {
         let rows = published.read::<WindowRow>(files)?.into_iter();

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use fitstream_core::model::{ClusterId, KindName, Text, Time};
+use fitstream_core::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Table, WindowRow};
+use fitstream_io::error::Result;
+use fitstream_io::tables::Published;
 use foldhash::HashMap;
 
 use super::{Change, Energy, History, Life};
-use crate::error::Result;
-use crate::model::{ClusterId, KindName, Text, Time};
-use crate::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Published, Table, WindowRow};
 
 /// How many clusters of a group get a colour. More cannot be told apart.
 const COLOURS: usize = 20;

@@ -1,12 +1,12 @@
 //! How FITS shrank the matrix, and what became of every row and event.
 
+use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
+use fitstream_core::model::{KindName, Outcome, Reason};
 use maud::{Markup, html};
 
 use super::chart::bar;
 use super::view::{Section, View};
 use super::words::{capitalised, passage};
-use crate::model::wording::{Nouns, counted, grouped, percent, share};
-use crate::model::{KindName, Outcome, Reason};
 use crate::report::digest::{Digest, Intake, Totals};
 
 /// With `fits.repeat` there can be hundreds.

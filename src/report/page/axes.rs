@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
+use fitstream_core::model::wording::grouped;
+use fitstream_core::model::{Span, Text, Time};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
-
-use crate::model::wording::grouped;
-use crate::model::{Span, Text, Time};
 
 const MOST_TICKS: i64 = 7;
 const VALUE_STEPS: f64 = 4.0;

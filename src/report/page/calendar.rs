@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fitstream_core::model::{Span, Time};
 use jiff::civil::Date;
 use maud::html;
 
@@ -9,7 +10,6 @@ use super::axes::{Tick, time_ticks};
 use super::chart::{self, key};
 use super::view::{Section, View};
 use super::words::{name, plain_name};
-use crate::model::{Span, Time};
 use crate::report::digest::Day;
 
 /// A day's energy over its meter's median: the upper bound of each shade, and its name.

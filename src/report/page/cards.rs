@@ -1,13 +1,13 @@
 //! A card for each cluster. The kind fills in all below its heading.
 
+use fitstream_core::model::KindName;
+use fitstream_core::model::wording::{counted, percent, share};
 use maud::{Markup, html};
 
 use super::chart::bar;
 use super::view::{Section, View};
 use super::words::{capitalised, figure, name};
 use super::{meters, prices, topics};
-use crate::model::KindName;
-use crate::model::wording::{counted, percent, share};
 use crate::report::digest::{Change, Portrait};
 
 pub fn section(view: &View) -> Option<Section> {

@@ -1,12 +1,12 @@
 //! The last window's meter-days by slot, grouped by cluster.
 
+use fitstream_core::model::wording::counted;
+use fitstream_core::tables::MemberRow;
 use maud::{Markup, html};
 
 use super::axes::slot_ticks;
 use super::chart::{self, key};
 use super::view::{Section, View};
-use crate::model::wording::counted;
-use crate::tables::MemberRow;
 
 /// A row of the map is a pixel high, and a band has room for its label.
 const HEIGHT: usize = 560;

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use fitstream_core::cluster::map_of;
+use fitstream_core::matrix::{ColumnIx, Ix};
+use fitstream_core::model::wording::counted;
+use fitstream_core::model::{ClusterId, Text};
+use fitstream_core::tables::{MemberRow, Role};
 use maud::html;
 
 use super::chart::{self, Point};
 use super::tags;
 use super::view::{Section, View};
-use crate::cluster::map_of;
-use crate::matrix::{ColumnIx, Ix};
-use crate::model::wording::counted;
-use crate::model::{ClusterId, Text};
 use crate::report::digest::Story;
-use crate::tables::{MemberRow, Role};
 
 /// t-SNE takes about a second for these.
 const MOST_POINTS: usize = 1000;

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fitstream_core::model::Text;
+use fitstream_core::model::wording::{counted, grouped, percent};
 use jiff::civil::Date;
 use maud::{Markup, html};
 
@@ -11,8 +13,6 @@ use super::rankings::{self, date_of, meter_of};
 use super::view::{Overview, View, shortlist};
 use super::words::{day, energy, energy_unit, name};
 use super::{calendar, heat_map, timeline};
-use crate::model::Text;
-use crate::model::wording::{counted, grouped, percent};
 use crate::report::digest::{Energy, Portrait, Use};
 
 const WEEK: usize = 7;

@@ -16,13 +16,13 @@ mod topics;
 mod view;
 mod words;
 
+use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
+use fitstream_core::model::{KindName, Span, Time, zone_name};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::view::{Overview, View, folded};
 use self::words::{Clock, capitalised, name};
 use super::digest::{Digest, Group, Intake, Story, Totals};
-use crate::model::wording::{Nouns, counted, grouped, percent, share};
-use crate::model::{KindName, Span, Time, zone_name};
 
 /// Should escaping ever fail, the page still runs nothing and fetches nothing.
 const POLICY: &str =

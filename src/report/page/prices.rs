@@ -3,6 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use fitstream_core::model::wording::{counted, grouped};
+use fitstream_core::model::{ClusterId, Text, Time};
+use fitstream_core::tables::MemberRow;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -11,10 +14,7 @@ use super::chart::{self, Point};
 use super::view::{Overview, Section, View, folded, shortlist};
 use super::words::{length, names, signed_percent};
 use super::{tags, timeline};
-use crate::model::wording::{counted, grouped};
-use crate::model::{ClusterId, Text, Time};
 use crate::report::digest::Portrait;
-use crate::tables::MemberRow;
 
 /// How many of the strongest, and of the weakest, share the first chart.
 const EXTREMES: usize = 3;

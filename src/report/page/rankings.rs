@@ -1,15 +1,15 @@
 //! Meters: the unusual days, and the meters by the energy of their base load.
 
+use fitstream_core::model::Text;
+use fitstream_core::model::wording::{grouped, percent};
+use fitstream_core::tables::MemberRow;
 use maud::{Markup, html};
 
 use super::chart::{bar, key};
 use super::heat_map;
 use super::view::{Section, View, folded};
 use super::words::{day, figure, name, signed_percent};
-use crate::model::Text;
-use crate::model::wording::{grouped, percent};
 use crate::report::digest::Use;
-use crate::tables::MemberRow;
 
 const ROWS_IN_VIEW: usize = 12;
 const MOST_METERS: usize = 200;

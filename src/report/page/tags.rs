@@ -1,12 +1,12 @@
 //! Names that stand on a chart's marks, and cover no other name.
 
+use fitstream_core::model::{ClusterId, KindName};
 use maud::{Markup, html};
 use unicode_width::UnicodeWidthStr;
 
 use super::chart::{Point, position};
 use super::view::View;
 use super::words::{name, plain};
-use crate::model::{ClusterId, KindName};
 
 /// A letter's share of a chart's width on a narrow phone, where tags come closest.
 const LETTER_WIDTH: f64 = 0.026;

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use fitstream_core::model::ClusterId;
+use fitstream_core::model::wording::grouped;
 use maud::{Markup, html};
 
 use super::axes::{Scale, Tick, time_ticks};
@@ -9,8 +11,6 @@ use super::chart::{self, Point, key, position};
 use super::tags;
 use super::view::{Section, View};
 use super::words::capitalised;
-use crate::model::ClusterId;
-use crate::model::wording::grouped;
 use crate::report::digest::{History, Life};
 
 const MOST_STEPS: usize = 240;

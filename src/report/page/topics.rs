@@ -1,5 +1,8 @@
 //! Posts and records: what is new, what grows and what is largest, and a cluster's words.
 
+use fitstream_core::model::wording::{counted, grouped, percent, share};
+use fitstream_core::model::{ClusterId, KindName};
+use fitstream_core::tables::DefiningCell;
 use maud::{Markup, html};
 use unicode_width::UnicodeWidthStr;
 
@@ -7,10 +10,7 @@ use super::chart::bar;
 use super::view::{Overview, View, shortlist};
 use super::words::{capitalised, length, name, names, passage};
 use super::{cards, map, timeline};
-use crate::model::wording::{counted, grouped, percent, share};
-use crate::model::{ClusterId, KindName};
 use crate::report::digest::{Change, Life, Portrait, Totals};
-use crate::tables::DefiningCell;
 
 const CLOUD_WORDS: usize = 24;
 /// In `em`.

@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 
+use fitstream_core::model::ClusterId;
+use fitstream_core::model::wording::{Nouns, counted, grouped, percent};
 use maud::{Markup, html};
 
 use super::chart::key;
 use super::words::{Clock, plain_name};
-use crate::model::ClusterId;
-use crate::model::wording::{Nouns, counted, grouped, percent};
 use crate::report::digest::{Change, Colour, Life, Story};
 
 const LISTED: usize = 5;

@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
+use fitstream_core::model::wording::{counted, grouped, is_active, percent};
+use fitstream_core::model::{Span, Text, Time};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
-
-use crate::model::wording::{counted, grouped, is_active, percent};
-use crate::model::{Span, Text, Time};
 
 /// The most characters of a label, word or id, and of a post. They bound the size of a page.
 const NAME_LENGTH: usize = 80;

@@ -1,16 +1,17 @@
 //! `fitstream show --cluster`: one cluster in full.
 
+use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
+use fitstream_core::model::{ClusterId, Text, Time};
+use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
+use fitstream_core::track::Status;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::tables::{Published, WindowFiles};
 use serde::Serialize;
 
 use super::view::{self, ClusterView};
 use crate::cli::inspect::layout::{TEXT_WIDTH, facts, sparkline, table};
 use crate::cli::inspect::when::{WindowArg, local, period_of};
 use crate::cli::terminal::clipped;
-use crate::error::{Error, Result};
-use crate::model::wording::{Nouns, counted, grouped, percent, share};
-use crate::model::{ClusterId, Text, Time};
-use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
-use crate::track::Status;
 
 const WINDOWS_OF_HISTORY: usize = 12;
 const MEMBERS_NAMED: usize = 12;

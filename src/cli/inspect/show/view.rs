@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 
+use fitstream_core::model::wording::{percent, share};
+use fitstream_core::model::{ClusterId, Reason, Trend};
+use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
+use fitstream_core::track::Status;
+use fitstream_io::error::Result;
+use fitstream_io::tables::{Published, WindowFiles};
 use foldhash::HashMap;
 use serde::Serialize;
 
 use crate::cli::inspect::layout::listed;
-use crate::error::Result;
-use crate::model::wording::{percent, share};
-use crate::model::{ClusterId, Reason, Trend};
-use crate::tables::{ClusterRow, MemberRow, Published, WindowFiles, WindowRow};
-use crate::track::Status;
 
 #[derive(Serialize)]
 pub struct GroupView {

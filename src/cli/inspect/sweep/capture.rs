@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::error::Result;
-use crate::kinds::{Admission, Costs, Description, Events, Gathered, Kind, Method, Rows};
-use crate::matrix::{BinaryMatrix, Patterns};
-use crate::model::{Reject, Span, Time};
-use crate::runtime::lock;
-use crate::source::Record;
-use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+use fitstream_core::error::Result;
+use fitstream_core::kinds::{Admission, Costs, Description, Events, Gathered, Kind, Method, Rows};
+use fitstream_core::matrix::{BinaryMatrix, Patterns};
+use fitstream_core::model::{Reject, Span, Time};
+use fitstream_core::pool::lock;
+use fitstream_core::record::Record;
+use fitstream_core::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
 
 pub struct Capture<K>(Arc<Shared<K>>);
 

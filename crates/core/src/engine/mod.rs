@@ -1,0 +1,286 @@
+//! The engine takes events and watermarks, and returns a snapshot of each window that closes.
+//!
+//! It holds all state, can be saved and restored, and touches no file, socket or wall clock.
+
+mod admitting;
+mod analysis;
+mod budget;
+mod excess;
+mod findings;
+mod group;
+mod members;
+mod repair;
+mod saving;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use budget::Budget;
+pub use excess::Limit;
+use jiff::tz::TimeZone;
+pub use saving::{MOST_EVENTS_OF_A_SEGMENT, pack, unpack};
+use serde::{Deserialize, Serialize};
+
+use self::budget::Claim;
+use self::excess::Excess;
+use self::group::{Group, Memory, Need};
+use crate::error::Result;
+use crate::kinds::{Index, Kind, Run};
+use crate::model::{ClusterId, KindName, Span, Stage, StageObserver, StreamId, Text, Time};
+use crate::pool::{Threads, discard};
+use crate::tables::Snapshot;
+use crate::window::{Arrival, ClosedBy, Grid, Pane, Shape, Watermark, Window, WindowIx};
+
+/// A window of fewer events is done before a thread of the pool would be awake.
+const EVENTS_WORTH_THE_POOL: usize = 500;
+/// The one pane and window of `window.size = "all"`.
+const WHOLE: Pane = Pane { first: WindowIx(0), last: WindowIx(0) };
+
+#[derive(Clone)]
+pub struct EngineSettings {
+    pub kind: KindName,
+    pub shape: Shape,
+    pub zone: TimeZone,
+    pub run: Run,
+    pub lateness: Span,
+    pub max_groups: usize,
+    pub budget: Arc<Budget>,
+    /// Whether the process reads its windows again for reports, which takes memory too.
+    pub makes_reports: bool,
+    /// The `group_key` of events that have no group.
+    pub ungrouped: Text,
+    pub timings: Arc<dyn StageObserver>,
+}
+
+/// The engine's counters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The first window that has not closed, once any has.
+    open: Option<WindowIx>,
+    earliest: Option<Time>,
+    next_cluster: ClusterId,
+    pub next_arrival: Arrival,
+    #[serde(default)]
+    excess: Excess,
+}
+
+impl Progress {
+    pub fn new(stream: StreamId) -> Self {
+        Self {
+            open: None,
+            earliest: None,
+            next_cluster: stream.first_cluster_id(),
+            next_arrival: Arrival::default(),
+            excess: Excess::default(),
+        }
+    }
+
+    pub fn earliest(&self) -> Option<Time> {
+        self.earliest
+    }
+
+    pub fn open_window(&self) -> Option<WindowIx> {
+        self.open
+    }
+}
+
+pub struct Engine<K: Kind> {
+    kind: Arc<K>,
+    settings: EngineSettings,
+    /// Absent when all input is one window.
+    grid: Option<Grid>,
+    groups: BTreeMap<Text, Box<Group<K>>>,
+    /// How many groups have events in each open window.
+    attendance: BTreeMap<WindowIx, usize>,
+    progress: Progress,
+    /// The bounds of `progress.open`, and the latest event's pane: both spare time-zone lookups.
+    open: Option<Window>,
+    latest_pane: (Pane, Range<Time>),
+    held: usize,
+    /// Of all groups together.
+    need: Need,
+    claim: Claim,
+    horizon: Time,
+}
+
+impl<K: Kind> Engine<K> {
+    pub fn new(kind: Arc<K>, settings: EngineSettings, progress: Progress) -> Self {
+        let grid = match settings.shape {
+            Shape::All => None,
+            Shape::Sliding { size, slide } => Some(Grid::new(size, slide, settings.zone.clone())),
+        };
+        let open = grid.as_ref().zip(progress.open).map(|(grid, open)| grid.window(open));
+        let latest_pane = (WHOLE, Time::EPOCH..Time::EPOCH);
+        // Beside those of a window and its lateness: one that is filling, one begun, and one for all that is ahead.
+        let open_panes =
+            |grid: &Grid| ((grid.size() + settings.lateness).micros() / grid.slide().micros()) as usize + 3;
+        let open_panes = grid.as_ref().filter(|_| settings.run == Run::Live).map(open_panes);
+        Self {
+            claim: Claim::new(settings.budget.clone(), open_panes),
+            kind,
+            settings,
+            grid,
+            groups: BTreeMap::new(),
+            attendance: BTreeMap::new(),
+            progress,
+            open,
+            latest_pane,
+            held: 0,
+            need: Need::default(),
+            horizon: Time::MAX,
+        }
+    }
+
+    pub fn grid(&self) -> Option<&Grid> {
+        self.grid.as_ref()
+    }
+
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub fn held(&self) -> usize {
+        self.held
+    }
+
+    /// Events before this time have missed all their windows, and must not be admitted.
+    pub fn late_before(&self) -> Option<Time> {
+        self.open.map(|open| open.start)
+    }
+
+    /// Every window that ends at or before this time has closed.
+    pub fn closed_until(&self) -> Option<Time> {
+        Some(self.grid.as_ref()?.end(self.progress.open?.previous()))
+    }
+
+    /// Whether some event is in no published window yet.
+    pub fn holds_unpublished(&self) -> bool {
+        self.newest_time().is_some_and(|newest| Some(newest) >= self.closed_until())
+    }
+
+    /// The watermark for the end of the input: it closes the first window that holds the newest event.
+    pub fn end_of_input(&self) -> Option<Watermark> {
+        let newest = self.newest_time()?;
+        let time = self.grid.as_ref().map_or(newest, |grid| grid.end(grid.first_holding(newest)));
+        Some(Watermark { time, cause: ClosedBy::End })
+    }
+
+    pub fn newest_time(&self) -> Option<Time> {
+        self.groups.values().filter_map(|group| group.panes.newest_time()).max()
+    }
+
+    /// Closes the next window that the watermark has passed. Call it until it returns `None`.
+    pub fn close_next(&mut self, watermark: Watermark) -> Result<Option<Snapshot>> {
+        if self.open.is_some_and(|open| watermark.time < open.end) {
+            return Ok(None);
+        }
+        while let Some(window) = self.next_due(watermark) {
+            // From inside the pool, each parallel step starts without putting a thread to sleep and waking another.
+            let snapshot = if self.held < EVENTS_WORTH_THE_POOL {
+                self.close(window, watermark.cause)
+            } else {
+                rayon::scope(|_| self.close(window, watermark.cause))
+            }?;
+            self.set_open(window.index.next());
+            if !snapshot.windows.is_empty() {
+                return Ok(Some(snapshot));
+            }
+        }
+        // Empty windows close too, but only after a first one with rows: until then nothing can be late.
+        if let Some((grid, open)) = self.grid.as_ref().zip(self.progress.open) {
+            self.set_open(grid.first_holding(watermark.time).max(open));
+        }
+        Ok(None)
+    }
+
+    fn set_open(&mut self, index: WindowIx) {
+        if self.progress.open.replace(index) == Some(index) {
+            return;
+        }
+        self.attendance = self.attendance.split_off(&index);
+        self.progress.excess.forget_before(index);
+        self.claim.refill(index);
+        self.open = self.grid.as_ref().map(|grid| grid.window(index));
+    }
+
+    fn next_due(&self, watermark: Watermark) -> Option<Window> {
+        let &first = self.attendance.keys().next()?;
+        match &self.grid {
+            Some(grid) => Some(grid.window(first)).filter(|window| window.end <= watermark.time),
+            None => (watermark.cause == ClosedBy::End).then(|| Window {
+                index: WHOLE.first,
+                start: self.progress.earliest.unwrap_or(Time::EPOCH),
+                end: watermark.time.known().unwrap_or(Time::EPOCH) + Span::MICROSECOND,
+            }),
+        }
+    }
+
+    fn is_partial(&self, window: Window, cause: ClosedBy) -> bool {
+        let slack = self.kind.resolution();
+        let starts_late = self.progress.earliest.is_some_and(|earliest| earliest - slack > window.start);
+        let ends_early = || self.newest_time().is_some_and(|newest| newest + slack < window.end);
+        self.grid.is_some() && (starts_late || (cause == ClosedBy::End && ends_early()))
+    }
+
+    fn close(&mut self, window: Window, cause: ClosedBy) -> Result<Snapshot> {
+        let partial = self.is_partial(window, cause);
+        let forget_before = window.start - self.kind.memory().max(window.end - window.start);
+        let mut snapshot = Snapshot::default();
+        let excess = self.progress.excess.within(window.index);
+        for (key, group) in &mut self.groups {
+            if group.memory.last_end.is_some_and(|end| end < forget_before) {
+                group.memory = Memory::default();
+                group.weigh(&self.kind, &self.settings, key);
+            }
+            let Group { panes, index, memory, .. } = &mut **group;
+            if panes.within(window.index).next().is_none() {
+                continue;
+            }
+            let timings = &self.settings.timings;
+            let rows = timings.measure(Stage::Rows, || self.kind.rows(index, &mut memory.carry, panes, window))?;
+            let unseen = panes.since(memory.unseen_from).take_while(|(pane, _)| pane.first < window.index);
+            let delayed = unseen.map(|(_, events)| events.len()).sum();
+            let count = rows.rows.len();
+            let heading = findings::Heading {
+                settings: &self.settings,
+                window,
+                group: key,
+                partial,
+                cause,
+                delayed,
+                excess,
+                previous_end: memory.last_end,
+            };
+            let (kind, next_cluster) = (&*self.kind, &mut self.progress.next_cluster);
+            // The rows stand by themselves, so what leaves can make room for the clustering.
+            let expire = || {
+                while let Some((pane, events)) = panes.take_expired(window.index) {
+                    let count = events.len();
+                    kind.expire(index, &mut memory.carry, pane, &events);
+                    self.held -= count;
+                    discard(events, count);
+                }
+            };
+            let analyse = || {
+                if count > 0 {
+                    analysis::analyse(kind, &rows, &heading, &mut memory.past, next_cluster, &mut snapshot)
+                }
+            };
+            Threads::for_rows(count).both(expire, analyse);
+            memory.last_end = Some(window.end);
+            memory.unseen_from = self.progress.next_arrival;
+            discard(rows, count);
+            if group.is_silent() {
+                (group.panes, group.index) = (Default::default(), Index::new(self.settings.run));
+            }
+            group.weigh(kind, &self.settings, key);
+        }
+        self.groups.retain(|_, group| !group.is_silent() || group.memory.last_end.is_some());
+        self.forget_the_silent();
+        self.add_up_needs();
+        Ok(snapshot)
+    }
+}

@@ -1,0 +1,113 @@
+//! The engine against itself: saved and restored, and fed in another order.
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::kinds::{Event, Events};
+use crate::model::{ByteSize, Outcome};
+use crate::record::{Record, json_object};
+use crate::settings::{KindJob, Settings};
+use crate::tables::MemberRow;
+use crate::testing::seeded;
+
+/// An id, if any, a minute, a language and a topic.
+type Post = (Option<u8>, u8, bool, u8);
+
+/// Feeds the posts, with a watermark 12 minutes behind the newest, and restores the engine at each cut.
+struct Feed<'a> {
+    posts: &'a [Post],
+    cuts: &'a [usize],
+    watermarks: bool,
+}
+
+fn event<K: Kind>(kind: &K, &(id, minute, english, topic): &Post) -> Event<K::Body> {
+    let text =
+        ["harbour storm ferry", "harbour storm pier", "orchard apple cider", "orchard apple frost"][usize::from(topic)];
+    let json = serde_json::json!({"id": id, "time": format!("2024-03-01T10:{minute:02}:00Z"), "text": text, "lang": if english { "en" } else { "de" }});
+    let json = json.to_string();
+    let mut events = Events::new();
+    kind.decode(&Record::lone(json_object(json.as_bytes()).unwrap()), &mut Default::default(), &mut events).unwrap();
+    events.remove(0).unwrap()
+}
+
+impl KindJob for Feed<'_> {
+    type Output = Result<(Vec<Snapshot>, Vec<Outcome>)>;
+
+    fn run<K: Kind>(self, kind: K) -> Self::Output {
+        let settings = EngineSettings {
+            kind: KindName::Posts,
+            shape: Shape::Sliding { size: Span::MINUTE * 16, slide: Span::MINUTE * 7 },
+            zone: TimeZone::UTC,
+            run: Run::Live,
+            lateness: Span::MINUTE * 12,
+            max_groups: 2,
+            budget: Arc::new(Budget::new(ByteSize(1 << 30))),
+            makes_reports: false,
+            ungrouped: "".into(),
+            timings: Arc::new(()),
+        };
+        let kind = Arc::new(kind);
+        let mut engine = Engine::new(kind.clone(), settings.clone(), Progress::new(StreamId(0)));
+        let (mut snapshots, mut outcomes, mut segments, mut saved) = (Vec::new(), Vec::new(), Vec::new(), Arrival(0));
+        for (at, post) in self.posts.iter().enumerate() {
+            if self.cuts.contains(&at) {
+                segments.extend(engine.save_events(saved));
+                saved = engine.progress().next_arrival;
+                let (progress, memories) = (serde_json::to_string(engine.progress()).unwrap(), engine.save_memories());
+                engine = Engine::new(kind.clone(), settings.clone(), serde_json::from_str(&progress).unwrap());
+                segments.iter().for_each(|segment| engine.restore_events(&segment.bytes, Span::ZERO).unwrap());
+                engine.restore_memories(&memories).unwrap();
+            }
+            let event = event(&*kind, post);
+            let watermark = Watermark { time: event.time - Span::MINUTE * 12, cause: ClosedBy::Watermark };
+            if engine.late_before().is_none_or(|start| event.time >= start) {
+                outcomes.push(engine.admit(event)?.unwrap());
+            }
+            while self.watermarks
+                && let Some(snapshot) = engine.close_next(watermark)?
+            {
+                snapshots.push(snapshot);
+            }
+        }
+        let end = engine.end_of_input().expect("there are posts");
+        snapshots.extend(std::iter::from_fn(|| engine.close_next(end).unwrap()));
+        Ok((snapshots, outcomes))
+    }
+}
+
+fn feed(posts: &[Post], cuts: &[usize], watermarks: bool) -> (Vec<Snapshot>, Vec<Outcome>) {
+    let settings = Settings { group_by: Some("lang".into()), ..Settings::default() };
+    settings.with_kind(Feed { posts, cuts, watermarks }).unwrap().unwrap()
+}
+
+/// Roughly in time order, with repeated and missing ids.
+fn posts() -> impl Strategy<Value = Vec<Post>> {
+    let post = (prop::option::weighted(0.8, 0..90u8), 0..20u8, prop::bool::weighted(0.8), 0..4u8);
+    let spread = |(at, (id, jitter, english, topic)): (usize, Post)| (id, at as u8 / 2 + jitter, english, topic);
+    prop::collection::vec(post, 40..80).prop_map(move |posts| posts.into_iter().enumerate().map(spread).collect())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, ..seeded() })]
+
+    #[test]
+    fn an_engine_that_is_saved_and_restored_gives_the_same_output(posts in posts(), cuts in prop::collection::vec(0..80usize, 1..6)) {
+        let unbroken = feed(&posts, &[], true);
+        prop_assert!(unbroken.0.len() >= 3);
+        prop_assert_eq!(feed(&posts, &cuts, true), unbroken);
+    }
+
+    #[test]
+    fn the_order_of_arrival_changes_no_window(posts in posts(), seed: u64) {
+        let mut shuffled = posts.clone();
+        fastrand::Rng::with_seed(seed).shuffle(&mut shuffled);
+        let snapshots = feed(&posts, &[], false).0;
+        for snapshot in &snapshots {
+            let members: Vec<MemberRow> = snapshot.members.iter().flat_map(crate::tables::Block::to_rows).collect();
+            let ids: std::collections::BTreeSet<_> = members.iter().map(|row| (&row.group_key, &row.id)).collect();
+            prop_assert_eq!(ids.len() as i64, snapshot.windows.iter().map(|row| row.row_count).sum::<i64>());
+            prop_assert_eq!(ids.len(), members.len());
+        }
+        prop_assert_eq!(feed(&shuffled, &[], false).0, snapshots);
+    }
+}

@@ -1,0 +1,228 @@
+//! Prices: a row is one ticker over the window, and its feature values are its large moves.
+
+mod moves;
+mod timeline;
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+
+use self::timeline::Timeline;
+use super::series::{
+    self, Columns, Fault, Faults, Naming, Normalisation, Reading, Readings, Representation, Scratch, SeriesSettings,
+    Steps,
+};
+use super::{
+    Added, Admission, Costs, Description, Event, Events, Gathered, Index, Kind, Method, Row, Rows, Run, SeriesFacts,
+};
+use crate::Settings;
+use crate::cluster::MethodName;
+use crate::error::{Error, Result};
+use crate::fits::{Order, Round, Threshold};
+use crate::matrix::{Ix, Patterns, RowIx};
+use crate::model::{Reason, Reject, Span, Time};
+use crate::record::Record;
+use crate::window::{Contents, Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
+
+pub const USUAL_IDS: &[&str] =
+    &["ticker", "symbol", "sym", "stock", "instrument", "isin", "asset", "pair", "code", "name", "id"];
+pub const USUAL_VALUES: &[&str] =
+    &["price", "value", "adj_close", "adjusted_close", "close", "close_last", "closing_price", "last", "open"];
+const NAMING: Naming = Naming {
+    entities: USUAL_IDS,
+    values: USUAL_VALUES,
+    marks_value: |name| series::words(name).any(|word| word == "price"),
+    lone_entity: None,
+};
+const USUAL_MIN_SHARE: f64 = 0.8;
+/// A series needs two steps to have a shape.
+const FEWEST_STEPS: usize = 2;
+const LABEL_TICKERS: usize = 4;
+const EXAMPLES: usize = 8;
+/// Markets close for a weekend and a holiday.
+const LONGEST_CLOSURE_DAYS: i64 = 4;
+
+pub struct Prices {
+    columns: Columns,
+    zone: TimeZone,
+    settings: SeriesSettings,
+    steps: Steps,
+    resolution: Span,
+    may_stop: bool,
+    costs: Costs,
+    method: Method,
+}
+
+pub struct PriceIndex {
+    readings: Readings,
+    faults: Faults,
+}
+
+impl Index<Reading> for PriceIndex {
+    fn new(run: Run) -> Self {
+        Self { readings: Readings::default(), faults: Faults::new(run) }
+    }
+
+    fn mark_stored(&mut self) {
+        self.readings.mark_stored();
+    }
+
+    fn added_by(&self, time: Time, reading: &Reading) -> Added {
+        let (own, is_new) = self.readings.added_by(time, reading);
+        Added { own: Contents { rows: 0, ..own }, shared: Contents { rows: is_new.into(), ..Contents::NONE } }
+    }
+
+    fn shared(&self) -> Contents {
+        Contents { rows: self.readings.entities(), ..Contents::NONE }
+    }
+}
+
+impl Prices {
+    pub fn new(common: &Settings, settings: &SeriesSettings) -> Result<Self> {
+        let size = match common.window.shape(Self::WINDOW)? {
+            Shape::Sliding { size, .. } => Some(size),
+            Shape::All => None,
+        };
+        if let Some(step) = settings.step.filter(|&step| step == Span::ZERO || size.is_some_and(|size| step >= size)) {
+            return Err(Error::setting("series.step", format!("{step} is not above zero and below window.size")));
+        }
+        let method = common.cluster.method(MethodName::Agglomerative);
+        if !matches!(method, MethodName::Agglomerative | MethodName::TsneDbscan) {
+            let problem = format!("{method} cannot compare series of prices; choose agglomerative or tsne-dbscan");
+            return Err(Error::setting("cluster.method", problem));
+        }
+        let step = settings.step.or(size.map(timeline::step_for)).unwrap_or(Span::DAY);
+        let rounds = [Round::fixed(0.95, Threshold::Count(2), 8, Order::Rarest)];
+        Ok(Self {
+            columns: Columns::new(common, &NAMING),
+            zone: common.timezone.clone(),
+            settings: settings.clone(),
+            steps: Steps::new(settings, Representation::Derivative, Normalisation::Piecewise),
+            resolution: if step == Span::DAY { step * LONGEST_CLOSURE_DAYS } else { step },
+            may_stop: common.from_files,
+            costs: costs(settings),
+            method: Method { selector: common.selector(&rounds), clusterer: common.cluster.clusterer(method)? },
+        })
+    }
+}
+
+fn costs(settings: &SeriesSettings) -> Costs {
+    // A ticker that is clustered has a place for every step, whether it has a price there or not.
+    let steps_for_a_price = 1.0 / settings.min_share(USUAL_MIN_SHARE).get().max(0.002);
+    Costs {
+        held: Contents { events: 180, rows: 900, bytes: 1, ..Contents::NONE },
+        closing: Contents { events: (48.0 * steps_for_a_price) as usize, rows: 700, ..Contents::NONE },
+    }
+}
+
+impl Kind for Prices {
+    type Body = Reading;
+    type Index = PriceIndex;
+    type Carry = ();
+    type Scratch = Scratch;
+
+    const WINDOW: WindowDefaults = WindowDefaults {
+        size: Span::from_micros(365 * Span::DAY.micros()),
+        slide: Span::from_micros(7 * Span::DAY.micros()),
+        lateness: Span::DAY,
+        from_rate: false,
+        // Exports often repeat a long history.
+        max_late: 1.0,
+    };
+
+    fn method(&self) -> &Method {
+        &self.method
+    }
+
+    fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
+        self.columns.lay_out(record, &mut scratch.layout);
+        if let Some(price) = self.columns.value(record, &scratch.layout)? {
+            events.push(Ok(Event {
+                time: self.columns.stamp(record)?.resolve(&self.zone),
+                group: self.columns.fields.group(&record.fields),
+                body: Reading::plain(self.columns.source(record, scratch)?, price),
+            }));
+        }
+        Ok(())
+    }
+
+    fn admit(
+        &self,
+        index: &mut PriceIndex,
+        _: &Panes<Reading>,
+        _: Place,
+        event: &mut Held<Reading>,
+    ) -> Result<Admission> {
+        Ok(index.readings.admit(event.time, &mut event.body))
+    }
+
+    fn rows(&self, index: &mut PriceIndex, (): &mut (), _: &Panes<Reading>, window: Window) -> Result<Rows> {
+        let tickers = index.readings.within(window);
+        let faults: Vec<_> = tickers.iter().map(|(_, series)| Fault::of_clashes(series, window)).collect();
+        let faulty: Vec<_> =
+            tickers.iter().zip(&faults).filter_map(|(it, fault)| Some((it.0, fault.as_ref()?))).collect();
+        index.faults.report(&faulty, tickers.len(), self.may_stop)?;
+
+        let step = self.settings.step.unwrap_or_else(|| timeline::step_for(window.end - window.start));
+        let timeline = Timeline::new(tickers.iter().map(|(_, series)| series.within(window)), window, step, &self.zone);
+        let needed = self.settings.needed_of(timeline.names.len(), USUAL_MIN_SHARE).max(FEWEST_STEPS);
+        let (mut rows, mut clustered) = (Vec::new(), Vec::<Arc<[f64]>>::new());
+        for (&(ticker, series), fault) in tickers.iter().zip(&faults) {
+            let points = series.within(window);
+            let levels = match fault {
+                Some(fault) => Err(fault.reason),
+                None => timeline.prices(points, needed).ok_or(Reason::TooLittleData),
+            };
+            clustered.extend(levels.clone());
+            let last = &points[points.len() - 1];
+            rows.push(Row {
+                id: ticker.clone(),
+                time: last.time,
+                pattern: levels.clone().map(|_| RowIx::new(clustered.len() - 1)),
+                text: None,
+                kept: last.reading.source.kept.clone(),
+                series: Some(Box::new(SeriesFacts {
+                    entity: Some(ticker.clone()),
+                    readings: Some(points.len() as i64),
+                    levels: levels.ok(),
+                    ..SeriesFacts::default()
+                })),
+            });
+        }
+        let vectors = Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));
+        Ok(Rows {
+            rows,
+            patterns: Patterns { vectors, ..moves::large(&clustered, &timeline.names) },
+            steps: timeline.names,
+        })
+    }
+
+    fn expire(&self, index: &mut PriceIndex, (): &mut (), _: Pane, events: &[Held<Reading>]) {
+        if let Some(newest) = events.iter().map(|event| event.time).max() {
+            index.readings.expire_before(newest + Span::MICROSECOND);
+        }
+    }
+
+    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
+        let tickers = cluster.members.iter().map(|&member| &rows.rows[member].id);
+        let mut label = tickers.clone().take(LABEL_TICKERS).map(|ticker| &**ticker).collect::<Vec<_>>().join(", ");
+        if cluster.members.len() > LABEL_TICKERS {
+            label += &format!(" and {} more", cluster.members.len() - LABEL_TICKERS);
+        }
+        let prices: Vec<_> = series::facts(rows, cluster).filter_map(|facts| facts.levels.as_deref()).collect();
+        Description {
+            label: label.into(),
+            examples: tickers.take(EXAMPLES).cloned().collect(),
+            profile: Some(moves::index(&prices, rows.steps.len())),
+            on_share: None,
+        }
+    }
+
+    fn resolution(&self) -> Span {
+        self.resolution
+    }
+
+    fn costs(&self) -> Costs {
+        self.costs
+    }
+}

@@ -1,0 +1,237 @@
+//! Records: a row is one record, and its feature values are its `field=value` pairs.
+
+mod bins;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::fields::{Finder, USUAL_TIMES, id_text};
+use super::items::{self, Item, ItemIndex};
+use super::rows::set_patterns;
+use super::{Admission, Description, Event, Events, Fields, Gathered, Kind, Method, Rows};
+use crate::Settings;
+use crate::cluster::MethodName;
+use crate::error::{Error, Result};
+use crate::fits::{Order, Round, Share, Threshold};
+use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
+use crate::model::{Reject, RejectReason, Value};
+use crate::record::{MAX_RECORD_BYTES, Record};
+use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+
+pub const USUAL_IDS: &[&str] = &["id"];
+/// Parts a field from its value in a feature's key, since both may hold `=`.
+const SEPARATOR: char = '\u{1}';
+const MOST_VALUES: usize = 10_000;
+const MOST_BINS: usize = 100;
+/// What `score` compares with must not shape the clusters.
+const ANSWER_FIELD: &str = "label";
+
+/// The `[records]` section. Fields are names or dotted paths.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RecordSettings {
+    /// When empty: all but the id, the time, the group and `label`.
+    pub fields: Vec<String>,
+    pub ignore: Vec<String>,
+    /// Fields whose numbers are codes, and go into no bins.
+    pub categorical: Vec<String>,
+    pub bins: usize,
+    /// Fixed edges between a field's bins.
+    pub edges: BTreeMap<String, Vec<f64>>,
+}
+
+impl Default for RecordSettings {
+    fn default() -> Self {
+        Self { fields: Vec::new(), ignore: Vec::new(), categorical: Vec::new(), bins: 5, edges: BTreeMap::new() }
+    }
+}
+
+/// A record's fields and values.
+#[derive(Default)]
+pub struct Pairs {
+    all: Vec<(String, String)>,
+    /// Each item of a list repeats the list's name, so this can be far more than the record has.
+    bytes: usize,
+}
+
+impl Pairs {
+    fn push(&mut self, field: &str, value: String) {
+        self.bytes += field.len() + value.len();
+        self.all.push((field.to_owned(), value));
+    }
+
+    fn are_too_many(&self) -> bool {
+        self.all.len() > MOST_VALUES || self.bytes > MAX_RECORD_BYTES
+    }
+}
+
+pub struct Records {
+    fields: Fields,
+    id: Finder,
+    settings: RecordSettings,
+    left_out: Vec<String>,
+    collapse: bool,
+    method: Method,
+}
+
+impl Records {
+    pub fn new(common: &Settings, settings: &RecordSettings) -> Result<Self> {
+        if !(2..=MOST_BINS).contains(&settings.bins) {
+            return Err(Error::setting("records.bins", format!("{} is not between 2 and {MOST_BINS}", settings.bins)));
+        }
+        for (field, edges) in &settings.edges {
+            if edges.is_empty() || !edges.is_sorted_by(|a, b| a < b) || !edges.iter().all(|edge| edge.is_finite()) {
+                return Err(Error::setting(format!("records.edges.{field}"), "must list numbers in ascending order"));
+            }
+        }
+        let mut left_out = settings.ignore.clone();
+        if settings.fields.is_empty() {
+            let id = common.fields.id.as_deref().unwrap_or(USUAL_IDS[0]);
+            let special = [Some(id), common.fields.time.as_deref(), common.group_by.as_deref(), Some(ANSWER_FIELD)];
+            left_out.extend(special.into_iter().flatten().map(str::to_owned));
+        }
+        let rare = Threshold::Share(Share::try_from(0.005).expect("a share"));
+        let rounds =
+            [Round::fixed(0.99, rare, 64, Order::Rarest), Round::fixed(0.99, Threshold::Count(1), 10, Order::Rarest)];
+        Ok(Self {
+            fields: Fields::new(common),
+            id: Finder::new("fields.id", &common.fields.id, USUAL_IDS),
+            settings: settings.clone(),
+            left_out,
+            collapse: common.fits.collapse.unwrap_or(false),
+            method: Method {
+                selector: common.selector(&rounds),
+                clusterer: common.cluster.clusterer(MethodName::Classes)?,
+            },
+        })
+    }
+
+    /// Adds every value at or below `path`. Each item of a list is a value of the list's field.
+    fn collect(&self, record: &Record, path: &mut String, value: &Value, pairs: &mut Pairs) {
+        if is_among(path, &self.left_out) || pairs.are_too_many() {
+            return;
+        }
+        match value.open() {
+            Value::Null => {}
+            Value::List(items) => items.iter().for_each(|item| self.collect(record, path, item, pairs)),
+            Value::Object(entries) => {
+                let length = path.len();
+                for (name, inner) in entries {
+                    path.extend([if length == 0 { "" } else { "." }, name.trim()]);
+                    self.collect(record, path, inner, pairs);
+                    path.truncate(length);
+                }
+            }
+            scalar => {
+                let text = scalar.to_text();
+                let text = text.trim();
+                // Numbers get one spelling. Codes keep their leading zeros, and long ones their digits.
+                let is_code =
+                    text.bytes().all(|byte| byte.is_ascii_digit()) || is_among(path, &self.settings.categorical);
+                let is_numeric = text.starts_with(|first: char| first.is_ascii_digit() || "+-.,".contains(first));
+                let number = (is_numeric && !is_code).then(|| record.number(scalar).ok().flatten()).flatten();
+                if !text.is_empty() {
+                    pairs.push(path, number.map_or_else(|| text.to_owned(), |number| number.to_string()));
+                }
+            }
+        }
+    }
+}
+
+/// The rows, shuffled by their values alone. Methods break ties by position, and ids must have no say in that.
+fn by_content(binned: &BinaryMatrix, unbinned: &BinaryMatrix) -> Vec<RowIx> {
+    let hash = |line: &[ColumnIx]| line.iter().fold(0, |hash, column| xxh3_64_with_seed(&column.0.to_le_bytes(), hash));
+    let mut rows: Vec<_> = binned.lines().map(hash).zip((0..).map(RowIx)).collect();
+    rows.sort_unstable_by(|a, b| (a.0.cmp(&b.0)).then_with(|| unbinned.line(a.1).cmp(unbinned.line(b.1))));
+    rows.into_iter().map(|(_, row)| row).collect()
+}
+
+fn is_among(field: &str, names: &[String]) -> bool {
+    names.iter().any(|name| name.eq_ignore_ascii_case(field))
+}
+
+impl Kind for Records {
+    type Body = Item;
+    type Index = ItemIndex;
+    type Carry = ();
+    type Scratch = Pairs;
+
+    const WINDOW: WindowDefaults = items::WINDOW;
+
+    fn method(&self) -> &Method {
+        &self.method
+    }
+
+    fn decode(&self, record: &Record, pairs: &mut Self::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
+        pairs.all.clear();
+        pairs.bytes = 0;
+        if self.settings.fields.is_empty() {
+            let usual_time = USUAL_TIMES.iter().find_map(|name| record.fields.get(name));
+            let other_times = record.time_fields();
+            for (name, value) in record.fields.entries() {
+                let is_time = usual_time.is_some_and(|time| std::ptr::eq(time, value));
+                if !is_time && other_times.binary_search_by(|time| time.as_str().cmp(name)).is_err() {
+                    self.collect(record, &mut name.trim().to_owned(), value, pairs);
+                }
+            }
+        }
+        for field in &self.settings.fields {
+            record
+                .fields
+                .at(field)
+                .into_iter()
+                .for_each(|value| self.collect(record, &mut field.clone(), value, pairs));
+        }
+        if pairs.are_too_many() {
+            let limits = format!("{MOST_VALUES} values, or {} MiB of them with their names", MAX_RECORD_BYTES >> 20);
+            let detail = format!("the record has over {limits}; choose some with records.fields");
+            return Err(Reject::new(RejectReason::TooLarge, detail));
+        }
+        if pairs.all.is_empty() && !self.settings.fields.is_empty() {
+            let detail = format!("no value in any of records.fields ({})", self.settings.fields.join(", "));
+            return Err(Reject::new(RejectReason::MissingField, detail));
+        }
+        // The order of a record's fields must not reach the id that is made up from them.
+        pairs.all.sort_unstable();
+        let mut terms = Terms::default();
+        for key in pairs.all.iter().map(|(field, value)| format!("{field}{SEPARATOR}{value}")) {
+            terms.push(&key, &key);
+        }
+        let id = self.id.optional(&record.fields)?.map(id_text).transpose()?.flatten();
+        let body = Item { id, terms, text: None, kept: self.fields.kept(&record.fields) };
+        events.push(Ok(Event { time: self.fields.time(record)?, group: self.fields.group(&record.fields), body }));
+        Ok(())
+    }
+
+    fn admit(
+        &self,
+        index: &mut ItemIndex,
+        panes: &Panes<Item>,
+        place: Place,
+        event: &mut Held<Item>,
+    ) -> Result<Admission> {
+        Ok(index.admit(panes, place, event))
+    }
+
+    fn rows(&self, index: &mut ItemIndex, (): &mut (), panes: &Panes<Item>, window: Window) -> Result<Rows> {
+        let mut rows = index.rows(panes, window, false);
+        let (matrix, features) = bins::binned(&rows.patterns, &self.settings);
+        let order = by_content(&matrix, &rows.patterns.matrix);
+        let patterns;
+        (rows.patterns, patterns) = Patterns::of_rows(matrix.select(&order), features, self.collapse);
+        let mut pattern_of = vec![RowIx::default(); order.len()];
+        order.iter().zip(patterns).for_each(|(row, pattern)| pattern_of[row.index()] = pattern);
+        set_patterns(&mut rows.rows, pattern_of);
+        Ok(rows)
+    }
+
+    fn expire(&self, index: &mut ItemIndex, (): &mut (), pane: Pane, events: &[Held<Item>]) {
+        index.expire(pane, events);
+    }
+
+    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
+        items::describe(rows, cluster)
+    }
+}

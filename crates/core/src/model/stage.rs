@@ -1,0 +1,33 @@
+//! Where the time goes. Timings are only reported and never shape a result.
+
+use super::named_enum;
+
+named_enum! {
+    pub enum Stage {
+        Decode = "decode",
+        Admit = "admit",
+        Rows = "rows",
+        Fits = "fits",
+        Cluster = "cluster",
+        Describe = "describe",
+        Write = "write",
+        Commit = "commit",
+    }
+}
+
+/// Hears when a thread enters and leaves a stage, so that a caller with a clock can time it.
+pub trait StageObserver: Send + Sync {
+    fn enter(&self, _stage: Stage) {}
+    fn leave(&self, _stage: Stage) {}
+}
+
+impl StageObserver for () {}
+
+impl dyn StageObserver {
+    pub fn measure<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
+        self.enter(stage);
+        let result = work();
+        self.leave(stage);
+        result
+    }
+}

@@ -1,0 +1,150 @@
+//! Long tables are made a column at a time, so that no row is ever put together.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::types::UInt32Type;
+use arrow_array::{ArrayRef, DictionaryArray, ListArray, RecordBatch, StructArray, UInt32Array, new_null_array};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::{DataType, Field};
+
+use super::cell::{Cell, List, write_strings};
+use crate::model::Text;
+use crate::pool::lock;
+
+/// The most rows of a [`Block`], and about its most text. They keep Arrow's 32-bit offsets from overflowing.
+pub const BLOCK_ROWS: usize = 16_384;
+const BLOCK_BYTES: usize = 16 << 20;
+
+/// The values of one column, for up to [`BLOCK_ROWS`] rows.
+pub struct Column<T> {
+    pub(super) array: ArrayRef,
+    cell: PhantomData<fn() -> T>,
+}
+
+/// Rows of the table `T`, as its columns in their order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Block<T> {
+    pub columns: Vec<ArrayRef>,
+    /// Of the text that has no bound on its length.
+    bytes: usize,
+    row: PhantomData<fn() -> T>,
+}
+
+impl<T> Block<T> {
+    pub(super) fn new(columns: Vec<ArrayRef>) -> Self {
+        assert!(columns.iter().all(|column| column.len() == columns[0].len()), "columns have one length");
+        Self { columns, bytes: 0, row: PhantomData }
+    }
+
+    pub fn with_text_of(self, bytes: usize) -> Self {
+        Self { bytes, ..self }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.columns[0].len()
+    }
+}
+
+impl<T: Cell> Block<T> {
+    /// The same rows as Arrow. Columns of a few words are dictionaries.
+    pub fn to_arrow(&self) -> RecordBatch {
+        let DataType::Struct(fields) = T::data_type() else { unreachable!("tables are structs") };
+        let columns = fields.iter().zip(&self.columns).map(|(it, array)| (it.name(), array.clone(), it.is_nullable()));
+        RecordBatch::try_from_iter_with_nullable(columns).expect("columns have one length")
+    }
+
+    /// The same rows as structs.
+    pub fn to_rows(&self) -> impl Iterator<Item = T> + use<T> {
+        let table = StructArray::from(self.to_arrow());
+        (0..self.rows()).map(move |row| T::read(&table, row).expect("the columns are those of the row"))
+    }
+}
+
+/// Where the blocks lie among rows with so many bytes of text each, and the bytes of each block.
+pub fn cut_into_blocks(rows: impl Iterator<Item = usize>) -> Vec<(Range<usize>, usize)> {
+    let mut blocks: Vec<(Range<usize>, usize)> = Vec::new();
+    for (at, more) in rows.enumerate() {
+        match blocks.last_mut().filter(|(rows, bytes)| rows.len() < BLOCK_ROWS && *bytes < BLOCK_BYTES) {
+            Some((rows, bytes)) => (rows.end, *bytes) = (at + 1, *bytes + more),
+            None => blocks.push((at..at + 1, more)),
+        }
+    }
+    blocks
+}
+
+/// Adds a block to a table. Thousands of small groups would take more memory for their arrays than for their rows,
+/// so a long run of small blocks becomes one.
+pub fn append<T>(table: &mut Vec<Block<T>>, block: Block<T>) {
+    const RUN: usize = 256;
+    table.push(block);
+    let is_small = |block: &&Block<T>| block.rows() <= BLOCK_ROWS / RUN && block.bytes <= BLOCK_BYTES / RUN;
+    if table.iter().rev().take(RUN).take_while(is_small).count() == RUN {
+        let run = table.split_off(table.len() - RUN);
+        let joined = (0..run[0].columns.len()).map(|column| {
+            let parts: Vec<_> = run.iter().map(|block| &*block.columns[column]).collect();
+            arrow_select::concat::concat(&parts).expect("a column has one type in all blocks")
+        });
+        table.push(Block::new(joined.collect()));
+    }
+}
+
+impl<T: Cell> Column<T> {
+    fn new(array: ArrayRef) -> Self {
+        Self { array, cell: PhantomData }
+    }
+
+    pub fn of<'a>(cells: impl Iterator<Item = &'a T>) -> Self
+    where
+        T: 'a,
+    {
+        Self::new(T::write(cells.map(Some)))
+    }
+
+    /// Shares the memory of this column.
+    pub fn first(&self, rows: usize) -> Self {
+        Self::new(self.array.slice(0, rows))
+    }
+
+    /// A column of text in which each row picks one of a few `words`, or none. Each is then encoded only once.
+    pub fn picked<'a>(words: impl Iterator<Item = &'a str>, picks: impl Iterator<Item = Option<u32>>) -> Self {
+        Self::new(Arc::new(DictionaryArray::<UInt32Type>::new(picks.collect(), write_strings(words.map(Some)))))
+    }
+
+    /// A column of nulls. All of one type share their memory.
+    pub fn absent(rows: usize) -> Self {
+        static NULLS: Mutex<Vec<ArrayRef>> = Mutex::new(Vec::new());
+        const { assert!(T::NULLABLE) };
+        let (mut all, wanted) = (lock(&NULLS), T::data_type());
+        let at = all.iter().position(|nulls| *nulls.data_type() == wanted).unwrap_or_else(|| {
+            all.push(new_null_array(&wanted, BLOCK_ROWS));
+            all.len() - 1
+        });
+        Self::new(all[at].slice(0, rows))
+    }
+}
+
+impl<T: Cell> Column<Option<T>> {
+    pub fn of_present<'a>(cells: impl ExactSizeIterator<Item = Option<&'a T>> + Clone) -> Self
+    where
+        T: 'a,
+    {
+        if cells.clone().any(|cell| cell.is_some()) { Self::new(T::write(cells)) } else { Self::absent(cells.len()) }
+    }
+}
+
+impl<T: Cell> FromIterator<T> for Column<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(cells: I) -> Self {
+        Self::of(cells.into_iter().collect::<Vec<_>>().iter())
+    }
+}
+
+impl Column<List<Text>> {
+    /// Lists of positions in `words`, one after the other in `picks`. `starts` has where each begins, and their end.
+    pub fn of_picked_lists(words: &Column<Text>, picks: Vec<u32>, starts: Vec<i32>) -> Self {
+        let elements = Arc::new(DictionaryArray::new(UInt32Array::from(picks), words.array.clone()));
+        let field = Field::new("element", arrow_array::Array::data_type(&*elements).clone(), false);
+        Self::new(Arc::new(ListArray::new(field.into(), OffsetBuffer::new(starts.into()), elements, None)))
+    }
+}

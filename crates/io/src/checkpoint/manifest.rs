@@ -1,0 +1,99 @@
+//! The checkpoint file. Every later release must read what this one writes.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use fitstream_core::engine::Progress;
+use fitstream_core::model::Time;
+use fitstream_core::tables::TableName;
+use fitstream_core::window::{Arrival, Clocks, Shape};
+use serde::{Deserialize, Serialize};
+
+use super::Delivery;
+use crate::source::FileMark;
+use crate::source::kafka::{Marks, TopicNames};
+
+/// Covers the manifest, and the segments and memories that it lists.
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, Deserialize)]
+pub struct Manifest {
+    pub number: u64,
+    pub state: State,
+    /// What must be made visible, in order. An entry whose staged files are gone has been.
+    pub outbox: Vec<Delivery>,
+}
+
+/// All that a stream needs to carry on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    /// The settings that shape results, by dotted name.
+    pub settings: BTreeMap<String, serde_json::Value>,
+    /// The field settings under which a record last decoded.
+    pub decoded_with: Option<serde_json::Value>,
+    pub shape: Shape,
+    pub progress: Progress,
+    pub clocks: Clocks,
+    pub positions: Positions,
+    /// The held events, oldest arrivals first.
+    pub segments: Vec<SegmentEntry>,
+    pub memories: Option<String>,
+    /// The tables that have a file.
+    pub tables: BTreeSet<TableName>,
+}
+
+/// How much of each input has been read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Positions {
+    pub topic: TopicNames,
+    /// The partition count that a sharded topic must keep.
+    pub shards: Option<usize>,
+    pub partitions: Marks,
+    /// Whether all there was has been read and published, so that a report need not wait for this stream.
+    pub idle: bool,
+    pub files: Vec<FileMark>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SegmentEntry {
+    pub path: String,
+    pub from: Arrival,
+    pub events: usize,
+    pub newest: Time,
+    /// Whether its readings were stored before they were known to be a register's, which are dated earlier.
+    #[serde(default)]
+    pub needs_backdating: bool,
+}
+
+impl State {
+    pub(super) fn lists(&self, path: &str) -> bool {
+        self.memories.as_deref() == Some(path) || self.segments.iter().any(|segment| segment.path == path)
+    }
+}
+
+impl Manifest {
+    pub(super) fn write(number: u64, writer: &str, state: &State, outbox: &[Delivery]) -> Vec<u8> {
+        #[derive(Serialize)]
+        struct Written<'a> {
+            format: u32,
+            number: u64,
+            writer: &'a str,
+            state: &'a State,
+            outbox: &'a [Delivery],
+        }
+        serde_json::to_vec(&Written { format: FORMAT_VERSION, number, writer, state, outbox })
+            .expect("state is plain data")
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Cow<'static, str>> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let damaged = |error| Cow::from(format!("the checkpoint is damaged: {error}"));
+        if serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.format > FORMAT_VERSION {
+            return Err("a newer fitstream wrote this checkpoint; upgrade to carry on".into());
+        }
+        serde_json::from_slice(bytes).map_err(damaged)
+    }
+}

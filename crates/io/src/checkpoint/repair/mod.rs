@@ -1,0 +1,104 @@
+//! Committing a sound checkpoint after a damaged one. Nothing is removed or changed.
+
+mod catch_up;
+
+use std::collections::BTreeSet;
+
+use fitstream_core::model::{StreamId, Text, Time};
+
+use super::{Chain, Flaw, Manifest, OLDER_MANIFESTS_KEPT, Stored, folder, highest, is_sound, manifest_path, read};
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+/// What was done for one stream.
+pub struct Repair {
+    pub stream: StreamId,
+    /// The files that were damaged or missing.
+    pub damaged: Vec<String>,
+    pub losses: Vec<Loss>,
+    /// The checkpoint that a run now carries on from.
+    pub checkpoint: u64,
+}
+
+pub enum Loss {
+    /// They stay counted in `intake`, and are in no window that is still to come.
+    Events { at_most: usize, newest: Time },
+    /// What each group knew of its closed windows.
+    Memories,
+    /// How far this input was read, which `intake` does not say exactly enough.
+    Position(Text),
+}
+
+/// Goes through the output's streams. Those that are sound stay as they are.
+pub fn repair(store: &Store) -> Result<impl Iterator<Item = Result<Repair>>> {
+    let stream_of = |path: &String| path.strip_prefix("_state/stream-")?.split_once('/')?.0.parse().ok().map(StreamId);
+    let paths = store.list("_state")?;
+    if highest(&paths).is_none() {
+        return Err(Error::output(store, "it has no checkpoint to repair"));
+    }
+    let streams: BTreeSet<_> = paths.iter().filter_map(stream_of).collect();
+    Ok(streams.into_iter().filter_map(|stream| repair_stream(store, stream).transpose()))
+}
+
+fn repair_stream(store: &Store, stream: StreamId) -> Result<Option<Repair>> {
+    let Some(newest) = highest(&store.list(&folder(stream))?) else { return Ok(None) };
+    let mut repair = Repair { stream, damaged: Vec::new(), losses: Vec::new(), checkpoint: newest };
+    let mut base = repair.newest_sound_manifest(store)?;
+    let (state, mut is_lost) = (&mut base.state, BTreeSet::new());
+    for path in state.segments.iter().map(|segment| &segment.path).chain(&state.memories) {
+        if !store.read(path)?.is_some_and(|file| is_sound(&file)) {
+            is_lost.insert(path.clone());
+        }
+    }
+    // An older checkpoint's files are gone in the usual course of things.
+    repair.damaged.extend(is_lost.iter().filter(|_| base.number == newest).cloned());
+    if repair.damaged.is_empty() {
+        return Ok(Some(repair));
+    }
+
+    let since = catch_up::with_tables(store, stream, &mut base)?;
+    let state = &mut base.state;
+    let segments = state.segments.extract_if(.., |segment| is_lost.contains(&segment.path));
+    let events = segments.map(|segment| (segment.events, segment.newest)).chain(since.events);
+    if let Some((at_most, newest)) = events.reduce(|one, other| (one.0 + other.0, one.1.max(other.1))) {
+        state.progress.miss_events_until(newest);
+        repair.losses.push(Loss::Events { at_most, newest });
+    }
+    if since.has_windows || state.memories.as_ref().is_some_and(|path| is_lost.contains(path)) {
+        state.memories = None;
+        repair.losses.push(Loss::Memories);
+    }
+    repair.losses.extend(since.unplaced.into_iter().map(Loss::Position));
+
+    // Files of `intake` are named after their checkpoint, so its number must be new too.
+    base.number = newest.max(since.checkpoint);
+    let mut chain = Chain::after(Some(&base), store.clone(), stream);
+    chain.commit(&base.state, &base.outbox)?;
+    store.sync()?;
+    Ok(Some(Repair { checkpoint: chain.number, ..repair }))
+}
+
+impl Repair {
+    fn newest_sound_manifest(&mut self, store: &Store) -> Result<Manifest> {
+        for number in (1..=self.checkpoint).rev().take(1 + OLDER_MANIFESTS_KEPT as usize) {
+            let (path, Stored { manifest, copy }) =
+                (manifest_path(self.stream, number), read(store, self.stream, number)?);
+            match (manifest, copy.and_then(|copy| Manifest::parse(&copy).ok())) {
+                (Ok(manifest), _) => return Ok(manifest),
+                (Err(flaw @ Flaw::Unsupported(_)), None) => return Err(flaw.refusal(store, &path)),
+                (Err(_), copy) => {
+                    self.damaged.push(path);
+                    if let Some(copy) = copy {
+                        return Ok(copy);
+                    }
+                }
+            }
+        }
+        Err(beyond_repair(store, self.stream))
+    }
+}
+
+fn beyond_repair(store: &Store, stream: StreamId) -> Error {
+    let problem = "no checkpoint that is left fits the tables; they can still be read, but a run needs another output";
+    Error::output(store.place(&folder(stream)), problem)
+}

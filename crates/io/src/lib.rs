@@ -1,0 +1,14 @@
+//! Files in; tables and checkpoints out, in a folder or on S3.
+//!
+//! An [`source::InputFile`] frames its records into [`source::Batch`]es. A [`checkpoint::Chain`] commits a stream's
+//! state and its new tables to a [`store::Store`], where [`tables::Published`] reads them.
+
+pub mod checkpoint;
+pub mod error;
+pub mod runtime;
+pub mod source;
+pub mod store;
+pub mod tables;
+#[cfg(test)]
+#[path = "../../core/src/testing.rs"]
+mod testing;

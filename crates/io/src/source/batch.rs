@@ -1,0 +1,133 @@
+//! A run of framed records from one partition or file, not yet parsed.
+
+use std::fmt::Write;
+use std::ops::Range;
+use std::sync::Arc;
+
+use fitstream_core::model::{PartitionId, Reject, RejectReason, Text, Time};
+use fitstream_core::record::{Conventions, Inference, MAX_RECORD_BYTES, Origin, Record, json};
+
+use super::table::Header;
+
+/// Enough to share out among threads, and few enough to keep them all busy from the start.
+const FULL_AT_RECORDS: usize = 1024;
+const FULL_AT_BYTES: usize = 1 << 18;
+
+pub struct Batch {
+    /// The topic or the file.
+    pub source: Text,
+    pub partition: PartitionId,
+    pub conventions: Conventions,
+    pub frames: Vec<Frame>,
+    bytes: Vec<u8>,
+    /// The size of the records that were converted to JSON, which can be many times their own.
+    converted_bytes: usize,
+    pub(super) header: Option<Arc<Header>>,
+    pub(super) inference: Option<Arc<Inference>>,
+}
+
+pub struct Frame {
+    /// The Kafka offset, or the line. In a JSON array and in Parquet, the record's number.
+    pub offset: i64,
+    pub broker_time: Option<Time>,
+    raw: Range<usize>,
+    content: Content,
+}
+
+/// How a frame's bytes are to be read.
+pub enum Content {
+    Json,
+    /// A row of the table whose header the batch has.
+    Row,
+    /// The JSON form of a record in another format.
+    Converted(Box<[u8]>),
+    /// A Kafka message without a value.
+    Tombstone,
+    /// Refused while it was being framed.
+    Refused(Box<Reject>),
+}
+
+impl Content {
+    pub fn malformed(detail: &str) -> Self {
+        Self::Refused(Box::new(Reject::new(RejectReason::Malformed, detail)))
+    }
+
+    pub fn too_large() -> Self {
+        let detail = format!("the record is over the limit of {} MiB; only its start is kept", MAX_RECORD_BYTES >> 20);
+        Self::Refused(Box::new(Reject::new(RejectReason::TooLarge, detail)))
+    }
+}
+
+impl Batch {
+    pub fn new(source: Text, partition: PartitionId, conventions: Conventions) -> Self {
+        Self {
+            source,
+            partition,
+            conventions,
+            frames: Vec::new(),
+            bytes: Vec::new(),
+            converted_bytes: 0,
+            header: None,
+            inference: None,
+        }
+    }
+
+    pub fn push(&mut self, offset: i64, broker_time: Option<Time>, raw: &[u8], content: Content) {
+        if let Content::Converted(json) = &content {
+            self.converted_bytes += json.len();
+        }
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(raw);
+        self.frames.push(Frame { offset, broker_time, raw: start..self.bytes.len(), content });
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.frames.len() >= FULL_AT_RECORDS || self.size() >= FULL_AT_BYTES
+    }
+
+    /// In bytes. One long record makes it many times that of a full batch.
+    pub fn size(&self) -> usize {
+        self.bytes.len().max(self.converted_bytes)
+    }
+
+    /// Takes the records, and leaves an empty batch for the same source.
+    pub fn take(&mut self) -> Self {
+        let empty = Self {
+            header: self.header.clone(),
+            inference: self.inference.clone(),
+            // The next batch will be much like this one.
+            frames: Vec::with_capacity(self.frames.len()),
+            bytes: Vec::with_capacity(self.bytes.len().min(FULL_AT_BYTES) * 9 / 8),
+            ..Self::new(self.source.clone(), self.partition, self.conventions)
+        };
+        std::mem::replace(self, empty)
+    }
+
+    pub fn raw(&self, frame: &Frame) -> &[u8] {
+        &self.bytes[frame.raw.clone()]
+    }
+
+    /// The raw record as text. Bytes that are not UTF-8 become `\xNN`, so nothing is lost.
+    pub fn raw_text(&self, frame: &Frame) -> Text {
+        let mut text = String::new();
+        for chunk in self.raw(frame).utf8_chunks() {
+            text.push_str(chunk.valid());
+            chunk.invalid().iter().for_each(|byte| write!(text, "\\x{byte:02x}").expect("strings grow"));
+        }
+        text.into()
+    }
+
+    /// Parses a frame. A tombstone has no record.
+    pub fn record<'a>(&'a self, frame: &'a Frame) -> Result<Option<Record<'a>>, Reject> {
+        let fields = match &frame.content {
+            Content::Json => json::object(self.raw(frame))?,
+            Content::Row => self.header.as_ref().expect("rows follow a header").fields(self.raw(frame))?,
+            Content::Converted(json) => json::object(json)?,
+            Content::Tombstone => return Ok(None),
+            Content::Refused(reject) => return Err((**reject).clone()),
+        };
+        let origin =
+            self.inference.as_deref().map(|inference| Origin { file: &self.source, inference, offset: frame.offset });
+        Ok(Some(Record { fields, broker_time: frame.broker_time, conventions: self.conventions, origin }))
+    }
+}

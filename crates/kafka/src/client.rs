@@ -1,0 +1,242 @@
+//! Making librdkafka clients.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use fitstream_io::error::{Error, Result};
+use fitstream_io::source::kafka::Properties;
+use rdkafka::ClientConfig;
+use rdkafka::admin::AdminClient;
+use rdkafka::client::{Client, ClientContext};
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
+use rdkafka::error::KafkaError;
+use rdkafka::producer::{Producer, ProducerContext, ThreadedProducer};
+
+use super::Watch;
+use super::login::{self, Subscription, TokenEndpoint, Tokens};
+
+/// Other values for these would skip or repeat records.
+const RESERVED: &[&str] = &[
+    "auto.offset.reset",
+    "auto.commit.enable",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.partition.eof",
+    "acks",
+    "request.required.acks",
+];
+/// Second names of settings. If a client were given both names, either value might win.
+const ALIASES: &[(&str, &str)] = &[
+    ("compression.codec", "compression.type"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("max.in.flight.requests.per.connection", "max.in.flight"),
+    ("metadata.broker.list", "bootstrap.servers"),
+    ("queue.buffering.max.ms", "linger.ms"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+    ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
+    ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
+];
+const SECRET_HINTS: &[&str] = &["password", "secret", "key", "jaas", "oauthbearer.config", "token", "passphrase"];
+
+/// The brokers and the user's settings for reaching them.
+#[derive(Clone)]
+pub struct Cluster {
+    pub brokers: String,
+    /// The section that `properties` came from.
+    section: &'static str,
+    properties: BTreeMap<String, String>,
+    /// Those of `properties` that the output has added to the source's.
+    of_output: BTreeSet<String>,
+    pub(super) tokens: Option<Arc<Tokens>>,
+}
+
+impl Cluster {
+    pub fn new(brokers: &str, section: &'static str, properties: &Properties) -> Result<Self> {
+        if brokers.trim().is_empty() || brokers.contains('@') {
+            return Err(Error::setting(
+                format_args!("{section}.brokers"),
+                "must be host:port, or several with commas between",
+            ));
+        }
+        let (brokers, properties) = (brokers.to_owned(), under_first_names(properties));
+        Self { brokers, section, properties, of_output: BTreeSet::new(), tokens: None }.checked()
+    }
+
+    /// The same brokers, with the output's settings on top.
+    pub fn with_output(mut self, properties: &Properties) -> Result<Self> {
+        let properties = under_first_names(properties);
+        self.of_output = properties.keys().cloned().collect();
+        // Half of one certificate and half of another would be neither.
+        if self.output_has_a_certificate() {
+            self.properties.retain(|name, _| !login::is_of_client_certificate(name));
+        }
+        self.properties.extend(properties);
+        Self { tokens: None, ..self }.checked()
+    }
+
+    fn output_has_a_certificate(&self) -> bool {
+        self.of_output.iter().any(|name| login::is_of_client_certificate(name))
+    }
+
+    fn checked(mut self) -> Result<Self> {
+        self.for_librdkafka().try_for_each(|(name, value)| self.check(name, value))?;
+        self.tokens = TokenEndpoint::of(&self)?.map(Tokens::new);
+        Ok(self)
+    }
+
+    fn check(&self, name: &str, value: &str) -> Result<()> {
+        let problem = match name {
+            "group.id" => "use source.group".to_owned(),
+            name if RESERVED.contains(&name) => "is set by fitstream, so that no record is lost".to_owned(),
+            name => match ClientConfig::new().set(name, value).create_native_config() {
+                Ok(_) => return Ok(()),
+                // The error as a whole would print the value.
+                Err(KafkaError::ClientConfig(_, why, ..)) => self.redact(&why),
+                Err(_) => "is not a setting of librdkafka".to_owned(),
+            },
+        };
+        Err(Error::setting(self.key(name), problem))
+    }
+
+    fn for_librdkafka(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.properties.iter().map(|(name, value)| (&**name, &**value));
+        all.filter(|(name, _)| !TokenEndpoint::SETTINGS.contains(name))
+    }
+
+    /// What the user gave for one of librdkafka's settings.
+    pub(super) fn get(&self, name: &str) -> Option<&str> {
+        self.properties.get(name).map(String::as_str)
+    }
+
+    /// The full name under which the user gave, or would give, one of librdkafka's settings.
+    pub(super) fn key(&self, name: &str) -> String {
+        let is_of_output =
+            self.of_output.contains(name) || (login::is_of_client_certificate(name) && self.output_has_a_certificate());
+        format!("{}.kafka.{name}", if is_of_output { "output" } else { self.section })
+    }
+
+    pub(super) fn redact(&self, text: &str) -> String {
+        let secrets = self.properties.iter().filter(|(name, _)| SECRET_HINTS.iter().any(|hint| name.contains(hint)));
+        let secrets = secrets.map(|(_, value)| value).filter(|value| !value.is_empty());
+        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "(hidden)"))
+    }
+
+    pub fn watch(&self) -> Watch {
+        Watch::new(self)
+    }
+
+    /// The user's settings override `defaults`, and `forced` overrides them.
+    pub fn config(&self, defaults: &[(&str, &str)], forced: &[(&str, &str)]) -> ClientConfig {
+        let shared = [
+            ("bootstrap.servers", &*self.brokers),
+            ("client.id", "fitstream"),
+            ("reconnect.backoff.max.ms", "2000"),
+            // A broker may otherwise ask for the client's metrics.
+            ("enable.metrics.push", "false"),
+        ];
+        let defaults = shared.into_iter().chain(self.system_authorities()).chain(defaults.iter().copied());
+        let mut config = ClientConfig::new();
+        for (name, value) in defaults.chain(self.for_librdkafka()).chain(forced.iter().copied()) {
+            config.set(name, value);
+        }
+        // A broker that hangs up is reported at this level only.
+        config.set_log_level(RDKafkaLogLevel::Info);
+        config
+    }
+
+    /// A client that is kept in OAuth tokens, whether it is polled or not.
+    pub fn connect<C, T>(&self, config: &ClientConfig, context: C) -> Result<Connected<T>>
+    where
+        C: ClientContext,
+        T: FromClientConfigAndContext<C> + HasClient<C>,
+    {
+        let client: T = config.create_with_context(context).map_err(|error| self.refusal(&error))?;
+        #[expect(unsafe_code, reason = "rdkafka sets tokens only while it is polled, and without extensions")]
+        // SAFETY: `Connected` drops the subscription before the client.
+        let subscription = self.tokens.as_ref().map(|it| unsafe { it.subscribe(client.handle().native_ptr()) });
+        Ok(Connected { _subscription: subscription.transpose()?, client })
+    }
+
+    /// Why a client could not be made.
+    pub fn refusal(&self, error: &KafkaError) -> Error {
+        let problem = self.redact(&error.to_string());
+        // It is librdkafka's default, so leaving the mechanism out ends here too.
+        if problem.contains("GSSAPI") {
+            let problem = "must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER; Kerberos is not built in";
+            return Error::setting(self.key("sasl.mechanism"), problem);
+        }
+        let section = if self.of_output.is_empty() { self.section } else { "output" };
+        self.unusable_certificate(&error.to_string())
+            .unwrap_or_else(|| Error::setting(format_args!("{section}.kafka"), problem))
+    }
+}
+
+fn under_first_names(properties: &Properties) -> BTreeMap<String, String> {
+    let first = |name| ALIASES.iter().find(|&&(alias, _)| alias == name).map_or(name, |&(_, first)| first);
+    properties.0.iter().map(|(name, value)| (first(name.as_str()).to_owned(), value.0.clone())).collect()
+}
+
+/// A consumer, producer or admin client from [`Cluster::connect`].
+pub struct Connected<T> {
+    /// Fields are dropped in order, so this must stay first.
+    _subscription: Option<Subscription>,
+    client: T,
+}
+
+impl<T> Deref for Connected<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.client
+    }
+}
+
+/// Gives the librdkafka client that a value owns for all its life.
+pub trait HasClient<C: ClientContext> {
+    fn handle(&self) -> &Client<C>;
+}
+
+impl<C: ConsumerContext> HasClient<C> for BaseConsumer<C> {
+    fn handle(&self) -> &Client<C> {
+        self.client()
+    }
+}
+
+impl<C: ProducerContext + 'static> HasClient<C> for ThreadedProducer<C> {
+    fn handle(&self) -> &Client<C> {
+        self.client()
+    }
+}
+
+impl<C: ClientContext> HasClient<C> for AdminClient<C> {
+    fn handle(&self) -> &Client<C> {
+        self.inner()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn properties(toml: &str) -> Properties {
+        toml::from_str(toml).unwrap()
+    }
+
+    #[test]
+    fn the_outputs_settings_win_under_either_name_and_its_certificate_replaces_the_sources_whole() {
+        let source = "sasl.mechanisms = 'PLAIN'\nsasl.username = 'reader'\nssl.keystore.location = 'reader.p12'";
+        let output = "sasl.mechanism = 'SCRAM-SHA-256'\nssl.certificate.location = 'writer.pem'";
+        let source = Cluster::new("localhost:9092", "source", &properties(source)).unwrap();
+        let cluster = source.with_output(&properties(output)).unwrap();
+        let expected = [
+            ("sasl.mechanism", "SCRAM-SHA-256"),
+            ("sasl.username", "reader"),
+            ("ssl.certificate.location", "writer.pem"),
+        ];
+        assert_eq!(cluster.for_librdkafka().collect::<Vec<_>>(), expected);
+        assert_eq!(cluster.key("sasl.username"), "source.kafka.sasl.username");
+        assert_eq!(cluster.key("sasl.mechanism"), "output.kafka.sasl.mechanism");
+    }
+}
