@@ -1,4 +1,4 @@
-"""Reading from Kafka beside reading a file, and shards beside one stream. See docs/performance.md."""
+"""Reading from Kafka beside reading a file, and shards beside one stream. See docs/methods/performance.md."""
 
 import argparse
 import gzip

@@ -1,4 +1,4 @@
-"""Prints the table of docs/quality.md: NMI and ARI of fitstream and its peers on the labelled sets."""
+"""Prints the table of docs/methods/quality.md: NMI and ARI of fitstream and its peers on the labelled sets."""
 
 import argparse
 import json

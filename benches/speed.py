@@ -1,4 +1,4 @@
-"""fitstream beside its peers and beside itself, as ratios in one run. See docs/performance.md."""
+"""fitstream beside its peers and beside itself, as ratios in one run. See docs/methods/performance.md."""
 
 import argparse
 import gzip

@@ -1,7 +1,7 @@
 //! Finding the few records that are dated far ahead of the rest of a bounded input.
 //!
 //! The end of the input closes the windows up to its newest event. After a mistyped date, all that
-//! follows would be late. `docs/limits.md` has the rule in words.
+//! follows would be late. `docs/reference/limits.md` has the rule in words.
 
 use std::collections::{BTreeMap, BTreeSet};
 

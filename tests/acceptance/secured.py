@@ -11,7 +11,7 @@ from confluent_kafka import admin
 from credentials import Authority
 from servers import wait_until
 
-PAGE = Path(__file__).parents[2] / "docs/security.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/security.md"
 PASSWORD = "open+sesame/42"
 MODULES = "org.apache.kafka.common.security"
 LISTENERS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "ARCHITECTURE.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # Builds, installs, tests and benchmarks. `.ci/run` and `.ci/install` cover the first three.
 FOR_DEVELOPERS = re.compile(r"(\w+=\S+ )*(cargo|pip|pytest|\.ci/|\S*python3? (-m venv|benches/))")
 

@@ -1,4 +1,4 @@
-"""The quality and stability of topics on real posts. docs/quality.md has the figures."""
+"""The quality and stability of topics on real posts. docs/methods/quality.md has the figures."""
 
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""The recipes of docs/querying.md, run as the page has them."""
+"""The recipes of docs/guides/querying.md, run as the page has them."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs/querying.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/querying.md").read_text()
 
 
 def blocks(language):

@@ -11,7 +11,7 @@ from pathlib import Path
 from minio import MinioAdmin
 from minio.credentials import StaticProvider
 
-PAGE = Path(__file__).parents[2] / "docs" / "storage.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/storage.md"
 RUN = "--kind posts --input in.jsonl --output s3://results/posts --set window.size=10m"
 
 

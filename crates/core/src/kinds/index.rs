@@ -36,7 +36,7 @@ pub struct Added {
     pub shared: Contents,
 }
 
-/// The bytes that one of each part takes. They are measured peaks; `docs/limits.md` has the inputs.
+/// The bytes that one of each part takes. They are measured peaks; `docs/reference/limits.md` has the inputs.
 #[derive(Clone, Copy)]
 pub struct Costs {
     /// While it is held, and until its window is written.

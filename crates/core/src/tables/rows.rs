@@ -1,4 +1,4 @@
-//! The six tables. `docs/output.md` says what each column means.
+//! The six tables. `docs/reference/output.md` says what each column means.
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;

@@ -1,4 +1,4 @@
-//! Topics from a graph of similar rows. `docs/posts.md` explains the steps.
+//! Topics from a graph of similar rows. `docs/methods/topics.md` explains the steps.
 //!
 //! Every step is linear in the ones of the matrix, because each caps the postings that it scans.
 //! Sums are made by one thread each and in a fixed order, so the threads never show in the result.
