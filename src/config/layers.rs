@@ -95,7 +95,7 @@ impl Layers {
     pub fn build(mut self) -> Result<Config> {
         loop {
             let error = match serde_path_to_error::deserialize(self.table.clone()) {
-                Ok(config) => return Ok(config),
+                Ok(config) => return Ok(Config { given: leaves(&self.table).into_iter().collect(), ..config }),
                 Err(error) => error,
             };
             let (key, message) = (error.path().to_string(), error.inner().message());
@@ -136,6 +136,15 @@ impl Layers {
     }
 }
 
+/// The dotted keys of all values that are not sections.
+fn leaves(section: &Table) -> Vec<String> {
+    let keys = |(name, value): (&String, &Value)| match value {
+        Value::Table(inner) => leaves(inner).iter().map(|key| format!("{name}.{key}")).collect(),
+        _ => vec![name.clone()],
+    };
+    section.iter().flat_map(keys).collect()
+}
+
 fn split<'a>(key: &'a str, sections: &[&'a str]) -> Option<(&'a str, &'a str)> {
     sections.iter().find_map(|&section| Some((section, key.strip_prefix(section)?)))
 }
@@ -161,6 +170,12 @@ mod tests {
         assert_eq!(config.source.topic.to_string(), "2024");
         assert_eq!(config.output.keep, ["text", "user.id"]);
         assert_eq!(config.source.filter["user.lang"], ["en", "de"]);
+    }
+
+    #[test]
+    fn the_keys_that_were_set_are_known_even_if_set_to_their_defaults() {
+        let config = build("timezone = 'UTC'\n[window]\nsize = '1h'\n[fits]", &["output.keep=a,b"]).unwrap();
+        assert_eq!(Vec::from_iter(config.given), ["kind", "output.keep", "timezone", "window.size"]);
     }
 
     #[test]

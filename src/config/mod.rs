@@ -6,6 +6,8 @@ mod mistakes;
 mod output;
 mod shaping;
 
+use std::collections::BTreeSet;
+
 use fitstream_core::Settings;
 use fitstream_core::cluster::ClusterSettings;
 use fitstream_core::fits::FitsSettings;
@@ -59,6 +61,9 @@ pub struct Config {
     pub metrics: MetricsSettings,
     #[serde(default)]
     pub report: Vec<ReportSettings>,
+    /// The dotted keys that were set, in any layer. All others have their defaults.
+    #[serde(skip)]
+    pub given: BTreeSet<String>,
 }
 
 fn utc() -> TimeZone {
