@@ -14,7 +14,7 @@ use jiff::tz::TimeZone;
 use tempfile::NamedTempFile;
 
 use crate::config::{Config, KindJob, Layers};
-use crate::pipeline::{Decoded, Decoder};
+use crate::intake::{Decoded, Decoder};
 
 type Target = fn(&[u8]);
 

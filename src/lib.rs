@@ -20,15 +20,21 @@
 //! ```
 
 mod cli;
+mod commit;
 mod config;
+mod context;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 #[path = "../fuzz/targets.rs"]
 pub mod fuzz;
+mod intake;
 mod metrics;
-mod pipeline;
 mod report;
+mod run;
+mod scheduler;
 mod score;
+mod sorter;
+mod stream;
 mod synthetic;
 #[cfg(test)]
 #[path = "../crates/core/src/testing.rs"]

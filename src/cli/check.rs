@@ -16,8 +16,12 @@ use fitstream_kafka::{Brokers, Cluster, Topics};
 
 use super::settings::ConfigArgs;
 use super::terminal::{clipped, inert, print};
+use crate::commit::check_compatibility;
 use crate::config::{Config, KindJob};
-use crate::pipeline::{self, Context, Decoded, Decoder, Options};
+use crate::context::{Context, Options};
+use crate::intake::{Decoded, Decoder};
+use crate::run::check_marks;
+use crate::stream::no_time;
 
 const RECORDS_SHOWN: usize = 5;
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
@@ -104,7 +108,7 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     {
         match decoded {
             Decoded::Event(event) if needs_time && event.time.known().is_none() => {
-                rejects.push(line(offset, &pipeline::no_time()))
+                rejects.push(line(offset, &no_time()))
             }
             Decoded::Event(event) => {
                 let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
@@ -130,8 +134,8 @@ fn try_output(config: &Config, shape: Shape, topics: Option<&Arc<Topics>>, retri
     context.retries = retries.clone();
     context.store.probe()?;
     match topics {
-        Some(topics) => pipeline::check_marks(&context, topics, shape)?,
-        None => drop(pipeline::check_fit(&context, StreamId::default(), shape)?),
+        Some(topics) => check_marks(&context, topics, shape)?,
+        None => drop(check_compatibility(&context, StreamId::default(), shape)?),
     }
     print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))?;
     Ok(context.store)

@@ -16,7 +16,7 @@ use super::progress::{summary, watched};
 use super::signals::stop_on_signal;
 use super::terminal::{inert, print};
 use crate::config::{Config, Layers};
-use crate::pipeline::{Context, Options};
+use crate::context::{Context, Options};
 use crate::report;
 use crate::synthetic::{self, Message};
 

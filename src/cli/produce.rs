@@ -16,7 +16,8 @@ use super::settings::ConfigArgs;
 use super::signals::stop_on_signal;
 use super::terminal::print;
 use crate::config::{Config, KindJob};
-use crate::pipeline::{Decoded, Decoder, Sorter};
+use crate::intake::{Decoded, Decoder};
+use crate::sorter::Sorter;
 
 /// Replay a file into a Kafka topic, in time order, as JSON
 #[derive(clap::Args)]

@@ -11,8 +11,8 @@ use fitstream_io::runtime::RUNTIME;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
 use super::terminal::inert;
+use crate::context::Context;
 use crate::metrics::Figures;
-use crate::pipeline::Context;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 const LOG_PROGRESS_EVERY: Duration = Duration::from_secs(30);
@@ -46,7 +46,7 @@ pub fn watched(context: &Context) -> Result<()> {
             }
         }
     });
-    let result = context.run();
+    let result = crate::run::run(context);
     watcher.abort();
     PROGRESS.finish_and_clear();
     let stages =

@@ -9,8 +9,8 @@ use super::progress::{summary, watched};
 use super::settings::ConfigArgs;
 use super::signals::stop_on_signal;
 use super::terminal::print;
+use crate::context::{Context, Options};
 use crate::metrics::{self, Observed};
-use crate::pipeline::{Context, Options};
 
 /// A certificate and its key may be written one after the other.
 const TIME_TO_WRITE_CERTIFICATES: Duration = Duration::from_secs(1);

@@ -191,7 +191,7 @@ mod tests {
 
     use super::*;
     use crate::config::Layers;
-    use crate::pipeline::{Context, Options};
+    use crate::context::{Context, Options};
 
     #[test]
     fn a_topic_is_a_new_cluster_by_the_first_window_with_twenty_of_its_posts() {
@@ -203,7 +203,7 @@ mod tests {
         layers.insert("source.input", vec![input.to_str().unwrap()].into()).unwrap();
         layers.insert("output.path", folder.path().join("out").to_str().unwrap().into()).unwrap();
         let context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
-        context.run().unwrap();
+        crate::run::run(&context).unwrap();
         let published = Published::open(context.store.clone()).unwrap();
         let members: Vec<Vec<MemberRow>> = published.windows().iter().map(|it| published.read(it).unwrap()).collect();
         let clusters: Vec<ClusterRow> = published.scan().unwrap().flat_map(Result::unwrap).collect();

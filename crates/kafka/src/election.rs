@@ -12,10 +12,10 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::admin::{GroupDescription, has_joined};
-use super::committer::Committer;
 use super::consumer::SHORTEST_SESSION;
+use super::group_consumer::GroupConsumer;
 use super::watch::judge;
-use super::{OffsetBook, Topics};
+use super::{GroupOffsets, Topics};
 
 const POLL: Duration = Duration::from_millis(50);
 const LOOK_AROUND_EVERY: Duration = Duration::from_secs(5);
@@ -29,17 +29,17 @@ const OUTPUT_MARK: &str = "-output-";
 
 /// One decision of the group.
 #[derive(Clone)]
-pub struct Mandate {
+pub struct Assignment {
     /// Counts the decisions.
     pub round: u64,
     /// The numbers of this member's partitions.
     pub partitions: Vec<i32>,
-    pub book: Arc<OffsetBook>,
+    pub offsets: Arc<GroupOffsets>,
 }
 
 /// The member reads nothing and has a thread of its own, so a slow window never costs it its place.
 pub struct Election {
-    mandate: Arc<Mutex<Option<Mandate>>>,
+    assignment: Arc<Mutex<Option<Assignment>>>,
     stop: Stop,
     thread: Option<JoinHandle<Result<()>>>,
 }
@@ -49,28 +49,28 @@ struct Member {
     group: String,
     /// Present if the user named the group, so that a run on another output could be in it.
     output: Option<String>,
-    mandate: Arc<Mutex<Option<Mandate>>>,
+    assignment: Arc<Mutex<Option<Assignment>>>,
     stop: Stop,
 }
 
 impl Election {
     /// With the id of its `output`, the member keeps out of a group that serves another.
     pub fn join(topics: &Arc<Topics>, group: &str, output: Option<String>) -> Self {
-        let (mandate, stop) = (Arc::<Mutex<_>>::default(), Stop::default());
+        let (assignment, stop) = (Arc::<Mutex<_>>::default(), Stop::default());
         let member = Member {
             topics: topics.clone(),
             group: group.to_owned(),
             output,
-            mandate: mandate.clone(),
+            assignment: assignment.clone(),
             stop: stop.clone(),
         };
-        Self { mandate, stop, thread: Some(std::thread::spawn(move || member.run())) }
+        Self { assignment, stop, thread: Some(std::thread::spawn(move || member.run())) }
     }
 
     /// The latest decision, once there is one.
-    pub fn mandate(&mut self) -> Result<Option<Mandate>> {
+    pub fn assignment(&mut self) -> Result<Option<Assignment>> {
         self.thread.take_if(|thread| thread.is_finished()).map_or(Ok(()), |thread| joined(thread.join()))?;
-        Ok(lock(&self.mandate).clone())
+        Ok(lock(&self.assignment).clone())
     }
 }
 
@@ -108,7 +108,7 @@ impl Member {
         let mut forced = vec![("auto.offset.reset", "latest")];
         forced.extend(session.as_deref().map(|millis| ("session.timeout.ms", millis)));
         forced.extend(client_id.as_deref().map(|id| ("client.id", id)));
-        let member = Arc::new(Committer::new(cluster, &self.group, &forced)?);
+        let member = Arc::new(GroupConsumer::new(cluster, &self.group, &forced)?);
         // A stream reads the same partition numbers of every topic, so the first stands for all.
         member.subscribe(&[names.name_of(TopicSlot::default())]).map_err(|error| self.failure(error))?;
 
@@ -129,8 +129,8 @@ impl Member {
             was_in = round == 0 && !cluster.has_classic_groups() && has_joined(&member);
             if let Some(partitions) = lock(&member.context().news.assigned).take().or(got_nothing.then(Vec::new)) {
                 round += 1;
-                let book = Arc::new(OffsetBook::of_member(&self.topics, member.clone()));
-                *lock(&self.mandate) = Some(Mandate { round, partitions, book });
+                let offsets = Arc::new(GroupOffsets::of_member(&self.topics, member.clone()));
+                *lock(&self.assignment) = Some(Assignment { round, partitions, offsets });
             }
             if looked.elapsed() >= LOOK_AROUND_EVERY {
                 // A standby has no reader, and a member that is locked out hears nothing more of the group.

@@ -3,11 +3,11 @@
 mod admin;
 mod brokers;
 mod client;
-mod committer;
 mod consumer;
 mod election;
+mod group_consumer;
+mod group_offsets;
 mod login;
-mod offset_book;
 mod reader;
 mod registry;
 mod signal;
@@ -20,8 +20,8 @@ mod watch;
 
 pub use brokers::Brokers;
 pub use client::{Cluster, Connected};
-pub use election::{Election, Mandate};
-pub use offset_book::OffsetBook;
+pub use election::{Assignment, Election};
+pub use group_offsets::GroupOffsets;
 pub use reader::{Reader, Share, Writers};
 pub use signal::{Placement, Signal, Tick};
 pub use topics::{Topics, refuse_resharding};

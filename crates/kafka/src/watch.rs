@@ -11,7 +11,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use super::Cluster;
 use super::consumer::News;
-use super::login::{Certificates, Rebuff};
+use super::login::{Certificates, ConnectionFailure};
 
 /// Collects what librdkafka reports on the side. A failed call says only "timed out"; the cause comes here.
 pub struct Watch {
@@ -20,7 +20,7 @@ pub struct Watch {
     certificates: Certificates,
     latest: Mutex<Option<String>>,
     /// Kept until a new connection clears the doubt, since librdkafka reports a repeat only every 30 seconds.
-    pub(super) rebuff: Mutex<Option<Rebuff>>,
+    pub(super) failure: Mutex<Option<ConnectionFailure>>,
     pub(super) news: News,
 }
 
@@ -30,7 +30,7 @@ impl Watch {
             cluster: cluster.clone(),
             certificates: cluster.certificates(),
             latest: Mutex::default(),
-            rebuff: Mutex::default(),
+            failure: Mutex::default(),
             news: News::default(),
         }
     }
@@ -53,20 +53,20 @@ impl Watch {
 
     /// What keeps the client from logging in, if anything does. This may take a few seconds.
     pub fn login_fault(&self) -> Option<Fault> {
-        let tokens = self.cluster.tokens.as_ref().filter(|it| it.have_lapsed() || lock(&self.rebuff).is_some());
+        let tokens = self.cluster.tokens.as_ref().filter(|it| it.have_lapsed() || lock(&self.failure).is_some());
         if let Some(fault) = tokens.and_then(|tokens| tokens.overdue()) {
             return Some(fault);
         }
-        let before = lock(&self.rebuff).take()?;
+        let before = lock(&self.failure).take()?;
         let Some(again) = self.cluster.try_login(&before.address, &[]).err().flatten() else {
             if !(before.is_of_certificates() && self.has_old_certificates()) {
                 return None;
             }
-            *lock(&self.rebuff) = Some(before);
+            *lock(&self.failure) = Some(before);
             return Some(Fault::Lasting("the certificate files have changed since they were read".to_owned()));
         };
         let fault = self.cluster.explain(&before, &again);
-        *lock(&self.rebuff) = Some(again);
+        *lock(&self.failure) = Some(again);
         Some(fault)
     }
 
@@ -114,8 +114,8 @@ impl ClientContext for Watch {
         tracing::debug!("librdkafka: {facility} {redacted}");
         if facility == "FAIL" {
             *lock(&self.latest) = Some(redacted);
-            let mut rebuff = lock(&self.rebuff);
-            *rebuff = Rebuff::from_log(message).or(rebuff.take());
+            let mut failure = lock(&self.failure);
+            *failure = ConnectionFailure::from_log(message).or(failure.take());
         }
     }
 

@@ -14,7 +14,7 @@ use fitstream_kafka::{Cluster, Reader, Share, Signal, Topics, judge};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::cli::terminal::{inert, print};
-use crate::pipeline::{CHECKING_GROUP, default_group};
+use crate::run::{CHECKING_GROUP, default_group};
 
 const OFFSETS_SAMPLED: i64 = 100;
 

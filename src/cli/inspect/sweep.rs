@@ -18,7 +18,7 @@ use crate::cli::settings::ConfigArgs;
 use crate::cli::signals::stop_on_signal;
 use crate::cli::terminal::print;
 use crate::config::KindJob;
-use crate::pipeline::{Context, Options};
+use crate::context::{Context, Options};
 use crate::score::{Agreement, Contingency, Labels};
 
 /// Try a grid of coverage and threshold for the first FITS round, on one window
@@ -96,7 +96,7 @@ impl KindJob for Sweep<'_> {
     fn run<K: Kind>(self, kind: K) -> Result<String> {
         let (config, args) = (&self.context.config, self.args);
         let capture = Capture::new(kind, args.window.time(&config.timezone));
-        KindJob::run(self.context, capture.clone())?;
+        crate::run::Run(self.context).run(capture.clone())?;
         let (window, rows) =
             capture.take().ok_or_else(|| Error::Usage("no window of the input has that time".to_owned()))?;
 

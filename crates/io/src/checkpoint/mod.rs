@@ -38,13 +38,13 @@ pub struct Chain {
 
 /// Stages files for one checkpoint, from any thread.
 #[derive(Clone)]
-pub struct Shelf {
+pub struct StagingArea {
     store: Store,
     prefix: String,
     count: Arc<AtomicUsize>,
 }
 
-impl Shelf {
+impl StagingArea {
     /// Returns the path that the bytes are under.
     pub fn put(&self, extension: &str, bytes: impl Into<Bytes>) -> Result<String> {
         let path = format!("{}{}.{extension}", self.prefix, self.count.fetch_add(1, Ordering::Relaxed));
@@ -166,9 +166,9 @@ impl Chain {
         self.number + 1
     }
 
-    pub fn shelf(&self) -> Shelf {
+    pub fn staging(&self) -> StagingArea {
         let prefix = format!("{}/{:010}-{}-", folder(self.stream), self.next_number(), self.writer);
-        Shelf { store: self.store.clone(), prefix, count: self.staged.clone() }
+        StagingArea { store: self.store.clone(), prefix, count: self.staged.clone() }
     }
 
     /// Commits the next checkpoint, or fails with [`Error::Fenced`].
@@ -218,7 +218,7 @@ impl Chain {
 
     /// Removes what this writer has staged for a commit that it will not try.
     pub fn abandon(&self) -> Result<()> {
-        let (mut paths, prefix) = (self.store.list(&folder(self.stream))?, self.shelf().prefix);
+        let (mut paths, prefix) = (self.store.list(&folder(self.stream))?, self.staging().prefix);
         paths.retain(|path| path.starts_with(&prefix));
         self.store.remove(&paths)
     }

@@ -28,6 +28,17 @@ impl Stop {
         self.0.1.notify_all();
     }
 
+    /// A guard that requests the stop. After a panic, a scope would otherwise wait for ever for its threads.
+    pub fn on_drop(&self) -> impl Drop {
+        struct Guard<'a>(&'a Stop);
+        impl Drop for Guard<'_> {
+            fn drop(&mut self) {
+                self.0.request();
+            }
+        }
+        Guard(self)
+    }
+
     pub fn is_requested(&self) -> bool {
         *lock(&self.0.0)
     }

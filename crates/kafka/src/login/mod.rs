@@ -2,10 +2,10 @@
 
 mod certificates;
 mod endpoint;
-mod rebuff;
+mod failure;
 mod tokens;
 
 pub(super) use certificates::{Certificates, is_of_client_certificate};
 pub(super) use endpoint::TokenEndpoint;
-pub(super) use rebuff::Rebuff;
+pub(super) use failure::ConnectionFailure;
 pub(super) use tokens::{Subscription, Tokens};

@@ -13,7 +13,7 @@ const LONGEST_REPEATED_RAW: usize = 1 << 10;
 const LONGEST_RAW: usize = 4 << 20;
 const WARN_OF_EXCESS_EVERY: Duration = Duration::from_secs(60);
 
-struct Account {
+struct Counts {
     source: Text,
     offsets: (i64, i64),
     times: Option<(Time, Time)>,
@@ -24,15 +24,15 @@ struct Account {
     gap: Option<Text>,
 }
 
-impl Account {
+impl Counts {
     fn net(&self, outcome: Outcome) -> i64 {
         self.tally[outcome] as i64 - self.withdrawn[outcome] as i64
     }
 }
 
 #[derive(Default)]
-pub struct Ledger {
-    accounts: BTreeMap<PartitionId, Account>,
+pub struct IntakeCounts {
+    partitions: BTreeMap<PartitionId, Counts>,
     latest_times: BTreeMap<PartitionId, Time>,
     rejects: Vec<RejectRow>,
     reject_bytes: usize,
@@ -50,10 +50,10 @@ pub struct Ledger {
     told_of_excess: Option<Instant>,
 }
 
-impl Ledger {
+impl IntakeCounts {
     /// Notes that the offsets `first..=last` have been dealt with.
     pub fn cover(&mut self, source: &Text, partition: PartitionId, first: i64, last: i64) {
-        let opened = || Account {
+        let opened = || Counts {
             source: source.clone(),
             offsets: (first, last),
             times: None,
@@ -62,32 +62,32 @@ impl Ledger {
             lost: 0,
             gap: None,
         };
-        let offsets = &mut self.accounts.entry(partition).or_insert_with(opened).offsets;
+        let offsets = &mut self.partitions.entry(partition).or_insert_with(opened).offsets;
         *offsets = (offsets.0.min(first), offsets.1.max(last));
     }
 
-    fn account(&mut self, partition: PartitionId) -> &mut Account {
-        self.accounts.get_mut(&partition).expect("offsets are covered before their events are counted")
+    fn counts(&mut self, partition: PartitionId) -> &mut Counts {
+        self.partitions.get_mut(&partition).expect("offsets are covered before their events are counted")
     }
 
     pub fn lose(&mut self, partition: PartitionId, offsets: i64, gap: Text) {
-        let account = self.account(partition);
-        account.lost += offsets;
-        account.gap = Some(gap);
+        let counts = self.counts(partition);
+        counts.lost += offsets;
+        counts.gap = Some(gap);
     }
 
     pub fn count(&mut self, partition: PartitionId, outcome: Outcome) {
-        self.account(partition).tally[outcome] += 1;
+        self.counts(partition).tally[outcome] += 1;
         self.tally[outcome] += 1;
     }
 
     pub fn withdraw(&mut self, partition: PartitionId, outcome: Outcome, events: u64) {
-        self.account(partition).withdrawn[outcome] += events;
+        self.counts(partition).withdrawn[outcome] += events;
     }
 
     /// Takes back the times of events that have turned out not to be good.
     pub fn end_spans_at(&mut self, end: Time) {
-        for Account { times, .. } in self.accounts.values_mut() {
+        for Counts { times, .. } in self.partitions.values_mut() {
             *times = times.filter(|&(first, _)| first <= end).map(|(first, last)| (first, last.min(end)));
         }
     }
@@ -95,7 +95,7 @@ impl Ledger {
     /// Notes the times of a batch's good events.
     pub fn span(&mut self, partition: PartitionId, times: impl Iterator<Item = Time>) {
         let mut latest = None;
-        let span = &mut self.account(partition).times;
+        let span = &mut self.counts(partition).times;
         for time in times.filter_map(Time::known) {
             *span = Some(span.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
             latest = Some(time);
@@ -154,7 +154,7 @@ impl Ledger {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.accounts.is_empty()
+        self.partitions.is_empty()
     }
 
     /// Of the rejects that have not been taken.
@@ -168,24 +168,24 @@ impl Ledger {
     }
 
     pub fn take_intake(&mut self, checkpoint: u64, now: Time) -> Vec<IntakeRow> {
-        let row = |(partition, account): (PartitionId, Account)| IntakeRow {
-            source: account.source.clone(),
+        let row = |(partition, counts): (PartitionId, Counts)| IntakeRow {
+            source: counts.source.clone(),
             source_partition: partition.number().into(),
             checkpoint: checkpoint as i64,
             committed_at: now,
-            first_offset: account.offsets.0,
-            last_offset: account.offsets.1,
-            first_event_time: account.times.map(|times| times.0),
-            last_event_time: account.times.map(|times| times.1),
-            accepted: account.net(Outcome::Accepted),
-            delayed: account.net(Outcome::Delayed),
-            duplicate: account.net(Outcome::Duplicate),
-            skipped: account.net(Outcome::Skipped),
-            rejected: account.net(Outcome::Rejected),
-            lost: account.lost,
-            gap: account.gap,
+            first_offset: counts.offsets.0,
+            last_offset: counts.offsets.1,
+            first_event_time: counts.times.map(|times| times.0),
+            last_event_time: counts.times.map(|times| times.1),
+            accepted: counts.net(Outcome::Accepted),
+            delayed: counts.net(Outcome::Delayed),
+            duplicate: counts.net(Outcome::Duplicate),
+            skipped: counts.net(Outcome::Skipped),
+            rejected: counts.net(Outcome::Rejected),
+            lost: counts.lost,
+            gap: counts.gap,
         };
-        std::mem::take(&mut self.accounts).into_iter().map(row).collect()
+        std::mem::take(&mut self.partitions).into_iter().map(row).collect()
     }
 }
 

@@ -11,22 +11,22 @@ use fitstream_core::pool::lock;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::{RetryPolicy, Stop, joined};
 use fitstream_io::source::Batch;
-use fitstream_kafka::{OffsetBook, Signal, Tick};
+use fitstream_kafka::{GroupOffsets, Signal, Tick};
 
-use super::side_by_side::{MOST_THREADS, side_by_side};
-use super::{Job, look_for_strays, marks_of, note};
-use crate::pipeline::decode::DecodedBatch;
-use crate::pipeline::live::Live;
-use crate::pipeline::stream::Stream;
+use super::concurrently::{MOST_THREADS, concurrently};
+use super::job::{Job, marks_of, note, warn_of_late_partitions};
+use crate::intake::DecodedBatch;
+use crate::run::live::Live;
+use crate::stream::Stream;
 
 const SIGNALS_READ_AHEAD: usize = 4;
 const WAIT_FOR_A_SIGNAL: Duration = Duration::from_millis(50);
 
-/// A stream on its shift.
+/// A stream, with the signals that wait for it.
 struct Worker<'a, 'b, K: Kind> {
     live: Live<'a, 'b, K>,
     inbox: Vec<Signal>,
-    /// An error ends the shift for all, but only this stream goes without its last commit.
+    /// An error ends the work for all, but only this stream goes without its last commit.
     ended: Result<()>,
 }
 
@@ -34,48 +34,50 @@ struct Worker<'a, 'b, K: Kind> {
 pub(super) fn work<K: Kind>(
     job: &Job<K>,
     streams: Vec<&mut Stream<K>>,
-    book: &OffsetBook,
+    offsets: &GroupOffsets,
     is_over: impl FnMut() -> Result<bool>,
 ) -> Result<Vec<StreamId>> {
     let (context, reading) = (job.context, Stop::default());
     let retries = RetryPolicy { stop: reading.clone(), ..context.retries.clone() };
-    let mut reader = job.reader(streams.iter().map(|stream| stream.keeper.id), retries)?;
+    let mut reader = job.reader(streams.iter().map(|stream| stream.committer.id), retries)?;
     let quarter = Span::from_micros(context.config.window.idle.micros() / 4);
     let tick_every = quarter.clamp(Span::MILLISECOND * 50, Span::SECOND).duration();
     // One decoder's caches serve all streams.
     let (marks, decode) = (marks_of(streams.iter().map(|stream| &**stream)), streams[0].decoding());
     let (held_back, held_by_each) = (Mutex::default(), Vec::from_iter(streams.iter().map(|_| Mutex::default())));
     let workers = streams.into_iter().zip(&held_by_each).map(|(stream, held)| {
-        (stream.keeper.id, Worker { live: Live::new(stream, held), inbox: Vec::new(), ended: Ok(()) })
+        (stream.committer.id, Worker { live: Live::new(stream, held), inbox: Vec::new(), ended: Ok(()) })
     });
-    let mut shift = Shift { job, workers: workers.collect(), book, held_back: &held_back, held_by_each: &held_by_each };
+    let mut dispatcher =
+        Dispatcher { job, workers: workers.collect(), offsets, held_back: &held_back, held_by_each: &held_by_each };
 
     std::thread::scope(|scope| {
-        let ((signals, queue), held_back) = (sync_channel(shift.most_signals()), &held_back);
+        let ((signals, queue), held_back) = (sync_channel(dispatcher.most_signals()), &held_back);
         let thread = scope.spawn(move || {
             reader.follow(&marks, tick_every, held_back, &mut |it| signals.send(it).map_err(|_| Error::Stopped))
         });
         let worked = {
-            let _release = crate::pipeline::reporter::Release([&reading]);
-            shift.take_signals(queue, &decode, is_over)
+            let _guard = reading.on_drop();
+            dispatcher.take_signals(queue, &decode, is_over)
         };
-        let finished = shift.finish();
+        let finished = dispatcher.finish();
         let ignoring_a_stop = |ended| if matches!(ended, Err(Error::Stopped)) { Ok(()) } else { ended };
         let read = ignoring_a_stop(joined(thread.join()));
         finished.and_then(|fenced| ignoring_a_stop(worked).and(read).map(|()| fenced))
     })
 }
 
-struct Shift<'s, 'a, 'b, K: Kind> {
+/// Hands the reader's signals to their streams.
+struct Dispatcher<'s, 'a, 'b, K: Kind> {
     job: &'s Job<'s, K>,
     workers: BTreeMap<StreamId, Worker<'a, 'b, K>>,
-    book: &'s OffsetBook,
+    offsets: &'s GroupOffsets,
     /// The partitions that the reader is to pause, and each stream's share of them.
     held_back: &'s Mutex<Vec<PartitionId>>,
     held_by_each: &'s [Mutex<Vec<PartitionId>>],
 }
 
-impl<K: Kind> Shift<'_, '_, '_, K> {
+impl<K: Kind> Dispatcher<'_, '_, '_, K> {
     fn most_signals(&self) -> usize {
         SIGNALS_READ_AHEAD * self.workers.len().min(MOST_THREADS)
     }
@@ -95,13 +97,13 @@ impl<K: Kind> Shift<'_, '_, '_, K> {
             let waiting = first.is_none();
             first.into_iter().chain(queue.try_iter()).take(self.most_signals()).for_each(|it| self.hand_out(it));
             let busy = self.workers.values_mut().filter(|it| !it.inbox.is_empty() || it.live.is_commit_due(waiting));
-            let committed = side_by_side(busy.collect(), |worker| {
+            let committed = concurrently(busy.collect(), |worker| {
                 let committed = worker.step(decode, waiting);
                 let has_committed = matches!(committed, Ok(true));
                 worker.ended = committed.map(drop);
                 has_committed.then_some(&*worker.live.stream).map(|stream| marks_of([stream]))
             });
-            self.book.note(&committed.into_iter().flatten().flatten().collect());
+            self.offsets.note(&committed.into_iter().flatten().flatten().collect());
             *lock(self.held_back) = self.held_by_each.iter().flat_map(|held| lock(held).clone()).collect();
         }
         Ok(())
@@ -131,11 +133,11 @@ impl<K: Kind> Shift<'_, '_, '_, K> {
 
     /// Commits what each stream has read, and returns those that were fenced.
     fn finish(self) -> Result<Vec<StreamId>> {
-        let finished = side_by_side(self.workers.into_iter().collect(), |(id, Worker { mut live, ended, .. })| {
-            let finished = live.finish(ended).inspect_err(|_| live.stream.keeper.abandon());
+        let finished = concurrently(self.workers.into_iter().collect(), |(id, Worker { mut live, ended, .. })| {
+            let finished = live.finish(ended).inspect_err(|_| live.stream.committer.abandon());
             (id, finished.map(|()| marks_of((!live.stream.has_news()).then_some(&*live.stream))))
         });
-        self.book.note(
+        self.offsets.note(
             &finished.iter().flat_map(|(_, marks)| marks.iter().flatten()).map(|(&id, &mark)| (id, mark)).collect(),
         );
         let fenced = finished.into_iter().filter_map(|(id, finished)| match finished {
@@ -158,8 +160,8 @@ impl<K: Kind> Worker<'_, '_, K> {
                 Signal::Placed(_) => is_placed = true,
                 Signal::Moved(..) => {}
                 Signal::Tick(tick) => {
-                    look_for_strays(self.live.stream, tick.at);
-                    let own = self.live.stream.keeper.state.positions.partitions.keys();
+                    warn_of_late_partitions(self.live.stream, tick.at);
+                    let own = self.live.stream.committer.state.positions.partitions.keys();
                     let (at_end, behind): (Vec<_>, Vec<_>) = own.partition(|it| tick.at_end.binary_search(it).is_ok());
                     self.live.tick(&at_end, behind.is_empty(), tick.at)?;
                 }

@@ -9,7 +9,7 @@ use fitstream_io::runtime::joined;
 pub const MOST_THREADS: usize = 16;
 
 /// The results, in the order of `items`. A stream waits for rayon's pool, so the pool cannot do this.
-pub fn side_by_side<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+pub fn concurrently<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
     let (threads, queue) = (items.len().min(MOST_THREADS), Mutex::new(items.into_iter().enumerate()));
     let take_turns =
         || std::iter::from_fn(|| lock(&queue).next()).map(|(at, item)| (at, work(item))).collect::<Vec<_>>();

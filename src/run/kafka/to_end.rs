@@ -8,22 +8,21 @@ use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::source::kafka::Marks;
-use fitstream_kafka::{OffsetBook, Signal, Writers};
+use fitstream_kafka::{GroupOffsets, Signal, Writers};
 
-use super::side_by_side::side_by_side;
-use super::{Job, look_for_strays, marks_of, note};
-use crate::pipeline::FEWEST_REJECTS_THAT_FAIL;
-use crate::pipeline::ahead::read_ahead;
-use crate::pipeline::bounded::{Ending, Gathering};
-use crate::pipeline::stream::Stream;
+use super::concurrently::concurrently;
+use super::job::{Job, marks_of, note, warn_of_late_partitions};
+use crate::run::bounded::{BoundedInput, Ending};
+use crate::run::read_ahead::read_ahead;
+use crate::stream::{FEWEST_REJECTS_THAT_FAIL, Stream};
 
 /// Shards are read together until they have this many events, so that many need no more memory than one large one.
 const EVENTS_READ_TOGETHER: i64 = 200_000;
 
 pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
-    let book = OffsetBook::of_outsider(&job.topics, &job.group)?;
+    let offsets = GroupOffsets::of_outsider(&job.topics, &job.group)?;
     for ids in turns(job)? {
-        book.note(&read_together(job, ids)?);
+        offsets.note(&read_together(job, ids)?);
     }
 
     let figures = job.context.stats.figures();
@@ -47,7 +46,7 @@ fn turns<K: Kind>(Job { context, topics, .. }: &Job<K>) -> Result<Vec<Vec<Stream
         *events.entry(context.stream_of(partition)).or_default() += end;
     }
     let (mut turns, mut room) = (Vec::<Vec<_>>::new(), 0);
-    let checkpoints = side_by_side(context.streams().collect(), |id| checkpoint::latest(&context.store, id));
+    let checkpoints = concurrently(context.streams().collect(), |id| checkpoint::latest(&context.store, id));
     for (id, last) in context.streams().zip(checkpoints) {
         let state = last?.map(|last| last.state);
         let read: i64 = state.iter().flat_map(|state| state.positions.partitions.values()).map(|mark| mark.next).sum();
@@ -67,7 +66,7 @@ fn read_together<K: Kind>(job: &Job<K>, ids: Vec<StreamId>) -> Result<Marks> {
     let (context, started) = (job.context, wall_clock());
     let mut reader = job.reader(ids.iter().copied(), context.retries.clone())?;
     let _owned: Vec<_> = ids.iter().map(|&id| context.stats.own(id)).collect();
-    let opened = side_by_side(ids, |id| Ok((id, (Stream::open(context, job.kind, id)?, Gathering::new()))));
+    let opened = concurrently(ids, |id| Ok((id, (Stream::open(context, job.kind, id)?, BoundedInput::new()))));
     let mut streams = opened.into_iter().collect::<Result<BTreeMap<_, _>>>()?;
     context.stats.figures().ready = true;
 
@@ -82,33 +81,28 @@ fn read_together<K: Kind>(job: &Job<K>, ids: Vec<StreamId>) -> Result<Marks> {
                 streams.values_mut().for_each(|(stream, _)| note(stream, &signal));
                 return Ok(());
             };
-            let (stream, gathering) = streams.get_mut(&context.stream_of(partition)).expect("only these are read");
+            let (stream, input) = streams.get_mut(&context.stream_of(partition)).expect("only these are read");
             note(stream, &signal);
             let Signal::Batch(_, decoded, _) = signal else { return Ok(()) };
-            stream.refuse_a_second_whole()?;
-            gathering.add(stream, decoded)
+            stream.refuse_a_second_window()?;
+            input.add(stream, decoded)
         },
     );
     if let Err(error) = read {
-        streams.values_mut().for_each(|(stream, _)| stream.keeper.abandon());
+        streams.values_mut().for_each(|(stream, _)| stream.committer.abandon());
         return Err(error);
     }
-    let finished = side_by_side(streams.into_values().collect(), |(mut stream, gathering)| {
-        finish(&mut stream, gathering, &writers, started).inspect_err(|_| stream.keeper.abandon())?;
+    let finished = concurrently(streams.into_values().collect(), |(mut stream, input)| {
+        finish(&mut stream, input, &writers, started).inspect_err(|_| stream.committer.abandon())?;
         Ok(marks_of([&stream]))
     });
     Ok(finished.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 /// Closes the windows that every partition that is still written to has passed, and commits.
-fn finish<K: Kind>(
-    stream: &mut Stream<K>,
-    mut gathering: Gathering<K>,
-    writers: &Writers,
-    started: Time,
-) -> Result<()> {
+fn finish<K: Kind>(stream: &mut Stream<K>, mut input: BoundedInput<K>, writers: &Writers, started: Time) -> Result<()> {
     let flush = stream.context.options.flush;
-    gathering.settle(stream)?;
+    input.settle(stream)?;
     if let Some(error) = stream.misconfigured() {
         return Err(error);
     }
@@ -116,13 +110,13 @@ fn finish<K: Kind>(
         return Err(Error::Usage("one window of all records (window.size=all) needs --flush".to_owned()));
     }
     let (now, idle) = (wall_clock(), stream.context.config.window.idle);
-    look_for_strays(stream, now);
-    let clocks = &stream.keeper.state.clocks;
+    warn_of_late_partitions(stream, now);
+    let clocks = &stream.committer.state.clocks;
     // Unless the broker says when a record was written, it may have been just before it was read.
     let heard =
         clocks.last_heard().into_iter().map(|(id, read)| (id, writers.last_wrote.get(&id).map_or(read, |&at| at)));
     let active: Vec<_> = heard.filter(|&(_, at)| started - at < idle).map(|(partition, _)| partition).collect();
     let passed = clocks.watermark_at_end(&active, &writers.in_transaction, stream.lateness(), now);
-    stream.keeper.state.positions.idle = flush || (stream.ledger.is_empty() && !stream.engine.holds_unpublished());
-    gathering.replay(stream, &if flush { Ending::Flush } else { Ending::At(passed) })
+    stream.committer.state.positions.idle = flush || (stream.intake.is_empty() && !stream.engine.holds_unpublished());
+    input.replay(stream, &if flush { Ending::Flush } else { Ending::At(passed) })
 }

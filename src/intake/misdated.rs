@@ -9,15 +9,15 @@ use fitstream_core::kinds::EventBody;
 use fitstream_core::model::{PartitionId, Reject, RejectReason, Span, Time};
 use fitstream_core::tables::RejectRow;
 
-use super::ledger::reject_row;
-use super::stream::Sifted;
+use super::counts::reject_row;
+use super::decode::ValidEvents;
 
 /// More records than this, with no wide gap between them, are data that has resumed.
 const MOST_TOGETHER: usize = 5;
 const MOST_DAYS: usize = 20;
 /// The rest must be enough to show what gaps are usual.
 const FEWEST_SOUND: u64 = 10;
-const SOUND_FOR_A_STRAY: u64 = 5;
+const SOUND_FOR_A_MISDATED: u64 = 5;
 const TIMES_THE_USUAL_GAP: i64 = 10;
 /// Data that has run for this many days since a pause is taken to be steady again.
 const STEADY_DAYS: usize = 7;
@@ -40,7 +40,7 @@ struct Day {
     records: u64,
     /// The number of its latest record.
     latest: u64,
-    /// For as long as the day may turn out to be all strays.
+    /// For as long as the day may turn out to hold only misdated records.
     suspects: Option<Vec<Suspect>>,
 }
 
@@ -60,14 +60,14 @@ pub struct Stored {
     pub last: Time,
 }
 
-pub struct Strays {
+pub struct Misdated {
     /// Every event after this time is one.
     pub last_sound: Time,
     pub rejects: Vec<(PartitionId, RejectRow)>,
 }
 
 impl Calendar {
-    pub fn note<Body: EventBody>(&mut self, Sifted { events, frames, batch }: &Sifted<Body>, keep_raw: bool) {
+    pub fn note<Body: EventBody>(&mut self, ValidEvents { events, frames, batch }: &ValidEvents<Body>, keep_raw: bool) {
         for (time, frame) in events.iter().zip(frames).map(|(event, &at)| (event.time, &batch.frames[at])) {
             let unseen = || Day { first: time, last: time, records: 0, latest: 0, suspects: Some(Vec::new()) };
             let day = self.days.entry(time.micros().div_euclid(Span::DAY.micros())).or_insert_with(unseen);
@@ -92,10 +92,10 @@ impl Calendar {
         }
     }
 
-    pub fn strays(self, window_size: Span, stored: Option<Stored>) -> Option<Strays> {
+    pub fn misdated(self, window_size: Span, stored: Option<Stored>) -> Option<Misdated> {
         let mut days: Vec<_> = self.days.into_values().collect();
         let least_gap = window_size.clamp(LEAST_GAP, AMPLE_GAP);
-        let (mut together, mut strays, mut cut) = (BTreeSet::new(), 0, None);
+        let (mut together, mut misdated, mut cut) = (BTreeSet::new(), 0, None);
         for at in (1..days.len()).rev() {
             let (sound, Some(suspects)) = (&days[..at], &days[at].suspects) else { break };
             together.extend(suspects.iter().map(|suspect| suspect.number));
@@ -105,8 +105,8 @@ impl Calendar {
             let last_sound = stored.map_or(sound[at - 1].last, |stored| stored.last.max(sound[at - 1].last));
             let gap = days[at].first - last_sound;
             if gap > least_gap {
-                strays += std::mem::take(&mut together).len() as u64;
-                let needed = FEWEST_SOUND.max(SOUND_FOR_A_STRAY * strays);
+                misdated += std::mem::take(&mut together).len() as u64;
+                let needed = FEWEST_SOUND.max(SOUND_FOR_A_MISDATED * misdated);
                 let rest = Rest::of(sound);
                 // A run of nothing but suspects is how the user says that their dates are right.
                 let is_all_suspects =
@@ -118,7 +118,7 @@ impl Calendar {
         }
         let (at, last_sound) = cut?;
         let suspects = days.drain(at..).flat_map(|day| day.suspects).flatten();
-        Some(Strays { last_sound, rejects: suspects.flat_map(|suspect| suspect.rejects(last_sound)).collect() })
+        Some(Misdated { last_sound, rejects: suspects.flat_map(|suspect| suspect.rejects(last_sound)).collect() })
     }
 }
 

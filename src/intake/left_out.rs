@@ -16,9 +16,9 @@ const FOLDER: &str = "_state/left-out";
 
 /// What became of a record. Outputs store it, so a change needs a migration.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fate(u16);
+pub struct RecordOutcome(u16);
 
-impl Fate {
+impl RecordOutcome {
     /// At least one of its events was.
     pub const TAKEN: Self = Self(0);
     /// No record was seen there, as above a table's header.
@@ -37,11 +37,11 @@ impl Fate {
     }
 }
 
-/// The fates of a file's records. Outputs store it, so a change needs a migration.
+/// The outcomes of a file's records. Outputs store it, so a change needs a migration.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Fates {
+pub struct RecordOutcomes {
     /// By offset. It ends with the last record that was left out, so most files need none of it.
-    listed: Vec<Fate>,
+    listed: Vec<RecordOutcome>,
     pub any_taken: bool,
     /// Whether a run has gone on without its late records.
     pub is_waived: bool,
@@ -49,42 +49,44 @@ pub struct Fates {
     latest: Option<i64>,
 }
 
-impl Fates {
+impl RecordOutcomes {
     pub fn all_taken() -> Self {
         Self { any_taken: true, ..Self::default() }
     }
 
-    fn unlisted(&self) -> Fate {
-        if self.any_taken { Fate::TAKEN } else { Fate::UNREAD }
+    fn unlisted(&self) -> RecordOutcome {
+        if self.any_taken { RecordOutcome::TAKEN } else { RecordOutcome::UNREAD }
     }
 
-    pub fn of(&self, offset: i64) -> Fate {
+    pub fn of(&self, offset: i64) -> RecordOutcome {
         self.listed.get(offset as usize).copied().unwrap_or(self.unlisted())
     }
 
-    /// Notes the fate of one event. Those of a record must come together.
-    pub fn note(&mut self, offset: i64, fate: Fate) {
-        let fate = match (self.latest.replace(offset) == Some(offset), self.of(offset)) {
-            (true, Fate::TAKEN) => Fate::TAKEN,
-            (true, Fate(rejected)) if fate == Fate::REJECTED => Fate(rejected.saturating_add(1)),
-            _ => fate,
+    /// Notes the outcome of one event. Those of a record must come together.
+    pub fn note(&mut self, offset: i64, outcome: RecordOutcome) {
+        let outcome = match (self.latest.replace(offset) == Some(offset), self.of(offset)) {
+            (true, RecordOutcome::TAKEN) => RecordOutcome::TAKEN,
+            (true, RecordOutcome(rejected)) if outcome == RecordOutcome::REJECTED => {
+                RecordOutcome(rejected.saturating_add(1))
+            }
+            _ => outcome,
         };
-        if fate != self.of(offset) {
+        if outcome != self.of(offset) {
             self.listed.resize(self.listed.len().max(offset as usize + 1), self.unlisted());
-            self.listed[offset as usize] = fate;
+            self.listed[offset as usize] = outcome;
         }
-        self.any_taken |= fate == Fate::TAKEN;
+        self.any_taken |= outcome == RecordOutcome::TAKEN;
     }
 
     pub fn has_left_out(&self) -> bool {
-        self.listed.iter().any(|fate| fate.counted().is_some())
+        self.listed.iter().any(|outcome| outcome.counted().is_some())
     }
 }
 
 /// A file that this run reads.
 #[derive(Default)]
-pub struct Reading {
-    pub fates: Fates,
+pub struct FileIntake {
+    pub outcomes: RecordOutcomes,
     /// Records before this offset have been counted by an earlier run.
     pub first_new: i64,
     /// The events with a sound time, and those of them that are too late.
@@ -95,27 +97,27 @@ pub struct Reading {
 }
 
 /// A hash of the settings that decide which records give events.
-pub fn taking(config: &Config) -> String {
+pub fn settings_hash(config: &Config) -> String {
     let (input, kafka, registry) = Default::default();
     let source = SourceSettings { input, kafka, registry, ..config.source.clone() };
     let settings = serde_json::json!([source, config.fields, config.records, config.meters, config.window.future]);
     format!("{:032x}", xxh3_128(settings.to_string().as_bytes()))
 }
 
-/// The fates that an output has stored. A run stores one list, with those of its files by their hashes.
-pub struct Lists<'a> {
+/// The outcomes that an output has stored. A run stores one list, with those of its files by their hashes.
+pub struct LeftOutLists<'a> {
     store: &'a Store,
     /// Files tend to come in the order in which they came before.
-    latest: Option<(String, BTreeMap<String, Fates>)>,
+    latest: Option<(String, BTreeMap<String, RecordOutcomes>)>,
 }
 
-impl<'a> Lists<'a> {
+impl<'a> LeftOutLists<'a> {
     pub fn new(store: &'a Store) -> Self {
         Self { store, latest: None }
     }
 
-    pub fn fates_of(&mut self, mark: &FileMark) -> Result<Fates> {
-        let Some(path) = mark.left_out.as_ref().map(|it| &it.list) else { return Ok(Fates::all_taken()) };
+    pub fn outcomes_of(&mut self, mark: &FileMark) -> Result<RecordOutcomes> {
+        let Some(path) = mark.left_out.as_ref().map(|it| &it.list) else { return Ok(RecordOutcomes::all_taken()) };
         let (_, list) = match &mut self.latest {
             Some(latest) if latest.0 == *path => latest,
             other => {
@@ -127,11 +129,11 @@ impl<'a> Lists<'a> {
                 other.insert((path.clone(), list))
             }
         };
-        Ok(list.get(&mark.hash).cloned().unwrap_or_else(Fates::all_taken))
+        Ok(list.get(&mark.hash).cloned().unwrap_or_else(RecordOutcomes::all_taken))
     }
 
     /// Returns its path. It is named for its content, so writers cannot disagree on it.
-    pub fn add(&self, list: &BTreeMap<String, Fates>) -> Result<String> {
+    pub fn add(&self, list: &BTreeMap<String, RecordOutcomes>) -> Result<String> {
         let bytes = pack(list);
         let path = format!("{FOLDER}/{:032x}", xxh3_128(&bytes));
         self.store.create(&path, bytes.into()).map(|_| path)

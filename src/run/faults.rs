@@ -18,9 +18,9 @@ use fitstream_io::store::{Backend, Store};
 use fitstream_io::tables::from_parquet;
 
 use super::live::Live;
-use super::stream::Stream;
-use super::{Context, Options};
 use crate::config::{KindJob, Layers};
+use crate::context::{Context, Options};
+use crate::stream::Stream;
 
 type Files = Arc<Mutex<BTreeMap<String, Bytes>>>;
 
@@ -110,19 +110,19 @@ impl KindJob for Replay<'_> {
     fn run<K: Kind>(self, kind: K) -> Result<()> {
         let (partition, held_back) = (PartitionId(0), Mutex::default());
         let mut stream = Stream::open(self.0, &Arc::new(kind), StreamId(0))?;
-        let next = stream.keeper.state.positions.partitions.get(&partition).map_or(0, |mark| mark.next as usize);
+        let next = stream.committer.state.positions.partitions.get(&partition).map_or(0, |mark| mark.next as usize);
         let mut live = Live::new(&mut stream, &held_back);
         let ended = (next..RECORDS).step_by(12).try_for_each(|first| {
             let mut batch = Batch::new("posts".into(), partition, Default::default());
             (first..first + 12).for_each(|at| batch.push(at as i64, None, record(at).as_bytes(), Content::Json));
-            live.stream.keeper.state.positions.partitions.insert(partition, KafkaMark::at(first as i64 + 12));
+            live.stream.committer.state.positions.partitions.insert(partition, KafkaMark::at(first as i64 + 12));
             live.take(batch)?;
             live.commit().map(drop)
         });
         // A signal that follows a failure must not commit what is left of the work.
         let flushed = ended.and_then(|()| live.stream.flush());
         let finished = live.finish(Err(Error::Stopped));
-        flushed.and(finished).inspect_err(|_| stream.keeper.abandon())
+        flushed.and(finished).inspect_err(|_| stream.committer.abandon())
     }
 }
 
@@ -134,7 +134,7 @@ fn attempt(files: &Files, input: Option<&std::path::Path>, failure: Failure, ste
     let mut context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
     let backend = Arc::new(Flaky { files: files.clone(), failure, steps_left: step.into() });
     context.store = Store::new(backend.clone(), "memory", context.retries.clone());
-    let ended = if input.is_some() { context.run() } else { context.config.with_kind(Replay(&context)) };
+    let ended = if input.is_some() { super::run(&context) } else { context.config.with_kind(Replay(&context)) };
     if let Err(error) = &ended {
         assert!(error.to_string().ends_with("injected"), "{failure:?} at {step}: {error}");
     }

@@ -8,18 +8,27 @@ use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::Stop;
 
-use super::Context;
+use crate::context::Context;
 use crate::report;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// Other streams commit without telling this process, and a report that failed is tried again.
 const CHECK_EVERY: Duration = Duration::from_secs(30);
 
-/// Makes what is due. A failure is logged and counted, and never stops the stream.
-pub fn catch_up(context: &Context) {
+/// Runs `work`. A live run makes reports as it goes, and a bounded one at its end.
+pub fn with_reports(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()> {
     if context.config.report.is_empty() {
-        return;
+        return work();
     }
+    if context.is_live() { alongside(context, work) } else { work() }?;
+    if !context.stop.is_requested() {
+        catch_up(context);
+    }
+    Ok(())
+}
+
+/// Makes what is due. A failure is logged and counted, and never stops the stream.
+fn catch_up(context: &Context) {
     let made = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         let Some(until) = published_until(context)? else { return Ok(()) };
         report::publish_due(&context.store, &context.config.report, &context.config.timezone, until, &context.stop)
@@ -34,10 +43,7 @@ pub fn catch_up(context: &Context) {
 }
 
 /// Runs `work`, and meanwhile makes reports whenever this process owns the first stream.
-pub fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    if context.config.report.is_empty() {
-        return work();
-    }
+fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()> {
     let (own, done) = (context.with_own_stop(), Stop::default());
     std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -53,18 +59,9 @@ pub fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result
                 }
             }
         });
-        let _release = Release([&done, &own.stop]);
+        let _guards = (done.on_drop(), own.stop.on_drop());
         work()
     })
-}
-
-/// Lets a thread go however the work beside it ends. After a panic, its scope would otherwise wait for ever.
-pub struct Release<'a, const N: usize>(pub [&'a Stop; N]);
-
-impl<const N: usize> Drop for Release<'_, N> {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|stop| stop.request());
-    }
 }
 
 /// The time up to which every stream has published all that it has.

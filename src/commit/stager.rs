@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use bytes::Bytes;
 use fitstream_core::pool::Threads;
 use fitstream_core::tables::{Block, Snapshot, Table, TableName};
-use fitstream_io::checkpoint::{Delivery, Shelf, StagedFile};
+use fitstream_io::checkpoint::{Delivery, StagedFile, StagingArea};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::joined;
 use fitstream_io::tables::{FileName, blocks_to_parquet, to_parquet};
@@ -45,21 +45,21 @@ impl Stager {
     }
 }
 
-pub fn stage_bytes(shelf: &Shelf, table: TableName, name: &FileName, bytes: Bytes) -> Result<StagedFile> {
+pub fn stage_bytes(staging: &StagingArea, table: TableName, name: &FileName, bytes: Bytes) -> Result<StagedFile> {
     Ok(StagedFile {
-        staged: shelf.put("staged", bytes)?,
+        staged: staging.put("staged", bytes)?,
         target: name.path(table),
         optional: *name == FileName::placeholder(),
     })
 }
 
-pub fn stage_table<T: Table>(shelf: &Shelf, name: &FileName, rows: &[T]) -> Result<StagedFile> {
-    stage_bytes(shelf, T::NAME, name, to_parquet(rows))
+pub fn stage_table<T: Table>(staging: &StagingArea, name: &FileName, rows: &[T]) -> Result<StagedFile> {
+    stage_bytes(staging, T::NAME, name, to_parquet(rows))
 }
 
 /// `windows` comes last, because it marks the window complete.
 pub fn stage_window(
-    shelf: &Shelf,
+    staging: &StagingArea,
     name: &FileName,
     snapshot: Snapshot,
     another_follows: bool,
@@ -76,5 +76,5 @@ pub fn stage_window(
         (TableName::Features, features),
         (TableName::Windows, windows),
     ];
-    files.into_iter().map(|(table, bytes)| stage_bytes(shelf, table, name, bytes)).collect()
+    files.into_iter().map(|(table, bytes)| stage_bytes(staging, table, name, bytes)).collect()
 }

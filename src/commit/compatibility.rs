@@ -10,8 +10,8 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::source::kafka::{Shard, TopicNames};
 use fitstream_kafka::refuse_resharding;
 
-use super::Context;
 use crate::config::{Config, refuse_changes};
+use crate::context::Context;
 
 pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
     let store = &context.store;
@@ -42,7 +42,7 @@ fn topic(context: &Context) -> TopicNames {
 }
 
 /// Refuses settings that do not fit the output, without waiting for a broker or a place in the group.
-pub fn check_fit(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
+pub fn check_compatibility(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
     match checkpoint::latest(&context.store, id)? {
         Some(last) => continued(context, id, last.state, shape),
         None => fresh(context, id, shape),

@@ -1,6 +1,6 @@
 //! One stream at work: its engine, and the accounting of what goes into it.
 
-mod sifting;
+mod validate;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,27 +12,28 @@ use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, St
 use fitstream_core::window::{ClosedBy, Shape, Watermark};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::Batch;
-pub use sifting::{Sifted, no_time};
+pub use validate::no_time;
 
-use super::Context;
-use super::decode::{DecodedBatch, Decoder};
-use super::fates::Reading;
-use super::keeper::Keeper;
-use super::ledger::Ledger;
+use crate::commit::Committer;
+use crate::context::Context;
+use crate::intake::left_out::FileIntake;
+use crate::intake::{DecodedBatch, Decoder, IntakeCounts, ValidEvents};
 
+/// Fewer may be a bad record or two on a quiet topic.
+pub const FEWEST_REJECTS_THAT_FAIL: u64 = 10;
 const EVENTS_AHEAD: usize = 3;
 
 pub struct Stream<'a, K: Kind> {
     pub context: &'a Context,
     pub engine: Engine<K>,
-    pub keeper: Keeper<'a>,
-    pub ledger: Ledger,
+    pub committer: Committer<'a>,
+    pub intake: IntakeCounts,
     /// Whether the window is still to be chosen from the input.
     pub shape_is_open: bool,
     /// Whether this run has got an event out of any record, if only a late one.
     pub has_decoded: bool,
     /// In a run over files, those that it reads.
-    pub files: BTreeMap<PartitionId, Reading>,
+    pub files: BTreeMap<PartitionId, FileIntake>,
     kind: Arc<K>,
     decoder: Arc<Decoder<K>>,
 }
@@ -40,17 +41,17 @@ pub struct Stream<'a, K: Kind> {
 impl<'a, K: Kind> Stream<'a, K> {
     /// Recovers the stream from its last checkpoint, or starts it.
     pub fn open(context: &'a Context, kind: &Arc<K>, id: StreamId) -> Result<Self> {
-        let keeper = Keeper::recover(context, id, context.config.window.shape(K::WINDOW)?)?;
-        let mut engine = new_engine(context, kind, &keeper);
-        keeper.restore(&mut engine)?;
+        let committer = Committer::recover(context, id, context.config.window.shape(K::WINDOW)?)?;
+        let mut engine = new_engine(context, kind, &committer);
+        committer.restore(&mut engine)?;
         let shape_is_open =
-            K::WINDOW.from_rate && context.config.window.is_unset() && keeper.is_fresh() && context.shards.is_none();
+            K::WINDOW.from_rate && context.config.window.is_unset() && committer.is_fresh() && context.shards.is_none();
         let decoder = Arc::new(Decoder::new(kind.clone(), &context.config.source));
         Ok(Self {
             context,
             engine,
-            keeper,
-            ledger: Ledger::default(),
+            committer,
+            intake: IntakeCounts::default(),
             shape_is_open,
             has_decoded: false,
             files: BTreeMap::new(),
@@ -62,8 +63,8 @@ impl<'a, K: Kind> Stream<'a, K> {
     /// Settles the window, before any event is admitted.
     pub fn choose_shape(&mut self, shape: Shape) {
         self.shape_is_open = false;
-        self.keeper.state.shape = shape;
-        self.engine = new_engine(self.context, &self.kind, &self.keeper);
+        self.committer.state.shape = shape;
+        self.engine = new_engine(self.context, &self.kind, &self.committer);
     }
 
     /// A function that decodes a batch, for any thread to call.
@@ -75,13 +76,13 @@ impl<'a, K: Kind> Stream<'a, K> {
     /// For a bounded run, which an event over a limit ends.
     pub fn admit(&mut self, partition: PartitionId, event: Event<K::Body>) -> Result<()> {
         let outcome = self.engine.admit(event)?.map_err(|limit| self.refusal(limit))?;
-        self.ledger.count(partition, outcome);
+        self.intake.count(partition, outcome);
         Ok(())
     }
 
     /// A live run rejects the events that are over a limit, and goes on.
-    pub fn admit_all(&mut self, partition: PartitionId, sifted: Sifted<K::Body>) -> Result<()> {
-        let Sifted { events, frames, batch } = sifted;
+    pub fn admit_all(&mut self, partition: PartitionId, valid: ValidEvents<K::Body>) -> Result<()> {
+        let ValidEvents { events, frames, batch } = valid;
         let (context, mut events) = (self.context, events.into_iter());
         context.stats.timings.measure(Stage::Admit, || {
             for at in frames {
@@ -89,7 +90,7 @@ impl<'a, K: Kind> Stream<'a, K> {
                 let event = events.next().expect("each event has its frame");
                 let time = event.time;
                 match self.engine.admit(event)? {
-                    Ok(outcome) => self.ledger.count(partition, outcome),
+                    Ok(outcome) => self.intake.count(partition, outcome),
                     Err(limit) if context.is_live() => {
                         let (key, problem) = self.exceeded(limit);
                         let reject = Reject::new(RejectReason::OverLimit, format_args!("{key}: {problem}"));
@@ -133,8 +134,8 @@ impl<'a, K: Kind> Stream<'a, K> {
     pub fn close(&mut self, watermark: Watermark) -> Result<()> {
         while let Some(snapshot) = self.engine.close_next(watermark)? {
             self.context.stats.figures().windows_closed += 1;
-            self.keeper.stage_window(snapshot)?;
-            if self.keeper.has_staged_many() && self.context.is_live() && self.misconfigured().is_none() {
+            self.committer.stage_window(snapshot)?;
+            if self.committer.has_staged_many() && self.context.is_live() && self.misconfigured().is_none() {
                 self.commit()?;
             }
             self.context.stop.check()?;
@@ -153,7 +154,7 @@ impl<'a, K: Kind> Stream<'a, K> {
         lateness::<K>(self.context)
     }
 
-    pub fn refuse_a_second_whole(&self) -> Result<()> {
+    pub fn refuse_a_second_window(&self) -> Result<()> {
         if self.engine.grid().is_none() && self.engine.progress().open_window().is_some() {
             let problem = "it holds its one window (window.size=all), and nothing is overwritten; use another output";
             return Err(Error::output(&self.context.store, problem));
@@ -162,15 +163,15 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 
     pub fn has_news(&self) -> bool {
-        !self.ledger.is_empty() || self.keeper.has_news()
+        !self.intake.is_empty() || self.committer.has_news()
     }
 
     pub fn commit(&mut self) -> Result<()> {
         if self.has_decoded {
-            self.keeper.state.decoded_with = Some(self.context.config.decoding());
+            self.committer.state.decoded_with = Some(self.context.config.decoding());
         }
-        self.keeper.commit(&self.engine, &mut self.ledger)?;
-        self.ledger.warn(self.context.is_live(), self.lateness());
+        self.committer.commit(&self.engine, &mut self.intake)?;
+        self.intake.warn(self.context.is_live(), self.lateness());
         Ok(())
     }
 
@@ -178,13 +179,13 @@ impl<'a, K: Kind> Stream<'a, K> {
     /// A shard is not judged alone, because its keys may never have come up.
     pub fn misconfigured(&self) -> Option<Error> {
         let error = self.undecodable().filter(|_| self.context.shards.is_none())?;
-        (self.keeper.state.decoded_with != Some(self.context.config.decoding())).then_some(error)
+        (self.committer.state.decoded_with != Some(self.context.config.decoding())).then_some(error)
     }
 
     /// The error of a run that has rejected records and decoded none.
     pub fn undecodable(&self) -> Option<Error> {
-        let first = self.ledger.first_reject.as_ref().filter(|_| !self.has_decoded)?;
-        let (count, at) = (self.ledger.tally[Outcome::Rejected], self.context.describe_position(first));
+        let first = self.intake.first_reject.as_ref().filter(|_| !self.has_decoded)?;
+        let (count, at) = (self.intake.tally[Outcome::Rejected], self.context.describe_position(first));
         Some(Error::input(
             &first.source,
             format!("nothing could be read; {count} rejected, the first at {at}: {}", first.detail),
@@ -196,15 +197,15 @@ fn lateness<K: Kind>(context: &Context) -> Span {
     context.config.window.lateness.unwrap_or(K::WINDOW.lateness)
 }
 
-fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, keeper: &Keeper) -> Engine<K> {
+fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, committer: &Committer) -> Engine<K> {
     let config = &context.config;
     let settings = EngineSettings {
         kind: config.kind,
-        shape: keeper.state.shape,
+        shape: committer.state.shape,
         zone: config.timezone.clone(),
         run: match context.is_live() {
             true => Run::Live,
-            false if config.source.input.is_empty() && !keeper.is_fresh() => Run::Resumed,
+            false if config.source.input.is_empty() && !committer.is_fresh() => Run::Resumed,
             false => Run::Bounded,
         },
         lateness: lateness::<K>(context),
@@ -212,8 +213,8 @@ fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, keeper: &Keeper) -> Eng
         budget: context.budget.clone(),
         makes_reports: context.is_live() && !config.report.is_empty(),
         // Streams must not share a group, or their rows of one window could not be told apart.
-        ungrouped: if context.shards.is_some() { keeper.id.0.to_string().into() } else { "".into() },
+        ungrouped: if context.shards.is_some() { committer.id.0.to_string().into() } else { "".into() },
         timings: context.stats.timings.clone(),
     };
-    Engine::new(kind.clone(), settings, keeper.state.progress.clone())
+    Engine::new(kind.clone(), settings, committer.state.progress.clone())
 }

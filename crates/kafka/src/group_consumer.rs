@@ -12,13 +12,13 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use super::admin::ANSWER_WITHIN;
 use super::{Cluster, Connected, Watch, judge};
 
-pub(super) struct Committer {
+pub(super) struct GroupConsumer {
     consumer: Option<Connected<BaseConsumer<Watch>>>,
     group: String,
     is_refused: AtomicBool,
 }
 
-impl Committer {
+impl GroupConsumer {
     pub fn new(cluster: &Cluster, group: &str, forced: &[(&str, &str)]) -> Result<Self> {
         let consumer = Some(cluster.consumer(&[], &[&[("group.id", group)], forced].concat())?);
         Ok(Self { consumer, group: group.to_owned(), is_refused: false.into() })
@@ -36,7 +36,7 @@ impl Committer {
     }
 }
 
-impl Deref for Committer {
+impl Deref for GroupConsumer {
     type Target = BaseConsumer<Watch>;
 
     fn deref(&self) -> &Self::Target {
@@ -45,7 +45,7 @@ impl Deref for Committer {
 }
 
 /// Closing waits for the last commits. Without a coordinator that takes a whole session, so a thread does it.
-impl Drop for Committer {
+impl Drop for GroupConsumer {
     fn drop(&mut self) {
         let Some(consumer) = self.consumer.take() else { return };
         consumer.context().news.is_closing.store(true, Ordering::Relaxed);

@@ -38,6 +38,14 @@ impl<Body> DecodedBatch<Body> {
     }
 }
 
+/// The events of a batch that are neither skipped nor rejected so far.
+pub struct ValidEvents<Body> {
+    pub events: Vec<Event<Body>>,
+    /// For each event, the place of its record in the batch.
+    pub frames: Vec<usize>,
+    pub batch: Batch,
+}
+
 pub struct Decoder<K: Kind> {
     kind: Arc<K>,
     source: SourceSettings,

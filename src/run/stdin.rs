@@ -11,7 +11,7 @@ use fitstream_io::runtime::wall_clock;
 use fitstream_io::source::InputFile;
 
 use super::live::Live;
-use super::stream::Stream;
+use crate::stream::Stream;
 
 const PARTITION: PartitionId = PartitionId(0);
 const TICK_EVERY: Duration = Duration::from_millis(100);
@@ -25,7 +25,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
             InputFile::follow(PARTITION, &settings, &mut |batch| batches.send(Ok(batch)).map_err(|_| Error::Stopped));
         read.or_else(|error| batches.send(Err(error))).is_ok()
     });
-    stream.keeper.state.clocks.keep_only(&[PARTITION]);
+    stream.committer.state.clocks.keep_only(&[PARTITION]);
     let held_back = Mutex::default();
     let mut live = Live::new(stream, &held_back);
     let mut unreadable = None;

@@ -11,13 +11,14 @@ use fitstream_core::kinds::Kind;
 use fitstream_core::model::StreamId;
 use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
-use fitstream_kafka::{Election, Mandate, OffsetBook};
+use fitstream_kafka::{Assignment, Election, GroupOffsets};
 
-use super::side_by_side::side_by_side;
-use super::twin::TwinWatch;
-use super::{Job, shift};
-use crate::pipeline::Context;
-use crate::pipeline::stream::Stream;
+use super::concurrently::concurrently;
+use super::dispatch;
+use super::job::Job;
+use super::ownership::OwnershipCheck;
+use crate::context::Context;
+use crate::stream::Stream;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// Time for a member that was paused to hear that it has lost its place.
@@ -33,37 +34,38 @@ struct Fences {
 }
 
 /// Says which streams are this process's.
-struct Roster<'a> {
+struct Membership<'a> {
     context: &'a Context,
     group: &'a str,
-    twins: TwinWatch,
+    ownership: OwnershipCheck,
     election: Option<Election>,
     /// The group's latest decision, or all partitions where there is no election.
-    mandate: Option<Mandate>,
+    assignment: Option<Assignment>,
     fences: BTreeMap<StreamId, Fences>,
 }
 
 pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
     let (context, source) = (job.context, &job.context.config.source);
-    let mut roster = Roster {
+    let mut membership = Membership {
         context,
         group: &job.group,
-        twins: TwinWatch::default(),
+        ownership: OwnershipCheck::default(),
         election: None,
-        mandate: None,
+        assignment: None,
         fences: BTreeMap::new(),
     };
     if source.elect.unwrap_or(true) {
         let output = source.group.as_ref().map(|_| checkpoint::output_id(&context.store)).transpose()?;
-        roster.election = Some(Election::join(&job.topics, &job.group, output));
+        membership.election = Some(Election::join(&job.topics, &job.group, output));
     } else {
-        let book = Arc::new(OffsetBook::of_outsider(&job.topics, &job.group)?);
-        roster.mandate = Some(Mandate { round: 0, partitions: context.streams().map(|id| id.0).collect(), book });
+        let offsets = Arc::new(GroupOffsets::of_outsider(&job.topics, &job.group)?);
+        membership.assignment =
+            Some(Assignment { round: 0, partitions: context.streams().map(|id| id.0).collect(), offsets });
     }
     let (mut streams, mut is_standing_by) = (BTreeMap::new(), false);
     loop {
         context.stop.check()?;
-        let Some((wanted, book)) = roster.streams()? else {
+        let Some((wanted, offsets)) = membership.streams()? else {
             context.stop.sleep(LOOK_EVERY)?;
             continue;
         };
@@ -71,13 +73,13 @@ pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
             tracing::info!("stream {} has moved to another member", id.0);
         }
         let new = wanted.iter().copied().filter(|id| !streams.contains_key(id)).collect();
-        for (id, opened) in side_by_side(new, |id| (id, Stream::open(context, job.kind, id))) {
+        for (id, opened) in concurrently(new, |id| (id, Stream::open(context, job.kind, id))) {
             match opened {
                 Ok(stream) => {
-                    tracing::info!("working on stream {} with {}", id.0, stream.keeper.state.shape);
+                    tracing::info!("working on stream {} with {}", id.0, stream.committer.state.shape);
                     streams.insert(id, (stream, context.stats.own(id)));
                 }
-                Err(Error::Fenced) => roster.note_fence(id)?,
+                Err(Error::Fenced) => membership.note_fence(id)?,
                 Err(error) => return Err(error),
             }
         }
@@ -90,34 +92,34 @@ pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
             continue;
         }
         let working: Vec<_> = streams.keys().copied().collect();
-        let on_shift = streams.values_mut().map(|(stream, _)| stream).collect();
-        for id in
-            shift::work(job, on_shift, &book, || Ok(roster.streams()?.is_none_or(|(wanted, _)| wanted != working)))?
-        {
+        let at_work = streams.values_mut().map(|(stream, _)| stream).collect();
+        for id in dispatch::work(job, at_work, &offsets, || {
+            Ok(membership.streams()?.is_none_or(|(wanted, _)| wanted != working))
+        })? {
             streams.remove(&id);
-            roster.note_fence(id)?;
+            membership.note_fence(id)?;
         }
     }
 }
 
-impl Roster<'_> {
+impl Membership<'_> {
     /// Absent until the group has decided.
-    fn streams(&mut self) -> Result<Option<(Vec<StreamId>, Arc<OffsetBook>)>> {
+    fn streams(&mut self) -> Result<Option<(Vec<StreamId>, Arc<GroupOffsets>)>> {
         if let Some(election) = &mut self.election {
-            self.mandate = election.mandate()?;
+            self.assignment = election.assignment()?;
         }
-        let Some(mandate) = &self.mandate else { return Ok(None) };
-        if let Some(foreign) = self.context.streams().find(|id| !mandate.partitions.contains(&id.0)) {
-            self.twins.look(foreign, &mandate.book, &self.context.store, self.group)?;
+        let Some(assignment) = &self.assignment else { return Ok(None) };
+        if let Some(foreign) = self.context.streams().find(|id| !assignment.partitions.contains(&id.0)) {
+            self.ownership.look(foreign, &assignment.offsets, &self.context.store, self.group)?;
         }
         let is_resting = |id: &StreamId| self.fences.get(id).is_some_and(|it| it.last.elapsed() < PAUSE_AFTER_A_FENCE);
-        let mine = self.context.streams().filter(|id| mandate.partitions.contains(&id.0) && !is_resting(id));
-        Ok(Some((mine.collect(), mandate.book.clone())))
+        let mine = self.context.streams().filter(|id| assignment.partitions.contains(&id.0) && !is_resting(id));
+        Ok(Some((mine.collect(), assignment.offsets.clone())))
     }
 
     /// Fails unless the stream may be taken again.
     fn note_fence(&mut self, id: StreamId) -> Result<()> {
-        let round = self.mandate.as_ref().map_or(0, |mandate| mandate.round);
+        let round = self.assignment.as_ref().map_or(0, |assignment| assignment.round);
         let is_recent = |fences: &&Fences| fences.round == round && fences.last.elapsed() < FORGET_A_FENCE_AFTER;
         let count = self.fences.get(&id).filter(is_recent).map_or(1, |fences| fences.count + 1);
         if self.election.is_none() || count >= FENCES_BEFORE_GIVING_UP {

@@ -11,8 +11,8 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::source::Batch;
 
-use super::decode::DecodedBatch;
-use super::stream::Stream;
+use crate::intake::DecodedBatch;
+use crate::stream::{FEWEST_REJECTS_THAT_FAIL, Stream};
 
 /// During a backlog, windows share a commit.
 const WINDOWS_WAIT_AT_MOST: Duration = Duration::from_secs(1);
@@ -48,27 +48,27 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
 
     pub fn take_decoded(&mut self, decoded: DecodedBatch<K::Body>) -> Result<()> {
         let (now, partition, stream) = (wall_clock(), decoded.batch.partition, &mut *self.stream);
-        let events = stream.sift(decoded, now)?;
-        self.rate.iter_mut().for_each(|rate| events.iter().for_each(|event| rate.add(event.time)));
-        stream.admit_all(partition, events)?;
-        stream.keeper.state.positions.idle = false;
+        let valid = stream.validate(decoded, now)?;
+        self.rate.iter_mut().for_each(|rate| valid.events.iter().for_each(|event| rate.add(event.time)));
+        stream.admit_all(partition, valid)?;
+        stream.committer.state.positions.idle = false;
         self.heard = Instant::now();
         self.give_up_from(MOST_REJECTS_ALONE)?;
-        self.advance(self.stream.keeper.state.clocks.watermark(self.lateness, now), now)
+        self.advance(self.stream.committer.state.clocks.watermark(self.lateness, now), now)
     }
 
     /// Takes word of the partitions that are read to their end. `caught_up` says that all are.
     pub fn tick(&mut self, at_end: &[PartitionId], caught_up: bool, now: Time) -> Result<()> {
         if caught_up {
-            self.give_up_from(super::FEWEST_REJECTS_THAT_FAIL)?;
+            self.give_up_from(FEWEST_REJECTS_THAT_FAIL)?;
         }
-        let Stream { engine, keeper, context, .. } = &mut *self.stream;
+        let Stream { engine, committer, context, .. } = &mut *self.stream;
         let (grid, idle) = (engine.grid().expect("live runs have windows"), context.config.window.idle);
-        let watermark = keeper.state.clocks.tick(at_end, grid, idle, self.lateness, now);
-        let all_idle = keeper.state.clocks.are_all_idle(idle, now);
+        let watermark = committer.state.clocks.tick(at_end, grid, idle, self.lateness, now);
+        let all_idle = committer.state.clocks.are_all_idle(idle, now);
         self.advance(watermark, now)?;
-        let Stream { engine, keeper, .. } = &mut *self.stream;
-        let idle = &mut keeper.state.positions.idle;
+        let Stream { engine, committer, .. } = &mut *self.stream;
+        let idle = &mut committer.state.positions.idle;
         *idle = *idle || (all_idle && !engine.holds_unpublished());
         Ok(())
     }
@@ -76,12 +76,12 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     fn give_up_from(&self, rejects: u64) -> Result<()> {
         self.stream
             .misconfigured()
-            .filter(|_| self.stream.ledger.tally[Outcome::Rejected] >= rejects)
+            .filter(|_| self.stream.intake.tally[Outcome::Rejected] >= rejects)
             .map_or(Ok(()), Err)
     }
 
     fn advance(&mut self, watermark: Option<Watermark>, now: Time) -> Result<()> {
-        let (context, clocks) = (self.stream.context, &self.stream.keeper.state.clocks);
+        let (context, clocks) = (self.stream.context, &self.stream.committer.state.clocks);
         for (partition, clock) in clocks.readings(now) {
             context.stats.figures().partitions.entry(partition).or_default().clock = clock;
         }
@@ -96,7 +96,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     /// `waiting` tells that no input is at hand.
     pub fn is_commit_due(&self, waiting: bool) -> bool {
         let (since, every) = (self.committed.elapsed(), self.stream.context.config.output.checkpoint_every);
-        let is_time = match self.stream.keeper.staged_windows() {
+        let is_time = match self.stream.committer.staged_windows() {
             0 => since >= every.duration() || self.heard.elapsed() >= QUIET_AFTER,
             _ => waiting || since >= WINDOWS_WAIT_AT_MOST,
         };
@@ -114,7 +114,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         if !stream.has_news() || stream.misconfigured().is_some() {
             return Ok(false);
         }
-        let windows = stream.keeper.staged_windows();
+        let windows = stream.committer.staged_windows();
         stream.commit()?;
         self.committed = Instant::now();
         if let Some(until) = stream.engine.closed_until().filter(|_| windows > 0) {
@@ -125,10 +125,10 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     }
 
     fn suggest_a_window(&mut self) {
-        let seen = self.stream.ledger.tally[Outcome::Accepted];
+        let seen = self.stream.intake.tally[Outcome::Accepted];
         let Some(rate) = self.rate.take_if(|_| seen >= RECORDS_BEFORE_A_SUGGESTION) else { return };
         if let (better @ Shape::Sliding { size: wanted, .. }, present @ Shape::Sliding { size, .. }) =
-            (rate.projected_shape(), self.stream.keeper.state.shape)
+            (rate.projected_shape(), self.stream.committer.state.shape)
             && (wanted >= size * 3 || size >= wanted * 3)
         {
             tracing::warn!(

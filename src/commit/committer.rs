@@ -11,15 +11,15 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::{FileName, empty_parquet, from_parquet};
 
-use super::Context;
-use super::fit::{continued, fresh};
-use super::ledger::Ledger;
+use super::compatibility::{continued, fresh};
 use super::stager::{self, Stager};
+use crate::context::Context;
+use crate::intake::IntakeCounts;
 
 /// The checkpoint lists what it is to publish, so a live run does not let that grow for ever.
 const MOST_STAGED_WINDOWS: usize = 500;
 
-pub struct Keeper<'a> {
+pub struct Committer<'a> {
     context: &'a Context,
     pub id: StreamId,
     /// As of the last commit, but for the clocks and positions, which the reader keeps up.
@@ -35,7 +35,7 @@ pub struct Keeper<'a> {
     has_failed: bool,
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> Committer<'a> {
     /// Finishes what the last checkpoint promised, and carries on from it.
     pub fn recover(context: &'a Context, id: StreamId, shape: Shape) -> Result<Self> {
         let last = checkpoint::latest(&context.store, id)?;
@@ -44,7 +44,7 @@ impl<'a> Keeper<'a> {
             Some(last) => (continued(context, id, last.state, shape)?, last.outbox),
             None => (fresh(context, id, shape)?, Vec::new()),
         };
-        let mut keeper = Self {
+        let mut committer = Self {
             context,
             id,
             committed_positions: state.positions.clone(),
@@ -59,11 +59,11 @@ impl<'a> Keeper<'a> {
         };
         // A live run shuts out other writers before it reads. A bounded one commits once, so a failure changes nothing.
         if context.is_live() {
-            keeper.seal(outbox)?;
-        } else if keeper.chain.next_number() > 1 {
-            keeper.deliver(&outbox)?;
+            committer.seal(outbox)?;
+        } else if committer.chain.next_number() > 1 {
+            committer.deliver(&outbox)?;
         }
-        Ok(keeper)
+        Ok(committer)
     }
 
     /// Whether no event has ever been committed.
@@ -98,11 +98,11 @@ impl<'a> Keeper<'a> {
         self.staged_windows.push(end);
         self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);
         let name = FileName::of_window(end, &self.context.config.timezone, self.id);
-        let (shelf, timings) = (self.chain.shelf(), self.context.stats.timings.clone());
+        let (staging, timings) = (self.chain.staging(), self.context.stats.timings.clone());
         self.submit(move || {
             timings.measure(Stage::Write, || {
                 Ok(Delivery {
-                    files: stager::stage_window(&shelf, &name, snapshot, another_follows)?,
+                    files: stager::stage_window(&staging, &name, snapshot, another_follows)?,
                     window: Some(end),
                 })
             })
@@ -126,10 +126,12 @@ impl<'a> Keeper<'a> {
         }
         self.state.tables.insert(T::NAME);
         let today = wall_clock().date(&self.context.config.timezone);
-        let (name, shelf) =
-            (FileName::of_checkpoint(today, self.id, self.chain.next_number(), self.staged_parts), self.chain.shelf());
+        let (name, staging) = (
+            FileName::of_checkpoint(today, self.id, self.chain.next_number(), self.staged_parts),
+            self.chain.staging(),
+        );
         self.staged_parts += 1;
-        self.submit(move || Ok(Delivery { files: vec![stager::stage_table(&shelf, &name, &rows)?], window: None }))
+        self.submit(move || Ok(Delivery { files: vec![stager::stage_table(&staging, &name, &rows)?], window: None }))
     }
 
     fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
@@ -137,12 +139,12 @@ impl<'a> Keeper<'a> {
     }
 
     /// Makes all that was read and closed since the last commit durable, and then visible.
-    pub fn commit<K: Kind>(&mut self, engine: &Engine<K>, ledger: &mut Ledger) -> Result<()> {
+    pub fn commit<K: Kind>(&mut self, engine: &Engine<K>, intake: &mut IntakeCounts) -> Result<()> {
         if std::mem::replace(&mut self.has_failed, true) {
             return Err(Error::Stopped);
         }
-        self.stage_part(ledger.take_rejects())?;
-        self.stage_part(ledger.take_intake(self.chain.next_number(), wall_clock()))?;
+        self.stage_part(intake.take_rejects())?;
+        self.stage_part(intake.take_intake(self.chain.next_number(), wall_clock()))?;
         let context = self.context;
         context.stats.timings.measure(Stage::Commit, || {
             self.save(engine)?;
@@ -150,12 +152,12 @@ impl<'a> Keeper<'a> {
             self.seal(outbox)
         })?;
         let mut figures = context.stats.figures();
-        figures.add_events(self.counted.0, ledger.tally);
-        figures.late += ledger.late - self.counted.1;
+        figures.add_events(self.counted.0, intake.tally);
+        figures.late += intake.late - self.counted.1;
         figures.windows_published += self.staged_windows.len() as u64;
         figures.latest_window = figures.latest_window.max(self.staged_windows.last().copied());
         figures.checkpoints += 1;
-        self.counted = (ledger.tally, ledger.late);
+        self.counted = (intake.tally, intake.late);
         self.staged_windows.clear();
         self.staged_parts = 0;
         self.has_failed = false;
@@ -164,7 +166,7 @@ impl<'a> Keeper<'a> {
 
     /// Stages the events that are new, and the groups' memories if a window has closed.
     fn save<K: Kind>(&mut self, engine: &Engine<K>) -> Result<()> {
-        let (shelf, state) = (self.chain.shelf(), &mut self.state);
+        let (staging, state) = (self.chain.staging(), &mut self.state);
         let saved = std::mem::replace(&mut state.progress, engine.progress().clone());
         if state.shape == Shape::All {
             return Ok(());
@@ -184,7 +186,7 @@ impl<'a> Keeper<'a> {
             state.segments.pop();
         }
         for segment in engine.save_events(from) {
-            let path = shelf.put("segment", segment.bytes)?;
+            let path = staging.put("segment", segment.bytes)?;
             state.segments.push(SegmentEntry {
                 path,
                 from,
@@ -194,16 +196,16 @@ impl<'a> Keeper<'a> {
             });
         }
         if saved.open_window() != state.progress.open_window() {
-            state.memories = Some(shelf.put("memories", engine.save_memories())?);
+            state.memories = Some(staging.put("memories", engine.save_memories())?);
         }
         Ok(())
     }
 
     fn seal(&mut self, mut outbox: Vec<Delivery>) -> Result<()> {
-        let (shelf, mut placeholders) = (self.chain.shelf(), Delivery::default());
+        let (staging, mut placeholders) = (self.chain.staging(), Delivery::default());
         for &table in TableName::ALL.iter().filter(|&&table| self.state.tables.insert(table)) {
             placeholders.files.push(stager::stage_bytes(
-                &shelf,
+                &staging,
                 table,
                 &FileName::placeholder(),
                 empty_parquet(table),
@@ -238,7 +240,7 @@ impl<'a> Keeper<'a> {
         self.chain.clean(&self.state)
     }
 
-    /// Removes what was staged in vain. After a commit whose fate is unknown, it may be needed.
+    /// Removes what was staged in vain. After a commit whose outcome is unknown, it may be needed.
     pub fn abandon(&mut self) {
         drop(self.stager.finish());
         if !self.commit_was_tried

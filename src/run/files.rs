@@ -8,16 +8,16 @@ use fitstream_core::model::wording::{counted, grouped};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::{Batch, InputFile, KnownFiles, LeftOut};
 
-use super::ahead::read_ahead;
-use super::bounded::{Ending, Gathering};
-use super::fates::{self, Fate, Fates, Lists, Reading};
-use super::stream::Stream;
+use super::bounded::{BoundedInput, Ending};
+use super::read_ahead::read_ahead;
+use crate::intake::left_out::{self, FileIntake, LeftOutLists, RecordOutcome, RecordOutcomes};
+use crate::stream::Stream;
 
 struct Files<'a, 'b, K: Kind> {
     stream: &'b mut Stream<'a, K>,
-    gathering: Gathering<K>,
+    input: BoundedInput<K>,
     known: KnownFiles,
-    lists: Lists<'a>,
+    lists: LeftOutLists<'a>,
     settings: String,
     /// The files that this run has read, each with the place of its mark.
     read: Vec<(PartitionId, usize)>,
@@ -25,27 +25,27 @@ struct Files<'a, 'b, K: Kind> {
 }
 
 pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
-    let (context, marks) = (stream.context, stream.keeper.state.positions.files.clone());
-    let old_lists = fates::lists_of(&marks);
+    let (context, marks) = (stream.context, stream.committer.state.positions.files.clone());
+    let old_lists = left_out::lists_of(&marks);
     let mut files = Files {
         stream,
-        gathering: Gathering::new(),
+        input: BoundedInput::new(),
         known: KnownFiles::of(marks),
-        lists: Lists::new(&context.store),
-        settings: fates::taking(&context.config),
+        lists: LeftOutLists::new(&context.store),
+        settings: left_out::settings_hash(&context.config),
         read: Vec::new(),
         any_known: false,
     };
     for (partition, file) in (0..).map(PartitionId).zip(InputFile::all(&context.config.source)?) {
         files.take(partition, &file?)?;
     }
-    files.gathering.settle(files.stream)?;
-    files.refuse_a_run_in_vain()?;
-    std::mem::replace(&mut files.gathering, Gathering::new()).feed(files.stream, &Ending::Flush)?;
+    files.input.settle(files.stream)?;
+    files.refuse_an_empty_run()?;
+    std::mem::replace(&mut files.input, BoundedInput::new()).feed(files.stream, &Ending::Flush)?;
     files.store_what_was_left_out()?;
 
-    let lists = fates::lists_of(&files.known.marks);
-    files.stream.keeper.state.positions.files = files.known.marks;
+    let lists = left_out::lists_of(&files.known.marks);
+    files.stream.committer.state.positions.files = files.known.marks;
     if stream.has_news() {
         stream.commit()?;
     }
@@ -67,17 +67,18 @@ impl<K: Kind> Files<'_, '_, K> {
             (true, true) => {
                 tracing::info!("the settings have changed, so what was left out of {} is read again", file.name)
             }
-            (false, _) => self.stream.refuse_a_second_whole()?,
+            (false, _) => self.stream.refuse_a_second_window()?,
         }
-        let fates = earlier.map_or_else(|| Ok(Fates::default()), |earlier| self.lists.fates_of(earlier))?;
+        let outcomes =
+            earlier.map_or_else(|| Ok(RecordOutcomes::default()), |earlier| self.lists.outcomes_of(earlier))?;
         let (first_new, was_accepted) =
-            (if is_same { i64::MAX } else { mark.next }, fates.any_taken || fates.is_waived);
-        let to_retry = is_mended.then(|| fates.clone());
-        self.stream.files.insert(partition, Reading { fates, first_new, ..Reading::default() });
+            (if is_same { i64::MAX } else { mark.next }, outcomes.any_taken || outcomes.is_waived);
+        let to_retry = is_mended.then(|| outcomes.clone());
+        self.stream.files.insert(partition, FileIntake { outcomes, first_new, ..FileIntake::default() });
 
         let (settings, next) = (&self.stream.context.config.source, &mut mark.next);
         let is_wanted =
-            |offset| offset >= first_new || to_retry.as_ref().is_some_and(|it| it.of(offset) != Fate::TAKEN);
+            |offset| offset >= first_new || to_retry.as_ref().is_some_and(|it| it.of(offset) != RecordOutcome::TAKEN);
         let read = |send: &mut dyn FnMut(Batch) -> Result<()>| {
             file.read(partition, settings, &mut |mut batch| {
                 batch.frames.retain(|frame| is_wanted(frame.offset));
@@ -88,13 +89,13 @@ impl<K: Kind> Files<'_, '_, K> {
                 send(batch)
             })
         };
-        read_ahead(read, Batch::size, self.stream.decoding(), |batch| self.gathering.add(self.stream, batch))?;
+        read_ahead(read, Batch::size, self.stream.decoding(), |batch| self.input.add(self.stream, batch))?;
         file.refuse_ambiguity()?;
         if self.stream.has_decoded {
-            self.stream.refuse_a_second_whole()?;
+            self.stream.refuse_a_second_window()?;
         }
         self.judge_lateness(file, &self.stream.files[&partition], was_accepted)?;
-        self.stream.files.entry(partition).and_modify(|it| it.fates.is_waived |= it.late + it.missed > 0);
+        self.stream.files.entry(partition).and_modify(|it| it.outcomes.is_waived |= it.late + it.missed > 0);
 
         // What a file has left out now stands for its shorter versions too.
         place.inspect(|&at| self.known.marks[at].left_out = None);
@@ -110,7 +111,7 @@ impl<K: Kind> Files<'_, '_, K> {
     }
 
     /// To mark a file as read, when most of it is in no window, would lose it without a word.
-    fn judge_lateness(&self, file: &InputFile, reading: &Reading, was_accepted: bool) -> Result<()> {
+    fn judge_lateness(&self, file: &InputFile, reading: &FileIntake, was_accepted: bool) -> Result<()> {
         let Some(start) = self.stream.engine.late_before() else { return Ok(()) };
         let older = format!("older than the output's open windows, which start at {start}");
         let anew = "give all files, old and new, to a run with another --output";
@@ -132,15 +133,15 @@ impl<K: Kind> Files<'_, '_, K> {
         Ok(())
     }
 
-    fn refuse_a_run_in_vain(&self) -> Result<()> {
-        let (stream, is_fresh) = (&*self.stream, self.stream.keeper.is_fresh());
+    fn refuse_an_empty_run(&self) -> Result<()> {
+        let (stream, is_fresh) = (&*self.stream, self.stream.committer.is_fresh());
         if let Some(error) = stream.undecodable() {
             return Err(error);
         }
-        if stream.ledger.is_empty() && !self.any_known && is_fresh {
+        if stream.intake.is_empty() && !self.any_known && is_fresh {
             return Err(Error::input(stream.context.describe_inputs(), "there are no records"));
         }
-        match (stream.has_decoded || stream.ledger.is_empty(), stream.context.config.source.filter.is_empty()) {
+        match (stream.has_decoded || stream.intake.is_empty(), stream.context.config.source.filter.is_empty()) {
             (true, _) => {}
             (false, true) => {
                 tracing::warn!("every record was skipped: none holds a post, a reading, a price or a value")
@@ -156,8 +157,13 @@ impl<K: Kind> Files<'_, '_, K> {
     fn store_what_was_left_out(&mut self) -> Result<()> {
         let mut list = BTreeMap::new();
         self.read.retain(|&(partition, at)| {
-            let fates = self.stream.files.remove(&partition).map(|reading| reading.fates).filter(Fates::has_left_out);
-            fates.map(|fates| list.insert(self.known.marks[at].hash.clone(), fates)).is_some()
+            let outcomes = self
+                .stream
+                .files
+                .remove(&partition)
+                .map(|reading| reading.outcomes)
+                .filter(RecordOutcomes::has_left_out);
+            outcomes.map(|outcomes| list.insert(self.known.marks[at].hash.clone(), outcomes)).is_some()
         });
         if !list.is_empty() {
             let left_out = LeftOut { settings: self.settings.clone(), list: self.lists.add(&list)? };

@@ -8,25 +8,25 @@ use fitstream_core::model::{PartitionId, StreamId, TopicSlot};
 use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::store::Store;
-use fitstream_kafka::OffsetBook;
+use fitstream_kafka::GroupOffsets;
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
-pub(super) struct TwinWatch {
+pub(super) struct OwnershipCheck {
     looked: Option<Instant>,
     /// The group's offset at the last look.
     noted: Option<(StreamId, i64)>,
 }
 
-impl TwinWatch {
+impl OwnershipCheck {
     /// `stream` is another member's. An offset is copied after its commit, so one that has just moved is in the store.
-    pub fn look(&mut self, stream: StreamId, book: &OffsetBook, store: &Store, group: &str) -> Result<()> {
+    pub fn look(&mut self, stream: StreamId, offsets: &GroupOffsets, store: &Store, group: &str) -> Result<()> {
         if self.looked.is_some_and(|looked| looked.elapsed() < LOOK_EVERY) {
             return Ok(());
         }
         let partition = PartitionId::new(TopicSlot::default(), stream.0);
-        let now = book.read(partition).map(|offset| (stream, offset));
+        let now = offsets.read(partition).map(|offset| (stream, offset));
         self.looked = Some(Instant::now());
         let Some(((_, before), (_, offset))) =
             std::mem::replace(&mut self.noted, now).zip(now).filter(|(a, b)| a.0 == b.0)

@@ -17,7 +17,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 const AT_ONCE_MILLIS: u64 = 2000;
 
 /// A connection that failed in a way which a wrong setting would explain.
-pub struct Rebuff {
+pub struct ConnectionFailure {
     pub address: String,
     stage: Stage,
     /// librdkafka's words.
@@ -36,7 +36,7 @@ enum Stage {
     Credentials,
 }
 
-impl Rebuff {
+impl ConnectionFailure {
     /// Reads a line such as `ssl://host:9093/1: Disconnected (after 3ms in state UP)`.
     pub fn from_log(line: &str) -> Option<Self> {
         let (report, circumstances) = line.rsplit_once(" (after ")?;
@@ -79,8 +79,8 @@ impl Cluster {
         self.protocol().starts_with("SASL")
     }
 
-    /// Connects to one broker with a new client. An error without a rebuff is an outage.
-    pub(crate) fn try_login(&self, address: &str, changes: &[(&str, &str)]) -> Result<(), Option<Rebuff>> {
+    /// Connects to one broker with a new client. `Err(None)` is an outage.
+    pub(crate) fn try_login(&self, address: &str, changes: &[(&str, &str)]) -> Result<(), Option<ConnectionFailure>> {
         let forced = [&[("bootstrap.servers", address), ("log.connection.close", "true")], changes].concat();
         let client: Connected<BaseConsumer<_>> =
             self.connect(&self.config(&[], &forced), self.watch()).map_err(|_| None)?;
@@ -91,7 +91,7 @@ impl Cluster {
                 return Ok(());
             }
             if client.context().latest().is_some() {
-                return Err(lock(&client.context().rebuff).take());
+                return Err(lock(&client.context().failure).take());
             }
         }
         Err(None)
@@ -101,13 +101,15 @@ impl Cluster {
     fn speaks(&self, address: &str, protocol: &str) -> bool {
         match self.try_login(address, &[("security.protocol", protocol)]) {
             Ok(()) => true,
-            Err(rebuff) => rebuff.is_some_and(|it| it.is_of_certificates() || it.stage == Stage::HungUpAtFirstRequest),
+            Err(failure) => {
+                failure.is_some_and(|it| it.is_of_certificates() || it.stage == Stage::HungUpAtFirstRequest)
+            }
         }
     }
 
-    /// The cause of a rebuff that a new client has met `again`.
-    pub(crate) fn explain(&self, before: &Rebuff, again: &Rebuff) -> Fault {
-        let Rebuff { address, stage, text } = again;
+    /// The cause of a failure that a new client has met `again`.
+    pub(crate) fn explain(&self, before: &ConnectionFailure, again: &ConnectionFailure) -> Fault {
+        let ConnectionFailure { address, stage, text } = again;
         let (text, uses_tls) = (self.redact(text), self.protocol().ends_with("SSL"));
         let wrong_protocol = |problem: &str, [without_sasl, with_sasl]: [&str; 2]| {
             let (key, protocol) = (self.key("security.protocol"), self.protocol());
@@ -176,7 +178,7 @@ mod tests {
 
     #[test]
     fn an_outage_is_no_rebuff_and_a_rebuff_names_its_broker() {
-        let read = |line| Rebuff::from_log(line).map(|it| (it.address, it.stage));
+        let read = |line| ConnectionFailure::from_log(line).map(|it| (it.address, it.stage));
         let outages = [
             "k:1/bootstrap: Connect to ipv4#127.0.0.1:1 failed: Connection refused (after 0ms in state CONNECT)",
             "k:1/2: Disconnected: connection reset by peer (after 81000ms in state UP)",

@@ -11,24 +11,24 @@ use rdkafka::consumer::{CommitMode, Consumer};
 use super::Topics;
 use super::admin::ANSWER_WITHIN;
 use super::brokers::partition_list;
-use super::committer::Committer;
+use super::group_consumer::GroupConsumer;
 
 /// No run goes on from the copies, so a failure costs nothing.
-pub struct OffsetBook {
+pub struct GroupOffsets {
     names: TopicNames,
-    consumer: Arc<Committer>,
+    consumer: Arc<GroupConsumer>,
     /// A member is polled by its election.
     is_member: bool,
 }
 
-impl OffsetBook {
-    pub(super) fn of_member(topics: &Topics, member: Arc<Committer>) -> Self {
+impl GroupOffsets {
+    pub(super) fn of_member(topics: &Topics, member: Arc<GroupConsumer>) -> Self {
         Self { names: topics.names.clone(), consumer: member, is_member: true }
     }
 
     /// For a run that does not join the group. Make it early, because it takes a moment to find the coordinator.
     pub fn of_outsider(topics: &Topics, group: &str) -> Result<Self> {
-        let consumer = Arc::new(Committer::new(&topics.brokers.cluster, group, &[])?);
+        let consumer = Arc::new(GroupConsumer::new(&topics.brokers.cluster, group, &[])?);
         Ok(Self { names: topics.names.clone(), consumer, is_member: false })
     }
 

@@ -7,17 +7,17 @@ use fitstream_core::window::{ClosedBy, Rate, Shape, Watermark};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::wall_clock;
 
-use super::decode::DecodedBatch;
-use super::sorter::{self, Sorter};
-use super::strays::{Calendar, Stored, Strays};
-use super::stream::Stream;
+use crate::intake::DecodedBatch;
+use crate::intake::misdated::{Calendar, Misdated, Stored};
+use crate::sorter::{self, Sorter};
+use crate::stream::Stream;
 
 /// Some 400,000 records, after which a first time is not waited for.
 const MOST_UNTIMED_BATCHES: usize = 400;
 const MOST_UNTIMED_BYTES: usize = 128 << 20;
 
 /// The events of a bounded input, while it is being read.
-pub struct Gathering<K: Kind> {
+pub struct BoundedInput<K: Kind> {
     sorter: Sorter<(PartitionId, Option<Text>, K::Body)>,
     rate: Rate,
     calendar: Calendar,
@@ -34,7 +34,7 @@ pub enum Ending {
     At(Option<Watermark>),
 }
 
-impl<K: Kind> Gathering<K> {
+impl<K: Kind> BoundedInput<K> {
     pub fn new() -> Self {
         Self {
             sorter: Sorter::default(),
@@ -68,15 +68,15 @@ impl<K: Kind> Gathering<K> {
     }
 
     fn sort_in(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
-        let (partition, sifted) = (batch.batch.partition, stream.sift(batch, wall_clock())?);
+        let (partition, valid) = (batch.batch.partition, stream.validate(batch, wall_clock())?);
         if stream.engine.grid().is_none() {
             // One window holds everything, so the order does not matter.
-            return stream.admit_all(partition, sifted);
+            return stream.admit_all(partition, valid);
         }
-        self.calendar.note(&sifted, stream.context.config.output.text);
+        self.calendar.note(&valid, stream.context.config.output.text);
         let budget = &stream.context.budget;
         self.sorter.hold_at_most(budget.share_of(sorter::USUAL_BYTES.min(budget.limit().0 / 8)));
-        for event in sifted.events {
+        for event in valid.events {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }
@@ -92,18 +92,18 @@ impl<K: Kind> Gathering<K> {
     }
 
     /// Rejects the records that are far ahead of the rest, and returns the time from which on all are such.
-    fn reject_strays(&mut self, stream: &mut Stream<K>) -> Option<Time> {
+    fn reject_misdated(&mut self, stream: &mut Stream<K>) -> Option<Time> {
         let (size, calendar) = (stream.engine.grid()?.size(), std::mem::take(&mut self.calendar));
         let (engine, progress) = (&stream.engine, stream.engine.progress());
         // Windows that do not overlap leave no event behind.
         let times = progress.earliest().zip(engine.newest_time().or(engine.closed_until()));
         let stored = times.map(|(first, last)| Stored { events: progress.next_arrival.0, first, last });
-        let Strays { last_sound, rejects } = calendar.strays(size, stored)?;
+        let Misdated { last_sound, rejects } = calendar.misdated(size, stored)?;
         let (_, first) = rejects.first()?;
         let (count, at) = (counted(rejects.len(), "event"), stream.context.describe_position(first));
         tracing::warn!("rejected {count} dated far ahead, the first in {} at {at}: {}", first.source, first.detail);
-        rejects.into_iter().for_each(|(partition, row)| stream.ledger.enter(partition, row));
-        stream.ledger.end_spans_at(last_sound);
+        rejects.into_iter().for_each(|(partition, row)| stream.intake.enter(partition, row));
+        stream.intake.end_spans_at(last_sound);
         self.rate.forget_after(last_sound);
         Some(last_sound + Span::MICROSECOND)
     }
@@ -111,7 +111,7 @@ impl<K: Kind> Gathering<K> {
     /// Feeds the engine a slide at a time, so that it holds no more than a window.
     pub fn feed(mut self, stream: &mut Stream<K>, ending: &Ending) -> Result<()> {
         // Without a flush, the clocks decide what closes, and a wild time does not move them.
-        let end = matches!(ending, Ending::Flush).then(|| self.reject_strays(stream)).flatten().unwrap_or(Time::MAX);
+        let end = matches!(ending, Ending::Flush).then(|| self.reject_misdated(stream)).flatten().unwrap_or(Time::MAX);
         if stream.shape_is_open && stream.has_decoded {
             let shape = self.rate.shape();
             tracing::info!("chose {shape} from the rate of the rows");

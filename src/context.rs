@@ -1,0 +1,134 @@
+//! What all streams of a run share: its settings, its store, its stop signal and its memory budget.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use fitstream_core::engine::Budget;
+use fitstream_core::model::{ByteSize, PartitionId, StreamId};
+use fitstream_core::tables::RejectRow;
+use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::{RetryPolicy, Stop};
+use fitstream_io::source::kafka::Shard;
+use fitstream_io::store::Store;
+use fitstream_kafka::sink::ClusterSink;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::config::Config;
+use crate::metrics::Stats;
+
+/// How a run treats its input, apart from the settings.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Standard input is live.
+    pub follow: bool,
+    /// Kafka is read to its present end.
+    pub until_end: bool,
+    /// That end closes windows as the end of a file does.
+    pub flush: bool,
+    pub change_settings: bool,
+}
+
+/// What all streams of a run share.
+#[derive(Clone)]
+pub struct Context {
+    pub config: Config,
+    pub options: Options,
+    pub store: Store,
+    pub stats: Arc<Stats>,
+    pub stop: Stop,
+    pub retries: RetryPolicy,
+    /// The partition count of a sharded topic, once it is known.
+    pub shards: Option<usize>,
+    /// The Kafka output, once it is connected.
+    pub sink: Option<Arc<ClusterSink>>,
+    /// The memory that the windows of all streams share.
+    pub budget: Arc<Budget>,
+}
+
+impl Context {
+    pub fn new(config: Config, options: Options, stop: Stop) -> Result<Self> {
+        let reads_files = !config.source.input.is_empty();
+        if options.follow && config.source.input != [Path::new("-")] {
+            return Err(Error::Usage("--follow is for standard input alone: --input -".to_owned()));
+        }
+        if reads_files && config.source.shard == Shard::Partition {
+            return Err(Error::setting("source.shard", "is for Kafka, not for files"));
+        }
+        // A live run outlasts any outage. A bounded one has someone waiting for it.
+        let is_live = options.follow || !(reads_files || options.until_end);
+        let limit = (!is_live).then(|| config.source.timeout());
+        let retries = RetryPolicy { limit, stop: stop.clone(), ..RetryPolicy::default() };
+        let store = Store::open(&config.output.path, config.output.ambient_credentials, retries.clone())?;
+        let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(|| usual_limit(is_live))));
+        Ok(Self { config, options, store, stats: Arc::default(), stop, retries, shards: None, sink: None, budget })
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.retries.limit.is_none()
+    }
+
+    /// For work that can be stopped while the run goes on.
+    pub fn with_own_stop(&self) -> Self {
+        let retries = RetryPolicy { stop: Stop::default(), ..self.retries.clone() };
+        Self {
+            store: self.store.with_retry_policy(retries.clone()),
+            stop: retries.stop.clone(),
+            retries,
+            ..self.clone()
+        }
+    }
+
+    pub fn streams(&self) -> impl Iterator<Item = StreamId> + use<> {
+        (0..).map(StreamId).take(self.shards.unwrap_or(1))
+    }
+
+    pub fn stream_of(&self, partition: PartitionId) -> StreamId {
+        StreamId(if self.shards.is_some() { partition.number() } else { 0 })
+    }
+
+    pub fn describe_inputs(&self) -> String {
+        self.config.source.input.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn describe_position(&self, reject: &RejectRow) -> String {
+        if self.config.source.input.is_empty() {
+            format!("partition {} offset {}", reject.source_partition, reject.source_offset)
+        } else {
+            format!("line {}", reject.source_offset)
+        }
+    }
+}
+
+/// How much memory the windows get where no setting says.
+fn usual_limit(is_live: bool) -> ByteSize {
+    let memory = memory_of_the_process();
+    // For the program, its threads, its caches, and the records on their way in and out.
+    // A bounded run that is wrong about this loses nothing, so it keeps back less.
+    let beside = if is_live { (memory / 2).min(400_000_000) } else { (memory / 4).min(300_000_000) };
+    let limit = memory - memory / 20 - beside;
+    ByteSize(usize::try_from(limit).unwrap_or(usize::MAX))
+}
+
+/// The least of what the machine has, and what the process's control group and its own limits allow.
+fn memory_of_the_process() -> u64 {
+    let of_the_system = System::new().into_iter().flat_map(|mut system| {
+        let own = sysinfo::Pid::from_u32(std::process::id());
+        system.refresh_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
+        let container = system.process(own).and_then(|process| process.cgroup_limits());
+        [Some(system.total_memory()), container.map(|limits| limits.total_memory)]
+    });
+    of_the_system.chain(resource_limits()).flatten().filter(|&bytes| bytes > 0).min().unwrap_or(1 << 60)
+}
+
+#[cfg(target_os = "linux")]
+fn resource_limits() -> [Option<u64>; 2] {
+    use rustix::process::{Resource, getrlimit};
+    // Allocators set aside much more address space than they use.
+    [getrlimit(Resource::Data).current, getrlimit(Resource::As).current.map(|limit| limit / 2)]
+}
+
+#[cfg(not(target_os = "linux"))]
+fn resource_limits() -> [Option<u64>; 0] {
+    []
+}
