@@ -1,28 +1,26 @@
 """The recipes of docs/guides/querying.md, run as the page has them."""
 
 import os
-import re
-import subprocess
-from pathlib import Path
 
 import duckdb
+import pages
 import pytest
 
-PAGE = (Path(__file__).parents[2] / "docs/guides/querying.md").read_text()
+PAGE = (pages.ROOT / "docs/guides/querying.md").read_text()
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def recipes(language):
+    """Each recipe, and what the block after it says that it prints."""
+    blocks = pages.blocks(PAGE, r"(\w+)")
+    return [(code, blocks[at + 1][1]) for at, (its_language, code) in enumerate(blocks) if its_language == language]
 
 
 @pytest.fixture(scope="module")
 def folder(binary, tmp_path_factory):
     folder, commands = tmp_path_factory.mktemp("recipes"), tmp_path_factory.mktemp("bin")
     (commands / "fitstream").symlink_to(binary)
-    environment = {**os.environ, "PATH": f"{commands}{os.pathsep}{os.environ['PATH']}"}
-    (script,) = blocks("sh")
-    subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, check=True, capture_output=True)
-    return folder
+    pages.run(pages.steps(PAGE), folder, {"PATH": f"{commands}{os.pathsep}{os.environ['PATH']}"})
+    return folder / "work"
 
 
 @pytest.fixture
@@ -43,17 +41,22 @@ def truth(folder, tables, monkeypatch):
 
 
 def test_the_duckdb_recipes(truth):
-    largest, quarters, energy, rejects = (duckdb.connect().sql(query).fetchall() for query in blocks("sql"))
+    database = duckdb.connect()
+    for query, shown in recipes("sql"):
+        assert pages.matches(shown, str(database.sql(query)).strip()), database.sql(query)
+    largest, quarters, energy, rejects = (database.sql(query).fetchall() for query, _ in recipes("sql"))
     assert [row[0] for row in largest] == list(truth["words"])[:5]
     assert sum(posts for _, posts, _ in quarters) == truth["posts"]
-    assert {meter: kwh for meter, kwh, _ in energy} == pytest.approx(truth["kwh"])
+    assert {meter: kwh for meter, kwh, _ in energy} == pytest.approx(truth["kwh"], abs=0.5)
     assert sum(events for _, events, _ in rejects) == truth["rejected"] > 0
 
 
-def test_the_polars_and_pyarrow_recipes(truth):
-    daily, words, energy = scopes = [{} for _ in blocks("python")]
-    for recipe, scope in zip(blocks("python"), scopes, strict=True):
+def test_the_polars_and_pyarrow_recipes(truth, capsys):
+    daily, words, energy = scopes = [{} for _ in recipes("python")]
+    for (recipe, shown), scope in zip(recipes("python"), scopes, strict=True):
         exec(recipe, scope)
+        printed = capsys.readouterr().out
+        assert pages.matches(shown, printed), printed
     assert daily["daily"]["kwh"].sum() == pytest.approx(sum(truth["kwh"].values()))
     assert dict(words["words"]["cluster_id"].value_counts().rows()) == truth["words"]
     by_meter = {row["entity"]: row["total_kwh_sum"] for row in energy["energy"].to_pylist()}

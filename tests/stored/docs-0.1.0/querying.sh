@@ -1,0 +1,2 @@
+fitstream demo posts --output posts-out
+fitstream demo meters --output meters-out
