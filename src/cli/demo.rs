@@ -7,7 +7,7 @@ use fitstream_core::model::wording::grouped;
 use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Invalid, Result};
 use fitstream_io::runtime::RetryPolicy;
-use fitstream_io::tables::Published;
+use fitstream_io::tables::Catalogue;
 use fitstream_kafka::Cluster;
 use fitstream_kafka::sink::{Outgoing, TopicWriter};
 use rdkafka::mocking::MockCluster;
@@ -86,10 +86,10 @@ impl Args {
             ended => ended?,
         }
         let summary = summary(&context, started.elapsed());
-        let published = Published::open(context.store.clone())?;
-        context.store.create(REPORT, report::on_demand(&published, &report::Scope::default())?.into())?;
+        let catalogue = Catalogue::open(context.store.clone())?;
+        context.store.create(REPORT, report::on_demand(&catalogue, &report::Scope::default())?.into())?;
         context.store.sync()?;
-        let (clusters, report) = (super::inspect::show::latest(&published)?, inert(&context.store.place(REPORT)));
+        let (clusters, report) = (super::inspect::show::latest(&catalogue)?, inert(&context.store.place(REPORT)));
         print(&format!("{clusters}\n{summary}Report   {report}\n"))
     }
 }

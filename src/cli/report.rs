@@ -37,18 +37,17 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let published = self.output.open()?;
-        let zone = published.zone()?;
+        let catalogue = self.output.open()?;
+        let zone = catalogue.zone()?;
         let [from, to] = [self.from, self.to].map(|stamp| stamp.map(|stamp| stamp.resolve(&zone)));
         let scope = Scope { from, to, group: self.group };
-        let windows = published.windows();
-        if scope.select(windows).is_empty() {
-            let [first, last] = [windows[0].end, windows[windows.len() - 1].end].map(|end| local(end, &zone));
+        if scope.select(&catalogue).is_empty() {
+            let [first, last] = [catalogue.windows()[0].end, catalogue.latest().end].map(|end| local(end, &zone));
             return Err(Error::Usage(format!(
                 "no window ends after --from and by --to; the first ends at {first} and the last at {last}"
             )));
         }
-        let page = report::on_demand(&published, &scope)?;
+        let page = report::on_demand(&catalogue, &scope)?;
         if self.html.as_os_str() == "-" {
             return print(&page);
         }

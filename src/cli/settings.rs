@@ -7,7 +7,7 @@ use fitstream_core::model::KindName;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::RetryPolicy;
 use fitstream_io::store::Store;
-use fitstream_io::tables::Published;
+use fitstream_io::tables::Catalogue;
 
 use crate::config::{Config, Layers};
 
@@ -70,8 +70,8 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
-    pub fn open(&self) -> Result<Published> {
+    pub fn open(&self) -> Result<Catalogue> {
         let retries = RetryPolicy::up_to(Duration::from_secs(10));
-        Published::open(Store::open(&self.output, self.ambient_credentials, retries)?)
+        Catalogue::open(Store::open(&self.output, self.ambient_credentials, retries)?)
     }
 }

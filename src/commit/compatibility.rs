@@ -3,11 +3,11 @@
 use fitstream_core::engine::Progress;
 use fitstream_core::kinds::meters::MeterSettings;
 use fitstream_core::model::{KindName, StreamId};
-use fitstream_core::tables::TableName;
 use fitstream_core::window::{Clocks, Shape};
 use fitstream_io::checkpoint::{self, Positions, State};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::kafka::{Shard, TopicNames};
+use fitstream_io::tables::Catalogue;
 use fitstream_kafka::refuse_resharding;
 
 use crate::config::{Config, refuse_changes};
@@ -15,13 +15,13 @@ use crate::context::Context;
 
 pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
     let store = &context.store;
-    for table in TableName::ALL {
-        // Tables are listed first: they appear only after a checkpoint, which another stream may be making.
-        if !store.list(table.as_str())?.is_empty() && !checkpoint::any(store)? {
-            let problem =
-                format!("it has a `{table}` folder but no checkpoint, and nothing is overwritten; use another output");
-            return Err(Error::output(store, problem));
-        }
+    // Tables are listed first: they appear only after a checkpoint, which another stream may be making.
+    if let Some(table) = Catalogue::first_table_in(store)?
+        && !checkpoint::any(store)?
+    {
+        let problem =
+            format!("it has a `{table}` folder but no checkpoint, and nothing is overwritten; use another output");
+        return Err(Error::output(store, problem));
     }
     Ok(State {
         settings: context.config.shaping(),

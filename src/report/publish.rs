@@ -7,7 +7,7 @@ use fitstream_core::model::{Span, Time};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::Stop;
 use fitstream_io::store::Store;
-use fitstream_io::tables::{Published, WindowFiles};
+use fitstream_io::tables::Catalogue;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -22,7 +22,7 @@ const DUE_IN_NAME: &str = "%Y-%m-%dT%H%M%S%z";
 /// Makes each scheduled report that is due at or before `until` and has not been made.
 /// One that fails holds back no other, and its error comes at the end.
 pub fn publish_due(store: &Store, entries: &[ReportSettings], zone: &TimeZone, until: Time, stop: &Stop) -> Result<()> {
-    let mut publisher = Publisher { store, zone, until, stop, sources: None };
+    let mut publisher = Publisher { store, zone, until, stop, listed: None };
     let outcomes: Vec<_> = entries.iter().zip(names(entries)).map(|(it, name)| publisher.catch_up(it, &name)).collect();
     outcomes.into_iter().collect()
 }
@@ -52,19 +52,8 @@ struct Publisher<'a> {
     zone: &'a TimeZone,
     until: Time,
     stop: &'a Stop,
-    /// Read only when something is due.
-    sources: Option<Sources>,
-}
-
-struct Sources {
-    published: Published,
-    reports: Vec<String>,
-}
-
-impl Sources {
-    fn read(store: &Store) -> Result<Self> {
-        Ok(Self { published: Published::open(store.clone())?, reports: store.list(FOLDER)? })
-    }
+    /// With the paths of the reports. Listed only when something is due.
+    listed: Option<(Catalogue, Vec<String>)>,
 }
 
 impl Publisher<'_> {
@@ -78,24 +67,23 @@ impl Publisher<'_> {
         if done.is_some_and(|done| next(done).is_none()) {
             return Ok(());
         }
-        let sources = match &mut self.sources {
-            Some(sources) => sources,
-            unread => unread.insert(Sources::read(store)?),
+        let (catalogue, reports) = match &mut self.listed {
+            Some(listed) => listed,
+            unlisted => unlisted.insert((Catalogue::open(store.clone())?, store.list(FOLDER)?)),
         };
         let stamp = |time: Time| time.zoned(zone).strftime(DUE_IN_NAME).to_string();
-        let windows = sources.published.windows();
-        let (mut after, mut failure) = (done.unwrap_or(windows[0].end - Span::MICROSECOND), None);
+        let (mut after, mut failure) = (done.unwrap_or(catalogue.windows()[0].end - Span::MICROSECOND), None);
         let mut rejects = None;
         while let Some(due) = next(after) {
             stop.check()?;
             let scope = Scope { from: entry.start(due, zone), to: Some(due), group: None };
-            if scope.select(windows).is_empty() {
-                after = first_end_after(windows, due).map_or(until, |end| end - Span::MICROSECOND);
+            if scope.select(catalogue).is_empty() {
+                after = catalogue.first_after(due).map_or(until, |window| window.end - Span::MICROSECOND);
                 continue;
             }
             let path = format!("{FOLDER}/{name}_{}.html", stamp(due));
-            if sources.reports.binary_search(&path).is_err()
-                && let Err(error) = make(store, &path, &sources.published, &scope, &mut rejects)
+            if reports.binary_search(&path).is_err()
+                && let Err(error) = make(store, &path, catalogue, &scope, &mut rejects)
             {
                 failure.get_or_insert((after, error));
             }
@@ -112,18 +100,14 @@ impl Publisher<'_> {
     }
 }
 
-fn first_end_after(windows: &[WindowFiles], time: Time) -> Option<Time> {
-    windows.get(windows.partition_point(|window| window.end <= time)).map(|window| window.end)
-}
-
 /// `rejects` are read for an entry's first report, and serve its later ones.
-fn make(store: &Store, path: &str, published: &Published, scope: &Scope, rejects: &mut Option<Rejects>) -> Result<()> {
-    let before = published.windows()[..scope.select(published.windows()).start].last();
+fn make(store: &Store, path: &str, catalogue: &Catalogue, scope: &Scope, rejects: &mut Option<Rejects>) -> Result<()> {
+    let before = catalogue.windows()[..scope.select(catalogue).start].last();
     let rejects = match rejects {
         Some(rejects) => rejects,
-        unread => unread.insert(Rejects::read(published, before.map_or(Time::EPOCH, |window| window.end))?),
+        unread => unread.insert(Rejects::read(catalogue, before.map_or(Time::EPOCH, |window| window.end))?),
     };
-    let draw = || Digest::read(published, scope, rejects).map(|digest| page::render(&digest, None));
+    let draw = || Digest::read(catalogue, scope, rejects).map(|digest| page::render(&digest, None));
     let page = std::panic::catch_unwind(std::panic::AssertUnwindSafe(draw))
         .unwrap_or_else(|_| Err(Error::output(store.place(path), "an internal error")))?;
     if store.create(path, page.into())? {

@@ -1,13 +1,13 @@
 //! A run over files, standard input or Kafka, either bounded or live.
 
 mod bounded;
-#[cfg(test)]
-mod faults;
 mod files;
 mod kafka;
 mod live;
 mod read_ahead;
 mod stdin;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -186,7 +186,7 @@ mod tests {
     use fitstream_core::tables::{ClusterRow, MemberRow};
     use fitstream_core::track::Status;
     use fitstream_io::runtime::Stop;
-    use fitstream_io::tables::Published;
+    use fitstream_io::tables::Catalogue;
     use foldhash::{HashMap, HashSet};
 
     use super::*;
@@ -204,9 +204,9 @@ mod tests {
         layers.insert("output.path", folder.path().join("out").to_str().unwrap().into()).unwrap();
         let context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
         crate::run::run(&context).unwrap();
-        let published = Published::open(context.store.clone()).unwrap();
-        let members: Vec<Vec<MemberRow>> = published.windows().iter().map(|it| published.read(it).unwrap()).collect();
-        let clusters: Vec<ClusterRow> = published.scan().unwrap().flat_map(Result::unwrap).collect();
+        let catalogue = Catalogue::open(context.store.clone()).unwrap();
+        let members: Vec<Vec<MemberRow>> = catalogue.windows().iter().map(|it| catalogue.read(it).unwrap()).collect();
+        let clusters: Vec<ClusterRow> = catalogue.scan().unwrap().flat_map(Result::unwrap).collect();
 
         let mut ids = HashSet::default();
         for topic in TOPICS {

@@ -1,7 +1,7 @@
 //! Files in; tables and checkpoints out, in a folder or on S3.
 //!
 //! An [`source::InputFile`] frames its records into [`source::Batch`]es. A [`checkpoint::Chain`] commits a stream's
-//! state and its new tables to a [`store::Store`], where [`tables::Published`] reads them.
+//! state and its new tables to a [`store::Store`], where [`tables::Catalogue`] reads them.
 
 pub mod checkpoint;
 pub mod error;

@@ -4,7 +4,7 @@ use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
 use fitstream_core::model::{ClusterId, Reason, Text};
 use fitstream_core::tables::{ClusterRow, DefiningCell, MemberRow, Role, WindowRow};
 use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Published, WindowFiles};
+use fitstream_io::tables::{Catalogue, WindowFiles};
 use serde::Serialize;
 
 use super::layout::{TEXT_WIDTH, facts, json, listed, table};
@@ -66,28 +66,28 @@ impl Likeness {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let published = self.output.open()?;
-        let candidates = self.window.candidates(&published)?;
+        let catalogue = self.output.open()?;
+        let candidates = self.window.candidates(&catalogue)?;
         for files in candidates.iter().rev() {
-            let found = explain(&published, files, self.id.trim())?;
+            let found = explain(&catalogue, files, self.id.trim())?;
             if !found.is_empty() {
                 let text = || found.iter().map(Explanation::render).collect::<Vec<_>>().join("\n");
                 return print(&if self.json { json(&found) } else { text() });
             }
         }
-        let place = if candidates.len() < published.windows().len() { "that window" } else { "any window" };
+        let place = if candidates.len() < catalogue.windows().len() { "that window" } else { "any window" };
         let problem = format!("no row has the id {:?} in {place}; if it was rejected, `rejects` says why", self.id);
         Err(Error::output(&self.output.output, problem))
     }
 }
 
 /// One explanation for each group that has the id.
-fn explain(published: &Published, files: &WindowFiles, id: &str) -> Result<Vec<Explanation>> {
+fn explain(catalogue: &Catalogue, files: &WindowFiles, id: &str) -> Result<Vec<Explanation>> {
     let mut found = Vec::new();
-    for member in published.read::<MemberRow>(files)?.into_iter().filter(|member| &*member.id == id) {
-        let windows: Vec<WindowRow> = published.read(files)?;
+    for member in catalogue.read::<MemberRow>(files)?.into_iter().filter(|member| &*member.id == id) {
+        let windows: Vec<WindowRow> = catalogue.read(files)?;
         let Some(window) = windows.into_iter().find(|window| window.group_key == member.group_key) else { continue };
-        let clusters = published.read::<ClusterRow>(files)?.into_iter().filter(|it| it.group_key == member.group_key);
+        let clusters = catalogue.read::<ClusterRow>(files)?.into_iter().filter(|it| it.group_key == member.group_key);
         let mut others: Vec<_> = clusters.map(|cluster| Likeness::new(&member, cluster)).collect();
         let cluster = others.extract_if(.., |it| Some(it.cluster_id) == member.cluster_id).last();
         others.retain(|it| !it.shared.is_empty());

@@ -70,10 +70,10 @@ struct Score {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let published = self.output.open()?;
-        let files = self.window.choose(&published)?;
+        let catalogue = self.output.open()?;
+        let files = self.window.choose(&catalogue)?;
         let labels = self.labels.read()?.ok_or_else(|| Error::Usage("--labels is needed".to_owned()))?;
-        let (windows, members) = (published.read::<WindowRow>(files)?, published.read::<MemberRow>(files)?);
+        let (windows, members) = (catalogue.read::<WindowRow>(files)?, catalogue.read::<MemberRow>(files)?);
         let window = windows.first().ok_or_else(|| Error::output(&self.output.output, "the window is empty"))?;
         let rows = labels.join(members.iter().map(|it| (&it.id, it.entity.as_ref(), it.cluster_id)))?;
         let contingency = Contingency::new(&rows);
@@ -86,7 +86,7 @@ impl Args {
             agreement: contingency.agreement(),
             mutual_nearest: contingency.mutual_nearest(),
         };
-        print(&if self.json { json(&score) } else { render(&score, window, &published.read(files)?) })
+        print(&if self.json { json(&score) } else { render(&score, window, &catalogue.read(files)?) })
     }
 }
 

@@ -8,7 +8,7 @@ use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
 use fitstream_core::model::{ClusterId, KindName, Trend};
 use fitstream_core::track::Status;
 use fitstream_io::error::Result;
-use fitstream_io::tables::Published;
+use fitstream_io::tables::Catalogue;
 
 use self::view::{ClusterView, GroupView};
 use super::layout::{TEXT_WIDTH, json, listed, sparkline, table};
@@ -42,20 +42,19 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let published = self.output.open()?;
+        let catalogue = self.output.open()?;
         if let Some(id) = self.cluster {
-            let detail = cluster::Detail::find(&published, &self.window, ClusterId(id))?;
+            let detail = cluster::Detail::find(&catalogue, &self.window, ClusterId(id))?;
             return print(&if self.json { json(&detail) } else { detail.render() });
         }
-        let groups = view::read(&published, self.window.choose(&published)?)?;
+        let groups = view::read(&catalogue, self.window.choose(&catalogue)?)?;
         print(&if self.json { json(&groups) } else { render(&groups, self.top) })
     }
 }
 
 /// The latest window, as `fitstream show` prints it.
-pub fn latest(published: &Published) -> Result<String> {
-    let windows = published.windows();
-    Ok(render(&view::read(published, &windows[windows.len() - 1])?, CLUSTERS_SHOWN))
+pub fn latest(catalogue: &Catalogue) -> Result<String> {
+    Ok(render(&view::read(catalogue, catalogue.latest())?, CLUSTERS_SHOWN))
 }
 
 fn render(groups: &[GroupView], top: usize) -> String {

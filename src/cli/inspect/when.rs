@@ -4,7 +4,7 @@ use fitstream_core::model::{Span, Time, zone_name};
 use fitstream_core::record::Stamp;
 use fitstream_core::tables::WindowRow;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Published, WindowFiles};
+use fitstream_io::tables::{Catalogue, WindowFiles};
 use jiff::tz::TimeZone;
 
 #[derive(clap::Args)]
@@ -20,23 +20,23 @@ impl WindowArg {
     }
 
     /// The windows to look in, oldest first: the chosen one, or else all.
-    pub fn candidates<'a>(&self, published: &'a Published) -> Result<&'a [WindowFiles]> {
-        let windows = published.windows();
+    pub fn candidates<'a>(&self, catalogue: &'a Catalogue) -> Result<&'a [WindowFiles]> {
+        let windows = catalogue.windows();
         let Some(stamp) = self.window else { return Ok(windows) };
-        let zone = published.zone()?;
+        let zone = catalogue.zone()?;
         let time = stamp.resolve(&zone);
         let at = windows.partition_point(|window| window.end < time);
-        let starts_in_time = |window| Ok(published.read::<WindowRow>(window)?.iter().any(|it| it.window_start <= time));
+        let starts_in_time = |window| Ok(catalogue.read::<WindowRow>(window)?.iter().any(|it| it.window_start <= time));
         if windows.get(at).map_or(Ok::<_, Error>(false), starts_in_time)? {
             return Ok(&windows[at..=at]);
         }
-        let [time, from, to] = [time, windows[0].end, windows[windows.len() - 1].end].map(|time| local(time, &zone));
+        let [time, from, to] = [time, windows[0].end, catalogue.latest().end].map(|time| local(time, &zone));
         Err(Error::Usage(format!("--window: no window holds {time}; the first ends at {from} and the last at {to}")))
     }
 
     /// The chosen window, or else the latest.
-    pub fn choose<'a>(&self, published: &'a Published) -> Result<&'a WindowFiles> {
-        self.candidates(published).map(|windows| &windows[windows.len() - 1])
+    pub fn choose<'a>(&self, catalogue: &'a Catalogue) -> Result<&'a WindowFiles> {
+        self.candidates(catalogue).map(|windows| &windows[windows.len() - 1])
     }
 }
 

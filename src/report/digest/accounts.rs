@@ -7,7 +7,7 @@ use fitstream_core::model::{Outcome, Reason, RejectReason, Span, Tally, Text, Ti
 use fitstream_core::tables::{IntakeRow, MemberRow, RejectRow};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::wall_clock;
-use fitstream_io::tables::Published;
+use fitstream_io::tables::Catalogue;
 use jiff::tz::TimeZone;
 
 /// For time zones, and producers whose clocks run ahead.
@@ -64,11 +64,11 @@ pub struct Rejects(BTreeMap<(usize, RejectReason), Rejected>);
 
 impl Rejects {
     /// Those that can lie at `from` or later. An event is committed after it happens, so older files are not read.
-    pub fn read(published: &Published, from: Time) -> Result<Self> {
+    pub fn read(catalogue: &Catalogue, from: Time) -> Result<Self> {
         let (mut counts, first_day) = (BTreeMap::new(), (from.min(wall_clock()) - CLOCK_SLACK).date(&TimeZone::UTC));
-        for file in published.scan_from::<RejectRow>(first_day)? {
+        for file in catalogue.scan_from::<RejectRow>(first_day)? {
             for reject in file? {
-                let window = published.windows().partition_point(|window| Some(window.end) <= reject.near_time);
+                let window = reject.near_time.map_or(0, |time| catalogue.ended_by(time));
                 Rejected { events: 1, example: reject.detail }.add_to(&mut counts, (window, reject.reason));
             }
         }
@@ -92,9 +92,9 @@ pub struct Intake {
 }
 
 impl Intake {
-    pub fn read(published: &Published) -> Result<Self> {
+    pub fn read(catalogue: &Catalogue) -> Result<Self> {
         let mut intake = Self::default();
-        for file in published.scan::<IntakeRow>()? {
+        for file in catalogue.scan::<IntakeRow>()? {
             for row in file? {
                 let counts = [row.accepted, row.delayed, row.duplicate, row.skipped, row.rejected];
                 // A count is negative where a file was read again, and some of it has moved to another outcome.

@@ -13,7 +13,7 @@ use fitstream_core::model::{KindName, RejectReason, Span, Text, Time};
 use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
 use fitstream_core::window::ClosedBy;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Published, WindowFiles};
+use fitstream_io::tables::{Catalogue, WindowFiles};
 use jiff::tz::TimeZone;
 
 pub use self::accounts::{Intake, Rejected, Rejects, Totals};
@@ -33,9 +33,8 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn select(&self, windows: &[WindowFiles]) -> Range<usize> {
-        let ended_by = |time: Time| windows.partition_point(|window| window.end <= time);
-        self.from.map_or(0, ended_by)..self.to.map_or(windows.len(), ended_by)
+    pub fn select(&self, catalogue: &Catalogue) -> Range<usize> {
+        self.from.map_or(0, |from| catalogue.ended_by(from))..catalogue.ended_by(self.to.unwrap_or(Time::MAX))
     }
 }
 
@@ -66,33 +65,33 @@ pub struct Group {
 }
 
 impl Digest {
-    pub fn read(published: &Published, scope: &Scope, rejects: &Rejects) -> Result<Self> {
-        let (all, selected) = (published.windows(), scope.select(published.windows()));
+    pub fn read(catalogue: &Catalogue, scope: &Scope, rejects: &Rejects) -> Result<Self> {
+        let (all, selected) = (catalogue.windows(), scope.select(catalogue));
         let windows = all.get(selected.clone()).unwrap_or_default();
-        let (opening, mut groups) = inference(published, windows, scope)?;
+        let (opening, mut groups) = opening_and_groups(catalogue, windows, scope)?;
         let (kind, zone) = (opening.kind, opening.zone());
 
         let mut ranked: Vec<_> = groups.values().collect();
         ranked.sort_by_key(|group| Reverse(group.weight));
         let told = ranked.len().min(MOST_STORIES);
-        let begun = ranked[..told].iter().map(|group| Story::begin(published, &group.window));
+        let begun = ranked[..told].iter().map(|group| Story::begin(catalogue, &group.window));
         let mut stories = begun.collect::<Result<Vec<_>>>()?;
 
         // The window before the period shows what the first one changed.
         let before = all[..selected.start].last().filter(|before| before.end >= opening.window_start);
         let (mut earliest, mut incomplete_windows) = (None, 0);
         for files in before.into_iter().chain(windows) {
-            let (rows, clusters) = (published.read::<WindowRow>(files)?, published.read::<ClusterRow>(files)?);
+            let (rows, clusters) = (catalogue.read::<WindowRow>(files)?, catalogue.read::<ClusterRow>(files)?);
             stories.iter_mut().for_each(|story| story.history.add(&story.window.group_key, &rows, &clusters));
             if before.is_some_and(|before| before.end == files.end) {
                 continue;
             }
             incomplete_windows += usize::from(rows.iter().any(|window| window.excess_count > Some(0)));
             note_delays_and_largest(&mut groups, &rows, clusters);
-            let mut members = counted_rows(published, files, kind, &groups)?;
+            let mut members = counted_rows(catalogue, files, kind, &groups)?;
             if kind == KindName::Meters && rows.iter().any(|window| window.closed_by == ClosedBy::End) {
                 let next = windows.get(windows.partition_point(|window| window.end <= files.end));
-                next.map_or(Ok(()), |next| complete(&mut members, published, next))?;
+                next.map_or(Ok(()), |next| complete(&mut members, catalogue, next))?;
             }
             for member in members {
                 let Some(group) = groups.get_mut(&member.group_key) else { continue };
@@ -103,7 +102,7 @@ impl Digest {
                 }
             }
         }
-        stories.iter_mut().try_for_each(|story| story.finish(published, told))?;
+        stories.iter_mut().try_for_each(|story| story.finish(catalogue, told))?;
 
         let mut groups: Vec<_> = groups.into_values().collect();
         groups.sort_by_key(|group| Reverse(group.weight));
@@ -122,14 +121,14 @@ impl Digest {
 }
 
 /// The first window of the period, and its groups.
-fn inference(
-    published: &Published,
+fn opening_and_groups(
+    catalogue: &Catalogue,
     windows: &[WindowFiles],
     scope: &Scope,
 ) -> Result<(WindowRow, BTreeMap<Text, Group>)> {
     let (mut opening, mut groups) = (None, BTreeMap::new());
     for files in windows {
-        let rows = published.read::<WindowRow>(files)?.into_iter();
+        let rows = catalogue.read::<WindowRow>(files)?.into_iter();
         for window in rows.filter(|it| scope.group.as_deref().is_none_or(|key| *it.group_key == *key)) {
             opening.get_or_insert_with(|| window.clone());
             let weight = window.row_count + groups.get(&window.group_key).map_or(0, |group: &Group| group.weight);
@@ -154,25 +153,25 @@ fn note_delays_and_largest(groups: &mut BTreeMap<Text, Group>, rows: &[WindowRow
 
 /// A row counts in the first window that holds it. A ticker stays for good, so it counts in the last.
 fn counted_rows(
-    published: &Published,
+    catalogue: &Catalogue,
     files: &WindowFiles,
     kind: KindName,
     groups: &BTreeMap<Text, Group>,
 ) -> Result<Vec<MemberRow>> {
     if kind != KindName::Prices {
-        return published.first_seen(files);
+        return catalogue.first_seen(files);
     }
     let ends_here = |group: &Group| group.window.window_end == files.end;
-    let mut members: Vec<MemberRow> = if groups.values().any(ends_here) { published.read(files)? } else { Vec::new() };
+    let mut members: Vec<MemberRow> = if groups.values().any(ends_here) { catalogue.read(files)? } else { Vec::new() };
     members.retain(|member| groups.get(&member.group_key).is_some_and(ends_here));
     Ok(members)
 }
 
 /// A run may have ended in the middle of a day. The next window then has the whole of it.
-fn complete(days: &mut [MemberRow], published: &Published, next: &WindowFiles) -> Result<()> {
+fn complete(days: &mut [MemberRow], catalogue: &Catalogue, next: &WindowFiles) -> Result<()> {
     let key = |row: &MemberRow| (row.group_key.clone(), row.id.clone());
     let mut later: BTreeMap<_, _> =
-        published.read::<MemberRow>(next)?.into_iter().map(|row| (key(&row), row)).collect();
+        catalogue.read::<MemberRow>(next)?.into_iter().map(|row| (key(&row), row)).collect();
     for day in days {
         if let Some(whole) = later.remove(&key(day)).filter(|whole| whole.readings > day.readings) {
             *day = whole;

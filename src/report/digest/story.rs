@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fitstream_core::model::{ClusterId, KindName, Text, Time};
 use fitstream_core::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Table, WindowRow};
 use fitstream_io::error::Result;
-use fitstream_io::tables::Published;
+use fitstream_io::tables::Catalogue;
 use foldhash::HashMap;
 
 use super::{Change, Energy, History, Life};
@@ -52,8 +52,8 @@ pub struct Story {
 }
 
 impl Story {
-    pub(super) fn begin(published: &Published, window: &WindowRow) -> Result<Self> {
-        let source = Source { published, group: &window.group_key, end: window.window_end };
+    pub(super) fn begin(catalogue: &Catalogue, window: &WindowRow) -> Result<Self> {
+        let source = Source { catalogue, group: &window.group_key, end: window.window_end };
         let members = source.members()?;
         Ok(Self {
             window: window.clone(),
@@ -67,7 +67,7 @@ impl Story {
     }
 
     /// `stories` is how many share the page.
-    pub(super) fn finish(&mut self, published: &Published, stories: usize) -> Result<()> {
+    pub(super) fn finish(&mut self, catalogue: &Catalogue, stories: usize) -> Result<()> {
         self.history.choose_reference();
         self.energy.finish(&self.members);
         let (chosen, last) = (self.choose(MOST_PORTRAITS / stories), self.history.last());
@@ -77,7 +77,7 @@ impl Story {
             by_frame.entry(if life.last() == last { last } else { life.peak().0 }).or_default().insert(id);
         }
         let source =
-            |frame: usize| Source { published, group: &self.window.group_key, end: self.history.frames[frame].end };
+            |frame: usize| Source { catalogue, group: &self.window.group_key, end: self.history.frames[frame].end };
         for (frame, ids) in by_frame {
             self.portraits.extend(source(frame).portraits(frame, &ids)?);
         }
@@ -158,15 +158,14 @@ impl Story {
 
 /// One group's part of one window.
 struct Source<'a> {
-    published: &'a Published,
+    catalogue: &'a Catalogue,
     group: &'a Text,
     end: Time,
 }
 
 impl Source<'_> {
     fn rows<T: Table>(&self, group_of: fn(&T) -> &Text) -> Result<Vec<T>> {
-        let windows = self.published.windows();
-        let mut rows = self.published.read(&windows[windows.partition_point(|window| window.end < self.end)])?;
+        let mut rows = self.catalogue.read(&self.catalogue.windows()[self.catalogue.ended_by(self.end) - 1])?;
         rows.retain(|row| group_of(row) == self.group);
         rows.shrink_to_fit();
         Ok(rows)

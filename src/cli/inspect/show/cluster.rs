@@ -5,7 +5,7 @@ use fitstream_core::model::{ClusterId, Text, Time};
 use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
 use fitstream_core::track::Status;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Published, WindowFiles};
+use fitstream_io::tables::{Catalogue, WindowFiles};
 use serde::Serialize;
 
 use super::view::{self, ClusterView};
@@ -37,19 +37,19 @@ struct Moment {
 }
 
 impl Detail {
-    pub fn find(published: &Published, window: &WindowArg, id: ClusterId) -> Result<Self> {
+    pub fn find(catalogue: &Catalogue, window: &WindowArg, id: ClusterId) -> Result<Self> {
         let row_in = |files: &WindowFiles| {
-            published.read::<ClusterRow>(files).map(|rows| rows.into_iter().find(|row| row.cluster_id == id))
+            catalogue.read::<ClusterRow>(files).map(|rows| rows.into_iter().find(|row| row.cluster_id == id))
         };
-        let candidates = window.candidates(published)?;
-        let place = if candidates.len() < published.windows().len() { "that window" } else { "this output" };
+        let candidates = window.candidates(catalogue)?;
+        let place = if candidates.len() < catalogue.windows().len() { "that window" } else { "this output" };
         let missing = || Error::Usage(format!("--cluster: {place} has no cluster {id}"));
         let latest =
             candidates.iter().rev().find_map(|files| row_in(files).map(|row| row.and(Some(files))).transpose());
         let files = latest.ok_or_else(missing)??;
 
         let mut history = Vec::new();
-        for earlier in published.windows().iter().rev().filter(|it| it.end <= files.end).take(WINDOWS_OF_HISTORY) {
+        for earlier in catalogue.windows().iter().rev().filter(|it| it.end <= files.end).take(WINDOWS_OF_HISTORY) {
             let moment = |it: ClusterRow| Moment {
                 window_end: it.window_end,
                 size: it.size,
@@ -58,10 +58,10 @@ impl Detail {
             };
             history.splice(..0, row_in(earlier)?.map(moment));
         }
-        let mut members: Vec<MemberRow> = published.read(files)?;
+        let mut members: Vec<MemberRow> = catalogue.read(files)?;
         members.retain(|member| member.cluster_id == Some(id));
         members.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
-        let (window, view) = view::read(published, files)?
+        let (window, view) = view::read(catalogue, files)?
             .into_iter()
             .find_map(|group| Some((group.window, group.clusters.into_iter().find(|it| it.cluster.cluster_id == id)?)))
             .ok_or_else(missing)?;

@@ -7,7 +7,7 @@ use fitstream_core::model::{ClusterId, Reason, Trend};
 use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
 use fitstream_core::track::Status;
 use fitstream_io::error::Result;
-use fitstream_io::tables::{Published, WindowFiles};
+use fitstream_io::tables::{Catalogue, WindowFiles};
 use foldhash::HashMap;
 use serde::Serialize;
 
@@ -64,11 +64,11 @@ impl ClusterView {
     }
 }
 
-pub fn read(published: &Published, files: &WindowFiles) -> Result<Vec<GroupView>> {
+pub fn read(catalogue: &Catalogue, files: &WindowFiles) -> Result<Vec<GroupView>> {
     let (mut previous_rows, mut previous_shares) = (HashMap::default(), HashMap::default());
-    if let Some(previous) = published.windows().iter().rfind(|window| window.end < files.end) {
-        previous_rows.extend(published.read::<WindowRow>(previous)?.into_iter().map(|it| (it.group_key, it.row_count)));
-        for cluster in published.read::<ClusterRow>(previous)? {
+    if let Some(previous) = catalogue.windows().iter().rfind(|window| window.end < files.end) {
+        previous_rows.extend(catalogue.read::<WindowRow>(previous)?.into_iter().map(|it| (it.group_key, it.row_count)));
+        for cluster in catalogue.read::<ClusterRow>(previous)? {
             let rows = previous_rows.get(&cluster.group_key).copied().unwrap_or(0);
             previous_shares.insert(cluster.cluster_id, share(cluster.size, rows));
         }
@@ -80,10 +80,10 @@ pub fn read(published: &Published, files: &WindowFiles) -> Result<Vec<GroupView>
             GroupView { window, has_previous, unassigned: BTreeMap::new(), clusters: Vec::new() },
         )
     };
-    let mut groups: BTreeMap<_, _> = published.read(files)?.into_iter().map(view).collect();
+    let mut groups: BTreeMap<_, _> = catalogue.read(files)?.into_iter().map(view).collect();
 
     let mut energies: HashMap<ClusterId, Energy> = HashMap::default();
-    for member in published.read::<MemberRow>(files)? {
+    for member in catalogue.read::<MemberRow>(files)? {
         if let Some((reason, group)) = member.reason.zip(groups.get_mut(&member.group_key)) {
             *group.unassigned.entry(reason).or_default() += 1;
         }
@@ -94,7 +94,7 @@ pub fn read(published: &Published, files: &WindowFiles) -> Result<Vec<GroupView>
             energy.unusual_days += i64::from(member.unusual == Some(true));
         }
     }
-    for cluster in published.read::<ClusterRow>(files)? {
+    for cluster in catalogue.read::<ClusterRow>(files)? {
         let Some(group) = groups.get_mut(&cluster.group_key) else { continue };
         let parents = cluster.parents.iter().filter_map(|parent| previous_shares.get(parent).copied());
         let previous_share = parents.reduce(|a, b| a + b).filter(|_| cluster.status != Status::Split);

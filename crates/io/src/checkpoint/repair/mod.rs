@@ -56,7 +56,7 @@ fn repair_stream(store: &Store, stream: StreamId) -> Result<Option<Repair>> {
         return Ok(Some(repair));
     }
 
-    let since = catch_up::with_tables(store, stream, &mut base)?;
+    let since = catch_up::with_tables(store, stream, &mut base)?.ok_or_else(|| beyond_repair(store, stream))?;
     let state = &mut base.state;
     let segments = state.segments.extract_if(.., |segment| is_lost.contains(&segment.path));
     let events = segments.map(|segment| (segment.events, segment.newest)).chain(since.events);

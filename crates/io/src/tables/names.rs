@@ -39,8 +39,20 @@ impl FileName {
         format!("{table}/{}", self.0)
     }
 
+    /// The two parts of a name around its last hyphen. All that fitstream writes end in their stream.
+    fn parts(&self) -> Option<(&str, &str)> {
+        self.0.rsplit_once('/')?.1.strip_suffix(".parquet")?.rsplit_once('-')
+    }
+
+    pub(super) fn stream(&self) -> Option<StreamId> {
+        self.parts()?.1.parse().ok().map(StreamId)
+    }
+
     pub(super) fn window_end(&self) -> Option<Time> {
-        let (end, _stream) = self.0.rsplit_once('/')?.1.rsplit_once('-')?;
-        TimeZone::UTC.to_timestamp(DateTime::strptime(END_IN_NAME, end).ok()?).ok().map(Time::from)
+        TimeZone::UTC.to_timestamp(DateTime::strptime(END_IN_NAME, self.parts()?.0).ok()?).ok().map(Time::from)
+    }
+
+    pub(super) fn checkpoint(&self) -> Option<u64> {
+        self.parts()?.0.strip_prefix("checkpoint-")?.split_once('-')?.0.parse().ok()
     }
 }

@@ -1,0 +1,156 @@
+//! Which windows and table files an output has. No other code lists tables or reads a file's name.
+//!
+//! It goes by the store's listing, because users may delete old partitions, or copy the tables without `_state`.
+
+use std::collections::BTreeMap;
+
+use fitstream_core::model::{StreamId, Time};
+use fitstream_core::tables::{IntakeRow, MemberRow, Table, TableName, WindowRow};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::{FileName, codec};
+use crate::error::{Error, Result};
+use crate::store::Store;
+
+/// The files of one window: one name for each stream that has published it.
+#[derive(Clone, Debug)]
+pub struct WindowFiles {
+    pub end: Time,
+    names: Vec<FileName>,
+}
+
+/// The complete windows of an output when it was opened, and the way to their rows.
+pub struct Catalogue {
+    store: Store,
+    windows: Vec<WindowFiles>,
+}
+
+impl Catalogue {
+    /// Lists the windows, and fails if there is none.
+    pub fn open(store: Store) -> Result<Self> {
+        let names = file_names(&store, TableName::Windows)?;
+        let problem =
+            if names.is_empty() { "this is not the output of a fitstream run" } else { "no window is published yet" };
+        let catalogue = Self::of_names(store, names);
+        if catalogue.windows.is_empty() { Err(Error::output(&catalogue.store, problem)) } else { Ok(catalogue) }
+    }
+
+    /// Lists one stream's windows, of which there may be none.
+    pub(crate) fn of_stream(store: &Store, stream: StreamId) -> Result<Self> {
+        let mut names = file_names(store, TableName::Windows)?;
+        names.retain(|name| name.stream() == Some(stream));
+        Ok(Self::of_names(store.clone(), names))
+    }
+
+    fn of_names(store: Store, names: Vec<FileName>) -> Self {
+        let mut by_end: BTreeMap<Time, Vec<FileName>> = BTreeMap::new();
+        for (end, name) in names.into_iter().filter_map(|name| Some((name.window_end()?, name))) {
+            by_end.entry(end).or_default().push(name);
+        }
+        Self { store, windows: by_end.into_iter().map(|(end, names)| WindowFiles { end, names }).collect() }
+    }
+
+    /// The first table whose folder holds a file, whoever wrote that.
+    pub fn first_table_in(store: &Store) -> Result<Option<TableName>> {
+        let is_used = |&table: &TableName| store.list(table.as_str()).map(|paths| paths.first().map(|_| table));
+        TableName::ALL.iter().find_map(|table| is_used(table).transpose()).transpose()
+    }
+
+    /// Oldest first. After [`Catalogue::open`], never empty.
+    pub fn windows(&self) -> &[WindowFiles] {
+        &self.windows
+    }
+
+    pub fn latest(&self) -> &WindowFiles {
+        &self.windows[self.windows.len() - 1]
+    }
+
+    /// How many windows end at or before `time`.
+    pub fn ended_by(&self, time: Time) -> usize {
+        self.windows.partition_point(|window| window.end <= time)
+    }
+
+    pub fn first_after(&self, time: Time) -> Option<&WindowFiles> {
+        self.windows.get(self.ended_by(time))
+    }
+
+    /// The time zone that the output was made in.
+    pub fn zone(&self) -> Result<TimeZone> {
+        Ok(self.read::<WindowRow>(&self.windows[0])?.first().map_or(TimeZone::UTC, WindowRow::zone))
+    }
+
+    /// One window's rows of `windows`, `clusters`, `members` or `features`.
+    pub fn read<T: Table>(&self, window: &WindowFiles) -> Result<Vec<T>> {
+        self.read_files(&window.names, None)
+    }
+
+    /// The rows of `members` that no earlier window holds.
+    pub fn first_seen(&self, window: &WindowFiles) -> Result<Vec<MemberRow>> {
+        self.read_files(&window.names, Some("first_seen"))
+    }
+
+    /// A whole table, a file at a time.
+    pub fn scan<T: Table>(&self) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
+        Ok(file_names(&self.store, T::NAME)?.into_iter().map(|name| self.read_file(&name, None)))
+    }
+
+    /// `intake` or `rejects`, from the checkpoints that were committed on `day` or later.
+    pub fn scan_from<T: Table>(&self, day: Date) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
+        let first = FileName::of_checkpoint(day, StreamId::default(), 0, 0);
+        let names = file_names(&self.store, T::NAME)?.into_iter().filter(move |name| *name >= first);
+        Ok(names.map(|name| self.read_file(&name, None)))
+    }
+
+    /// The rows of `intake` that a stream's later checkpoints have committed, oldest first.
+    pub(crate) fn intake_after(&self, stream: StreamId, checkpoint: u64) -> Result<Vec<IntakeRow>> {
+        let mut names = file_names(&self.store, TableName::Intake)?;
+        names.retain(|name| name.stream() == Some(stream) && name.checkpoint() > Some(checkpoint));
+        names.sort_by_key(FileName::checkpoint);
+        self.read_files(&names, None)
+    }
+
+    fn read_files<T: Table>(&self, names: &[FileName], flag: Option<&str>) -> Result<Vec<T>> {
+        let files = names.iter().map(|name| self.read_file(name, flag));
+        Ok(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn read_file<T: Table>(&self, name: &FileName, flag: Option<&str>) -> Result<Vec<T>> {
+        let path = name.path(T::NAME);
+        let file = self.store.read(&path)?.ok_or_else(|| "it is missing".to_owned());
+        let rows = file.and_then(|file| codec::rows_where(file, flag));
+        rows.map_err(|why| Error::output(self.store.place(&path), why))
+    }
+}
+
+fn file_names(store: &Store, table: TableName) -> Result<Vec<FileName>> {
+    Ok(store.list(table.as_str())?.iter().filter_map(|path| FileName::of_path(table, path)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use fitstream_core::model::Span;
+
+    use super::*;
+    use crate::runtime::RetryPolicy;
+
+    #[test]
+    fn windows_come_in_the_order_of_their_ends_and_other_files_are_none() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path().to_str().unwrap(), false, RetryPolicy::default()).unwrap();
+        assert_eq!(Catalogue::first_table_in(&store).unwrap(), None);
+
+        // By name, a whole second comes after its fractions.
+        let ends = [0, 500, 1000].map(|millis| Time::EPOCH + Span::MILLISECOND * millis);
+        let names = [(0, 1), (1, 1), (1, 11), (2, 11)]
+            .map(|(at, stream)| FileName::of_window(ends[at], &TimeZone::UTC, StreamId(stream)));
+        let paths = names.into_iter().chain([FileName::placeholder()]).map(|name| name.path(TableName::Windows));
+        for path in paths.chain(["windows/notes-1.txt".to_owned(), "windows/old/copy-1.parquet".to_owned()]) {
+            store.create(&path, Default::default()).unwrap();
+        }
+        let listed = |it: Catalogue| Vec::from_iter(it.windows().iter().map(|it| (it.end, it.names.len())));
+        assert_eq!(listed(Catalogue::open(store.clone()).unwrap()), [(ends[0], 1), (ends[1], 2), (ends[2], 1)]);
+        assert_eq!(listed(Catalogue::of_stream(&store, StreamId(1)).unwrap()), [(ends[0], 1), (ends[1], 1)]);
+        assert_eq!(Catalogue::first_table_in(&store).unwrap(), Some(TableName::Windows));
+    }
+}
