@@ -1,5 +1,7 @@
 //! Whether a run's settings fit what its output holds.
 
+use std::collections::btree_map::Entry;
+
 use fitstream_core::engine::Progress;
 use fitstream_core::kinds::meters::MeterSettings;
 use fitstream_core::model::{KindName, StreamId};
@@ -10,7 +12,7 @@ use fitstream_io::source::kafka::{Shard, TopicNames};
 use fitstream_io::tables::Catalogue;
 use fitstream_kafka::refuse_resharding;
 
-use crate::config::{Config, refuse_changes};
+use crate::config::Config;
 use crate::context::Context;
 
 pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
@@ -24,7 +26,7 @@ pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<Sta
         return Err(Error::output(store, problem));
     }
     Ok(State {
-        settings: context.config.shaping(),
+        settings: context.config.shaping().given(),
         decoded_with: None,
         shape,
         progress: Progress::new(id),
@@ -63,8 +65,9 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
         state.shape = shape;
         change_topics(&mut state, topic.clone());
     } else {
+        checkpoint::drop_format_1_defaults(&mut state.settings, &settings.given());
         answer_whether_cumulative(&mut state, config);
-        refuse_changes(&state.settings, &settings, context.options.change_settings)?;
+        settings.refuse_changes(&state.settings, context.options.change_settings)?;
     }
     if shape != state.shape && (!config.window.is_unset() || (context.is_live() && state.shape == Shape::All)) {
         return differs("window", &shape, &state.shape);
@@ -86,21 +89,17 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
     if let Some((before, now)) = state.positions.shards.zip(context.shards) {
         refuse_resharding(before, now)?;
     }
-    Ok(State { settings, ..state })
+    Ok(State { settings: settings.given(), ..state })
 }
 
 /// A run asks for `meters.cumulative` when it has stored readings already, so it takes the answer for those too.
 fn answer_whether_cumulative(state: &mut State, config: &Config) {
-    let (Some(stored), Some(answer)) = (state.settings.get_mut("meters.cumulative"), config.meters.cumulative) else {
-        return;
-    };
-    if stored.is_null() && config.kind == KindName::Meters {
-        *stored = answer.into();
+    let Some(answer) = config.meters.cumulative.filter(|_| config.kind == KindName::Meters) else { return };
+    if let Entry::Vacant(unanswered) = state.settings.entry("meters.cumulative".to_owned()) {
+        unanswered.insert(answer.into());
         let before = MeterSettings { cumulative: None, ..config.meters.clone() };
-        state
-            .segments
-            .iter_mut()
-            .for_each(|it| it.needs_backdating = config.meters.looks_back() && !before.looks_back());
+        let needs_backdating = config.meters.looks_back() && !before.looks_back();
+        state.segments.iter_mut().for_each(|segment| segment.needs_backdating = needs_backdating);
     }
 }
 

@@ -180,7 +180,8 @@ mod tests {
 
     #[test]
     fn a_field_with_edges_may_have_spaces_and_dots_in_its_name() {
-        let shaping = build("", &["records.edges.Body Mass=[10]", "records.edges.size.cm=[1, 2]"]).unwrap().shaping();
+        let shaping =
+            build("", &["records.edges.Body Mass=[10]", "records.edges.size.cm=[1, 2]"]).unwrap().shaping().given();
         assert_eq!(shaping["records.edges.Body Mass"], serde_json::json!([10.0]));
         assert_eq!(shaping["records.edges.size.cm"], serde_json::json!([1.0, 2.0]));
     }

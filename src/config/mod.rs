@@ -25,7 +25,6 @@ use jiff::tz::TimeZone;
 pub use layers::Layers;
 pub use output::OutputSettings;
 use serde::{Deserialize, Serialize};
-pub use shaping::refuse_changes;
 
 use crate::metrics::MetricsSettings;
 use crate::report::ReportSettings;
@@ -73,43 +72,25 @@ fn utc() -> TimeZone {
 impl Config {
     /// Builds the configured kind and hands it to `job`.
     pub fn with_kind<T>(&self, job: impl KindJob<Output = Result<T>>) -> Result<T> {
-        let Self {
-            kind,
-            timezone,
-            group_by,
-            source,
-            fields,
-            window,
-            fits,
-            cluster,
-            output,
-            words,
-            meters,
-            series,
-            records,
-            ..
-        } = self.clone();
-        let dictionary =
-            words.dictionary.as_deref().filter(|_| kind == KindName::Posts).map(dictionary::load).transpose()?;
-        let from_files = !source.input.is_empty() && source.input.iter().all(|input| input.as_os_str() != "-");
-        let OutputSettings { keep, text, .. } = output;
-        Settings {
-            kind,
-            timezone,
-            group_by,
-            keep,
-            text,
-            fields,
-            window,
-            fits,
-            cluster,
-            words,
-            dictionary,
-            meters,
-            series,
-            records,
-            from_files,
-        }
-        .with_kind(job)?
+        let (config, inputs) = (self.clone(), &self.source.input);
+        let dictionary = self.words.dictionary.as_deref().filter(|_| self.kind == KindName::Posts);
+        let settings = Settings {
+            kind: config.kind,
+            timezone: config.timezone,
+            group_by: config.group_by,
+            keep: config.output.keep,
+            text: config.output.text,
+            fields: config.fields,
+            window: config.window,
+            fits: config.fits,
+            cluster: config.cluster,
+            words: config.words,
+            dictionary: dictionary.map(dictionary::load).transpose()?,
+            meters: config.meters,
+            series: config.series,
+            records: config.records,
+            from_files: !inputs.is_empty() && inputs.iter().all(|input| input.as_os_str() != "-"),
+        };
+        settings.with_kind(job)?
     }
 }

@@ -179,7 +179,8 @@ impl<'a, K: Kind> Stream<'a, K> {
     /// A shard is not judged alone, because its keys may never have come up.
     pub fn misconfigured(&self) -> Option<Error> {
         let error = self.undecodable().filter(|_| self.context.shards.is_none())?;
-        (self.committer.state.decoded_with != Some(self.context.config.decoding())).then_some(error)
+        let has_worked = self.committer.state.decoded_with.iter().any(|stored| self.context.config.decodes_as(stored));
+        (!has_worked).then_some(error)
     }
 
     /// The error of a run that has rejected records and decoded none.

@@ -27,7 +27,7 @@ pub struct Manifest {
 /// All that a stream needs to carry on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
-    /// The settings that shape results, by dotted name.
+    /// The settings that shape results and were given, by dotted name.
     pub settings: BTreeMap<String, serde_json::Value>,
     /// The field settings under which a record last decoded.
     pub decoded_with: Option<serde_json::Value>,

@@ -3,6 +3,7 @@
 //! Everything that checkpoint N adds is first staged under a name that begins with N. Tables
 //! become visible only afterwards, from those staged bytes, so recovery never recomputes.
 
+mod format_1;
 mod manifest;
 mod outbox;
 mod repair;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use bytes::Bytes;
 use fitstream_core::engine::{pack, unpack};
 use fitstream_core::model::StreamId;
+pub use format_1::settings::drop_format_1_defaults;
 pub use manifest::{Manifest, Positions, SegmentEntry, State};
 pub use outbox::{Delivery, StagedFile};
 pub use repair::{Loss, Repair, repair};

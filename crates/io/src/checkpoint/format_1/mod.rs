@@ -1,0 +1,3 @@
+//! Reading what format 1 stored.
+
+pub mod settings;
