@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use foldhash::{HashMap, HashMapExt};
 use rust_stemmers::{Algorithm, Stemmer};
 
-use super::english;
 use crate::matrix::Fingerprint;
 
 const MOST_STOP_WORDS: usize = 7_000;
@@ -126,12 +125,19 @@ impl Language {
 
     /// Appends the word's stem to `stem`, if the language has a stemmer.
     pub fn stem(self, word: &str, stem: &mut String) {
-        if let Some(algorithm) = LANGUAGES[usize::from(self.0)].1
-            && !(self == Self::ENGLISH && english::stem(word, stem))
-        {
-            stem.push_str(&Stemmer::create(algorithm).stem(word));
+        match LANGUAGES[usize::from(self.0)].1 {
+            Some(Algorithm::English) if !may_have_english_suffix(word) => stem.push_str(word),
+            Some(algorithm) => stem.push_str(&Stemmer::create(algorithm).stem(word)),
+            None => {}
         }
     }
+}
+
+/// Half of a stream's new words are names and tags that end in no suffix. Not to ask the stemmer about them saves
+/// up to 2% of a short run.
+fn may_have_english_suffix(word: &str) -> bool {
+    let endings = ["s", "e", "y", "i", "ed", "er", "ing", "al", "ul", "ll", "tor", "ion", "ism", "ic", "nt"];
+    endings.iter().any(|ending| word.ends_with(ending)) || word.contains('\'')
 }
 
 /// Where a word is a stop word. The default is nowhere.
@@ -157,5 +163,27 @@ impl StopWord {
 
     pub fn is_any(word: &str) -> bool {
         Self::of(Fingerprint::of(word)).stops_in != LanguageSet::NONE
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_english_word_that_is_not_put_to_the_stemmer_is_its_own_stem() {
+        let (stemmer, mut stem) = (Stemmer::create(Algorithm::English), String::new());
+        let letters = || ('a'..='z').chain(['\'', '2', 'é']);
+        let endings = letters().flat_map(|a| letters().flat_map(move |b| letters().map(move |c| [a, b, c])));
+        for ending in endings.map(String::from_iter) {
+            // Long enough for every rule, and with the letters that longer suffixes begin with.
+            for word in
+                ["", "'y", "operation", "operatora", "operatoriz", "operatorat"].map(|it| format!("{it}{ending}"))
+            {
+                stem.clear();
+                Language::ENGLISH.stem(&word, &mut stem);
+                assert_eq!(stem, stemmer.stem(&word), "{word}");
+            }
+        }
     }
 }

@@ -1,7 +1,6 @@
 //! From a post's text to its words.
 
 mod cleaning;
-mod english;
 mod languages;
 mod lexicon;
 mod mecab;
