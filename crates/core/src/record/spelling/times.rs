@@ -1,4 +1,8 @@
-//! Dates and times in text. One scanner reads all spellings, and allocates nothing.
+//! Dates and times in text. One scanner finds the parts of all spellings, and jiff judges whether they are a time.
+//!
+//! jiff's own parsers are not used, because a meter reading is little more than its time. Its ISO 8601 parser takes
+//! 40 ns where this takes 18. Other spellings would need one `strptime` format after another, at 400 to 700 ns where
+//! this takes 30 to 60. Those formats also refuse `24:00` and `Sept`, and take `1.2.345` for a date.
 
 use jiff::civil::{self, Date};
 use jiff::tz::Offset;
@@ -50,7 +54,7 @@ pub fn read_time(text: &str) -> Option<Reading<DateOrder, Stamp>> {
     commonest(text).map(Reading::Plain).or_else(scanned).or_else(|| from_epoch_text(text).map(Reading::Plain))
 }
 
-/// `2024-03-01T10:15:00`, perhaps with a space or a `Z`, at a fraction of the scanner's cost.
+/// `2024-03-01T10:15:00`, perhaps with a space or a `Z`, in little over half the scanner's time.
 fn commonest(text: &str) -> Option<Stamp> {
     let (fixed, zone) = text.as_bytes().split_first_chunk::<19>()?;
     let pairs = [0, 2, 5, 8, 11, 14, 17].map(|at| [fixed[at], fixed[at + 1]]);

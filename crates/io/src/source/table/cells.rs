@@ -2,6 +2,10 @@
 //!
 //! Quoting follows RFC 4180, but a quote that is never properly closed is plain text. So a post that
 //! begins with a quotation mark does not swallow the rows below it.
+//!
+//! That is why the `csv` crate is not used. It reads such a cell on to the next quote or the end of the file, turns
+//! `"a" b` into `a b`, and reports neither. It also splits a quoted cell that follows a space. And its one pass would
+//! fall to the reading thread: 77 ns for a row with a post, where finding the row's end takes 20.
 
 use std::borrow::Cow;
 
