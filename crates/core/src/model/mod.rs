@@ -18,7 +18,7 @@ use std::sync::Arc;
 pub use byte_size::ByteSize;
 pub use names::Names;
 pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
-pub use packed::Packed;
+pub use packed::{MOST_VALUES, Packed};
 use serde::{Deserialize, Serialize};
 pub use span::Span;
 pub use stage::{Stage, StageObserver};

@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use super::{Reject, RejectReason, Value};
 
 /// How many values of one record are ever parsed.
-const MOST_VALUES: usize = 250_000;
+pub const MOST_VALUES: usize = 250_000;
 
 pub struct Packed {
     record: Arc<Whole>,

@@ -1,9 +1,7 @@
 //! Parsing one JSON record.
 
+use super::MAX_NESTING;
 use crate::model::{Packed, Reject, RejectReason, Value};
-
-/// serde_json's own limit.
-const MAX_NESTING: usize = 127;
 
 pub fn object(bytes: &[u8]) -> Result<Value<'_>, Reject> {
     let text = utf8(bytes)?;

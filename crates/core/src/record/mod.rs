@@ -6,6 +6,7 @@ pub mod json;
 mod portable;
 pub mod spelling;
 mod stamp;
+pub mod typed;
 
 use std::borrow::Cow;
 
@@ -24,6 +25,8 @@ use crate::model::{Reject, RejectReason, Time, Value};
 
 /// Well above a page of search results, the largest record that users bring.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
+/// serde_json's own limit.
+pub const MAX_NESTING: usize = 127;
 
 /// How one input writes what could be read in two ways, as far as the settings say.
 #[derive(Clone, Copy, Debug, Default)]

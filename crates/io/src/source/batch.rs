@@ -1,12 +1,14 @@
 //! A run of framed records from one partition or file, not yet parsed.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use fitstream_core::model::{PartitionId, Reject, RejectReason, Text, Time};
+use fitstream_core::model::{PartitionId, Reject, RejectReason, Text, Time, Value};
 use fitstream_core::record::{Conventions, Inference, MAX_RECORD_BYTES, Origin, Record, json};
 
+use super::files::ParquetRow;
 use super::table::Header;
 
 /// Enough to share out among threads, and few enough to keep them all busy from the start.
@@ -20,8 +22,8 @@ pub struct Batch {
     pub conventions: Conventions,
     pub frames: Vec<Frame>,
     bytes: Vec<u8>,
-    /// The size of the records that were converted to JSON, which can be many times their own.
-    converted_bytes: usize,
+    /// What its frames hold on to beside those bytes.
+    held_bytes: usize,
     pub(super) header: Option<Arc<Header>>,
     pub(super) inference: Option<Arc<Inference>>,
 }
@@ -39,12 +41,23 @@ pub enum Content {
     Json,
     /// A row of the table whose header the batch has.
     Row,
-    /// The JSON form of a record in another format.
-    Converted(Box<[u8]>),
+    /// A row of a Parquet file. The frame has no bytes.
+    Parquet(ParquetRow),
+    /// A message that only its schema can read.
+    Encoded(Box<dyn Codec>),
     /// A Kafka message without a value.
     Tombstone,
     /// Refused while it was being framed.
     Refused(Box<Reject>),
+}
+
+/// Reads one message, on any thread.
+pub trait Codec: Send + Sync {
+    /// Always an object.
+    fn fields<'a>(&self, message: &'a [u8]) -> Result<Value<'a>, Reject>;
+
+    /// The bytes that it keeps in memory, which count towards its batch.
+    fn size(&self) -> usize;
 }
 
 impl Content {
@@ -66,16 +79,18 @@ impl Batch {
             conventions,
             frames: Vec::new(),
             bytes: Vec::new(),
-            converted_bytes: 0,
+            held_bytes: 0,
             header: None,
             inference: None,
         }
     }
 
     pub fn push(&mut self, offset: i64, broker_time: Option<Time>, raw: &[u8], content: Content) {
-        if let Content::Converted(json) = &content {
-            self.converted_bytes += json.len();
-        }
+        self.held_bytes += match &content {
+            Content::Parquet(row) => row.size(),
+            Content::Encoded(codec) => codec.size(),
+            _ => 0,
+        };
         let start = self.bytes.len();
         self.bytes.extend_from_slice(raw);
         self.frames.push(Frame { offset, broker_time, raw: start..self.bytes.len(), content });
@@ -87,7 +102,7 @@ impl Batch {
 
     /// In bytes. One long record makes it many times that of a full batch.
     pub fn size(&self) -> usize {
-        self.bytes.len().max(self.converted_bytes)
+        self.bytes.len() + self.held_bytes
     }
 
     /// Takes the records, and leaves an empty batch for the same source.
@@ -103,8 +118,12 @@ impl Batch {
         std::mem::replace(self, empty)
     }
 
-    pub fn raw(&self, frame: &Frame) -> &[u8] {
-        &self.bytes[frame.raw.clone()]
+    /// The record as it came, or as JSON if it came as a row of columns.
+    pub fn raw(&self, frame: &Frame) -> Cow<'_, [u8]> {
+        match &frame.content {
+            Content::Parquet(row) => serde_json::to_vec(row).expect("keys are strings").into(),
+            _ => self.bytes[frame.raw.clone()].into(),
+        }
     }
 
     /// The raw record as text. Bytes that are not UTF-8 become `\xNN`, so nothing is lost.
@@ -119,10 +138,12 @@ impl Batch {
 
     /// Parses a frame. A tombstone has no record.
     pub fn record<'a>(&'a self, frame: &'a Frame) -> Result<Option<Record<'a>>, Reject> {
+        let raw = &self.bytes[frame.raw.clone()];
         let fields = match &frame.content {
-            Content::Json => json::object(self.raw(frame))?,
-            Content::Row => self.header.as_ref().expect("rows follow a header").fields(self.raw(frame))?,
-            Content::Converted(json) => json::object(json)?,
+            Content::Json => json::object(raw)?,
+            Content::Row => self.header.as_ref().expect("rows follow a header").fields(raw)?,
+            Content::Parquet(row) => row.fields(),
+            Content::Encoded(codec) => codec.fields(raw)?,
             Content::Tombstone => return Ok(None),
             Content::Refused(reject) => return Err((**reject).clone()),
         };

@@ -6,6 +6,6 @@ pub mod kafka;
 mod params;
 mod table;
 
-pub use batch::{Batch, Content, Frame};
-pub use files::{FileMark, InputFile, KnownFiles, LeftOut};
+pub use batch::{Batch, Codec, Content, Frame};
+pub use files::{FileMark, InputFile, KnownFiles, LeftOut, ParquetRow, decoded};
 pub use params::SourceSettings;

@@ -1,4 +1,4 @@
-//! Avro data as JSON, with its logical types spelled out so that times and decimals keep their meaning.
+//! Avro data as fields, with its logical types spelled out so that times and decimals keep their meaning.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +7,14 @@ use apache_avro::error::Details;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::schema::{NamesRef, ResolvedSchema};
 use apache_avro::types::Value as Avro;
-use fitstream_core::record::MAX_RECORD_BYTES;
-use jiff::tz::TimeZone;
+use fitstream_core::model::Value;
+use fitstream_core::record::{MAX_RECORD_BYTES, typed};
+use jiff::tz::Offset;
 use num_bigint::BigInt;
-use serde::{Serialize, Serializer};
 use serde_json::{Value as Json, json};
 
 use super::client::Sources;
-use super::json::{self, Unreadable};
+use super::values::{self, Budget, Built, Unreadable};
 use super::{MOST_NAME_BYTES, too_long_a_name};
 
 /// The crate copies a field for each record that it lies within.
@@ -41,15 +41,13 @@ impl AvroSchema {
         Ok(Self(Box::new(all)))
     }
 
-    pub fn to_json(&self, datum: &[u8]) -> Result<Vec<u8>, Unreadable> {
+    pub fn read(&self, datum: &[u8]) -> Built {
         let Schema::Record(all) = &*self.0 else { unreachable!("it was parsed from a record") };
         let resolved = ResolvedSchema::new(&self.0).expect("it was resolved when it was parsed");
         let (schema, mut rest) = (&all.fields[all.fields.len() - 1].schema, datum);
         let reader = GenericDatumReader::builder(schema).resolved_writer_schemata(resolved.clone()).build();
         match reader.and_then(|reader| reader.read_value(&mut rest)) {
-            Ok(value) if rest.is_empty() => {
-                json::write(&Typed { value: &value, schema, names: resolved.get_names() }, datum)
-            }
+            Ok(value) if rest.is_empty() => spelled(value, schema, resolved.get_names(), &Budget::of(datum)),
             Err(error) if matches!(error.details(), Details::DecodeRecursionLimit { .. }) => Err(Unreadable::TooLarge),
             _ => Err(Unreadable::Malformed),
         }
@@ -76,55 +74,43 @@ fn simplify(schema: &mut Json, depth: usize) -> Result<usize, String> {
     }
 }
 
-/// A value with its schema, which alone knows a decimal's scale.
-#[derive(Clone, Copy)]
-struct Typed<'a> {
-    value: &'a Avro,
-    schema: &'a Schema,
-    names: &'a NamesRef<'a>,
-}
-
-impl Serialize for Typed<'_> {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let typed = |value, schema| Typed { value, schema, ..*self };
-        let time = |count: i64, nanos: i128| json::instant(i128::from(count) * nanos);
-        let local = |count, nanos| time(count, nanos).map(|it| TimeZone::UTC.to_datetime(it));
-        match (self.value, self.schema) {
-            (value, Schema::Ref { name }) => {
-                typed(value, self.names.get(name).copied().unwrap_or(&Schema::Null)).serialize(to)
-            }
-            (Avro::Record(fields), Schema::Record(record)) => to.collect_map(
-                fields.iter().zip(&record.fields).map(|((name, value), field)| (name, typed(value, &field.schema))),
-            ),
-            (Avro::Union(at, value), Schema::Union(union)) => {
-                typed(value, &union.variants()[*at as usize]).serialize(to)
-            }
-            (Avro::Array(items), Schema::Array(array)) => {
-                to.collect_seq(items.iter().map(|it| typed(it, &array.items)))
-            }
-            (Avro::Map(entries), Schema::Map(map)) => {
-                entries.iter().map(|(key, it)| (key, typed(it, &map.types))).collect::<BTreeMap<_, _>>().serialize(to)
-            }
-            (Avro::Decimal(decimal), Schema::Decimal(spec)) => {
-                json::decimal(&BigInt::from(decimal.clone()), spec.scale as i64).serialize(to)
-            }
-            (Avro::BigDecimal(decimal), _) => {
-                let (unscaled, scale) = decimal.as_bigint_and_scale();
-                json::decimal(&unscaled, scale).serialize(to)
-            }
-            (Avro::String(text) | Avro::Enum(_, text), _) => text.serialize(to),
-            (Avro::Bytes(bytes) | Avro::Fixed(_, bytes), _) => json::binary(bytes).serialize(to),
-            (Avro::Float(number), _) => number.serialize(to),
-            (&Avro::Date(days), _) => local(days.into(), 86_400_000_000_000).serialize(to),
-            (&Avro::TimestampMillis(millis), _) => time(millis, 1_000_000).serialize(to),
-            (&Avro::TimestampMicros(micros), _) => time(micros, 1_000).serialize(to),
-            (&Avro::TimestampNanos(nanos), _) => time(nanos, 1).serialize(to),
-            (&Avro::LocalTimestampMillis(millis), _) => local(millis, 1_000_000).serialize(to),
-            (&Avro::LocalTimestampMicros(micros), _) => local(micros, 1_000).serialize(to),
-            (&Avro::LocalTimestampNanos(nanos), _) => local(nanos, 1).serialize(to),
-            (value, _) => Json::try_from(value.clone()).unwrap_or_default().serialize(to),
+/// The schema alone knows a decimal's scale.
+fn spelled(value: Avro, schema: &Schema, names: &NamesRef, budget: &Budget) -> Built {
+    let inner = |value, schema| spelled(value, schema, names, budget);
+    let instant = |count: i64, nanos: i128| values::instant(i128::from(count) * nanos);
+    let time = |count, nanos| instant(count, nanos).map_or(Value::Null, values::text);
+    let local =
+        |count, nanos| instant(count, nanos).map_or(Value::Null, |it| values::text(Offset::UTC.to_datetime(it)));
+    Ok(match (value, schema) {
+        (value, Schema::Ref { name }) => inner(value, names.get(name).copied().unwrap_or(&Schema::Null))?,
+        (Avro::Record(fields), Schema::Record(record)) => {
+            let fields = fields.into_iter().zip(&record.fields);
+            budget.object(fields.map(|((name, value), field)| (name, inner(value, &field.schema))))?
         }
-    }
+        (Avro::Union(at, value), Schema::Union(union)) => inner(*value, &union.variants()[at as usize])?,
+        (Avro::Array(items), Schema::Array(array)) => {
+            budget.list(items.into_iter().map(|it| inner(it, &array.items)))?
+        }
+        (Avro::Map(entries), Schema::Map(map)) => {
+            budget.object(BTreeMap::from_iter(entries).into_iter().map(|(key, it)| (key, inner(it, &map.types))))?
+        }
+        (Avro::Decimal(decimal), Schema::Decimal(spec)) => values::decimal(&BigInt::from(decimal), spec.scale as i64),
+        (Avro::BigDecimal(decimal), _) => {
+            let (unscaled, scale) = decimal.as_bigint_and_scale();
+            values::decimal(&unscaled, scale)
+        }
+        (Avro::String(text) | Avro::Enum(_, text), _) => Value::Text(text.into()),
+        (Avro::Bytes(bytes) | Avro::Fixed(_, bytes), _) => values::binary(&bytes),
+        (Avro::Float(number), _) => typed::single(number),
+        (Avro::Date(days), _) => local(days.into(), 86_400_000_000_000),
+        (Avro::TimestampMillis(millis), _) => time(millis, 1_000_000),
+        (Avro::TimestampMicros(micros), _) => time(micros, 1_000),
+        (Avro::TimestampNanos(nanos), _) => time(nanos, 1),
+        (Avro::LocalTimestampMillis(millis), _) => local(millis, 1_000_000),
+        (Avro::LocalTimestampMicros(micros), _) => local(micros, 1_000),
+        (Avro::LocalTimestampNanos(nanos), _) => local(nanos, 1),
+        (plain, _) => values::from_json(Json::try_from(plain)).unwrap_or(Value::Null),
+    })
 }
 
 #[cfg(test)]
@@ -149,9 +135,9 @@ mod tests {
 
     #[test]
     fn logical_types_keep_their_meaning_at_any_depth() {
-        let json = parse(SCHEMA).unwrap().to_json(&[2, 0, 2, 0, 2, 2, b'a', 2, 5, 0, 0, 0, 0, 0, 0]).unwrap();
+        let fields = parse(SCHEMA).unwrap().read(&[2, 0, 2, 0, 2, 2, b'a', 2, 5, 0, 0, 0, 0, 0, 0]).unwrap();
         let inner = json!({"next": null, "day": "1970-01-02T00:00:00", "at": "1970-01-01T00:00:00", "prices": {"a": 0.05}, "gaps": []});
-        assert_eq!(serde_json::from_slice::<Json>(&json).unwrap()["next"], inner);
+        assert_eq!(json!(fields)["next"], inner);
     }
 
     #[test]
@@ -159,16 +145,17 @@ mod tests {
         let schema = parse(json!({"type": "bytes", "logicalType": "decimal", "precision": 30})).unwrap();
         for digits in ["-9007199254740993", "18446744073709551615", "\"99999999999999999999\""] {
             let bytes = digits.trim_matches('"').parse::<BigInt>().unwrap().to_signed_bytes_be();
-            assert_eq!(schema.to_json(&[&[2 * bytes.len() as u8], &*bytes].concat()).unwrap(), digits.as_bytes());
+            let value = schema.read(&[&[2 * bytes.len() as u8], &*bytes].concat()).unwrap();
+            assert_eq!(json!(value).to_string(), digits);
         }
     }
 
     #[test]
     fn endless_nesting_and_endless_lists_are_refused() {
         let schema = parse(SCHEMA).unwrap();
-        assert_eq!(schema.to_json(&[2; 100_000]), Err(Unreadable::TooLarge));
-        assert_eq!(schema.to_json(&[0, 0, 0, 0, 0x80, 0x80, 0x10, 0]), Err(Unreadable::TooLarge));
-        assert_eq!(schema.to_json(&[0, 0, 0, 0, 0xfe, 0xff, 0xff, 0xff, 0x0f, 0]), Err(Unreadable::Malformed));
+        assert_eq!(schema.read(&[2; 100_000]), Err(Unreadable::TooLarge));
+        assert_eq!(schema.read(&[0, 0, 0, 0, 0x80, 0x80, 0x10, 0]), Err(Unreadable::TooLarge));
+        assert_eq!(schema.read(&[0, 0, 0, 0, 0xfe, 0xff, 0xff, 0xff, 0x0f, 0]), Err(Unreadable::Malformed));
     }
 
     #[test]
@@ -189,9 +176,9 @@ mod tests {
         #![proptest_config(seeded())]
 
         #[test]
-        fn any_bytes_give_json_or_nothing(bytes in prop::collection::vec(prop_oneof![6 => Just(0), 2 => 0..5u8, 1 => any::<u8>()], 0..12)) {
-            if let Ok(json) = parse(SCHEMA).unwrap().to_json(&bytes) {
-                prop_assert!(serde_json::from_slice::<Json>(&json).unwrap().is_object());
+        fn any_bytes_give_fields_or_nothing(bytes in prop::collection::vec(prop_oneof![6 => Just(0), 2 => 0..5u8, 1 => any::<u8>()], 0..12)) {
+            if let Ok(fields) = parse(SCHEMA).unwrap().read(&bytes) {
+                prop_assert!(json!(fields).is_object());
             }
         }
     }

@@ -1,21 +1,22 @@
-//! Telling what a message holds, and turning Avro and Protobuf into JSON by their schema in a registry.
+//! Telling what a message holds, and reading Avro and Protobuf by their schema in a registry.
 
 mod avro;
 mod client;
 mod framing;
-mod json;
 mod misses;
 mod protobuf;
+mod values;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
-use fitstream_core::model::{Reject, RejectReason};
-use fitstream_core::record::MAX_RECORD_BYTES;
+use fitstream_core::model::{Reject, RejectReason, Value};
+use fitstream_core::record::{MAX_RECORD_BYTES, json, typed};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::RetryPolicy;
-use fitstream_io::source::Content;
 use fitstream_io::source::kafka::RegistrySettings;
+use fitstream_io::source::{Codec, Content};
 use rdkafka::Message;
 use rdkafka::message::BorrowedMessage;
 use reqwest::Url;
@@ -23,9 +24,9 @@ use reqwest::Url;
 use self::avro::AvroSchema;
 use self::client::{Client, Lack, Sources};
 use self::framing::{Body, Framing, SchemaId, schema_header};
-use self::json::Unreadable;
 use self::misses::Misses;
 use self::protobuf::ProtobufSchema;
+use self::values::Unreadable;
 
 const MOST_SCHEMAS_KEPT: usize = 1000;
 /// Of their text. Parsed, they take some tens of times as much.
@@ -64,27 +65,53 @@ impl Format {
         }
     }
 
-    fn read(&self, id: SchemaId, body: Body) -> Content {
-        let (language, json) = match self {
-            Self::Avro(schema) => ("Avro", schema.to_json(body.value)),
-            Self::Protobuf(schema) => ("Protobuf", schema.to_json(body)),
-            Self::Json => return Content::Converted(body.value.into()),
-            Self::Unusable(why) => return Content::malformed(&format!("schema {id} {why}")),
-        };
-        match json {
-            Ok(json) => Content::Converted(json.into()),
-            Err(Unreadable::Malformed) => Content::malformed(&format!("it is not {language} of schema {id}")),
-            Err(Unreadable::TooLarge) => {
-                let detail = format!("as {language} of schema {id}, it has too many values or nests too deeply");
-                Content::Refused(Box::new(Reject::new(RejectReason::TooLarge, detail)))
+    fn content(self: &Arc<Self>, id: SchemaId, body: Body, size: usize) -> Content {
+        let (length, rest_of_header) = (body.value.len(), body.rest_of_header.map(Box::from));
+        Content::Encoded(Box::new(Framed { format: self.clone(), id, length, rest_of_header, size }))
+    }
+}
+
+/// What is needed to read a message later, on another thread.
+struct Framed {
+    format: Arc<Format>,
+    id: SchemaId,
+    /// Of the body, which ends the message.
+    length: usize,
+    rest_of_header: Option<Box<[u8]>>,
+    /// A batch keeps its schemas alive, so the message that had one fetched counts its bytes.
+    size: usize,
+}
+
+impl Codec for Framed {
+    fn fields<'a>(&self, message: &'a [u8]) -> Result<Value<'a>, Reject> {
+        let (id, value) = (self.id, &message[message.len() - self.length..]);
+        let (language, fields) = match &*self.format {
+            Format::Avro(schema) => ("Avro", schema.read(value)),
+            Format::Protobuf(schema) => {
+                ("Protobuf", schema.read(Body { value, rest_of_header: self.rest_of_header.as_deref() }))
             }
-        }
+            Format::Json => return json::object(value),
+            Format::Unusable(why) => return Err(Reject::new(RejectReason::Malformed, format!("schema {id} {why}"))),
+        };
+        typed::object(fields.map_err(|why| match why {
+            Unreadable::Malformed => {
+                Reject::new(RejectReason::Malformed, format!("it is not {language} of schema {id}"))
+            }
+            Unreadable::TooLarge => {
+                let detail = format!("as {language} of schema {id}, it has too many values or nests too deeply");
+                Reject::new(RejectReason::TooLarge, detail)
+            }
+        })?)
+    }
+
+    fn size(&self) -> usize {
+        self.size + self.rest_of_header.as_ref().map_or(0, |rest| rest.len())
     }
 }
 
 pub struct Registry {
     client: Option<Client>,
-    formats: BTreeMap<SchemaId, Format>,
+    formats: BTreeMap<SchemaId, Arc<Format>>,
     bytes_kept: usize,
     misses: Misses,
 }
@@ -105,7 +132,7 @@ impl Registry {
             Framing::Plain => Ok(Content::Json),
             Framing::Broken(why) => Ok(Content::malformed(why)),
             Framing::Named(id, body) => match self.formats.get(&id) {
-                Some(format) => Ok(format.read(id, body)),
+                Some(format) => Ok(format.content(id, body, 0)),
                 None => self.look_up(id, body),
             },
         }
@@ -124,7 +151,7 @@ impl Registry {
             Err(lack @ Lack::TooLarge) => (Format::Unusable(lack.to_string()), 0),
             Err(Lack::Missing(why)) => {
                 self.misses.missed(lookup, Instant::now());
-                return Ok(Format::Unusable(why).read(id, body));
+                return Ok(Content::malformed(&format!("schema {id} {why}")));
             }
         };
         self.misses.found(lookup);
@@ -132,6 +159,6 @@ impl Registry {
             (self.formats, self.bytes_kept) = Default::default();
         }
         self.bytes_kept += bytes;
-        Ok(self.formats.entry(id).or_insert(format).read(id, body))
+        Ok(self.formats.entry(id).or_insert(format.into()).content(id, body, bytes))
     }
 }

@@ -2,9 +2,7 @@
 
 use std::io::{self, Cursor, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
-use super::text::Reader;
+use super::text::{Reader, decoded};
 use super::{Outlet, array, framing};
 use crate::error::{Error, Result};
 use crate::source::SourceSettings;
@@ -23,14 +21,7 @@ const UNREADABLE: [(&[u8], &str); 6] = [
 pub fn frame_text(bytes: impl Read, is_live: bool, settings: &SourceSettings, outlet: &mut Outlet) -> Result<()> {
     let name = outlet.batch.source.clone();
     let plain = unpacked(bytes).map_err(|error| Error::io(format_args!("read {name}"), error))?;
-    // UTF-8 is passed through, so that a bad byte is reported with its record and not replaced.
-    let decoded = DecodeReaderBytesBuilder::new()
-        .encoding(settings.encoding.map(|it| it.0).filter(|&it| it != encoding_rs::UTF_8))
-        .bom_override(true)
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(plain);
-    let mut text = Reader::new(Box::new(decoded), name.clone(), is_live);
+    let mut text = Reader::new(Box::new(decoded(plain, settings.encoding.map(|it| it.0))), name.clone(), is_live);
     while !(text.has_ended || text.is_full() || text.unread().trim_ascii_start().iter().any(is_line_break)) {
         text.fill()?;
     }

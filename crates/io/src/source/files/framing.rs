@@ -18,9 +18,7 @@ pub fn json_lines(text: &mut Reader, outlet: &mut Outlet) -> Result<()> {
     let newline = text.newline;
     let line_end = |bytes: &[u8], _| memchr(newline, bytes);
     while let Some(end) = next_end(text, outlet, line_end)? {
-        // Files that were joined keep their marks.
         let line = text.unread()[..end].trim_ascii();
-        let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
         if !line.is_empty() {
             outlet.push(text.line, line, Content::Json)?;
         }
@@ -54,7 +52,7 @@ pub fn table(text: &mut Reader, outlet: &mut Outlet, settings: &SourceSettings) 
         if is_encoding_assumed && !row.is_ascii() {
             utf8(row).map_err(|reject| text.error(reject.detail))?;
         }
-        if !dialect.is_blank(row) && row.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row) != names {
+        if !dialect.is_blank(row) && row != names {
             outlet.push(text.line, row, Content::Row)?;
         }
         text.consume(end + 1);
@@ -89,6 +87,10 @@ fn next_end(
     find_end: impl Fn(&[u8], bool) -> Option<usize>,
 ) -> Result<Option<usize>> {
     loop {
+        // Files that were joined keep their marks, and a decoder takes only the first.
+        if text.unread().starts_with(BYTE_ORDER_MARK) {
+            text.consume(BYTE_ORDER_MARK.len());
+        }
         match find_end(text.unread(), text.has_ended || text.is_full()) {
             Some(end) if end <= MAX_RECORD_BYTES => return Ok(Some(end)),
             _ if text.is_full() => {

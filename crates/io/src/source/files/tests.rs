@@ -3,26 +3,37 @@
 use std::io::Write;
 use std::sync::Arc;
 
+use ::parquet::file::properties::{WriterProperties, WriterVersion};
+use arrow_array::builder::{Int64Builder, ListBuilder, MapBuilder, StringBuilder};
 use arrow_array::{ArrayRef, Float32Array, Int64Array, RecordBatch, StringArray, TimestampNanosecondArray};
+use fitstream_core::record::{MAX_RECORD_BYTES, json};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 use super::*;
 
-/// Each record as `offset: portable JSON`, or as `offset: reason`.
-fn records(bytes: impl AsRef<[u8]>) -> Result<Vec<String>> {
+fn batches(bytes: impl AsRef<[u8]>) -> Result<Vec<Batch>> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes.as_ref()).unwrap();
     let settings = SourceSettings { input: vec![file.path().into()], ..SourceSettings::default() };
-    let (input, mut records) = (InputFile::all(&settings)?.next().unwrap()?, Vec::new());
+    let (input, mut batches) = (InputFile::all(&settings)?.next().unwrap()?, Vec::new());
     input.read(PartitionId(0), &settings, &mut |batch| {
+        batches.push(batch);
+        Ok(())
+    })?;
+    Ok(batches)
+}
+
+/// Each record as `offset: portable JSON`, or as `offset: reason`.
+fn records(bytes: impl AsRef<[u8]>) -> Result<Vec<String>> {
+    let mut records = Vec::new();
+    for batch in batches(bytes)? {
         for frame in &batch.frames {
             let json = batch.record(frame).map(|it| String::from_utf8(it.unwrap().to_portable_json()).unwrap());
             records.push(format!("{}: {}", frame.offset, json.unwrap_or_else(|reject| reject.reason.to_string())));
         }
-        Ok(())
-    })?;
+    }
     Ok(records)
 }
 
@@ -41,8 +52,12 @@ fn parquet_file() -> Vec<u8> {
         ("local", Arc::new(times.clone())),
         ("utc", Arc::new(times.with_timezone("+01:00"))),
     ];
+    parquet_of(columns, None)
+}
+
+fn parquet_of<const N: usize>(columns: [(&str, ArrayRef); N], properties: Option<WriterProperties>) -> Vec<u8> {
     let rows = RecordBatch::try_from_iter(columns).unwrap();
-    let mut writer = ::parquet::arrow::ArrowWriter::try_new(Vec::new(), rows.schema(), None).unwrap();
+    let mut writer = ::parquet::arrow::ArrowWriter::try_new(Vec::new(), rows.schema(), properties).unwrap();
     writer.write(&rows).unwrap();
     writer.into_inner().unwrap()
 }
@@ -52,6 +67,56 @@ fn parquet_keeps_digits_nulls_and_the_lack_of_a_zone() {
     let times = "'local':'2024-03-01T13:15:00','utc':'2024-03-01T13:15:00Z'";
     let first = format!("1: {{'id':9223372036854775807,'text':'a','kwh':0.1,{times}}}");
     assert_records(parquet_file(), &[&first, &format!("2: {{'id':2,'text':null,'kwh':null,{times}}}")]);
+}
+
+#[test]
+fn a_parquet_row_has_the_fields_of_the_json_that_a_reject_keeps() {
+    let mut tags = MapBuilder::new(None, StringBuilder::new(), ListBuilder::new(Int64Builder::new()));
+    tags.keys().append_value("a\"b");
+    tags.values().append_value([Some(1), None]);
+    [true, false].into_iter().for_each(|is_there| tags.append(is_there).unwrap());
+    let nested = parquet_of([("tags", Arc::new(tags.finish()))], None);
+    assert_records(&nested, &[r"1: {'tags':{'a\'b':[1,null]}}", "2: {'tags':null}"]);
+    for batch in [nested, parquet_file()].map(|file| batches(file).unwrap().remove(0)) {
+        for frame in &batch.frames {
+            assert_eq!(batch.record(frame).unwrap().unwrap().fields, json::object(&batch.raw(frame)).unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_parquet_row_has_the_limits_of_any_record() {
+    let texts = StringArray::from(vec!["x".repeat(MAX_RECORD_BYTES), "y".to_owned()]);
+    assert_records(parquet_of([("a", Arc::new(texts))], None), &["1: too_large", "2: {'a':'y'}"]);
+
+    let mut lists = ListBuilder::new(Int64Builder::new());
+    lists.append_value(vec![Some(0); 260_000]);
+    let batch = batches(parquet_of([("long", Arc::new(lists.finish()))], None)).unwrap().remove(0);
+    let fields = batch.record(&batch.frames[0]).unwrap().unwrap().fields;
+    assert!(fields.check_size().is_ok() && fields.at("long.0").is_none() && fields.check_size().is_err());
+}
+
+#[test]
+fn a_text_that_parquet_stores_once_counts_for_each_row_of_a_batch() {
+    let texts = StringArray::from(vec!["x".repeat(100_000); 30]);
+    let batches = batches(parquet_of([("text", Arc::new(texts))], None)).unwrap();
+    assert_eq!(Vec::from_iter(batches.iter().map(|batch| batch.frames.len())), [3; 10]);
+}
+
+#[test]
+fn a_page_that_the_parquet_reader_trips_over_gives_an_error() {
+    let plain =
+        WriterProperties::builder().set_writer_version(WriterVersion::PARQUET_2_0).set_dictionary_enabled(false);
+    let mut file = parquet_of([("id", Arc::new(Int64Array::from(vec![Some(1), None])))], Some(plain.build()));
+    // The first page's stored size, which is then less than that of its levels.
+    file[9] = 0;
+    assert!(records(file).unwrap_err().to_string().ends_with("cannot be read as Parquet: it is damaged"));
+}
+
+#[test]
+fn files_that_were_joined_lose_all_their_byte_order_marks() {
+    assert_records("\u{feff}{\"a\":1}\n".repeat(2), &["1: {'a':1}", "2: {'a':1}"]);
+    assert_records("\u{feff}\"a\",b\nx,y\n".repeat(2), &["2: {'a':'x','b':'y'}", "4: {'a':'x','b':'y'}"]);
 }
 
 #[test]
@@ -151,7 +216,7 @@ fn an_array_is_cut_at_its_own_commas_and_brackets() {
 
 #[test]
 fn a_record_over_the_limit_costs_only_itself() {
-    let long = "x".repeat(fitstream_core::record::MAX_RECORD_BYTES + 100_000);
+    let long = "x".repeat(MAX_RECORD_BYTES + 100_000);
     assert_records(format!("{{\"a\":\"{long}\"}}\n{{\"a\":1}}"), &["1: too_large", "2: {'a':1}"]);
     assert_records(format!("[{{\"a\":\"{long}\"}},{{\"a\":1}}]"), &["1: too_large", "2: {'a':1}"]);
     assert_records(format!("a,b\n1,\"{long}\"\n2,3"), &["2: too_large", "3: {'a':'2','b':'3'}"]);

@@ -2,12 +2,22 @@
 
 use std::io::Read;
 
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use fitstream_core::model::Text;
 use fitstream_core::record::MAX_RECORD_BYTES;
 
 use crate::error::{Error, Result};
 
 const CHUNK_BYTES: usize = 1 << 16;
+
+/// The bytes as UTF-8 without a byte-order mark, which overrules `encoding`. UTF-8 itself is passed through, so that
+/// a bad byte is reported with its place and not replaced.
+pub fn decoded(bytes: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
+    let mut builder = DecodeReaderBytesBuilder::new();
+    builder.encoding(encoding.filter(|&it| it != UTF_8)).bom_override(true).utf8_passthru(true).strip_bom(true);
+    builder.build(bytes)
+}
 
 pub struct Reader<'a> {
     source: Box<dyn Read + 'a>,

@@ -1,4 +1,4 @@
-//! Protobuf messages as JSON. A schema is a file, and a path of indexes says which of its messages was sent.
+//! Protobuf messages as fields. A schema is a file, and a path of indexes says which of its messages was sent.
 
 mod builtin;
 mod compile;
@@ -11,10 +11,9 @@ use prost_reflect::prost::decode_length_delimiter;
 use prost_reflect::{DynamicMessage, FileDescriptor, MessageDescriptor};
 
 use self::compile::Declared;
-use self::spelling::Spelled;
 use super::client::Sources;
 use super::framing::Body;
-use super::json::{self, Unreadable};
+use super::values::{Budget, Built, Unreadable};
 
 /// A field takes two or three reads. Decoded, it takes up to some hundred times its bytes.
 const MOST_READS: usize = 300_000;
@@ -30,7 +29,7 @@ impl ProtobufSchema {
         compile::compile(sources).map(|(file, messages)| Self { file, messages })
     }
 
-    pub fn to_json(&self, Body { mut value, rest_of_header }: Body) -> Result<Vec<u8>, Unreadable> {
+    pub fn read(&self, Body { mut value, rest_of_header }: Body) -> Built {
         let descriptor = match rest_of_header {
             Some([]) => self.message(&mut &[0][..]),
             Some(mut indexes) => self.message(&mut indexes),
@@ -39,7 +38,7 @@ impl ProtobufSchema {
         let mut metered = Metered { rest: value, reads: 0 };
         match DynamicMessage::decode(descriptor.ok_or(Unreadable::Malformed)?, &mut metered) {
             _ if metered.reads > MOST_READS => Err(Unreadable::TooLarge),
-            Ok(message) => json::write(&Spelled(&message), value),
+            Ok(message) => spelling::message(&message, &Budget::of(value)),
             Err(_) => Err(Unreadable::Malformed),
         }
     }

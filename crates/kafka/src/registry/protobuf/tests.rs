@@ -19,8 +19,7 @@ fn parse(root: &str) -> Result<ProtobufSchema, String> {
 }
 
 fn read(schema: &ProtobufSchema, value: &[u8]) -> Result<Json, Unreadable> {
-    let json = schema.to_json(Body { value, rest_of_header: None })?;
-    Ok(serde_json::from_slice(&json).unwrap())
+    schema.read(Body { value, rest_of_header: None }).map(|fields| json!(fields))
 }
 
 #[test]
@@ -87,6 +86,21 @@ fn endless_nesting_and_endless_lists_are_refused() {
 }
 
 #[test]
+fn fields_that_were_not_sent_cannot_make_a_few_bytes_stand_for_megabytes() {
+    let fields: String = (2..1000).map(|number| format!("int32 field_{number} = {number};")).collect();
+    let schema = parse(&format!("syntax = 'proto3'; message M {{ repeated M all = 1; {fields} }}")).unwrap();
+    let with_children = |count| read(&schema, &[vec![0], [0x0a, 0].repeat(count)].concat());
+    assert_eq!(with_children(2).unwrap()["all"][1]["field_999"], 0);
+    assert_eq!(with_children(100), Err(Unreadable::TooLarge));
+}
+
+#[test]
+fn a_wrapper_that_wraps_itself_is_null() {
+    let schema = parse("syntax = 'proto3'; package google.type; message Decimal { Decimal value = 1; }").unwrap();
+    assert_eq!(read(&schema, &[0]), Ok(Json::Null));
+}
+
+#[test]
 fn a_schema_that_would_exhaust_memory_or_the_stack_is_refused() {
     assert!(parse(&format!("{}{}", "message M {".repeat(50_000), "}".repeat(50_000))).is_err());
     assert!(parse(&format!("package {}; message M {{}}", "p".repeat(1000))).is_err());
@@ -99,7 +113,7 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn any_bytes_give_json_or_nothing(
+    fn any_bytes_give_fields_or_nothing(
         indexes in prop_oneof![4 => Just(vec![0]), 1 => prop::collection::vec(0..6u8, 0..4)],
         fields in prop::collection::vec((1..9u8, prop::collection::vec(prop_oneof![Just(8), 0..40u8, any::<u8>()], 0..4)), 0..3),
     ) {

@@ -1,19 +1,20 @@
-//! Parquet files. Each row is framed as JSON, which is also what a reject keeps of it.
+//! Parquet files. The reading thread unpacks columns, and rows become fields while decoding, on all threads.
 
 mod cells;
 mod types;
 
-use std::cell::Cell;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{BufReader, Cursor, Read};
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
+use std::sync::Arc;
 
+use arrow_array::{Array, RecordBatch, StringViewArray, StructArray};
+use arrow_schema::{ArrowError, DataType, Field};
 use fitstream_core::record::MAX_RECORD_BYTES;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use self::cells::Row;
+pub use self::cells::ParquetRow;
 use super::{Bytes, KEPT_OF_A_LONG_RECORD, Outlet};
 use crate::error::{Error, Result};
 use crate::source::Content;
@@ -34,34 +35,34 @@ pub fn frame(content: &Bytes, from_path: &[(String, String)], outlet: &mut Outle
     let name = outlet.batch.source.clone();
     let unreadable = |why: String| Error::input(&name, format_args!("cannot be read as Parquet: {why}"));
     let mut reader = contained(|| open(content)).map_err(unreadable)?;
-    let (mut number, mut json) = (0, Vec::new());
-    while let Some(rows) = contained(|| Ok(reader.next().transpose()?)).map_err(unreadable)? {
-        for row in 0..rows.num_rows() {
-            json.clear();
-            let row = Row { names: rows.schema_ref().fields(), columns: rows.columns(), row, from_path };
-            // Writing fails only at the limit.
-            let fits = serde_json::to_writer(Limited(&mut json), &row).is_ok();
+    let (mut number, mut json) = (0, None);
+    let mut next = || Ok(reader.next().map(|rows| with_constants(rows?, from_path)).transpose()?);
+    while let Some(columns) = contained(&mut next).map_err(unreadable)?.map(Arc::new) {
+        for row in (0..columns.len()).map(|at| ParquetRow::new(&columns, at)) {
             number += 1;
-            match fits {
-                true => outlet.push(number, &json, Content::Json)?,
-                false => outlet.push(number, &json[..KEPT_OF_A_LONG_RECORD], Content::too_large())?,
+            if row.is_small() {
+                outlet.push(number, &[], Content::Parquet(row))?;
+                continue;
+            }
+            // As JSON, a large row is held to the limits, and only the parts that are used of it are ever parsed.
+            let mut json = Cursor::new(&mut json.get_or_insert_with(|| vec![0; MAX_RECORD_BYTES])[..]);
+            match serde_json::to_writer(&mut json, &row) {
+                Ok(()) => outlet.push(number, &json.get_ref()[..json.position() as usize], Content::Json)?,
+                Err(_) => outlet.push(number, &json.get_ref()[..KEPT_OF_A_LONG_RECORD], Content::too_large())?,
             }
         }
     }
     Ok(())
 }
 
-/// Takes as many bytes as a record may have.
-struct Limited<'a>(&'a mut Vec<u8>);
-
-impl Write for Limited<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write(&bytes[..bytes.len().min(MAX_RECORD_BYTES - self.0.len())])
+fn with_constants(rows: RecordBatch, constants: &[(String, String)]) -> Result<StructArray, ArrowError> {
+    let (schema, mut columns, count) = rows.into_parts();
+    let mut fields = schema.fields().to_vec();
+    for (name, value) in constants {
+        fields.push(Arc::new(Field::new(name, DataType::Utf8View, false)));
+        columns.push(Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(value, count))));
     }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+    StructArray::try_new_with_length(fields.into(), columns, None, count)
 }
 
 fn open(content: &Bytes) -> Result<ParquetRecordBatchReader, ParquetError> {
@@ -73,21 +74,10 @@ fn open(content: &Bytes) -> Result<ParquetRecordBatchReader, ParquetError> {
     ParquetRecordBatchReaderBuilder::new_with_metadata(content.clone(), metadata).with_batch_size(rows as usize).build()
 }
 
-/// The Parquet reader panics on some damaged files. That becomes an error, and prints nothing.
+/// The Parquet reader answers nearly all damage with an error. It still panics where a page is shorter than its levels
+/// or its delta blocks, or lacks its dictionary. That becomes an error too.
 fn contained<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, String> {
-    thread_local!(static IS_READING: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_READING.get() {
-                report(panic);
-            }
-        }));
-    });
-    IS_READING.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(read));
-    IS_READING.set(false);
     result.map_err(|_| "it is damaged".to_owned())?.map_err(|error| error.to_string())
 }
 
