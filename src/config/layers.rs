@@ -1,10 +1,15 @@
 //! Reading settings: the file, then `FITSTREAM_*` variables, then `--set`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::path::Path;
 
+use figment::Figment;
+use figment::error::Kind;
+use figment::providers::Serialized;
+use figment::value::{Dict, Value};
 use fitstream_io::error::{Error, Result};
-use toml::{Table, Value};
+use fitstream_io::source::decoded;
 
 use super::{Config, mistakes};
 
@@ -18,29 +23,25 @@ const BY_FIELD: &[&str] = &["source.filter.", "records.edges."];
 
 #[derive(Clone, Default)]
 pub struct Layers {
-    table: Table,
-    /// Overrides as they were typed, until the setting's type shows how to read them.
-    typed: BTreeMap<String, String>,
+    merged: Figment,
+    /// The keys whose text was typed without quotes. Where a list is needed, commas part its items.
+    unquoted: BTreeSet<String>,
 }
 
 impl Layers {
     pub fn from_file(path: &Path) -> Result<Self> {
-        let failed = |why: &dyn std::fmt::Display| Error::Usage(format!("cannot read {}: {why}", path.display()));
-        let bytes = std::fs::read(path).map_err(|error| failed(&error))?;
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if malformed {
-            return Err(failed(&"it is not UTF-8"));
-        }
-        Self::from_toml(&text).map_err(|why| failed(&why))
+        let text = File::open(path).and_then(|file| std::io::read_to_string(decoded(file, None)));
+        let layers = text.map_err(|error| error.to_string()).and_then(|text| Self::from_toml(&text));
+        layers.map_err(|why| Error::Usage(format!("cannot read {}: {why}", path.display())))
     }
 
     pub fn from_toml(text: &str) -> Result<Self, String> {
         // toml's own message quotes the line, which may hold a password.
-        let table = text.parse().map_err(|error: toml::de::Error| {
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             format!("line {}: {}", before.matches('\n').count() + 1, error.message())
         })?;
-        Ok(Self { table, typed: BTreeMap::new() })
+        Ok(Self { merged: Figment::from(Serialized::defaults(plain(table.into()))), ..Self::default() })
     }
 
     pub fn apply_environment(&mut self) -> Result<()> {
@@ -70,79 +71,81 @@ impl Layers {
 
     /// Sets a value that is written as in TOML, though text needs no quotes and a list no brackets.
     pub fn set(&mut self, key: &str, text: &str) -> Result<()> {
-        if split(key, PASSED_ON).is_some() {
-            return self.insert(key, text.into());
+        if text.trim_start().starts_with(['"', '\'', '[', '{'])
+            && let (None, Ok(value)) = (split(key, PASSED_ON), text.trim().parse())
+        {
+            return self.insert(key, value);
         }
-        self.insert(key, text.trim().parse().unwrap_or_else(|_| text.into()))?;
-        self.typed.insert(key.to_owned(), text.to_owned());
+        self.insert(key, text.into())?;
+        self.unquoted.insert(key.replace('"', ""));
         Ok(())
     }
 
-    pub fn insert(&mut self, key: &str, value: Value) -> Result<()> {
-        self.typed.remove(key);
+    pub fn insert(&mut self, key: &str, value: toml::Value) -> Result<()> {
+        self.unquoted.remove(&key.replace('"', ""));
         let whole_name = split(key, PASSED_ON).or_else(|| split(key, BY_FIELD));
-        let (sections, name) = whole_name.or_else(|| key.rsplit_once('.')).unwrap_or(("", key));
-        let mut table = &mut self.table;
-        for section in sections.split_terminator('.') {
-            let inner = table.entry(section).or_insert_with(|| Table::new().into()).as_table_mut();
-            table =
-                inner.ok_or_else(|| Error::setting(key, format!("`{section}` is not a section; set it as a whole")))?;
+        let (section, name) = whole_name.or_else(|| key.rsplit_once('.')).unwrap_or(("", key));
+        if self.merged.find_value(section).is_ok_and(|found| found.as_dict().is_none()) {
+            let problem = format!("`{}` is not a section; set it as a whole", section.trim_end_matches('.'));
+            return Err(Error::setting(key, problem));
         }
-        table.insert(name.trim_matches('"').to_owned(), value);
+        let layer = |value| Serialized::default(section, Dict::from([(name.trim_matches('"').to_owned(), value)]));
+        // A table takes the place of the one below it, with which it would otherwise be merged.
+        self.merged = std::mem::take(&mut self.merged).merge(layer(false.into())).merge(layer(plain(value)));
         Ok(())
     }
 
-    pub fn build(mut self) -> Result<Config> {
+    pub fn build(self) -> Result<Config> {
+        let mut all = self.merged.find_value("").map_err(|error| mistakes::explain(&error))?;
         loop {
-            let error = match serde_path_to_error::deserialize(self.table.clone()) {
-                Ok(config) => return Ok(Config { given: leaves(&self.table).into_iter().collect(), ..config }),
-                Err(error) => error,
-            };
-            let (key, message) = (error.path().to_string(), error.inner().message());
-            match self.typed.get(&key).filter(|_| message.starts_with("invalid type")).cloned() {
-                Some(text) if message.ends_with("a sequence") => {
-                    let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-                    self.insert(&key, items.collect::<Vec<_>>().into())?;
-                }
-                Some(text) => self.insert(&key, text.into())?,
-                None if self.coerce(&key, message) => {}
-                None => return Err(mistakes::explain(&key, message)),
+            match all.deserialize() {
+                Ok(config) => return Ok(Config { given: leaves(&all, &[]).into_iter().collect(), ..config }),
+                Err(error) => self.coerce(&mut all, &error).ok_or_else(|| mistakes::explain(&error))?,
             }
         }
     }
 
     /// Reads a value as it was plainly meant: `keep = "text"` as a list of one, and `count = "11"` as a number.
-    fn coerce(&mut self, key: &str, message: &str) -> bool {
-        let mut steps = key.split(['.', '[']).map(|step| step.trim_end_matches(']'));
-        let section = steps.next().and_then(|first| self.table.get_mut(first));
-        let value = section.and_then(|section| {
-            steps.try_fold(section, |value, step| match value {
-                Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
-                value => value.get_mut(step),
-            })
-        });
-        let Some(value) = value.filter(|_| message.starts_with("invalid type")) else { return false };
+    /// figment's own lossy mode knows no lists, and reads "0.9" as an `f32`.
+    fn coerce(&self, all: &mut Value, error: &figment::Error) -> Option<()> {
+        let Kind::InvalidType(_, expected) = &error.kind else { return None };
+        let (mut is_item, needs_list) = (false, expected == "a sequence");
+        let value = error.path.iter().try_fold(all, |value, step| {
+            is_item = matches!(value, Value::Array(..));
+            match value {
+                Value::Array(_, items) => items.get_mut(step.parse::<usize>().ok()?),
+                Value::Dict(_, section) => section.get_mut(step),
+                _ => None,
+            }
+        })?;
         // Each change leads away from text, so that none is undone by the next.
         *value = match &*value {
-            Value::Array(_) => return false,
-            one if message.ends_with("a sequence") && !key.ends_with(']') => vec![one.clone()].into(),
-            Value::String(text) => match text.trim().to_lowercase().parse() {
-                Ok(plain @ (Value::Integer(_) | Value::Float(_) | Value::Boolean(_))) => plain,
-                _ => return false,
+            Value::Array(..) => return None,
+            Value::String(_, text) if needs_list && self.unquoted.contains(&error.path.join(".")) => {
+                text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect::<Vec<_>>().into()
+            }
+            one if needs_list && !is_item => vec![one.clone()].into(),
+            Value::String(_, text) => match plain(text.trim().to_lowercase().parse().ok()?) {
+                scalar @ (Value::Num(..) | Value::Bool(..)) => scalar,
+                _ => return None,
             },
-            _ => return false,
+            _ => return None,
         };
-        true
+        Some(())
     }
 }
 
+/// TOML's dates become text.
+fn plain(value: toml::Value) -> Value {
+    value.try_into().expect("figment has all of TOML's types")
+}
+
 /// The dotted keys of all values that are not sections.
-fn leaves(section: &Table) -> Vec<String> {
-    let keys = |(name, value): (&String, &Value)| match value {
-        Value::Table(inner) => leaves(inner).iter().map(|key| format!("{name}.{key}")).collect(),
-        _ => vec![name.clone()],
-    };
-    section.iter().flat_map(keys).collect()
+fn leaves(value: &Value, path: &[&str]) -> Vec<String> {
+    match value.as_dict() {
+        Some(section) => section.iter().flat_map(|(name, inner)| leaves(inner, &[path, &[name]].concat())).collect(),
+        None => vec![path.join(".")],
+    }
 }
 
 fn split<'a>(key: &'a str, sections: &[&'a str]) -> Option<(&'a str, &'a str)> {
@@ -192,6 +195,31 @@ mod tests {
         assert_eq!(config.output.keep, ["text"]);
         assert_eq!((config.source.header_line.unwrap().get(), config.fits.repeat), (3, true));
         assert!(complaint("source.header_line = 'top'", &[]).contains("must be a whole number"));
+    }
+
+    #[test]
+    fn text_keeps_its_spelling_and_its_commas_unless_it_is_a_list_without_quotes() {
+        let file = "[source.filter]\n'user.city' = 'Paris, TX'\nday = [2024-03-01]";
+        let config =
+            build(file, &["fields.id=1.50", "source.filter.to='Bern, BE'", "source.filter.code=007,1.0"]).unwrap();
+        assert_eq!(config.fields.id.unwrap(), "1.50");
+        let filter = serde_json::json!({
+            "user.city": ["Paris, TX"], "day": ["2024-03-01"], "to": ["Bern, BE"], "code": ["007", "1.0"]
+        });
+        assert_eq!(serde_json::json!(config.source.filter), filter);
+    }
+
+    #[test]
+    fn a_table_is_replaced_as_a_whole_and_a_list_has_no_keys() {
+        let config = build("source.filter = { a = [1] }", &["source.filter={ b = [2] }"]).unwrap();
+        assert_eq!(Vec::from_iter(config.source.filter.keys()), ["b"]);
+        assert!(complaint("[[report]]\nschedule = '@daily'", &["report.name=a"]).contains("`report` is not a section"));
+    }
+
+    #[test]
+    fn a_number_is_not_rounded_to_fit() {
+        assert!(complaint("source.header_line = 2.5", &[]).contains("must be a whole number, not this floating point"));
+        assert!(complaint("", &["source.header_line=true"]).contains("must be a whole number, not this boolean"));
     }
 
     #[test]

@@ -1,24 +1,31 @@
 //! serde's complaints about settings, in words that say how to mend them and quote no secret.
 
+use figment::error::{Actual, Kind};
 use fitstream_io::error::Error;
 
 use super::Config;
 
-pub fn explain(key: &str, message: &str) -> Error {
-    if message == "missing field `kind`" {
-        return Error::setting("kind", "is needed: posts, meters, prices or records (--kind on the command line)");
+pub fn explain(error: &figment::Error) -> Error {
+    let is_index = |step: &str| step.parse::<usize>().is_ok();
+    let steps = error.path.iter().map(|step| if is_index(step) { format!("[{step}]") } else { format!(".{step}") });
+    let key = steps.collect::<String>();
+    let key = key.trim_start_matches('.');
+    match &error.kind {
+        Kind::MissingField(name) if name == "kind" && key.is_empty() => {
+            Error::setting("kind", "is needed: posts, meters, prices or records (--kind on the command line)")
+        }
+        Kind::UnknownField(name, known) => Error::setting(key, unknown(key, &name.to_lowercase(), known)),
+        Kind::InvalidType(found, expected) => Error::setting(key, wrong_type(found, expected)),
+        other => Error::setting(key, other.to_string()),
     }
-    let Some(names) = message.strip_prefix("unknown field ") else { return Error::setting(key, unquoted(message)) };
-    // serde quotes the unknown name first, and then the known ones.
-    let mut names = names.split('`').skip(1).step_by(2);
-    let unknown = names.next().unwrap_or_default().to_lowercase();
+}
+
+fn unknown(key: &str, name: &str, known: &[&str]) -> String {
     let section = key.rsplit_once('.').map(|(section, _)| format!("{section}.")).unwrap_or_default();
-    let known: Vec<_> = names.collect();
-    let likeness = |name: &&&str| (strsim::jaro_winkler(&unknown, name) * 1000.0) as u32;
+    let likeness = |other: &&&str| (strsim::jaro_winkler(name, other) * 1000.0) as u32;
     let nearest = known.iter().max_by_key(likeness).map(|name| format!("{section}{name}"));
-    let hint =
-        homes_of(&unknown).or(nearest).map(|name| format!("; did you mean `{name}`? Known here: {}", known.join(", ")));
-    Error::setting(key, format!("is not known{}", hint.unwrap_or_default()))
+    let hint = |name| format!("; did you mean `{name}`? Known here: {}", known.join(", "));
+    format!("is not known{}", homes_of(name).or(nearest).map(hint).unwrap_or_default())
 }
 
 /// The settings of just this name, for a key that stands in the wrong section.
@@ -30,22 +37,25 @@ fn homes_of(name: &str) -> Option<String> {
     (!homes.is_empty()).then(|| homes.join("` or `"))
 }
 
-/// serde quotes a value of the wrong type. Where a section was expected, that may be a password.
-fn unquoted(message: &str) -> String {
-    match message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected ")) {
-        Some((_, expected)) if expected.starts_with("struct ") || expected == "a map" => {
-            "is a section, and takes no value of its own".to_owned()
+/// Names the value's type and not the value. Where a section was expected, that may be a password.
+fn wrong_type(found: &Actual, expected: &str) -> String {
+    let expected = match expected {
+        _ if expected.starts_with("struct ") || expected == "a map" => {
+            return "is a section, and takes no value of its own".to_owned();
         }
-        Some((found, expected)) => {
-            let expected = match expected {
-                "u8" | "u16" | "u32" | "u64" | "usize" | "a nonzero u32" => "a whole number",
-                "f32" | "f64" => "a number",
-                "a boolean" => "true or false",
-                "a sequence" => "a list",
-                other => other,
-            };
-            format!("must be {expected}, not this {}", found.split(['`', '"']).next().unwrap_or_default().trim())
-        }
-        None => message.to_owned(),
-    }
+        "u8" | "u16" | "u32" | "u64" | "usize" | "a nonzero u32" => "a whole number",
+        "f32" | "f64" => "a number",
+        "a boolean" => "true or false",
+        "a sequence" => "a list",
+        other => other,
+    };
+    let found = match found {
+        Actual::Bool(_) => "boolean",
+        Actual::Signed(_) | Actual::Unsigned(_) => "integer",
+        Actual::Float(_) => "floating point",
+        Actual::Seq => "list",
+        Actual::Map => "table",
+        _ => "string",
+    };
+    format!("must be {expected}, not this {found}")
 }
