@@ -220,6 +220,7 @@ mod tests {
     fn a_number_is_not_rounded_to_fit() {
         assert!(complaint("source.header_line = 2.5", &[]).contains("must be a whole number, not this floating point"));
         assert!(complaint("", &["source.header_line=true"]).contains("must be a whole number, not this boolean"));
+        assert!(complaint("", &["source.header_line=-1"]).contains("is out of range"));
     }
 
     #[test]

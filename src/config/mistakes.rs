@@ -16,6 +16,7 @@ pub fn explain(error: &figment::Error) -> Error {
         }
         Kind::UnknownField(name, known) => Error::setting(key, unknown(key, &name.to_lowercase(), known)),
         Kind::InvalidType(found, expected) => Error::setting(key, wrong_type(found, expected)),
+        Kind::InvalidValue(_, expected) => Error::setting(key, format!("is out of range for {expected}")),
         other => Error::setting(key, other.to_string()),
     }
 }

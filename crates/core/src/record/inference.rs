@@ -65,11 +65,10 @@ impl<C: Copy + PartialEq> Shown<C> {
         }
     }
 
-    pub fn settled(self, usual: Option<C>) -> Option<C> {
+    pub fn settled(self) -> Option<C> {
         match self {
-            Self::Nothing => usual,
             Self::One(convention) => Some(convention),
-            Self::Both => None,
+            Self::Nothing | Self::Both => None,
         }
     }
 }

@@ -131,8 +131,8 @@ impl<'a> Record<'a> {
         let usual = text.bytes().take(3).any(|byte| byte == b'.').then_some(DateOrder::DayFirst);
         let Some(Origin { inference, .. }) = self.origin else { return usual };
         match inference.dates(column()?) {
-            Shown::Nothing => usual.map_or(Shown::Nothing, Shown::One).and(inference.dates_like(text)).settled(None),
-            own => own.settled(None),
+            Shown::Nothing => usual.map_or(Shown::Nothing, Shown::One).and(inference.dates_like(text)).settled(),
+            own => own.settled(),
         }
     }
 
@@ -150,7 +150,7 @@ impl<'a> Record<'a> {
             Shown::Nothing if has_semicolons => {
                 (inference.has_decimal_commas() || !inference.has_hundreds(column)).then_some(Decimal::Comma)
             }
-            own => own.settled(None),
+            own => own.settled(),
         }
     }
 

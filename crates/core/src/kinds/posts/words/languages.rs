@@ -133,8 +133,7 @@ impl Language {
     }
 }
 
-/// Half of a stream's new words are names and tags that end in no suffix. Not to ask the stemmer about them saves
-/// up to 2% of a short run.
+/// Up to half of a stream's new words end in no suffix. Skipping the stemmer for them saves about 2% of a short run.
 fn may_have_english_suffix(word: &str) -> bool {
     let endings = ["s", "e", "y", "i", "ed", "er", "ing", "al", "ul", "ll", "tor", "ion", "ism", "ic", "nt"];
     endings.iter().any(|ending| word.ends_with(ending)) || word.contains('\'')
