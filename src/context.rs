@@ -6,6 +6,7 @@ use std::sync::Arc;
 use fitstream_core::engine::Budget;
 use fitstream_core::model::{ByteSize, PartitionId, StreamId};
 use fitstream_core::tables::RejectRow;
+use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::{RetryPolicy, Stop};
 use fitstream_io::source::kafka::Shard;
@@ -17,14 +18,19 @@ use crate::config::Config;
 use crate::metrics::Stats;
 
 /// How a run treats its input, apart from the settings.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct Options {
-    /// Standard input is live.
+    /// Treat standard input (--input -) as live: windows close as time passes
+    #[arg(long)]
     pub follow: bool,
-    /// Kafka is read to its present end.
+    /// Stop at the topic's present end; open windows wait for the next run
+    #[arg(long, conflicts_with_all = ["follow", "input"])]
     pub until_end: bool,
-    /// That end closes windows as the end of a file does.
+    /// With --until-end, also publish the windows up to the newest record
+    #[arg(long, requires = "until_end")]
     pub flush: bool,
+    /// Carry on in an output that was made with other method settings
+    #[arg(long)]
     pub change_settings: bool,
 }
 
@@ -67,9 +73,8 @@ impl Context {
         self.retries.limit.is_none()
     }
 
-    /// For work that can be stopped while the run goes on.
-    pub fn with_own_stop(&self) -> Self {
-        let retries = RetryPolicy { stop: Stop::default(), ..self.retries.clone() };
+    /// For work that waits otherwise than the run, or is stopped by itself.
+    pub fn with_retries(&self, retries: RetryPolicy) -> Self {
         Self {
             store: self.store.with_retry_policy(retries.clone()),
             stop: retries.stop.clone(),
@@ -84,6 +89,17 @@ impl Context {
 
     pub fn stream_of(&self, partition: PartitionId) -> StreamId {
         StreamId(if self.shards.is_some() { partition.number() } else { 0 })
+    }
+
+    /// Unless the user names one, processes that share an output share a group, under whatever path they know it.
+    pub fn consumer_group(&self) -> Result<String> {
+        let of_output = || checkpoint::output_id(&self.store).map(|id| format!("fitstream-{id}"));
+        self.config.source.group.clone().map_or_else(of_output, Ok)
+    }
+
+    /// The output's id, if the user has named the group, so that a run on another output could be in it.
+    pub fn id_in_group(&self) -> Result<Option<String>> {
+        self.config.source.group.as_ref().map(|_| checkpoint::output_id(&self.store)).transpose()
     }
 
     pub fn describe_inputs(&self) -> String {

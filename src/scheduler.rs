@@ -6,7 +6,7 @@ use fitstream_core::model::{StreamId, Time};
 use fitstream_core::window::{Grid, Shape};
 use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::runtime::Stop;
+use fitstream_io::runtime::{RetryPolicy, Stop};
 
 use crate::context::Context;
 use crate::report;
@@ -44,11 +44,11 @@ fn catch_up(context: &Context) {
 
 /// Runs `work`, and meanwhile makes reports whenever this process owns the first stream.
 fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()> {
-    let (own, done) = (context.with_own_stop(), Stop::default());
+    let own = context.with_retries(RetryPolicy { stop: Stop::default(), ..context.retries.clone() });
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let mut last = None;
-            while done.sleep(LOOK_EVERY).is_ok() {
+            while own.stop.sleep(LOOK_EVERY).is_ok() {
                 let figures = context.stats.figures().clone();
                 let is_stale = |(windows, at): (u64, std::time::Instant)| {
                     windows != figures.windows_published || at.elapsed() >= CHECK_EVERY
@@ -59,7 +59,7 @@ fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()>
                 }
             }
         });
-        let _guards = (done.on_drop(), own.stop.on_drop());
+        let _guard = own.stop.on_drop();
         work()
     })
 }

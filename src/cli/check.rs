@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fitstream_core::kinds::{EventBody, Kind};
-use fitstream_core::model::{PartitionId, Reject, StreamId};
+use fitstream_core::model::{PartitionId, Reject};
 use fitstream_core::window::Shape;
-use fitstream_io::error::{Error, Result};
+use fitstream_io::error::{Error, Result, ignoring_a_stop};
 use fitstream_io::runtime::{RetryPolicy, Stop};
+use fitstream_io::source::kafka::Marks;
 use fitstream_io::source::{Batch, InputFile};
-use fitstream_io::store::Store;
-use fitstream_kafka::{Brokers, Cluster, Topics};
+use fitstream_kafka::{Brokers, Cluster};
 
 use super::settings::ConfigArgs;
 use super::terminal::{clipped, inert, print};
@@ -20,7 +20,6 @@ use crate::commit::check_compatibility;
 use crate::config::{Config, KindJob};
 use crate::context::{Context, Options};
 use crate::intake::{Decoded, Decoder};
-use crate::run::check_marks;
 use crate::stream::no_time;
 
 const RECORDS_SHOWN: usize = 5;
@@ -63,21 +62,18 @@ impl KindJob for Check<'_> {
                 tracing::warn!("a run will need more: {error}");
             }
         }
-        config.output.destination(source)?;
+        let destination = config.output.destination(source)?;
         print(&format!("Settings  are valid: {}, {shape}\n", config.kind))?;
         if !self.connect {
             return Ok(());
         }
         let retries = RetryPolicy::up_to(ANSWER_WITHIN);
-        let topics = source.input.is_empty().then(|| Topics::new(source).map(Arc::new)).transpose()?;
-        let batches = match &topics {
-            Some(topics) => kafka::latest_messages(topics, source, &retries)?,
-            None => first_records(config)?,
-        };
+        let mut kafka = source.input.is_empty().then(|| kafka::Source::connect(source, &retries)).transpose()?;
+        let batches = kafka.as_mut().map_or_else(|| first_records(config), |kafka| kafka.latest_messages(&retries))?;
         show_records(kind, config, batches)?;
-        let store = try_output(config, shape, topics.as_ref(), &retries)?;
-        topics.map_or(Ok(()), |topics| kafka::try_group(&topics, source, &store, &retries))?;
-        let destination = config.output.destination(source)?;
+        let context = try_output(config, shape, kafka.as_mut(), &retries)?;
+        // A live run must join its group, unless it elects nobody.
+        kafka.filter(|_| source.elect != Some(false)).map_or(Ok(()), |kafka| kafka.try_group(&context))?;
         destination.map_or(Ok(()), |(cluster, topic)| kafka::try_output_topic(&cluster, topic, &retries))
     }
 }
@@ -85,12 +81,10 @@ impl KindJob for Check<'_> {
 fn first_records(config: &Config) -> Result<Vec<Batch>> {
     let mut batches = Vec::new();
     if let Some(file) = InputFile::all(&config.source)?.next() {
-        let file = file?;
-        let read = file.read(PartitionId(0), &config.source, &mut |batch| {
+        ignoring_a_stop(file?.read(PartitionId(0), &config.source, &mut |batch| {
             batches.push(batch);
             Err(Error::Stopped)
-        });
-        read.or_else(|error| if matches!(error, Error::Stopped) { Ok(()) } else { Err(error) })?;
+        }))?;
     }
     Ok(batches)
 }
@@ -128,15 +122,21 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     }
 }
 
-fn try_output(config: &Config, shape: Shape, topics: Option<&Arc<Topics>>, retries: &RetryPolicy) -> Result<Store> {
-    let mut context = Context::new(config.clone(), Options { until_end: true, ..Options::default() }, Stop::default())?;
-    context.store = context.store.with_retry_policy(retries.clone());
-    context.retries = retries.clone();
+fn try_output(
+    config: &Config,
+    shape: Shape,
+    kafka: Option<&mut kafka::Source>,
+    retries: &RetryPolicy,
+) -> Result<Context> {
+    let options = Options { until_end: true, ..Options::default() };
+    let mut context = Context::new(config.clone(), options, Stop::default())?.with_retries(retries.clone());
     context.store.probe()?;
-    match topics {
-        Some(topics) => check_marks(&context, topics, shape)?,
-        None => drop(check_compatibility(&context, StreamId::default(), shape)?),
+    context.shards = kafka.as_ref().map_or(Ok(None), |kafka| kafka.layout.shards(&config.source))?;
+    let mut marks = Marks::new();
+    for id in context.streams() {
+        marks.extend(check_compatibility(&context, id, shape)?.positions.partitions);
     }
+    kafka.map_or(Ok(()), |kafka| kafka.try_marks(&marks))?;
     print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))?;
-    Ok(context.store)
+    Ok(context)
 }

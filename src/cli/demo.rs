@@ -105,7 +105,7 @@ fn feed(config: &Config, messages: &[Message]) -> Result<()> {
     for Message { key, value } in messages {
         let message =
             Outgoing { key: Some(key), payload: value.as_bytes(), content_type: "application/json", partition: None };
-        writer.persist(&retries, || writer.queue(&message, &retries.stop))?;
+        writer.send(&message, &retries)?;
     }
-    writer.persist(&retries, || writer.flush(&retries.stop))
+    writer.finish(&retries)
 }

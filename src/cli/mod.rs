@@ -42,8 +42,10 @@ enum Command {
     Init(init::Args),
     Check(check::Args),
     Produce(produce::Args),
-    #[command(flatten)]
-    Inspect(inspect::Command),
+    Show(inspect::show::Args),
+    Explain(inspect::explain::Args),
+    Score(inspect::score::Args),
+    Sweep(inspect::sweep::Args),
     Report(report::Args),
     Repair(repair::Args),
     /// Print a completion script for a shell
@@ -61,6 +63,10 @@ impl Command {
             Self::Init(args) => args.execute(),
             Self::Check(args) => args.execute(),
             Self::Produce(args) => args.execute(),
+            Self::Show(args) => args.execute(),
+            Self::Explain(args) => args.execute(),
+            Self::Score(args) => args.execute(),
+            Self::Sweep(args) => args.execute(),
             Self::Report(args) => args.execute(),
             Self::Repair(args) => args.execute(),
             Self::Completions { shell } => {
@@ -68,7 +74,6 @@ impl Command {
                 clap_complete::generate(shell, &mut Cli::command(), "fitstream", &mut script);
                 terminal::print(&String::from_utf8_lossy(&script))
             }
-            Self::Inspect(command) => command.execute(),
         }
     }
 }
@@ -83,11 +88,8 @@ pub fn main() -> ExitCode {
         Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error}");
-            ExitCode::from(if matches!(error, Error::Usage(_) | Error::Invalid(Invalid::Setting { .. })) {
-                2
-            } else {
-                1
-            })
+            let is_misuse = matches!(error, Error::Usage(_) | Error::Invalid(Invalid::Setting { .. }));
+            ExitCode::from(if is_misuse { 2 } else { 1 })
         }
     }
 }

@@ -139,9 +139,9 @@ fn send(
         turn += usize::from(previous.replace(time) != Some(time) || time.known().is_none());
         let partition = key.is_none().then(|| partitions[turn % partitions.len()]);
         let message = Outgoing { key: key.as_deref(), payload: &payload, content_type: "application/json", partition };
-        writer.persist(retries, || writer.queue(&message, stop))?;
+        writer.send(&message, retries)?;
     }
-    writer.persist(retries, || writer.flush(stop))?;
+    writer.finish(retries)?;
     Ok(writer.acknowledged())
 }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use fitstream_core::model::wording::grouped;
 use fitstream_io::checkpoint::{self, Loss, Repair};
 use fitstream_io::error::Result;
-use fitstream_io::runtime::RetryPolicy;
 use fitstream_io::store::Store;
 
 use super::settings::OutputArgs;
@@ -21,8 +20,7 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let retries = RetryPolicy::up_to(Duration::from_secs(30));
-        let store = Store::open(&self.output.output, self.output.ambient_credentials, retries)?;
+        let store = self.output.store(Duration::from_secs(30))?;
         checkpoint::repair(&store)?.try_for_each(|repair| print(&account(&repair?, &store)))
     }
 }

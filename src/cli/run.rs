@@ -25,29 +25,13 @@ const TIME_TO_WRITE_CERTIFICATES: Duration = Duration::from_secs(1);
 pub struct Args {
     #[command(flatten)]
     config: ConfigArgs,
-    /// Treat standard input (--input -) as live: windows close as time passes
-    #[arg(long)]
-    follow: bool,
-    /// Stop at the topic's present end; open windows wait for the next run
-    #[arg(long, conflicts_with_all = ["follow", "input"])]
-    until_end: bool,
-    /// With --until-end, also publish the windows up to the newest record
-    #[arg(long, requires = "until_end")]
-    flush: bool,
-    /// Carry on in an output that was made with other method settings
-    #[arg(long)]
-    change_settings: bool,
+    #[command(flatten)]
+    options: Options,
 }
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let options = Options {
-            follow: self.follow,
-            until_end: self.until_end,
-            flush: self.flush,
-            change_settings: self.change_settings,
-        };
-        let context = Context::new(self.config.load()?, options, stop_on_signal()?)?;
+        let context = Context::new(self.config.load()?, self.options, stop_on_signal()?)?;
         if let Some(listener) = context.config.metrics.bind(context.is_live())? {
             let Context { stats, retries, store, .. } = context.clone();
             metrics::serve(listener, Observed { stats, retries, store })?;

@@ -70,8 +70,12 @@ pub struct OutputArgs {
 }
 
 impl OutputArgs {
+    /// An outage is waited out for `limit`.
+    pub fn store(&self, limit: Duration) -> Result<Store> {
+        Store::open(&self.output, self.ambient_credentials, RetryPolicy::up_to(limit))
+    }
+
     pub fn open(&self) -> Result<Catalogue> {
-        let retries = RetryPolicy::up_to(Duration::from_secs(10));
-        Catalogue::open(Store::open(&self.output, self.ambient_credentials, retries)?)
+        Catalogue::open(self.store(Duration::from_secs(10))?)
     }
 }

@@ -13,6 +13,7 @@ const LONGEST_REPEATED_RAW: usize = 1 << 10;
 const LONGEST_RAW: usize = 4 << 20;
 const WARN_OF_EXCESS_EVERY: Duration = Duration::from_secs(60);
 
+#[derive(Default)]
 struct Counts {
     source: Text,
     offsets: (i64, i64),
@@ -53,15 +54,7 @@ pub struct IntakeCounts {
 impl IntakeCounts {
     /// Notes that the offsets `first..=last` have been dealt with.
     pub fn cover(&mut self, source: &Text, partition: PartitionId, first: i64, last: i64) {
-        let opened = || Counts {
-            source: source.clone(),
-            offsets: (first, last),
-            times: None,
-            tally: Tally::default(),
-            withdrawn: Tally::default(),
-            lost: 0,
-            gap: None,
-        };
+        let opened = || Counts { source: source.clone(), offsets: (first, last), ..Counts::default() };
         let offsets = &mut self.partitions.entry(partition).or_insert_with(opened).offsets;
         *offsets = (offsets.0.min(first), offsets.1.max(last));
     }

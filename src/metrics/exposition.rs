@@ -3,9 +3,9 @@
 use std::sync::atomic::AtomicU64;
 
 use fitstream_core::model::{Outcome, Stage, Time};
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use crate::metrics::Stats;
@@ -47,9 +47,7 @@ pub fn render(stats: &Stats, ready: bool) -> String {
         ("checkpoints", "Checkpoints committed", figures.checkpoints),
         ("reports_failed", "Scheduled reports that could not be made", figures.reports_failed),
     ] {
-        let counter: Counter = Counter::default();
-        counter.inc_by(count);
-        registry.register(name, help, counter);
+        registry.register(name, help, ConstCounter::new(count));
     }
 
     let partitions = figures.partitions.iter().map(|(partition, own)| {
@@ -69,21 +67,13 @@ pub fn render(stats: &Stats, ready: bool) -> String {
         }
         registry.register(name, help, family);
     }
-    for (name, help, value) in [
-        (
-            "latest_window_end_seconds",
-            "The end of the last window published, since 1970",
-            figures.latest_window.map(seconds),
-        ),
-        ("streams", "Streams that this process works on; 0 on a standby", Some(figures.streams.len() as f64)),
-        ("ready", "1 while the broker and the store answer", Some(f64::from(ready))),
-    ] {
-        if let Some(value) = value {
-            let gauge = Gauge::<f64, AtomicU64>::default();
-            gauge.set(value);
-            registry.register(name, help, gauge);
-        }
+    if let Some(end) = figures.latest_window {
+        let help = "The end of the last window published, since 1970";
+        registry.register("latest_window_end_seconds", help, ConstGauge::new(seconds(end)));
     }
+    let streams = ConstGauge::new(figures.streams.len() as f64);
+    registry.register("streams", "Streams that this process works on; 0 on a standby", streams);
+    registry.register("ready", "1 while the broker and the store answer", ConstGauge::new(f64::from(ready)));
 
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &registry).expect("strings grow");

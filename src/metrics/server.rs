@@ -22,12 +22,6 @@ pub struct Observed {
     pub store: Store,
 }
 
-#[derive(Clone)]
-struct Served {
-    run: Arc<Observed>,
-    on_loopback: bool,
-}
-
 impl Observed {
     fn trouble(&self) -> Option<&'static str> {
         let figures = self.stats.figures();
@@ -51,19 +45,19 @@ pub fn serve(listener: TcpListener, run: Observed) -> Result<()> {
         .route("/metrics", get(metrics))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
-        .route("/report", get(report))
+        .route("/report", get(move |run, headers| report(run, headers, address.ip().is_loopback())))
         .route("/", get(async || "fitstream serves /metrics, /healthz, /readyz and /report\n"))
-        .with_state(Served { run: Arc::new(run), on_loopback: address.ip().is_loopback() });
+        .with_state(Arc::new(run));
     RUNTIME.spawn(axum::serve(listener, routes).into_future());
     tracing::info!("metrics, health and the latest report are at http://{address}/");
     Ok(())
 }
 
-async fn metrics(State(Served { run, .. }): State<Served>) -> impl IntoResponse {
+async fn metrics(State(run): State<Arc<Observed>>) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, exposition::CONTENT_TYPE)], exposition::render(&run.stats, run.trouble().is_none()))
 }
 
-async fn readiness(State(Served { run, .. }): State<Served>) -> impl IntoResponse {
+async fn readiness(State(run): State<Arc<Observed>>) -> impl IntoResponse {
     match run.trouble() {
         Some(trouble) => (StatusCode::SERVICE_UNAVAILABLE, trouble),
         None if run.stats.figures().streams.is_empty() => (StatusCode::OK, "standing by\n"),
@@ -71,7 +65,7 @@ async fn readiness(State(Served { run, .. }): State<Served>) -> impl IntoRespons
     }
 }
 
-async fn report(State(Served { run, on_loopback }): State<Served>, headers: HeaderMap) -> Response {
+async fn report(State(run): State<Arc<Observed>>, headers: HeaderMap, on_loopback: bool) -> Response {
     // A web page can point a name of its own at 127.0.0.1, and would then read users' posts.
     if on_loopback && !names_this_machine(&headers) {
         return (StatusCode::FORBIDDEN, "ask for localhost or an IP address\n").into_response();

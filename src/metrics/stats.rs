@@ -1,9 +1,10 @@
 //! What a run has done so far, for progress, metrics and the summary.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use fitstream_core::model::{Outcome, PartitionId, StreamId, Tally, Text, Time};
+use fitstream_core::pool::lock;
 
 use super::timings::Timings;
 
@@ -43,7 +44,7 @@ pub struct PartitionFigures {
 
 impl Stats {
     pub fn figures(&self) -> MutexGuard<'_, Figures> {
-        self.figures.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.figures)
     }
 
     /// Counts a stream as this process's own, until the result is dropped.

@@ -1,13 +1,11 @@
 //! A live run: windows close as the partitions' clocks pass them, and commits follow as they fall due.
 
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use fitstream_core::kinds::Kind;
 use fitstream_core::model::{Outcome, PartitionId, Span, Time};
-use fitstream_core::pool::lock;
 use fitstream_core::window::{Rate, Shape, Watermark};
-use fitstream_io::error::{Error, Result};
+use fitstream_io::error::{Result, ignoring_a_stop};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::source::Batch;
 
@@ -27,7 +25,7 @@ const RECORDS_BEFORE_A_SUGGESTION: u64 = 200;
 pub struct Live<'a, 'b, K: Kind> {
     pub stream: &'b mut Stream<'a, K>,
     /// The partitions that are so far ahead that they should not be read for now.
-    held_back: &'b Mutex<Vec<PartitionId>>,
+    pub held_back: Vec<PartitionId>,
     lateness: Span,
     committed: Instant,
     heard: Instant,
@@ -36,10 +34,10 @@ pub struct Live<'a, 'b, K: Kind> {
 }
 
 impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
-    pub fn new(stream: &'b mut Stream<'a, K>, held_back: &'b Mutex<Vec<PartitionId>>) -> Self {
+    pub fn new(stream: &'b mut Stream<'a, K>) -> Self {
         let rate = std::mem::take(&mut stream.shape_is_open).then(Rate::default);
         let lateness = stream.lateness();
-        Self { stream, held_back, lateness, committed: Instant::now(), heard: Instant::now(), rate }
+        Self { stream, held_back: Vec::new(), lateness, committed: Instant::now(), heard: Instant::now(), rate }
     }
 
     pub fn take(&mut self, batch: Batch) -> Result<()> {
@@ -88,8 +86,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         let is_crowded = self.stream.engine.held() >= HOLD_BACK_FROM_EVENTS || context.budget.is_half_used();
         let crowded = self.stream.engine.grid().filter(|_| is_crowded);
         let lead = crowded.map(|grid| grid.size() + self.lateness);
-        *lock(self.held_back) =
-            lead.map(|lead| clocks.ahead(lead, context.config.window.idle, now)).unwrap_or_default();
+        self.held_back = lead.map(|lead| clocks.ahead(lead, context.config.window.idle, now)).unwrap_or_default();
         watermark.map_or(Ok(()), |watermark| self.stream.close(watermark))
     }
 
@@ -139,10 +136,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
 
     /// Ends the run. A signal closes no window, and loses nothing that was read.
     pub fn finish(&mut self, ended: Result<()>) -> Result<()> {
-        match ended {
-            Ok(()) | Err(Error::Stopped) => {}
-            Err(error) => return Err(error),
-        }
+        ignoring_a_stop(ended)?;
         self.commit()?;
         self.give_up_from(1)
     }

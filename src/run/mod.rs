@@ -17,7 +17,6 @@ use fitstream_core::window::Shape;
 use fitstream_io::error::{Error, Result};
 use fitstream_kafka::Topics;
 use fitstream_kafka::sink::ClusterSink;
-pub use kafka::{CHECKING_GROUP, check_marks, default_group};
 
 use crate::commit::check_compatibility;
 use crate::config::KindJob;

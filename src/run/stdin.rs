@@ -1,6 +1,5 @@
 //! A live run over standard input.
 
-use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
@@ -26,8 +25,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
         read.or_else(|error| batches.send(Err(error))).is_ok()
     });
     stream.committer.state.clocks.keep_only(&[PARTITION]);
-    let held_back = Mutex::default();
-    let mut live = Live::new(stream, &held_back);
+    let mut live = Live::new(stream);
     let mut unreadable = None;
     let ended = (|| loop {
         let received = queue.recv_timeout(TICK_EVERY);

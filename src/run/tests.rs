@@ -108,10 +108,10 @@ impl KindJob for Replay<'_> {
     type Output = Result<()>;
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
-        let (partition, held_back) = (PartitionId(0), Mutex::default());
+        let partition = PartitionId(0);
         let mut stream = Stream::open(self.0, &Arc::new(kind), StreamId(0))?;
         let next = stream.committer.state.positions.partitions.get(&partition).map_or(0, |mark| mark.next as usize);
-        let mut live = Live::new(&mut stream, &held_back);
+        let mut live = Live::new(&mut stream);
         let ended = (next..RECORDS).step_by(12).try_for_each(|first| {
             let mut batch = Batch::new("posts".into(), partition, Default::default());
             (first..first + 12).for_each(|at| batch.push(at as i64, None, record(at).as_bytes(), Content::Json));

@@ -68,3 +68,8 @@ impl Error {
         Self::Output { place: place.to_string(), problem: problem.to_string() }
     }
 }
+
+/// For work that is meant to be stopped.
+pub fn ignoring_a_stop<T>(ended: Result<T>) -> Result<()> {
+    if matches!(ended, Err(Error::Stopped)) { Ok(()) } else { ended.map(drop) }
+}

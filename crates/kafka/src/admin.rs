@@ -68,7 +68,6 @@ impl<'a> Request<'a> {
             let options = Owned(c::rd_kafka_AdminOptions_new(handle, api), c::rd_kafka_AdminOptions_destroy);
             let (text, size, millis) = (problem.as_mut_ptr(), problem.len(), ANSWER_WITHIN.as_millis() as i32);
             c::rd_kafka_AdminOptions_set_request_timeout(options.0, millis, text, size);
-            c::rd_kafka_AdminOptions_set_validate_only(options.0, 1, text, size);
             c::rd_kafka_AdminOptions_set_broker(options.0, broker.0, text, size);
             let refusal = c::rd_kafka_AdminOptions_set_include_authorized_operations(options.0, 1);
             drop(Owned(refusal, c::rd_kafka_error_destroy));
@@ -179,26 +178,6 @@ pub fn describe_group(client: &Client, broker: BrokerId, group: &str) -> Result<
             members: members.collect(),
             rights: rights(array(|count| c::rd_kafka_ConsumerGroupDescription_authorized_operations(group, count))),
         })
-    }
-}
-
-/// Asks whether a topic could be created, and does not create it.
-pub fn try_creating(client: &Client, broker: BrokerId, topic: &str) -> Result<(), Code> {
-    let (name, request) = (c_text(topic)?, Request::new(client, Api::RD_KAFKA_ADMIN_OP_CREATETOPICS, broker));
-    let mut problem = [0; 128];
-    // SAFETY: as in `describe_topics`.
-    unsafe {
-        let topic = c::rd_kafka_NewTopic_new(name.as_ptr(), -1, -1, problem.as_mut_ptr(), problem.len());
-        let mut topic = Owned(topic, c::rd_kafka_NewTopic_destroy);
-        if topic.0.is_null() {
-            return Err(Code::InvalidArgument);
-        }
-        c::rd_kafka_CreateTopics(request.handle(), &raw mut topic.0, 1, request.options.0, request.queue.0);
-        let answer = request.answer()?;
-        match array(|count| c::rd_kafka_CreateTopics_result_topics(answer.0, count)) {
-            Some(&[topic]) => checked(c::rd_kafka_topic_result_error(topic)),
-            _ => Err(Code::BadMessage),
-        }
     }
 }
 

@@ -65,7 +65,7 @@ impl Brokers {
     }
 
     /// Absent if the topic does not exist.
-    pub fn describe_topic(&self, name: &str) -> Result<Option<TopicDescription>, Fault> {
+    pub(super) fn describe_topic(&self, name: &str) -> Result<Option<TopicDescription>, Fault> {
         match self.describe([name].into_iter())?.remove(0) {
             Err(Code::UnknownTopicOrPartition) => Ok(None),
             described => described.map(Some).map_err(watch::judge),
@@ -86,14 +86,6 @@ impl Brokers {
                 }
             }
             failure.map_or(Ok(None), Err)
-        })
-    }
-
-    /// Whether the broker's refusal, if any, would keep the topic from being created. Nothing is created.
-    pub fn refusal_to_create(&self, topic: &str) -> Result<Option<Code>, Fault> {
-        self.ask(|| match admin::try_creating(&self.client, self.one_that_answers(topic)?, topic) {
-            Err(code @ (Code::OperationTimedOut | Code::BrokerTransportFailure)) => Err(KafkaError::Global(code)),
-            tried => Ok(tried.err()),
         })
     }
 

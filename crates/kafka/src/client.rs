@@ -1,6 +1,5 @@
 //! Making librdkafka clients.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -14,9 +13,10 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::producer::{Producer, ProducerContext, ThreadedProducer};
 
-use super::Watch;
-use super::login::{self, Subscription, TokenEndpoint, Tokens};
+use super::login::{Subscription, TokenEndpoint, Tokens};
+use super::settings::ClientSettings;
 
+pub const CLIENT_ID: &str = "fitstream";
 /// Other values for these would skip or repeat records.
 const RESERVED: &[&str] = &[
     "auto.offset.reset",
@@ -27,28 +27,11 @@ const RESERVED: &[&str] = &[
     "acks",
     "request.required.acks",
 ];
-/// Second names of settings. If a client were given both names, either value might win.
-const ALIASES: &[(&str, &str)] = &[
-    ("compression.codec", "compression.type"),
-    ("delivery.timeout.ms", "message.timeout.ms"),
-    ("max.in.flight.requests.per.connection", "max.in.flight"),
-    ("metadata.broker.list", "bootstrap.servers"),
-    ("queue.buffering.max.ms", "linger.ms"),
-    ("sasl.mechanisms", "sasl.mechanism"),
-    ("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"),
-    ("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
-];
-const SECRET_HINTS: &[&str] = &["password", "secret", "key", "jaas", "oauthbearer.config", "token", "passphrase"];
-
 /// The brokers and the user's settings for reaching them.
 #[derive(Clone)]
 pub struct Cluster {
     pub brokers: String,
-    /// The section that `properties` came from.
-    section: &'static str,
-    properties: BTreeMap<String, String>,
-    /// Those of `properties` that the output has added to the source's.
-    of_output: BTreeSet<String>,
+    settings: ClientSettings,
     pub(super) tokens: Option<Arc<Tokens>>,
 }
 
@@ -60,24 +43,13 @@ impl Cluster {
                 "must be host:port, or several with commas between",
             ));
         }
-        let (brokers, properties) = (brokers.to_owned(), under_first_names(properties));
-        Self { brokers, section, properties, of_output: BTreeSet::new(), tokens: None }.checked()
+        Self { brokers: brokers.to_owned(), settings: ClientSettings::new(section, properties), tokens: None }.checked()
     }
 
     /// The same brokers, with the output's settings on top.
     pub fn with_output(mut self, properties: &Properties) -> Result<Self> {
-        let properties = under_first_names(properties);
-        self.of_output = properties.keys().cloned().collect();
-        // Half of one certificate and half of another would be neither.
-        if self.output_has_a_certificate() {
-            self.properties.retain(|name, _| !login::is_of_client_certificate(name));
-        }
-        self.properties.extend(properties);
-        Self { tokens: None, ..self }.checked()
-    }
-
-    fn output_has_a_certificate(&self) -> bool {
-        self.of_output.iter().any(|name| login::is_of_client_certificate(name))
+        self.settings.add_output(properties);
+        self.checked()
     }
 
     fn checked(mut self) -> Result<Self> {
@@ -101,37 +73,14 @@ impl Cluster {
     }
 
     fn for_librdkafka(&self) -> impl Iterator<Item = (&str, &str)> {
-        let all = self.properties.iter().map(|(name, value)| (&**name, &**value));
-        all.filter(|(name, _)| !TokenEndpoint::SETTINGS.contains(name))
-    }
-
-    /// What the user gave for one of librdkafka's settings.
-    pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.properties.get(name).map(String::as_str)
-    }
-
-    /// The full name under which the user gave, or would give, one of librdkafka's settings.
-    pub(super) fn key(&self, name: &str) -> String {
-        let is_of_output =
-            self.of_output.contains(name) || (login::is_of_client_certificate(name) && self.output_has_a_certificate());
-        format!("{}.kafka.{name}", if is_of_output { "output" } else { self.section })
-    }
-
-    pub(super) fn redact(&self, text: &str) -> String {
-        let secrets = self.properties.iter().filter(|(name, _)| SECRET_HINTS.iter().any(|hint| name.contains(hint)));
-        let secrets = secrets.map(|(_, value)| value).filter(|value| !value.is_empty());
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "(hidden)"))
-    }
-
-    pub fn watch(&self) -> Watch {
-        Watch::new(self)
+        self.all().filter(|(name, _)| !TokenEndpoint::SETTINGS.contains(name))
     }
 
     /// The user's settings override `defaults`, and `forced` overrides them.
     pub fn config(&self, defaults: &[(&str, &str)], forced: &[(&str, &str)]) -> ClientConfig {
         let shared = [
             ("bootstrap.servers", &*self.brokers),
-            ("client.id", "fitstream"),
+            ("client.id", CLIENT_ID),
             ("reconnect.backoff.max.ms", "2000"),
             // A broker may otherwise ask for the client's metrics.
             ("enable.metrics.push", "false"),
@@ -147,7 +96,7 @@ impl Cluster {
     }
 
     /// A client that is kept in OAuth tokens, whether it is polled or not.
-    pub fn connect<C, T>(&self, config: &ClientConfig, context: C) -> Result<Connected<T>>
+    pub(super) fn connect<C, T>(&self, config: &ClientConfig, context: C) -> Result<Connected<T>>
     where
         C: ClientContext,
         T: FromClientConfigAndContext<C> + HasClient<C>,
@@ -160,22 +109,23 @@ impl Cluster {
     }
 
     /// Why a client could not be made.
-    pub fn refusal(&self, error: &KafkaError) -> Error {
+    fn refusal(&self, error: &KafkaError) -> Error {
         let problem = self.redact(&error.to_string());
         // It is librdkafka's default, so leaving the mechanism out ends here too.
         if problem.contains("GSSAPI") {
             let problem = "must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER; Kerberos is not built in";
             return Error::setting(self.key("sasl.mechanism"), problem);
         }
-        let section = if self.of_output.is_empty() { self.section } else { "output" };
-        self.unusable_certificate(&error.to_string())
-            .unwrap_or_else(|| Error::setting(format_args!("{section}.kafka"), problem))
+        self.unusable_certificate(&error.to_string()).unwrap_or_else(|| Error::setting(self.section(), problem))
     }
 }
 
-fn under_first_names(properties: &Properties) -> BTreeMap<String, String> {
-    let first = |name| ALIASES.iter().find(|&&(alias, _)| alias == name).map_or(name, |&(_, first)| first);
-    properties.0.iter().map(|(name, value)| (first(name.as_str()).to_owned(), value.0.clone())).collect()
+impl Deref for Cluster {
+    type Target = ClientSettings;
+
+    fn deref(&self) -> &ClientSettings {
+        &self.settings
+    }
 }
 
 /// A consumer, producer or admin client from [`Cluster::connect`].

@@ -1,83 +1,21 @@
 //! Making consumers, and hearing what only a consumer is told.
 
-use std::collections::BTreeMap;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use fitstream_core::pool::lock;
 use fitstream_io::error::Result;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, RebalanceProtocol};
-use serde::Deserialize;
 
 use super::{Cluster, Connected, Watch};
 
 /// A standby takes over this long after a crash. It is the least that a broker allows by default.
 pub(super) const SHORTEST_SESSION: Duration = Duration::from_secs(6);
 
-#[derive(Default)]
-pub(super) struct News {
-    /// A group that is shutting down may never answer a question, so none is asked once this is set.
-    pub is_closing: AtomicBool,
-    /// The partition numbers that the group has given this member, until they are taken from here.
-    pub assigned: Mutex<Option<Vec<i32>>>,
-    /// The longest that a broker has held the client back for its quota, until it is taken from here.
-    pub throttled: Mutex<Option<Duration>>,
-    /// By partition, the offset that is being fetched. It moves through aborted records, and positions do not.
-    pub fetching: Mutex<BTreeMap<i32, i64>>,
-    /// The first offset of the last batch that could not be unpacked.
-    pub undecodable: Mutex<Option<i64>>,
-}
-
-impl News {
-    /// The rdkafka crate drops an error's offset, which leaves librdkafka's words for it.
-    pub fn hear_error(&self, reason: &str) {
-        if let Some((_, rest)) = reason.strip_prefix("Decompression").and_then(|it| it.split_once("of message at ")) {
-            *lock(&self.undecodable) = rest.split(' ').next().and_then(|offset| offset.parse().ok());
-        }
-    }
-
-    /// The rdkafka crate passes these on in no other way.
-    pub fn hear_statistics(&self, json: &[u8]) {
-        #[derive(Deserialize)]
-        struct Statistics {
-            brokers: BTreeMap<String, Broker>,
-            topics: BTreeMap<String, Topic>,
-        }
-        #[derive(Deserialize)]
-        struct Topic {
-            partitions: BTreeMap<i32, Partition>,
-        }
-        #[derive(Deserialize)]
-        struct Partition {
-            next_offset: i64,
-        }
-        #[derive(Deserialize)]
-        struct Broker {
-            throttle: Millis,
-        }
-        #[derive(Deserialize)]
-        struct Millis {
-            max: u64,
-        }
-        let Ok(Statistics { brokers, topics }) = serde_json::from_slice(json) else { return };
-        let partitions = topics.into_values().flat_map(|topic| topic.partitions);
-        *lock(&self.fetching) = partitions.map(|(number, partition)| (number, partition.next_offset)).collect();
-        let longest = brokers.values().map(|broker| broker.throttle.max).max().filter(|&millis| millis > 0);
-        let mut throttled = lock(&self.throttled);
-        *throttled = longest.map(Duration::from_millis).max(*throttled);
-    }
-}
-
 impl Cluster {
-    /// A setting of librdkafka as the user gave it, or as all clients have it.
-    pub(super) fn property(&self, name: &str) -> Option<String> {
-        self.config(&[], &[]).get(name).map(str::to_owned)
-    }
-
     /// Under the consumer protocol, the broker sets the session's times, and a client must not.
     pub(super) fn has_classic_groups(&self) -> bool {
-        self.property("group.protocol").is_none_or(|protocol| !protocol.eq_ignore_ascii_case("consumer"))
+        self.get("group.protocol").is_none_or(|protocol| !protocol.eq_ignore_ascii_case("consumer"))
     }
 
     /// A consumer that commits nothing and skips nothing by itself. Later settings of a list overrule earlier ones.
@@ -98,7 +36,7 @@ impl Cluster {
             ("allow.auto.create.topics", "false"),
         ];
         let config = self.config(&defaults, &[&careful, forced].concat());
-        self.connect(&config, self.watch())
+        self.connect(&config, Watch::new(self))
     }
 }
 

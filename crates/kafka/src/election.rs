@@ -12,8 +12,8 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::admin::{GroupDescription, has_joined};
+use super::client::CLIENT_ID;
 use super::consumer::SHORTEST_SESSION;
-use super::group_consumer::GroupConsumer;
 use super::watch::judge;
 use super::{GroupOffsets, Topics};
 
@@ -39,8 +39,7 @@ pub struct Assignment {
 
 /// The member reads nothing and has a thread of its own, so a slow window never costs it its place.
 pub struct Election {
-    assignment: Arc<Mutex<Option<Assignment>>>,
-    stop: Stop,
+    member: Arc<Member>,
     thread: Option<JoinHandle<Result<()>>>,
 }
 
@@ -49,35 +48,39 @@ struct Member {
     group: String,
     /// Present if the user named the group, so that a run on another output could be in it.
     output: Option<String>,
-    assignment: Arc<Mutex<Option<Assignment>>>,
+    assignment: Mutex<Option<Assignment>>,
     stop: Stop,
 }
 
 impl Election {
     /// With the id of its `output`, the member keeps out of a group that serves another.
     pub fn join(topics: &Arc<Topics>, group: &str, output: Option<String>) -> Self {
-        let (assignment, stop) = (Arc::<Mutex<_>>::default(), Stop::default());
-        let member = Member {
-            topics: topics.clone(),
-            group: group.to_owned(),
-            output,
-            assignment: assignment.clone(),
-            stop: stop.clone(),
-        };
-        Self { assignment, stop, thread: Some(std::thread::spawn(move || member.run())) }
+        let (topics, group) = (topics.clone(), group.to_owned());
+        let member = Arc::new(Member { topics, group, output, assignment: Mutex::default(), stop: Stop::default() });
+        Self { member: member.clone(), thread: Some(std::thread::spawn(move || member.run())) }
+    }
+
+    /// Fails where [`Election::join`] would, but joins nothing.
+    pub fn rehearse(topics: &Topics, group: &str, output: Option<&str>) -> Result<(), Fault> {
+        let Some(described) = topics.describe_group(group)? else { return Ok(()) };
+        if !described.rights.read {
+            return Err(judge(Code::GroupAuthorizationFailed));
+        }
+        let stranger = output.and_then(|output| described.strangers_to(output).next());
+        stranger.map_or(Ok(()), |id| Err(Fault::Lasting(in_use_by(id))))
     }
 
     /// The latest decision, once there is one.
     pub fn assignment(&mut self) -> Result<Option<Assignment>> {
         self.thread.take_if(|thread| thread.is_finished()).map_or(Ok(()), |thread| joined(thread.join()))?;
-        Ok(lock(&self.assignment).clone())
+        Ok(lock(&self.member.assignment).clone())
     }
 }
 
 /// Leaves the group, so that another member takes over at once.
 impl Drop for Election {
     fn drop(&mut self) {
-        self.stop.request();
+        self.member.stop.request();
         self.thread.take().map(JoinHandle::join);
     }
 }
@@ -86,7 +89,7 @@ impl Member {
     fn run(&self) -> Result<()> {
         self.wait_for_strangers_to_leave()?;
         let cluster = &self.topics.brokers.cluster;
-        let may_lengthen = cluster.has_classic_groups() && cluster.property("session.timeout.ms").is_none();
+        let may_lengthen = cluster.has_classic_groups() && cluster.get("session.timeout.ms").is_none();
         for session in SESSIONS.into_iter().take(if may_lengthen { SESSIONS.len() } else { 1 }) {
             self.take_part(may_lengthen.then_some(session))?;
             tracing::debug!("the broker wants a longer session than {session:?}");
@@ -101,14 +104,14 @@ impl Member {
     /// Returns well only if the broker refuses the session's length.
     fn take_part(&self, session: Option<Duration>) -> Result<()> {
         let (cluster, names) = (&self.topics.brokers.cluster, &self.topics.names);
-        let (session, mut client_id) = (session.map(|it| it.as_millis().to_string()), cluster.property("client.id"));
-        if let Some((client_id, output)) = client_id.as_mut().zip(self.output.as_ref()) {
-            client_id.extend([OUTPUT_MARK, output]);
-        }
+        let session = session.map(|it| it.as_millis().to_string());
+        let client_id = cluster.get("client.id").unwrap_or(CLIENT_ID);
+        let marked_id = self.output.as_ref().map(|output| format!("{client_id}{OUTPUT_MARK}{output}"));
         let mut forced = vec![("auto.offset.reset", "latest")];
         forced.extend(session.as_deref().map(|millis| ("session.timeout.ms", millis)));
-        forced.extend(client_id.as_deref().map(|id| ("client.id", id)));
-        let member = Arc::new(GroupConsumer::new(cluster, &self.group, &forced)?);
+        forced.extend(marked_id.as_deref().map(|id| ("client.id", id)));
+        let offsets = Arc::new(GroupOffsets::new(&self.topics, &self.group, Some(&forced))?);
+        let member = offsets.consumer();
         // A stream reads the same partition numbers of every topic, so the first stands for all.
         member.subscribe(&[names.name_of(TopicSlot::default())]).map_err(|error| self.failure(error))?;
 
@@ -126,11 +129,10 @@ impl Member {
             }
             // Under the consumer protocol, a member that gets no partition is told nothing.
             let got_nothing = round == 0 && was_in;
-            was_in = round == 0 && !cluster.has_classic_groups() && has_joined(&member);
+            was_in = round == 0 && !cluster.has_classic_groups() && has_joined(member);
             if let Some(partitions) = lock(&member.context().news.assigned).take().or(got_nothing.then(Vec::new)) {
                 round += 1;
-                let offsets = Arc::new(GroupOffsets::of_member(&self.topics, member.clone()));
-                *lock(&self.assignment) = Some(Assignment { round, partitions, offsets });
+                *lock(&self.assignment) = Some(Assignment { round, partitions, offsets: offsets.clone() });
             }
             if looked.elapsed() >= LOOK_AROUND_EVERY {
                 // A standby has no reader, and a member that is locked out hears nothing more of the group.
@@ -171,7 +173,7 @@ impl Member {
     fn wait_for_strangers_to_leave(&self) -> Result<()> {
         let cluster = &self.topics.brokers.cluster;
         let usual = if cluster.has_classic_groups() { SHORTEST_SESSION } else { USUAL_SESSION };
-        let session = cluster.property("session.timeout.ms").and_then(|millis| millis.parse().ok());
+        let session = cluster.get("session.timeout.ms").and_then(|millis| millis.parse().ok());
         let deadline = Instant::now() + session.map_or(usual, Duration::from_millis) + SHORTEST_SESSION;
         let mut has_told = false;
         while let Some(stranger) = self.strangers().first() {
@@ -194,11 +196,6 @@ impl GroupDescription {
     /// The `client.id` of each member that does not work on this output.
     fn strangers_to(&self, output: &str) -> impl Iterator<Item = &String> {
         self.members.iter().filter(move |id| output_of(id) != Some(output))
-    }
-
-    /// Why a run on this output could not join the group, if it is another's.
-    pub fn stranger_to(&self, output: &str) -> Option<String> {
-        self.strangers_to(output).next().map(|id| in_use_by(id))
     }
 }
 

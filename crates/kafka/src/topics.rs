@@ -2,9 +2,9 @@
 
 use fitstream_core::model::{PartitionId, TopicSlot};
 use fitstream_io::error::{Error, Result};
-use fitstream_io::runtime::Fault;
+use fitstream_io::runtime::{Fault, RetryPolicy};
 use fitstream_io::source::SourceSettings;
-use fitstream_io::source::kafka::{TopicId, TopicNames};
+use fitstream_io::source::kafka::{Shard, TopicId, TopicNames};
 
 use super::admin::GroupDescription;
 use super::registry::checked_url;
@@ -35,8 +35,13 @@ impl Topics {
         format!("read {} from {}", self.names.quoted(), self.brokers.cluster.brokers)
     }
 
-    pub fn describe_group(&self, group: &str) -> Result<Option<GroupDescription>, Fault> {
+    pub(super) fn describe_group(&self, group: &str) -> Result<Option<GroupDescription>, Fault> {
         self.brokers.describe_group(self.names.name_of(TopicSlot::default()), group)
+    }
+
+    /// The layout, through any outage that `retries` waits out.
+    pub fn await_layout(&self, retries: &RetryPolicy) -> Result<Layout> {
+        retries.retry(|| self.reading(), || self.layout())
     }
 
     pub fn layout(&self) -> Result<Layout, Fault> {
@@ -70,13 +75,14 @@ impl Layout {
         self.ids.get(partition.topic().0 as usize).copied().flatten()
     }
 
-    /// The number of streams of a sharded run. A key is in the same partition of each topic only if all have as many.
-    pub fn shards(&self, names: &TopicNames) -> Result<usize> {
+    /// The number of streams, if the run is sharded. A key is in the same partition of each topic only if all have as many.
+    pub fn shards(&self, source: &SourceSettings) -> Result<Option<usize>> {
         let counts: Vec<_> = self.partitions.chunk_by(|a, b| a.topic() == b.topic()).map(<[_]>::len).collect();
-        if counts.iter().all(|&count| count == counts[0]) {
-            return Ok(counts[0]);
+        if source.shard == Shard::None || counts.iter().all(|&count| count == counts[0]) {
+            return Ok((source.shard == Shard::Partition).then_some(counts[0]));
         }
-        let each: Vec<_> = names.iter().zip(counts).map(|(name, count)| format!("`{name}` has {count}")).collect();
+        let each: Vec<_> =
+            source.topic.iter().zip(counts).map(|(name, count)| format!("`{name}` has {count}")).collect();
         Err(Error::setting("source.shard", format!("needs as many partitions in every topic, but {}", each.join(", "))))
     }
 }

@@ -1,6 +1,8 @@
 //! Listening to a librdkafka client, and telling an outage from an error that cannot pass.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use fitstream_core::pool::lock;
@@ -8,14 +10,14 @@ use fitstream_io::runtime::Fault;
 use rdkafka::client::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use serde::Deserialize;
 
 use super::Cluster;
-use super::consumer::News;
 use super::login::{Certificates, ConnectionFailure};
 
 /// Collects what librdkafka reports on the side. A failed call says only "timed out"; the cause comes here.
 pub struct Watch {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     /// As the client read them. It never reads them again.
     certificates: Certificates,
     latest: Mutex<Option<String>>,
@@ -35,39 +37,9 @@ impl Watch {
         }
     }
 
-    /// The cause behind a failed call. The client must have been polled since. This may take a few seconds.
-    pub fn diagnose(&self, error: &KafkaError) -> Fault {
-        let code = error.rdkafka_error_code();
-        let own = match code.map(judge) {
-            // A connection that drops in mid-handshake is reported under the handshake's code.
-            Some(own @ Fault::Lasting(_)) if !matches!(code, Some(Code::Authentication | Code::SSL)) => return own,
-            own => own.map_or_else(|| self.cluster.redact(&error.to_string()), Fault::into_cause),
-        };
-        self.login_fault().unwrap_or_else(|| Fault::Passing(self.latest().unwrap_or(own)))
-    }
-
     /// What librdkafka has reported since this was last asked.
     pub fn latest(&self) -> Option<String> {
         lock(&self.latest).take()
-    }
-
-    /// What keeps the client from logging in, if anything does. This may take a few seconds.
-    pub fn login_fault(&self) -> Option<Fault> {
-        let tokens = self.cluster.tokens.as_ref().filter(|it| it.have_lapsed() || lock(&self.failure).is_some());
-        if let Some(fault) = tokens.and_then(|tokens| tokens.overdue()) {
-            return Some(fault);
-        }
-        let before = lock(&self.failure).take()?;
-        let Some(again) = self.cluster.try_login(&before.address, &[]).err().flatten() else {
-            if !(before.is_of_certificates() && self.has_old_certificates()) {
-                return None;
-            }
-            *lock(&self.failure) = Some(before);
-            return Some(Fault::Lasting("the certificate files have changed since they were read".to_owned()));
-        };
-        let fault = self.cluster.explain(&before, &again);
-        *lock(&self.failure) = Some(again);
-        Some(fault)
     }
 
     /// The longest that a broker has held the client back for its quota, since this was last asked.
@@ -77,6 +49,60 @@ impl Watch {
 
     pub fn has_old_certificates(&self) -> bool {
         self.certificates != self.cluster.certificates()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct News {
+    /// A group that is shutting down may never answer a question, so none is asked once this is set.
+    pub is_closing: AtomicBool,
+    /// The partition numbers that the group has given this member, until they are taken from here.
+    pub assigned: Mutex<Option<Vec<i32>>>,
+    /// The longest that a broker has held the client back for its quota, until it is taken from here.
+    pub throttled: Mutex<Option<Duration>>,
+    /// By partition, the offset that is being fetched. It moves through aborted records, and positions do not.
+    pub fetching: Mutex<BTreeMap<i32, i64>>,
+    /// The first offset of the last batch that could not be unpacked.
+    pub undecodable: Mutex<Option<i64>>,
+}
+
+impl News {
+    /// The rdkafka crate drops an error's offset, which leaves librdkafka's words for it.
+    fn hear_error(&self, reason: &str) {
+        if let Some((_, rest)) = reason.strip_prefix("Decompression").and_then(|it| it.split_once("of message at ")) {
+            *lock(&self.undecodable) = rest.split(' ').next().and_then(|offset| offset.parse().ok());
+        }
+    }
+
+    /// The rdkafka crate passes these on in no other way.
+    fn hear_statistics(&self, json: &[u8]) {
+        #[derive(Deserialize)]
+        struct Statistics {
+            brokers: BTreeMap<String, Broker>,
+            topics: BTreeMap<String, Topic>,
+        }
+        #[derive(Deserialize)]
+        struct Topic {
+            partitions: BTreeMap<i32, Partition>,
+        }
+        #[derive(Deserialize)]
+        struct Partition {
+            next_offset: i64,
+        }
+        #[derive(Deserialize)]
+        struct Broker {
+            throttle: Millis,
+        }
+        #[derive(Deserialize)]
+        struct Millis {
+            max: u64,
+        }
+        let Ok(Statistics { brokers, topics }) = serde_json::from_slice(json) else { return };
+        let partitions = topics.into_values().flat_map(|topic| topic.partitions);
+        *lock(&self.fetching) = partitions.map(|(number, partition)| (number, partition.next_offset)).collect();
+        let longest = brokers.values().map(|broker| broker.throttle.max).max().filter(|&millis| millis > 0);
+        let mut throttled = lock(&self.throttled);
+        *throttled = longest.map(Duration::from_millis).max(*throttled);
     }
 }
 

@@ -7,7 +7,7 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::tables::{Catalogue, WindowFiles};
 use serde::Serialize;
 
-use super::layout::{TEXT_WIDTH, facts, json, listed, table};
+use super::layout::{TEXT_WIDTH, facts, json, listed, table, with_tables};
 use super::when::{WindowArg, local, period_of};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{clipped, print};
@@ -130,7 +130,7 @@ impl Explanation {
         let energy = energy.into_iter().filter_map(|(name, kwh)| Some(format!("{:.1} kWh {name}", kwh?)));
         let unusual = (member.unusual == Some(true)).then(|| "an unusual day".to_owned());
         let kept = member.kept.0.iter().flat_map(|pairs| pairs.iter()).map(|(name, value)| format!("{name}={value}"));
-        let mut text = facts([
+        let text = facts([
             ("Row", member.id.to_string()),
             ("Time", member.event_time.map(|time| local(time, &window.zone())).unwrap_or_default()),
             ("Window", period_of(window)),
@@ -154,7 +154,6 @@ impl Explanation {
             table(&["it shares", ">of the cluster", ">lift"], shared),
             table(&[">also near", ">size", "label", "it shares"], others),
         ];
-        text.extend(tables.iter().filter(|table| !table.is_empty()).flat_map(|table| ["\n", table]));
-        text
+        with_tables(text, &tables)
     }
 }

@@ -35,6 +35,11 @@ pub fn facts<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> String {
     pairs.map(|(name, value)| format!("{name:<10} {}\n", inert(&value))).collect()
 }
 
+/// `text`, and after a blank line each, the tables that have rows.
+pub fn with_tables(text: String, tables: &[String]) -> String {
+    tables.iter().filter(|table| !table.is_empty()).fold(text, |text, table| text + "\n" + table)
+}
+
 pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -1,12 +1,11 @@
 //! A card for each cluster. The kind fills in all below its heading.
 
 use fitstream_core::model::KindName;
-use fitstream_core::model::wording::{counted, percent, share};
+use fitstream_core::model::wording::{counted, percent};
 use maud::{Markup, html};
 
-use super::chart::bar;
 use super::view::{Section, View};
-use super::words::{capitalised, figure, name};
+use super::words::{capitalised, name};
 use super::{meters, prices, topics};
 use crate::report::digest::{Change, Portrait};
 
@@ -74,25 +73,6 @@ fn card(view: &View, portrait: &Portrait) -> Markup {
                 KindName::Posts | KindName::Records => (topics::card(view, portrait)),
                 KindName::Meters => (meters::card(portrait)),
                 KindName::Prices => (prices::card(view, portrait)),
-            }
-        }
-    }
-}
-
-/// The feature values that set a cluster apart.
-pub fn defining(view: &View, portrait: &Portrait) -> Markup {
-    let most = if view.story.window.kind == KindName::Records { 10 } else { 5 };
-    html! {
-        @if !portrait.row.features.is_empty() {
-            table.defining {
-                tr { th { "Defining " (view.nouns.value) "s" } th.n colspan="2" { "Share" } th.n { "Lift" } }
-                @for value in portrait.row.features.iter().take(most) {
-                    @let held = share(value.support, portrait.row.size);
-                    tr {
-                        td { (name(&value.name)) } td { (bar(held, "")) }
-                        td.n { (percent(held)) } td.n { (figure(value.lift)) "×" }
-                    }
-                }
             }
         }
     }

@@ -8,8 +8,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::chart::bar;
 use super::view::{Overview, View, shortlist};
-use super::words::{capitalised, length, name, names, passage};
-use super::{cards, map, timeline};
+use super::words::{capitalised, figure, length, name, names, passage};
+use super::{map, timeline};
 use crate::report::digest::{Change, Life, Portrait, Totals};
 
 const CLOUD_WORDS: usize = 24;
@@ -127,11 +127,30 @@ pub fn card(view: &View, portrait: &Portrait) -> Markup {
     let are_ids = examples.iter().all(|example| portrait.members.iter().any(|member| member.id == *example));
     html! {
         @if view.story.window.kind == KindName::Posts { (cloud(portrait)) }
-        (cards::defining(view, portrait))
+        (defining(view, portrait))
         @if are_ids {
             p.ids { "For example: " (names(examples, examples.len())) }
         } @else {
             @for example in examples.iter() { blockquote { (passage(example)) } }
+        }
+    }
+}
+
+/// The feature values that set a cluster apart.
+fn defining(view: &View, portrait: &Portrait) -> Markup {
+    let most = if view.story.window.kind == KindName::Records { 10 } else { 5 };
+    html! {
+        @if !portrait.row.features.is_empty() {
+            table.defining {
+                tr { th { "Defining " (view.nouns.value) "s" } th.n colspan="2" { "Share" } th.n { "Lift" } }
+                @for value in portrait.row.features.iter().take(most) {
+                    @let held = share(value.support, portrait.row.size);
+                    tr {
+                        td { (name(&value.name)) } td { (bar(held, "")) }
+                        td.n { (percent(held)) } td.n { (figure(value.lift)) "×" }
+                    }
+                }
+            }
         }
     }
 }

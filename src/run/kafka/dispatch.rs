@@ -8,12 +8,11 @@ use std::time::Duration;
 use fitstream_core::kinds::Kind;
 use fitstream_core::model::{PartitionId, Span, StreamId};
 use fitstream_core::pool::lock;
-use fitstream_io::error::{Error, Result};
-use fitstream_io::runtime::{RetryPolicy, Stop, joined};
+use fitstream_io::error::{Error, Result, ignoring_a_stop};
+use fitstream_io::runtime::{MOST_THREADS, RetryPolicy, Stop, concurrently, joined};
 use fitstream_io::source::Batch;
 use fitstream_kafka::{GroupOffsets, Signal, Tick};
 
-use super::concurrently::{MOST_THREADS, concurrently};
 use super::job::{Job, marks_of, note, warn_of_late_partitions};
 use crate::intake::DecodedBatch;
 use crate::run::live::Live;
@@ -44,15 +43,13 @@ pub(super) fn work<K: Kind>(
     let tick_every = quarter.clamp(Span::MILLISECOND * 50, Span::SECOND).duration();
     // One decoder's caches serve all streams.
     let (marks, decode) = (marks_of(streams.iter().map(|stream| &**stream)), streams[0].decoding());
-    let (held_back, held_by_each) = (Mutex::default(), Vec::from_iter(streams.iter().map(|_| Mutex::default())));
-    let workers = streams.into_iter().zip(&held_by_each).map(|(stream, held)| {
-        (stream.committer.id, Worker { live: Live::new(stream, held), inbox: Vec::new(), ended: Ok(()) })
-    });
-    let mut dispatcher =
-        Dispatcher { job, workers: workers.collect(), offsets, held_back: &held_back, held_by_each: &held_by_each };
+    let worker = |stream| Worker { live: Live::new(stream), inbox: Vec::new(), ended: Ok(()) };
+    let workers = streams.into_iter().map(|stream| (stream.committer.id, worker(stream))).collect();
+    let held_back = &Mutex::default();
+    let mut dispatcher = Dispatcher { job, workers, offsets, held_back };
 
     std::thread::scope(|scope| {
-        let ((signals, queue), held_back) = (sync_channel(dispatcher.most_signals()), &held_back);
+        let (signals, queue) = sync_channel(dispatcher.most_signals());
         let thread = scope.spawn(move || {
             reader.follow(&marks, tick_every, held_back, &mut |it| signals.send(it).map_err(|_| Error::Stopped))
         });
@@ -61,7 +58,6 @@ pub(super) fn work<K: Kind>(
             dispatcher.take_signals(queue, &decode, is_over)
         };
         let finished = dispatcher.finish();
-        let ignoring_a_stop = |ended| if matches!(ended, Err(Error::Stopped)) { Ok(()) } else { ended };
         let read = ignoring_a_stop(joined(thread.join()));
         finished.and_then(|fenced| ignoring_a_stop(worked).and(read).map(|()| fenced))
     })
@@ -72,9 +68,8 @@ struct Dispatcher<'s, 'a, 'b, K: Kind> {
     job: &'s Job<'s, K>,
     workers: BTreeMap<StreamId, Worker<'a, 'b, K>>,
     offsets: &'s GroupOffsets,
-    /// The partitions that the reader is to pause, and each stream's share of them.
+    /// The partitions that the reader is to pause.
     held_back: &'s Mutex<Vec<PartitionId>>,
-    held_by_each: &'s [Mutex<Vec<PartitionId>>],
 }
 
 impl<K: Kind> Dispatcher<'_, '_, '_, K> {
@@ -104,7 +99,7 @@ impl<K: Kind> Dispatcher<'_, '_, '_, K> {
                 has_committed.then_some(&*worker.live.stream).map(|stream| marks_of([stream]))
             });
             self.offsets.note(&committed.into_iter().flatten().flatten().collect());
-            *lock(self.held_back) = self.held_by_each.iter().flat_map(|held| lock(held).clone()).collect();
+            *lock(self.held_back) = self.workers.values().flat_map(|it| it.live.held_back.clone()).collect();
         }
         Ok(())
     }

@@ -9,15 +9,13 @@ use std::time::{Duration, Instant};
 
 use fitstream_core::kinds::Kind;
 use fitstream_core::model::StreamId;
-use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
+use fitstream_io::runtime::concurrently;
 use fitstream_kafka::{Assignment, Election, GroupOffsets};
 
-use super::concurrently::concurrently;
 use super::dispatch;
 use super::job::Job;
 use super::ownership::OwnershipCheck;
-use crate::context::Context;
 use crate::stream::Stream;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -34,9 +32,8 @@ struct Fences {
 }
 
 /// Says which streams are this process's.
-struct Membership<'a> {
-    context: &'a Context,
-    group: &'a str,
+struct Membership<'a, K> {
+    job: &'a Job<'a, K>,
     ownership: OwnershipCheck,
     election: Option<Election>,
     /// The group's latest decision, or all partitions where there is no election.
@@ -47,16 +44,14 @@ struct Membership<'a> {
 pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
     let (context, source) = (job.context, &job.context.config.source);
     let mut membership = Membership {
-        context,
-        group: &job.group,
+        job,
         ownership: OwnershipCheck::default(),
         election: None,
         assignment: None,
         fences: BTreeMap::new(),
     };
     if source.elect.unwrap_or(true) {
-        let output = source.group.as_ref().map(|_| checkpoint::output_id(&context.store)).transpose()?;
-        membership.election = Some(Election::join(&job.topics, &job.group, output));
+        membership.election = Some(Election::join(&job.topics, &job.group, context.id_in_group()?));
     } else {
         let offsets = Arc::new(GroupOffsets::of_outsider(&job.topics, &job.group)?);
         membership.assignment =
@@ -102,18 +97,19 @@ pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
     }
 }
 
-impl Membership<'_> {
+impl<K> Membership<'_, K> {
     /// Absent until the group has decided.
     fn streams(&mut self) -> Result<Option<(Vec<StreamId>, Arc<GroupOffsets>)>> {
         if let Some(election) = &mut self.election {
             self.assignment = election.assignment()?;
         }
+        let Job { context, group, .. } = self.job;
         let Some(assignment) = &self.assignment else { return Ok(None) };
-        if let Some(foreign) = self.context.streams().find(|id| !assignment.partitions.contains(&id.0)) {
-            self.ownership.look(foreign, &assignment.offsets, &self.context.store, self.group)?;
+        if let Some(foreign) = context.streams().find(|id| !assignment.partitions.contains(&id.0)) {
+            self.ownership.look(foreign, &assignment.offsets, &context.store, group)?;
         }
         let is_resting = |id: &StreamId| self.fences.get(id).is_some_and(|it| it.last.elapsed() < PAUSE_AFTER_A_FENCE);
-        let mine = self.context.streams().filter(|id| assignment.partitions.contains(&id.0) && !is_resting(id));
+        let mine = context.streams().filter(|id| assignment.partitions.contains(&id.0) && !is_resting(id));
         Ok(Some((mine.collect(), assignment.offsets.clone())))
     }
 

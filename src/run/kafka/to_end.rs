@@ -6,11 +6,10 @@ use fitstream_core::kinds::Kind;
 use fitstream_core::model::{Outcome, StreamId, Time};
 use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::runtime::wall_clock;
+use fitstream_io::runtime::{concurrently, wall_clock};
 use fitstream_io::source::kafka::Marks;
 use fitstream_kafka::{GroupOffsets, Signal, Writers};
 
-use super::concurrently::concurrently;
 use super::job::{Job, marks_of, note, warn_of_late_partitions};
 use crate::run::bounded::{BoundedInput, Ending};
 use crate::run::read_ahead::read_ahead;

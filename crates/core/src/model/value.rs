@@ -1,5 +1,7 @@
 //! The fields of a record, whatever format it came in. Strings borrow from the input.
 
+mod packed;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
@@ -8,7 +10,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Packed, Reject};
+pub use self::packed::{MOST_VALUES, Packed};
+use super::Reject;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value<'a> {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::Move;
-use crate::cluster::Signature;
+use crate::cluster::{Label, Signature};
 
 /// With fewer rows in both windows, where a cluster's rows went says little.
 const TELLING_ROWS: u32 = 3;
@@ -15,6 +14,13 @@ const ALIKE: f32 = 0.4;
 const UNLIKE: f32 = 0.15;
 /// Bounds the search where thousands of clusters share a feature value.
 const MOST_CLUSTERS_FOR_A_KEY: usize = 64;
+
+/// Where a row that is in both windows was, and where it is.
+#[derive(Clone, Copy)]
+pub struct Move {
+    pub from: Option<Label>,
+    pub to: Option<Label>,
+}
 
 /// A previous and a present cluster, by their labels.
 pub struct Kin {

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use self::kinship::Kin;
+pub use self::kinship::Move;
 use crate::cluster::{Label, Signature};
 use crate::model::{ClusterId, named_enum};
 
@@ -32,13 +33,6 @@ pub struct Past {
     pub ids: Vec<ClusterId>,
     pub signatures: Vec<Signature>,
     pub rows: HashMap<RowKey, Option<Label>>,
-}
-
-/// Where a row that is in both windows was, and where it is.
-#[derive(Clone, Copy)]
-pub struct Move {
-    pub from: Option<Label>,
-    pub to: Option<Label>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! The shared tokio runtime, and waiting that a signal can cut short.
 
-mod connection;
 mod retry;
+mod threads;
 
 use std::sync::{Arc, Condvar, LazyLock, Mutex};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use fitstream_core::model::Time;
 use fitstream_core::pool::lock;
 pub use retry::{Fault, RetryPolicy};
+pub use threads::{MOST_THREADS, concurrently, joined};
 
 use crate::error::{Error, Result};
 
@@ -51,11 +52,6 @@ impl Stop {
         drop(self.0.1.wait_timeout_while(lock(&self.0.0), length, |stop| !*stop));
         self.check()
     }
-}
-
-/// A thread's result. Its panic goes on in this thread.
-pub fn joined<T>(result: std::thread::Result<T>) -> T {
-    result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 pub fn wall_clock() -> Time {

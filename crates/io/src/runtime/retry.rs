@@ -22,6 +22,17 @@ impl Fault {
         Self::Passing(std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string())
     }
 
+    /// For a request that got no answer. Waiting does not make a certificate trusted.
+    pub fn of_connection(error: &dyn std::error::Error) -> Self {
+        match Self::passing(error).into_cause() {
+            cause if cause.contains("certificate verify failed") => Self::Lasting(
+                "its certificate is untrusted, expired or for another host; SSL_CERT_FILE can name your own CA"
+                    .to_owned(),
+            ),
+            cause => Self::Passing(cause),
+        }
+    }
+
     pub fn into_cause(self) -> String {
         let (Self::Passing(cause) | Self::Lasting(cause)) = self;
         cause

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use fitstream_core::pool::lock;
 
 use super::Backend;
-use crate::runtime::{Fault, joined};
+use crate::runtime::{Fault, concurrently};
 
 /// From this many files and folders on, syncing the whole file system at once is quicker.
 const MANY_TO_SYNC: usize = 64;
@@ -73,12 +73,7 @@ fn sync_each(paths: &[&PathBuf]) -> io::Result<()> {
     let sync = |paths: &[&PathBuf]| {
         paths.iter().try_for_each(|path| if_present(File::open(path).and_then(|file| file.sync_all())).map(drop))
     };
-    let mut parts = paths.chunks(paths.len().div_ceil(SYNCS_AT_ONCE).max(2));
-    let own = parts.next().unwrap_or_default();
-    std::thread::scope(|scope| {
-        let others: Vec<_> = parts.map(|paths| scope.spawn(move || sync(paths))).collect();
-        sync(own).and(others.into_iter().try_for_each(|other| joined(other.join())))
-    })
+    concurrently(paths.chunks(paths.len().div_ceil(SYNCS_AT_ONCE).max(2)).collect(), sync).into_iter().collect()
 }
 
 /// Syncs all of the file system that `folder` is on, and says whether this system can.

@@ -7,7 +7,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-pub use folder::Folder;
 
 use crate::error::{Error, Result};
 use crate::runtime::{Fault, RetryPolicy};
@@ -57,7 +56,7 @@ impl Store {
                 return Err(Error::setting("output.path", format!("use a folder or s3://, not {scheme}://")));
             }
             None if location.is_empty() => return Err(Error::setting("output.path", "is empty")),
-            None => Arc::new(Folder::new(location)),
+            None => Arc::new(folder::Folder::new(location)),
         };
         Ok(Self::new(backend, location, retries))
     }

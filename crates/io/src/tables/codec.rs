@@ -18,7 +18,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 
 /// Goes up when a reader of the previous version would misread a table. New columns do not count.
-pub const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 const FORMAT_KEY: &str = "fitstream.format";
 const ROWS_IN_A_GROUP: usize = 4 * BLOCK_ROWS;
 const ROWS_ENCODED_AT_ONCE: usize = 1024;
@@ -28,7 +28,7 @@ const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
 const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total_kwh", "base_kwh", "expected_kwh"];
 const IN_MEMORY: &str = "a batch that follows its schema can be written to memory";
 
-pub fn schema(table: TableName) -> SchemaRef {
+fn schema(table: TableName) -> SchemaRef {
     let DataType::Struct(fields) = table.row_type() else { unreachable!("tables are structs") };
     Arc::new(Schema::new_with_metadata(fields, HashMap::from([(FORMAT_KEY.to_owned(), FORMAT_VERSION.to_string())])))
 }

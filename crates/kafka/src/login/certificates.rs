@@ -9,7 +9,7 @@ use reqwest::Certificate;
 use reqwest::blocking::{Client, ClientBuilder};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Cluster;
+use crate::settings::ClientSettings;
 
 const FILES: [&str; 5] =
     ["ssl.ca.location", "ssl.crl.location", "ssl.certificate.location", "ssl.key.location", "ssl.keystore.location"];
@@ -20,11 +20,7 @@ const SYSTEM: &str = "probe";
 #[derive(PartialEq)]
 pub struct Certificates([Option<u64>; FILES.len()]);
 
-pub fn is_of_client_certificate(setting: &str) -> bool {
-    ["ssl.certificate.", "ssl.key.", "ssl.keystore."].iter().any(|start| setting.starts_with(start))
-}
-
-impl Cluster {
+impl ClientSettings {
     pub fn certificates(&self) -> Certificates {
         Certificates(FILES.map(|name| Some(xxh3_64(&read(self.get(name)?.as_ref()).ok()?))))
     }
@@ -57,7 +53,7 @@ impl Cluster {
     }
 
     /// librdkafka does not pass on why a certificate failed, so the handshake is made again by a client that does.
-    pub(super) fn fault_of_broker_certificate(&self, address: &str) -> String {
+    pub(crate) fn fault_of_broker_certificate(&self, address: &str) -> String {
         let client = self.https("ssl").ok().and_then(|it| it.no_proxy().timeout(Duration::from_secs(3)).build().ok());
         let failure = client.and_then(|client| client.head(format!("https://{address}")).send().err());
         let verdict = failure.as_ref().and_then(failed_verification).unwrap_or_default();

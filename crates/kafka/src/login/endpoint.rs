@@ -18,7 +18,7 @@ use reqwest::{StatusCode, Url};
 use serde_json::Value;
 
 use super::certificates::failed_verification;
-use crate::Cluster;
+use crate::settings::ClientSettings;
 
 const METHOD: &str = "sasl.oauthbearer.method";
 const URL: &str = "sasl.oauthbearer.token.endpoint.url";
@@ -40,8 +40,7 @@ pub struct Token {
 }
 
 pub struct TokenEndpoint {
-    /// For its settings. It has no tokens of its own.
-    cluster: Cluster,
+    settings: ClientSettings,
     http: Client,
     url: Url,
     /// Names and values in turn, as librdkafka takes them.
@@ -52,30 +51,31 @@ impl TokenEndpoint {
     pub const SETTINGS: &[&str] = &[METHOD, URL, ID, SECRET, SCOPE, EXTENSIONS, GRANT, AUTHORITIES, "https.ca.pem"];
 
     /// The endpoint that the settings name, if they log in with one.
-    pub fn of(cluster: &Cluster) -> Result<Option<Self>> {
-        let is = |name, value| cluster.get(name).map(|given| given.eq_ignore_ascii_case(value));
-        let wrong = |name, problem: &str| Error::setting(cluster.key(name), problem);
+    pub fn of(settings: &ClientSettings) -> Result<Option<Self>> {
+        let is = |name, value| settings.get(name).map(|given| given.eq_ignore_ascii_case(value));
+        let wrong = |name, problem: &str| Error::setting(settings.key(name), problem);
         let is_oidc = is(METHOD, "oidc") == Some(true);
         if !is_oidc && is(METHOD, "default") == Some(false) {
             return Err(wrong(METHOD, "must be oidc or default"));
         }
         // An output may log in another way than the source, whose settings it has too.
-        if is("sasl.mechanism", "OAUTHBEARER") == Some(false) || !(is_oidc || cluster.get(URL).is_some()) {
+        if is("sasl.mechanism", "OAUTHBEARER") == Some(false) || !(is_oidc || settings.get(URL).is_some()) {
             return Ok(None);
         }
         let needs =
-            [(METHOD, "oidc", is_oidc), ("sasl.mechanism", "OAUTHBEARER", cluster.get("sasl.mechanism").is_some())];
-        let needs = needs.into_iter().chain([("security.protocol", "SASL_SSL or SASL_PLAINTEXT", cluster.uses_sasl())]);
+            [(METHOD, "oidc", is_oidc), ("sasl.mechanism", "OAUTHBEARER", settings.get("sasl.mechanism").is_some())];
+        let needs =
+            needs.into_iter().chain([("security.protocol", "SASL_SSL or SASL_PLAINTEXT", settings.uses_sasl())]);
         let needs = needs.chain([(GRANT, "client_credentials", is(GRANT, "client_credentials") != Some(false))]);
         if let Some((name, value, _)) = needs.into_iter().find(|(.., is_met)| !is_met) {
             return Err(wrong(name, &format!("must be {value} to log in with a token endpoint")));
         }
-        let url = cluster.get(URL).and_then(|url| Url::parse(url).ok());
+        let url = settings.get(URL).and_then(|url| Url::parse(url).ok());
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
-        let extensions = extensions(cluster.get(EXTENSIONS).unwrap_or_default());
-        let http = cluster.https("https")?.timeout(ANSWER_WITHIN).build();
+        let extensions = extensions(settings.get(EXTENSIONS).unwrap_or_default());
+        let http = settings.https("https")?.timeout(ANSWER_WITHIN).build();
         Ok(Some(Self {
-            cluster: cluster.clone(),
+            settings: settings.clone(),
             http: http.map_err(|error| Error::service("start an HTTP client", error))?,
             url: url.ok_or_else(|| wrong(URL, "is needed, and must start with https:// or http://"))?,
             extensions: extensions.ok_or_else(|| {
@@ -89,7 +89,7 @@ impl TokenEndpoint {
 
     /// The id and the secret. `check` does without them, as they may yet come from the run's environment.
     pub fn credentials(&self) -> Result<(&str, &str)> {
-        let needed = |name| self.cluster.get(name).ok_or_else(|| Error::setting(self.cluster.key(name), "is needed"));
+        let needed = |name| self.settings.get(name).ok_or_else(|| Error::setting(self.settings.key(name), "is needed"));
         Ok((needed(ID)?, needed(SECRET)?))
     }
 
@@ -100,7 +100,7 @@ impl TokenEndpoint {
 
     pub(super) fn fetch(&self) -> Result<Token, Fault> {
         let (id, secret) = self.credentials().map_err(|error| Fault::Lasting(error.to_string()))?;
-        let scope = self.cluster.get(SCOPE).filter(|scope| !scope.is_empty());
+        let scope = self.settings.get(SCOPE).filter(|scope| !scope.is_empty());
         let scope = scope.map(|scope| format!("&scope={}", utf8_percent_encode(scope, NON_ALPHANUMERIC)));
         let request = (self.http.post(self.url.clone()).basic_auth(id, Some(secret)))
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
@@ -110,7 +110,7 @@ impl TokenEndpoint {
             Some(why) => Fault::Lasting(format!(
                 "the certificate of {} is not accepted ({why}); see {}",
                 self.name(),
-                self.cluster.key(AUTHORITIES)
+                self.settings.key(AUTHORITIES)
             )),
             None => self.away(&error.without_url()),
         })?;
@@ -121,20 +121,20 @@ impl TokenEndpoint {
     }
 
     fn away(&self, error: &dyn std::error::Error) -> Fault {
-        let cause = self.cluster.redact(&Fault::passing(error).into_cause());
+        let cause = self.settings.redact(&Fault::passing(error).into_cause());
         Fault::Passing(format!("{} does not answer: {cause}", self.name()))
     }
 
     fn refusal(&self, status: StatusCode, answer: &Value) -> Fault {
         let said = ["error", "error_description"].map(|field| answer[field].as_str());
-        let said = self.cluster.redact(&said.iter().flatten().map(|it| format!(", {it}")).collect::<String>());
+        let said = self.settings.redact(&said.iter().flatten().map(|it| format!(", {it}")).collect::<String>());
         let cause = format!("{} gave no token ({status}{said:.300})", self.name());
         let see = match (status, answer["error"].as_str()) {
             (StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS, _) => return Fault::Passing(cause),
             _ if status.is_server_error() => return Fault::Passing(cause),
-            (_, Some("invalid_scope")) => self.cluster.key(SCOPE),
-            (StatusCode::UNAUTHORIZED, _) | (_, Some(_)) => [ID, SECRET].map(|it| self.cluster.key(it)).join(" and "),
-            _ => self.cluster.key(URL),
+            (_, Some("invalid_scope")) => self.settings.key(SCOPE),
+            (StatusCode::UNAUTHORIZED, _) | (_, Some(_)) => [ID, SECRET].map(|it| self.settings.key(it)).join(" and "),
+            _ => self.settings.key(URL),
         };
         Fault::Lasting(format!("{cause}; see {see}"))
     }

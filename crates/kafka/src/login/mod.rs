@@ -1,11 +1,11 @@
-//! Logging in to the brokers: certificates, OAuth tokens, and finding out why a login fails.
+//! Logging in to the brokers: certificates, OAuth tokens, and the ways in which a login fails.
 
 mod certificates;
 mod endpoint;
 mod failure;
 mod tokens;
 
-pub(super) use certificates::{Certificates, is_of_client_certificate};
+pub(super) use certificates::Certificates;
 pub(super) use endpoint::TokenEndpoint;
-pub(super) use failure::ConnectionFailure;
+pub(super) use failure::{ConnectionFailure, Stage};
 pub(super) use tokens::{Subscription, Tokens};

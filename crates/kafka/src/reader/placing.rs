@@ -10,34 +10,19 @@ use fitstream_io::source::Batch;
 use fitstream_io::source::kafka::{Gap, KafkaMark, Marks, OnGap, Rewritten, Start};
 
 use super::session::Session;
-use super::taking::Cursor;
+use super::taking::{Cursor, Log};
 use super::{Reader, Recipient, Share};
 use crate::topics::Layout;
 use crate::{Placement, Signal, refuse_resharding};
-
-/// What a partition held when the session began.
-#[derive(Clone)]
-pub(super) struct Log {
-    pub offsets: Range<i64>,
-    /// Where its committed records ended. It was asked last, so it is short of the end only behind a transaction.
-    pub stable_end: i64,
-}
-
-impl Log {
-    /// While a partition has no leader. If its mark does not fit, the first fetch ends the session.
-    const UNKNOWN: Self = Self { offsets: 0..i64::MAX, stable_end: 0 };
-
-    pub fn is_in_transaction(&self) -> bool {
-        self.stable_end < self.offsets.end
-    }
-}
 
 impl Reader {
     pub(super) fn place(&mut self, marks: &Marks, send: Recipient) -> Result<Session> {
         let mut session = Session::new(&self.topics, &self.group)?;
         let (layout, logs) = self.insist(|| self.look_at_logs(&session, marks))?;
-        if let Share::Shards { of, .. } = self.share {
-            refuse_resharding(of, layout.shards(&self.topics.names)?)?;
+        if let Share::Shards { of, .. } = self.share
+            && let Some(now) = layout.shards(&self.settings)?
+        {
+            refuse_resharding(of, now)?;
         }
         let (mut placements, mut cursors) = (Vec::new(), BTreeMap::new());
         for (&partition, mark) in marks.iter().filter(|(partition, _)| !logs.contains_key(partition)) {

@@ -10,11 +10,27 @@ use fitstream_io::source::{Batch, Content};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::{Message, Timestamp};
 
-use super::placing::Log;
 use super::session::{Event, Gathered, Session};
 use super::{Reader, Recipient, Verdict};
 use crate::Signal;
 use crate::admin::leader_epoch;
+
+/// What a partition held when the session began.
+#[derive(Clone)]
+pub(super) struct Log {
+    pub offsets: Range<i64>,
+    /// Where its committed records ended. It was asked last, so it is short of the end only behind a transaction.
+    pub stable_end: i64,
+}
+
+impl Log {
+    /// While a partition has no leader. If its mark does not fit, the first fetch ends the session.
+    pub const UNKNOWN: Self = Self { offsets: 0..i64::MAX, stable_end: 0 };
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.stable_end < self.offsets.end
+    }
+}
 
 pub(super) struct Cursor {
     pub mark: KafkaMark,

@@ -10,7 +10,8 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::{Fault, RetryPolicy};
 use fitstream_io::tables::to_arrow_stream;
 
-use super::{MessageFormat, Outgoing, TopicWriter, Unsent};
+use super::MessageFormat;
+use super::writer::{Outgoing, TopicWriter, Unsent};
 use crate::Cluster;
 
 /// One for all streams of a process.

@@ -1,6 +1,6 @@
 //! What the brokers have said of a producer's messages.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use fitstream_core::pool::lock;
@@ -21,13 +21,14 @@ pub(super) struct Receipts {
 }
 
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     queued: u64,
-    acknowledged: u64,
+    pub acknowledged: u64,
     failed: u64,
     /// Failed after they were sent, so that the broker may have them.
-    in_doubt: u64,
-    failure: Option<KafkaError>,
+    pub in_doubt: u64,
+    /// The first since it was last taken.
+    pub failure: Option<KafkaError>,
     quiet_since: Option<Instant>,
     throttled_until: Option<Instant>,
     has_told_of_quota: bool,
@@ -38,46 +39,31 @@ impl Receipts {
         Self { watch, tally: Mutex::default() }
     }
 
-    pub fn expect_one(&self) {
-        let mut tally = lock(&self.tally);
-        if tally.awaited() == 0 {
-            tally.quiet_since = Some(Instant::now());
-        }
-        tally.queued += 1;
-    }
-
-    pub fn awaited(&self) -> u64 {
-        lock(&self.tally).awaited()
-    }
-
-    pub fn acknowledged(&self) -> u64 {
-        lock(&self.tally).acknowledged
-    }
-
-    pub fn in_doubt(&self) -> u64 {
-        lock(&self.tally).in_doubt
-    }
-
-    /// The first failure since this was last asked.
-    pub fn take_failure(&self) -> Option<KafkaError> {
-        lock(&self.tally).failure.take()
-    }
-
-    /// For how long a receipt has been awaited.
-    pub fn silence(&self) -> Duration {
-        let tally = lock(&self.tally);
-        tally.quiet_since.filter(|_| tally.awaited() > 0).map_or(Duration::ZERO, |since| since.elapsed())
-    }
-
-    /// For how long a broker has been listening again. It holds a producer to its quota by pausing, and says so.
-    pub fn since_last_pause(&self) -> Duration {
-        lock(&self.tally).throttled_until.map_or(Duration::MAX, |until| until.elapsed())
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        lock(&self.tally)
     }
 }
 
 impl Tally {
-    fn awaited(&self) -> u64 {
+    pub fn expect_one(&mut self) {
+        if self.awaited() == 0 {
+            self.quiet_since = Some(Instant::now());
+        }
+        self.queued += 1;
+    }
+
+    pub fn awaited(&self) -> u64 {
         self.queued.saturating_sub(self.acknowledged + self.failed)
+    }
+
+    /// For how long a receipt has been awaited.
+    pub fn silence(&self) -> Duration {
+        self.quiet_since.filter(|_| self.awaited() > 0).map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// For how long a broker has been listening again. It holds a producer to its quota by pausing, and says so.
+    pub fn since_last_pause(&self) -> Duration {
+        self.throttled_until.map_or(Duration::MAX, |until| until.elapsed())
     }
 }
 

@@ -11,7 +11,7 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseRecord, Producer, PurgeConfig, ThreadedProducer};
 
 use super::receipts::Receipts;
-use crate::{Brokers, Cluster, Connected};
+use crate::{Brokers, Cluster, Connected, Watch, judge};
 
 const NO_PERMISSION: &str = "there is no permission for the topic; grant Write on it";
 const LOOK_EVERY: Duration = Duration::from_millis(2);
@@ -27,7 +27,7 @@ pub struct Outgoing<'a> {
 }
 
 /// Why the brokers do not have a message.
-pub enum Unsent {
+pub(super) enum Unsent {
     TooLarge,
     /// No receipts come. What was queued is still being sent, so the same call can be made again.
     Stalled(Fault),
@@ -36,7 +36,7 @@ pub enum Unsent {
 }
 
 impl Unsent {
-    pub(super) fn into_fault(self) -> Fault {
+    pub fn into_fault(self) -> Fault {
         match self {
             Self::TooLarge => Fault::Lasting("a message is over message.max.bytes, the client's or the topic's".into()),
             Self::Stalled(fault) | Self::Failed(fault) => fault,
@@ -63,7 +63,7 @@ impl TopicWriter {
             ("partitioner", "murmur2_random"),
         ];
         let config = cluster.config(&defaults, &[("acks", "all"), ("statistics.interval.ms", "1000")]);
-        let producer = cluster.connect(&config, Receipts::new(cluster.watch()))?;
+        let producer = cluster.connect(&config, Receipts::new(Watch::new(cluster)))?;
         Ok(Self { cluster: cluster.clone(), topic: topic.to_owned(), producer })
     }
 
@@ -80,6 +80,10 @@ impl TopicWriter {
         self.producer.client().context()
     }
 
+    fn awaited(&self) -> u64 {
+        self.receipts().tally().awaited()
+    }
+
     /// Completes "cannot ...".
     pub fn writing(&self) -> String {
         format!("write to topic `{}` on {}", self.topic, self.cluster.brokers)
@@ -91,7 +95,24 @@ impl TopicWriter {
         if self.partitions(&brokers)?.is_some() {
             return Ok(true);
         }
-        brokers.refusal_to_create(&self.topic)?.map_or(Ok(false), |code| Err(cannot_create(code)))
+        match self.create(None, AdminOptions::new().validate_only(true))? {
+            Ok(()) => Ok(false),
+            Err(code @ (Code::OperationTimedOut | Code::BrokerTransportFailure)) => Err(judge(code)),
+            Err(refusal) => Err(cannot_create(refusal)),
+        }
+    }
+
+    /// The brokers' answer. A topic that another client has just created is no refusal.
+    fn create(&self, partitions: Option<u16>, options: AdminOptions) -> Result<Result<(), Code>, Fault> {
+        let admin: Connected<AdminClient<_>> =
+            self.cluster.connect(&self.cluster.config(&[], &[]), Watch::new(&self.cluster)).map_err(lasting)?;
+        let wanted = NewTopic::new(&self.topic, partitions.map_or(-1, i32::from), TopicReplication::Fixed(-1));
+        let options = options.request_timeout(Some(Duration::from_secs(5)));
+        Ok(match RUNTIME.block_on(admin.create_topics([&wanted], &options)).as_deref() {
+            Ok([Err((_, code))]) if *code != Code::TopicAlreadyExists => Err(*code),
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.rdkafka_error_code().unwrap_or(Code::Unknown)),
+        })
     }
 
     /// Absent if the topic does not exist.
@@ -109,19 +130,9 @@ impl TopicWriter {
         if let Some(partitions) = self.partitions(&brokers)? {
             return Ok(partitions);
         }
-        let admin: Connected<AdminClient<_>> =
-            self.cluster.connect(&self.cluster.config(&[], &[]), self.cluster.watch()).map_err(lasting)?;
-        let wanted = NewTopic::new(&self.topic, if_missing.map_or(-1, i32::from), TopicReplication::Fixed(-1));
-        let options = AdminOptions::new().request_timeout(Some(Duration::from_secs(5)));
-        let refusal = match RUNTIME.block_on(admin.create_topics([&wanted], &options)).as_deref() {
-            Ok([Err((_, code))]) if *code != Code::TopicAlreadyExists => *code,
-            Ok(_) => {
-                tracing::info!("created the topic `{}`", self.topic);
-                return self
-                    .partitions(&brokers)?
-                    .ok_or_else(|| Fault::Passing("not every broker knows it yet".into()));
-            }
-            Err(error) => error.rdkafka_error_code().unwrap_or(Code::Unknown),
+        let Err(refusal) = self.create(if_missing, AdminOptions::new())? else {
+            tracing::info!("created the topic `{}`", self.topic);
+            return self.partitions(&brokers)?.ok_or_else(|| Fault::Passing("not every broker knows it yet".into()));
         };
         // A producer's question makes the topic on a broker that creates them on demand.
         drop(self.producer.client().fetch_metadata(Some(&self.topic), Duration::from_secs(3)));
@@ -129,21 +140,21 @@ impl TopicWriter {
     }
 
     /// Queues a message, and waits while the queue is full.
-    pub fn queue(&self, message: &Outgoing, stop: &Stop) -> Result<(), Unsent> {
+    pub(super) fn queue(&self, message: &Outgoing, stop: &Stop) -> Result<(), Unsent> {
         let headers = OwnedHeaders::new().insert(Header { key: "content-type", value: Some(message.content_type) });
         let mut record = BaseRecord::<str, _>::to(&self.topic).payload(message.payload).headers(headers);
         (record.key, record.partition) = (message.key, message.partition.map(PartitionId::number));
         loop {
             self.refused()?;
-            let awaited = self.receipts().awaited();
+            let awaited = self.awaited();
             // A slow replay would otherwise take hours to fill the queue and notice an outage.
-            if awaited > 0 && self.receipts().silence() >= SILENCE {
+            if awaited > 0 && self.receipts().tally().silence() >= SILENCE {
                 self.wait_for_fewer_than(awaited, stop)?;
                 continue;
             }
             match self.producer.send(record) {
                 Ok(()) => {
-                    self.receipts().expect_one();
+                    self.receipts().tally().expect_one();
                     return Ok(());
                 }
                 // With nothing else in it, the queue will never have room.
@@ -158,15 +169,25 @@ impl TopicWriter {
     }
 
     /// Waits until the brokers have all that was queued.
-    pub fn flush(&self, stop: &Stop) -> Result<(), Unsent> {
-        while let awaited @ 1.. = self.receipts().awaited() {
+    pub(super) fn flush(&self, stop: &Stop) -> Result<(), Unsent> {
+        while let awaited @ 1.. = self.awaited() {
             self.wait_for_fewer_than(awaited, stop)?;
         }
         self.refused()
     }
 
-    /// Repeats `queue` or `flush` through an outage. RetryPolicy runs out only while no receipts come.
-    pub fn persist(&self, retries: &RetryPolicy, step: impl Fn() -> Result<(), Unsent>) -> Result<()> {
+    /// Queues a message, through any outage that `retries` waits out.
+    pub fn send(&self, message: &Outgoing, retries: &RetryPolicy) -> Result<()> {
+        self.persist(retries, || self.queue(message, &retries.stop))
+    }
+
+    /// Waits until the brokers have all that was sent.
+    pub fn finish(&self, retries: &RetryPolicy) -> Result<()> {
+        self.persist(retries, || self.flush(&retries.stop))
+    }
+
+    /// The retries run out only while no receipts come.
+    fn persist(&self, retries: &RetryPolicy, step: impl Fn() -> Result<(), Unsent>) -> Result<()> {
         let attempt = || {
             let before = self.acknowledged();
             match step() {
@@ -182,23 +203,24 @@ impl TopicWriter {
 
     /// How many messages the brokers have said that they have.
     pub fn acknowledged(&self) -> u64 {
-        self.receipts().acknowledged()
+        self.receipts().tally().acknowledged
     }
 
     /// Drops what has not been sent yet, and says how many messages were sent and got no answer.
     pub fn abandon(&self) -> u64 {
         self.producer.purge(PurgeConfig::default().queue());
         let started = Instant::now();
-        while self.receipts().awaited() > 0 && started.elapsed() < SILENCE {
+        while self.awaited() > 0 && started.elapsed() < SILENCE {
             std::thread::sleep(LOOK_EVERY);
         }
-        self.receipts().awaited() + self.receipts().in_doubt()
+        let tally = self.receipts().tally();
+        tally.awaited() + tally.in_doubt
     }
 
     fn wait_for_fewer_than(&self, awaited: u64, stop: &Stop) -> Result<(), Unsent> {
         let (receipts, started) = (self.receipts(), Instant::now());
-        while receipts.awaited() >= awaited {
-            if started.elapsed() >= SILENCE && (stop.is_requested() || receipts.since_last_pause() >= SILENCE) {
+        while self.awaited() >= awaited {
+            if started.elapsed() >= SILENCE && (stop.is_requested() || receipts.tally().since_last_pause() >= SILENCE) {
                 let silent = || Fault::Passing(receipts.watch.latest().unwrap_or("the brokers do not answer".into()));
                 let fault = self.fatal_error().or_else(|| receipts.watch.login_fault()).unwrap_or_else(silent);
                 return Err(Unsent::Stalled(fault));
@@ -209,7 +231,8 @@ impl TopicWriter {
     }
 
     fn refused(&self) -> Result<(), Unsent> {
-        self.receipts().take_failure().map_or(Ok(()), |error| Err(self.failure(&error)))
+        let failure = self.receipts().tally().failure.take();
+        failure.map_or(Ok(()), |error| Err(self.failure(&error)))
     }
 
     fn failure(&self, error: &KafkaError) -> Unsent {

@@ -9,7 +9,7 @@ use fitstream_io::tables::{Catalogue, WindowFiles};
 use serde::Serialize;
 
 use super::view::{self, ClusterView};
-use crate::cli::inspect::layout::{TEXT_WIDTH, facts, sparkline, table};
+use crate::cli::inspect::layout::{TEXT_WIDTH, facts, sparkline, table, with_tables};
 use crate::cli::inspect::when::{WindowArg, local, period_of};
 use crate::cli::terminal::clipped;
 
@@ -91,7 +91,7 @@ impl Detail {
             }
         });
         let more = if members.len() > MEMBERS_NAMED { ", … (--json lists all)" } else { "" };
-        let mut text = facts([
+        let text = facts([
             ("Cluster", format!("{}: {}", cluster.cluster_id, cluster.label)),
             ("Window", period_of(window)),
             ("Group", window.group_key.to_string()),
@@ -116,7 +116,6 @@ impl Detail {
             table(&["examples"], examples),
             table(&["window end", ">size", "status", "label"], history),
         ];
-        text.extend(tables.iter().filter(|table| !table.is_empty()).flat_map(|table| ["\n", table]));
-        text
+        with_tables(text, &tables)
     }
 }

@@ -3,11 +3,9 @@
 use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
+pub use super::sums::Entry;
 use super::sums::{Spare, Sums, in_parts, part_length};
 use crate::matrix::starts_to_fill;
-
-/// A position and its weight.
-pub type Entry = (u32, f32);
 
 const ENTRIES_IN_A_CACHE_LINE: usize = 8;
 /// Below this, to send for memory ahead only costs time.

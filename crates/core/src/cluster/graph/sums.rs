@@ -4,8 +4,10 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::sparse::Entry;
 use crate::pool::lock;
+
+/// A position and its weight.
+pub type Entry = (u32, f32);
 
 /// Enough tasks to even out the threads' loads.
 const TASKS_FOR_A_THREAD: usize = 12;

@@ -12,7 +12,8 @@ use std::sync::{Arc, OnceLock};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{Reject, RejectReason, Value};
+use super::Value;
+use crate::model::{Reject, RejectReason};
 
 /// How many values of one record are ever parsed.
 pub const MOST_VALUES: usize = 250_000;

@@ -1,14 +1,13 @@
-//! Working on many streams at once.
+//! Threads for work that mostly waits, such as streams and syncs.
 
 use std::sync::Mutex;
 
 use fitstream_core::pool::lock;
-use fitstream_io::runtime::joined;
 
-/// Streams mostly wait for the store, so there are more of these than cores, but not one for each.
+/// More than there are cores, but not one for each stream.
 pub const MOST_THREADS: usize = 16;
 
-/// The results, in the order of `items`. A stream waits for rayon's pool, so the pool cannot do this.
+/// The results, in the order of `items`. The work may wait for rayon's pool, so the pool cannot do this.
 pub fn concurrently<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
     let (threads, queue) = (items.len().min(MOST_THREADS), Mutex::new(items.into_iter().enumerate()));
     let take_turns =
@@ -21,4 +20,9 @@ pub fn concurrently<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Syn
     });
     results.sort_unstable_by_key(|(at, _)| *at);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A thread's result. Its panic goes on in this thread.
+pub fn joined<T>(result: std::thread::Result<T>) -> T {
+    result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
