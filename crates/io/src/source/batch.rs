@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fitstream_core::model::{PartitionId, Reject, RejectReason, Text, Time, Value};
 use fitstream_core::record::{Conventions, Inference, MAX_RECORD_BYTES, Origin, Record, json};
 
-use super::files::ParquetRow;
+use super::parquet_row::ParquetRow;
 use super::table::Header;
 
 /// Enough to share out among threads, and few enough to keep them all busy from the start.

@@ -21,7 +21,6 @@ use fitstream_core::record::Inference;
 pub use identity::{FileMark, KnownFiles, LeftOut};
 
 use self::listing::Listed;
-pub use self::parquet::ParquetRow;
 pub use self::text::decoded;
 use super::{Batch, Content, SourceSettings};
 use crate::error::{Error, Result};

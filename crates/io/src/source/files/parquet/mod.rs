@@ -1,6 +1,5 @@
 //! Parquet files. The reading thread unpacks columns, and rows become fields while decoding, on all threads.
 
-mod cells;
 mod types;
 
 use std::io::{BufReader, Cursor, Read};
@@ -14,10 +13,10 @@ use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchR
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-pub use self::cells::ParquetRow;
 use super::{Bytes, KEPT_OF_A_LONG_RECORD, Outlet};
 use crate::error::{Error, Result};
 use crate::source::Content;
+use crate::source::parquet_row::ParquetRow;
 
 /// A page is unpacked whole. Most writers aim at 1 MiB, and DuckDB at 100.
 const MAX_PAGE_BYTES: u64 = 256 << 20;
