@@ -36,6 +36,11 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Package {
+    /// Such as `crates/core`, or `src` for the command.
+    pub fn name(&self) -> &str {
+        self.folder.trim_end_matches("/src")
+    }
+
     fn read(&mut self, file: &Path, module: ModulePath) {
         let text = fs::read_to_string(file).unwrap_or_else(|error| panic!("{file:?}: {error}"));
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
@@ -46,7 +51,10 @@ impl Package {
             if words(name).eq([name]) && !attributes.any(|line| words(line).any(|word| word == "test")) {
                 let child = [&module[..], &[name.to_owned()]].concat();
                 let path = root().join(&self.folder).join(child.join("/"));
-                self.read(&if path.join("mod.rs").exists() { path.join("mod.rs") } else { path.with_extension("rs") }, child);
+                self.read(
+                    &if path.join("mod.rs").exists() { path.join("mod.rs") } else { path.with_extension("rs") },
+                    child,
+                );
             }
         }
         self.modules.insert(module, lines.join("\n"));
@@ -56,7 +64,7 @@ impl Package {
     pub fn imports(&self) -> BTreeSet<(ModulePath, ModulePath)> {
         let mut imports = BTreeSet::new();
         for (module, code) in &self.modules {
-            let own_code = statements(code).filter(|it| !is_export(it)).collect::<Vec<_>>().join(";");
+            let own_code = code.split(';').filter(|it| !is_export(it)).collect::<Vec<_>>().join(";");
             let used = |path: &ModulePath| words(&own_code).any(|word| word == path[path.len() - 1]);
             for path in paths(&own_code).into_iter().chain(exports(code).filter(used)) {
                 imports.extend(self.home(module, &path).map(|home| (module.clone(), home)));
@@ -78,8 +86,9 @@ impl Package {
                 _ if self.modules.contains_key(&child) => here = child,
                 _ if at == 0 => return None,
                 _ => {
-                    let export = exports(&self.modules[&here]).find(|export| export.last() == Some(name));
-                    return export.map_or(Some(here.clone()), |export| self.home(&here, &export));
+                    let mut imported = self.modules[&here].split(';').filter(|it| is_use(it)).flat_map(paths);
+                    let source = imported.find(|path| path.last() == Some(name));
+                    return source.map_or(Some(here.clone()), |source| self.home(&here, &source));
                 }
             }
         }
@@ -87,8 +96,8 @@ impl Package {
     }
 }
 
-fn statements(code: &str) -> impl Iterator<Item = &str> {
-    code.split(';')
+fn is_use(statement: &str) -> bool {
+    is_export(statement) || statement.lines().any(|line| line.starts_with("use "))
 }
 
 fn is_export(statement: &str) -> bool {
@@ -96,7 +105,7 @@ fn is_export(statement: &str) -> bool {
 }
 
 fn exports(code: &str) -> impl Iterator<Item = ModulePath> {
-    statements(code).filter(|it| is_export(it)).flat_map(paths)
+    code.split(';').filter(|it| is_export(it)).flat_map(paths)
 }
 
 /// Every path of two names or more. `a::{b, c}` gives `a::b` and `a::c`.
