@@ -46,6 +46,7 @@ fn usual_names(kind: KindName) -> Vec<(&'static str, &'static [&'static str])> {
 }
 
 #[test]
+#[expect(clippy::disallowed_methods, reason = "it reads the published schemas")]
 fn the_input_schemas_list_the_usual_names_and_their_examples_decode() {
     for &kind in KindName::ALL {
         let path = format!("{}/../../schemas/input/{kind}.schema.json", env!("CARGO_MANIFEST_DIR"));
