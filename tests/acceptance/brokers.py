@@ -138,6 +138,15 @@ class Kafka:
             producer.produce(topic, value, partition=partition, on_delivery=lambda it, _: failures.append(it), **fields)
         assert producer.flush(120) == 0 and not any(failures), set(failures)
 
+    def open_transaction(self, topic, messages):
+        producer = self.producer(transactional_id=topic, transaction_timeout_ms=300_000)
+        producer.init_transactions(60)
+        producer.begin_transaction()
+        for partition, value in messages:
+            producer.produce(topic, value, partition=partition)
+        assert producer.flush(60) == 0
+        return producer
+
     def messages(self, topic, partition=0):
         """The committed messages of one partition."""
         reading = {"group.id": "test", "enable.auto.commit": False, "enable.partition.eof": True}

@@ -50,16 +50,6 @@ class Live(Process):
         self.output, self.has_ended = output, False
         super().__init__(command, folder, name, environment)
 
-    def until(self, done, pause=0.2):
-        def checked():
-            assert self.child.poll() is None, self.log()
-            return done()
-
-        return wait_until(self.log, checked, pause=pause)
-
-    def until_logged(self, words):
-        self.until(lambda: words in self.log())
-
     def until_counted(self, events):
         self.until(lambda: sum(self.output.counts().values()) >= events)
 
@@ -85,7 +75,3 @@ class Live(Process):
     def metric(self, name):
         """The sum over its labels."""
         return sum(map(float, re.findall(rf"^fitstream_{name}(?:{{.*}})? (\S+)", self.get("metrics"), re.MULTILINE)))
-
-    def status(self, field):
-        with open(f"/proc/{self.child.pid}/status") as status:
-            return int(re.search(rf"{field}:\s+(\d+)", status.read())[1])

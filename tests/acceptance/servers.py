@@ -27,6 +27,12 @@ def wait_until(what, done, seconds=120, pause=0.05):
     return result
 
 
+def status_of(child, field):
+    """A figure of Linux's for a running process, with memory in KiB. One that has just ended has none, and gives 0."""
+    with open(f"/proc/{child.pid}/status") as status:
+        return max((int(line.split()[1]) for line in status if line.startswith(f"{field}:")), default=0)
+
+
 class Process:
     def __init__(self, command, folder, name, environment=None):
         self.command, self.folder = [str(part) for part in command], folder
@@ -41,6 +47,22 @@ class Process:
 
     def log(self):
         return self.log_path.read_text()
+
+    def until(self, done, pause=0.2):
+        """Fails if the process ends first."""
+
+        def checked():
+            assert self.child.poll() is None, self.log()
+            return done()
+
+        return wait_until(self.log, checked, pause=pause)
+
+    def until_logged(self, words):
+        self.until(lambda: words in self.log())
+
+    def status(self, field):
+        assert self.child.poll() is None, self.log()
+        return status_of(self.child, field)
 
     def kill(self):
         """A kill counts only if the process was alive to receive it."""

@@ -8,6 +8,7 @@ import numpy
 import pyarrow
 import pyarrow.parquet
 import pytest
+from servers import status_of
 
 MEGABYTE = 1_000_000
 RECORDS, SIZE = 6, 15 * MEGABYTE
@@ -36,17 +37,11 @@ def command(binary, tmp_path, *options):
     return [binary, "run", "--kind=posts", "--threads=2", f"--output={tmp_path / 'out'}", *options]
 
 
-def peak_memory(process):
-    """Linux's count for a running process. `wait4` would also count the memory of the test that started it."""
-    with open(f"/proc/{process.pid}/status") as status:
-        return max((int(line.split()[1]) * 1024 for line in status if line.startswith("VmHWM")), default=0)
-
-
 def check_file(binary, tables, tmp_path, times_their_size):
-    peak = 0
+    peak = 0  # `wait4` would also count the memory of the test that started the process.
     with subprocess.Popen(command(binary, tmp_path, f"--input={tmp_path / 'input'}")) as process:
         while process.poll() is None:
-            peak = max(peak, peak_memory(process))
+            peak = max(peak, 1024 * status_of(process, "VmHWM"))
             time.sleep(0.005)
     print(f"{peak // MEGABYTE} MB")
     assert process.returncode == 0
@@ -84,7 +79,7 @@ def test_from_kafka_in_a_live_run(binary, kafka, topic, tmp_path):
             while not (members := list(tmp_path.glob("out/members/*/2024*.parquet"))):
                 assert process.poll() is None and time.monotonic() < deadline
                 time.sleep(0.1)
-            peak = peak_memory(process)
+            peak = 1024 * status_of(process, "VmHWM")
         finally:
             process.terminate()
     print(f"{peak // MEGABYTE} MB")

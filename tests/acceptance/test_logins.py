@@ -109,13 +109,7 @@ class Job:
         return [it.key() for it in self.broker.messages(self.clusters)] if self.broker.partitions(self.clusters) else []
 
     def wait_for_windows(self, run, count):
-        wait_until(run.log, lambda: run.child.poll() is not None or len(set(self.published())) >= count, pause=0.5)
-        assert run.child.poll() is None, run.log()
-
-
-def wait_for_words(run, words):
-    wait_until(run.log, lambda: words in run.log() or run.child.poll() is not None)
-    assert run.child.poll() is None, run.log()
+        run.until(lambda: len(set(self.published())) >= count, pause=0.5)
 
 
 def ends(process, status, *words, secrets=()):
@@ -264,7 +258,7 @@ def test_a_live_run_outlives_its_tokens_and_an_outage_of_their_endpoint(binary, 
     job.send([0, 1])
     endpoint.lifetime, endpoint.away = 4, True
     with job.run(oauth(broker, job.user, endpoint)) as run:
-        wait_for_words(run, "503 Service Unavailable")
+        run.until_logged("503 Service Unavailable")
         endpoint.away = False
         job.wait_for_windows(run, 1)
 
@@ -345,7 +339,7 @@ def test_a_renewed_certificate_is_used_and_an_old_one_ends_the_run(binary, broke
         for job in (renewed, writer):
             job.send([2])
         for run in (first, second):
-            wait_for_words(run, "connecting again with the new ones")
+            run.until_logged("connecting again with the new ones")
         renewed.wait_for_windows(first, 2)
         writer.wait_for_windows(writing, 2)
         ends(doomed, 1, "does not trust the issuer", "ssl.certificate.location")

@@ -37,12 +37,7 @@ def expire_everything(kafka, topic):
 
 
 def transact(kafka, topic, messages, commit=True):
-    producer = kafka.producer(transactional_id=topic)
-    producer.init_transactions(60)
-    producer.begin_transaction()
-    for partition, value in messages:
-        producer.produce(topic, value, partition=partition)
-    producer.flush(60)
+    producer = kafka.open_transaction(topic, messages)
     producer.commit_transaction(60) if commit else producer.abort_transaction(60)
 
 

@@ -31,16 +31,6 @@ def job(binary, tmp_path, kafka, topic):
     return Job(binary, tmp_path, kafka, topic)
 
 
-def open_transaction(kafka, topic, messages):
-    producer = kafka.producer(transactional_id=topic, transaction_timeout_ms=300_000)
-    producer.init_transactions(60)
-    producer.begin_transaction()
-    for partition, value in messages:
-        producer.produce(topic, value, partition=partition)
-    assert producer.flush(60) == 0
-    return producer
-
-
 def test_a_partition_behind_an_open_transaction_is_not_idle(job, kafka, topic):
     early, hidden, ahead = (
         posts(1, range(1, 600, 20)),
@@ -48,7 +38,7 @@ def test_a_partition_behind_an_open_transaction_is_not_idle(job, kafka, topic):
         posts(0, range(0, 3 * HOUR, 20)),
     )
     kafka.send(topic, early)
-    producer = open_transaction(kafka, topic, hidden)
+    producer = kafka.open_transaction(topic, hidden)
     kafka.send(topic, ahead)
 
     job.to_end(window__idle="1ms")
@@ -64,7 +54,7 @@ def test_a_partition_behind_an_open_transaction_is_not_idle(job, kafka, topic):
 
 
 def test_a_transaction_that_is_all_that_a_partition_has_holds_a_scheduled_run(job, kafka, topic):
-    producer = open_transaction(kafka, topic, posts(1, range(1, HOUR, 20)))
+    producer = kafka.open_transaction(topic, posts(1, range(1, HOUR, 20)))
     kafka.send(topic, posts(0, range(0, HOUR, 20)))
     assert " 0 published" in job.to_end(window__idle="1ms").stdout
     producer.commit_transaction(60)
@@ -76,7 +66,7 @@ def test_a_transaction_that_is_all_that_a_partition_has_holds_a_scheduled_run(jo
 def test_a_sparse_partition_in_a_transaction_has_not_gone_back_in_time(job, kafka, topic):
     kafka.send(topic, posts(0, range(0, 6 * HOUR, 20)) + posts(1, range(1, 6 * HOUR, 180)))
     job.to_end()
-    producer = open_transaction(kafka, topic, posts(1, range(6 * HOUR + 1, 9 * HOUR, 180)))
+    producer = kafka.open_transaction(topic, posts(1, range(6 * HOUR + 1, 9 * HOUR, 180)))
     kafka.send(topic, posts(0, range(6 * HOUR, 9 * HOUR, 20)))
     assert "warning" not in job.to_end().stderr
     producer.commit_transaction(60)
