@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use fitstream_core::engine::Budget;
+use fitstream_core::engine::{Budget, Capture};
 use fitstream_core::model::{ByteSize, PartitionId, StreamId};
 use fitstream_core::tables::RejectRow;
 use fitstream_io::checkpoint;
@@ -49,6 +49,8 @@ pub struct Context {
     pub sink: Option<Arc<ClusterSink>>,
     /// The memory that the windows of all streams share.
     pub budget: Arc<Budget>,
+    /// For `sweep`, which clusters the rows of a window itself.
+    pub capture: Option<Capture>,
 }
 
 impl Context {
@@ -66,7 +68,18 @@ impl Context {
         let retries = RetryPolicy { limit, stop: stop.clone(), ..RetryPolicy::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, retries.clone())?;
         let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(|| usual_limit(is_live))));
-        Ok(Self { config, options, store, stats: Arc::default(), stop, retries, shards: None, sink: None, budget })
+        Ok(Self {
+            config,
+            options,
+            store,
+            stats: Arc::default(),
+            stop,
+            retries,
+            shards: None,
+            sink: None,
+            budget,
+            capture: None,
+        })
     }
 
     pub fn is_live(&self) -> bool {

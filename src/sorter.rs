@@ -7,14 +7,14 @@ use std::io::{self, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use fitstream_core::engine::{pack, unpack};
 use fitstream_core::model::Time;
+use fitstream_io::checkpoint::{compress, decompress};
 use fitstream_io::error::{Error, Result};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub const USUAL_BYTES: usize = 192 << 20;
+pub const USUAL_BYTES: usize = 144 << 20;
 /// The merge holds a block of every spill.
 const BLOCKS_OF_A_SPILL: usize = 512;
 const FEWEST_BYTES_OF_A_BLOCK: usize = 16 << 10;
@@ -42,6 +42,15 @@ fn failed(error: io::Error) -> Error {
     Error::io(format_args!("sort the input in {} (TMPDIR moves it)", std::env::temp_dir().display()), error)
 }
 
+/// The file does not outlive the process, so it needs no names.
+fn pack<T: Serialize>(block: &[T]) -> Vec<u8> {
+    compress(&postcard::to_stdvec(block).expect("events are plain data"))
+}
+
+fn unpack<T: DeserializeOwned>(block: &[u8]) -> Result<Vec<T>, String> {
+    postcard::from_bytes(&decompress(block)?).map_err(|error| error.to_string())
+}
+
 impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
     pub fn hold_at_most(&mut self, bytes: usize) {
         self.budget = bytes;
@@ -62,8 +71,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
     fn spill(&mut self) -> io::Result<()> {
         self.sort();
         let count = (self.bytes / FEWEST_BYTES_OF_A_BLOCK).clamp(1, BLOCKS_OF_A_SPILL);
-        let blocks: Vec<_> =
-            self.entries.par_chunks(self.entries.len().div_ceil(count)).map(|block| pack(&block)).collect();
+        let blocks: Vec<_> = self.entries.par_chunks(self.entries.len().div_ceil(count)).map(pack).collect();
         let file = match &mut self.file {
             Some(file) => file,
             absent => absent.insert(tempfile::tempfile()?),
@@ -79,6 +87,11 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
     }
 
     pub fn finish(mut self) -> Result<Sorted<T>> {
+        // An input this large needs the memory for its windows.
+        if !self.spilled.is_empty() && !self.entries.is_empty() {
+            self.spill().map_err(failed)?;
+        }
+        self.entries.shrink_to(if self.spilled.is_empty() { usize::MAX } else { 0 });
         self.sort();
         let on_disk =
             self.spilled.into_iter().map(|blocks| Run { block: Default::default(), later: blocks.into_iter() });
@@ -105,7 +118,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Run<T> {
         {
             let mut bytes = vec![0; (place.end - place.start) as usize];
             file.read_exact_at(&mut bytes, place.start).map_err(failed)?;
-            self.block = unpack::<Vec<_>>(&bytes).map_err(|why| failed(io::Error::other(why)))?.into_iter();
+            self.block = unpack(&bytes).map_err(|why| failed(io::Error::other(why)))?.into_iter();
         }
         Ok(self.block.as_slice().first().map(|(time, _)| *time))
     }

@@ -5,6 +5,7 @@ mod kafka;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fitstream_core::engine::no_time;
 use fitstream_core::kinds::{EventBody, Kind};
 use fitstream_core::model::{PartitionId, Reject};
 use fitstream_core::window::Shape;
@@ -20,7 +21,6 @@ use crate::commit::check_compatibility;
 use crate::config::{Config, KindJob};
 use crate::context::{Context, Options};
 use crate::intake::{Decoded, Decoder};
-use crate::stream::no_time;
 
 const RECORDS_SHOWN: usize = 5;
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);

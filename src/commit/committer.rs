@@ -6,7 +6,7 @@ use fitstream_core::kinds::meters::LOOKING_BACK;
 use fitstream_core::model::{Span, Stage, StreamId, Tally, Time};
 use fitstream_core::tables::{RejectRow, Snapshot, Table, TableName};
 use fitstream_core::window::{ClosedBy, Shape};
-use fitstream_io::checkpoint::{self, Chain, Delivery, Positions, SegmentEntry, State};
+use fitstream_io::checkpoint::{self, Chain, Delivery, Format, Positions, SegmentEntry, State, format_1, pack, unpack};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::{FileName, empty_parquet, from_parquet};
@@ -30,6 +30,8 @@ pub struct Committer<'a> {
     staged_windows: Vec<Time>,
     staged_parts: usize,
     counted: (Tally, u64),
+    /// Whether the state was in an older format, and is yet to be committed in the present one.
+    has_migrated: bool,
     commit_was_tried: bool,
     /// After a failure, what is staged no longer matches the engine, and must never be committed.
     has_failed: bool,
@@ -54,14 +56,21 @@ impl<'a> Committer<'a> {
             staged_windows: Vec::new(),
             staged_parts: 0,
             counted: Default::default(),
+            has_migrated: false,
             commit_was_tried: false,
             has_failed: false,
         };
         // A live run shuts out other writers before it reads. A bounded one commits once, so a failure changes nothing.
+        if !context.is_live() && committer.chain.next_number() > 1 {
+            committer.deliver(&outbox)?;
+        }
+        if committer.state.format == Format::FIRST {
+            committer.has_migrated = true;
+            format_1::migrate(&committer.chain, &mut committer.state, context.config.kind)
+                .inspect_err(|_| committer.abandon())?;
+        }
         if context.is_live() {
             committer.seal(outbox)?;
-        } else if committer.chain.next_number() > 1 {
-            committer.deliver(&outbox)?;
         }
         Ok(committer)
     }
@@ -72,16 +81,19 @@ impl<'a> Committer<'a> {
     }
 
     pub fn restore<K: Kind>(&self, engine: &mut Engine<K>) -> Result<()> {
+        if let Some(path) = &self.state.memories {
+            engine.restore_memories(self.chain.load(path, unpack)?);
+        }
         for segment in &self.state.segments {
             let backdating = if segment.needs_backdating { LOOKING_BACK } else { Span::ZERO };
-            self.chain.load(&segment.path, |bytes| engine.restore_events(bytes, backdating))?;
+            engine.restore_events(self.chain.load(&segment.path, unpack)?, backdating);
         }
         engine.mark_stored();
-        self.state.memories.iter().try_for_each(|path| self.chain.load(path, |bytes| engine.restore_memories(bytes)))
+        Ok(())
     }
 
     pub fn has_news(&self) -> bool {
-        !self.staged_windows.is_empty() || self.state.positions != self.committed_positions
+        self.has_migrated || !self.staged_windows.is_empty() || self.state.positions != self.committed_positions
     }
 
     pub fn staged_windows(&self) -> usize {
@@ -186,17 +198,12 @@ impl<'a> Committer<'a> {
             state.segments.pop();
         }
         for segment in engine.save_events(from) {
-            let path = staging.put("segment", segment.bytes)?;
-            state.segments.push(SegmentEntry {
-                path,
-                from,
-                events: segment.events,
-                newest: segment.newest,
-                needs_backdating: false,
-            });
+            let (path, events) = (staging.put("segment", pack(&segment))?, segment.times().count());
+            let newest = segment.times().max().expect("a segment has events");
+            state.segments.push(SegmentEntry { path, from, events, newest, needs_backdating: false });
         }
         if saved.open_window() != state.progress.open_window() {
-            state.memories = Some(staging.put("memories", engine.save_memories())?);
+            state.memories = Some(staging.put("memories", pack(&engine.save_memories()))?);
         }
         Ok(())
     }
@@ -214,7 +221,7 @@ impl<'a> Committer<'a> {
         outbox.insert(0, placeholders);
         self.commit_was_tried = true;
         self.chain.commit(&self.state, &outbox)?;
-        self.commit_was_tried = false;
+        (self.commit_was_tried, self.has_migrated) = (false, false);
         self.committed_positions = self.state.positions.clone();
         self.deliver(&outbox)
     }

@@ -6,7 +6,7 @@ use fitstream_core::engine::Progress;
 use fitstream_core::kinds::meters::MeterSettings;
 use fitstream_core::model::{KindName, StreamId};
 use fitstream_core::window::{Clocks, Shape};
-use fitstream_io::checkpoint::{self, Positions, State};
+use fitstream_io::checkpoint::{self, Format, Positions, State, format_1};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::kafka::{Shard, TopicNames};
 use fitstream_io::tables::Catalogue;
@@ -26,6 +26,7 @@ pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<Sta
         return Err(Error::output(store, problem));
     }
     Ok(State {
+        format: Format::PRESENT,
         settings: context.config.shaping().given(),
         decoded_with: None,
         shape,
@@ -65,7 +66,9 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
         state.shape = shape;
         change_topics(&mut state, topic.clone());
     } else {
-        checkpoint::drop_format_1_defaults(&mut state.settings, &settings.given());
+        if state.format == Format::FIRST {
+            format_1::drop_defaults(&mut state.settings, &settings.given());
+        }
         answer_whether_cumulative(&mut state, config);
         settings.refuse_changes(&state.settings, context.options.change_settings)?;
     }

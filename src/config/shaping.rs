@@ -106,7 +106,7 @@ fn named_fields(mut decoding: Value) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use fitstream_io::checkpoint::drop_format_1_defaults;
+    use fitstream_io::checkpoint::format_1::drop_defaults;
     use serde_json::json;
 
     use super::*;
@@ -162,7 +162,7 @@ mod tests {
         let carry_on = |toml: &str| {
             let shaping = after_an_upgrade(toml);
             let mut stored: Flat = serde_json::from_value(manifest["state"]["settings"].clone()).unwrap();
-            drop_format_1_defaults(&mut stored, &shaping.given());
+            drop_defaults(&mut stored, &shaping.given());
             (refusal(&shaping, &stored), json!(stored))
         };
         let left = json!({"kind": "records", "output.keep": ["lang"]});

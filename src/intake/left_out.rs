@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use fitstream_core::engine::{pack, unpack};
 use fitstream_core::model::Outcome;
+use fitstream_io::checkpoint::{pack, unpack};
 use fitstream_io::error::Result;
 use fitstream_io::source::{FileMark, SourceSettings};
 use fitstream_io::store::Store;

@@ -18,7 +18,8 @@ const MOST_UNTIMED_BYTES: usize = 128 << 20;
 
 /// The events of a bounded input, while it is being read.
 pub struct BoundedInput<K: Kind> {
-    sorter: Sorter<(PartitionId, Option<Text>, K::Body)>,
+    /// Most streams have no groups, and a boxed key takes a third of the room.
+    sorter: Sorter<(PartitionId, Option<Box<Text>>, K::Body)>,
     rate: Rate,
     calendar: Calendar,
     /// While no window is chosen and no record has had a time. If none ever has, they make one window.
@@ -80,7 +81,12 @@ impl<K: Kind> BoundedInput<K> {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }
-            self.sorter.push(event.time, event.body.heap_bytes(), (partition, event.group, event.body))?;
+            let key_bytes = event.group.as_ref().map_or(0, |key| size_of::<Text>() + key.len());
+            self.sorter.push(
+                event.time,
+                event.body.heap_bytes() + key_bytes,
+                (partition, event.group.map(Box::new), event.body),
+            )?;
         }
         Ok(())
     }
@@ -128,7 +134,7 @@ impl<K: Kind> BoundedInput<K> {
             let limit = stream.engine.grid().map_or(Time::MAX, |grid| grid.end(grid.first_holding(time)));
             timings.measure(Stage::Admit, || {
                 while let Some((time, (partition, group, body))) = sorted.next_before(limit.min(end))? {
-                    stream.admit(partition, Event { time, group, body })?;
+                    stream.admit(partition, Event { time, group: group.map(|key| *key), body })?;
                 }
                 stream.context.stop.check()
             })?;

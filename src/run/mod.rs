@@ -38,7 +38,13 @@ impl KindJob for Run<'_> {
     type Output = Result<()>;
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
-        let (Self(context), kind) = (self, Arc::new(kind));
+        self.with(Arc::new(kind))
+    }
+}
+
+impl Run<'_> {
+    pub fn with<K: Kind>(self, kind: Arc<K>) -> Result<()> {
+        let Self(context) = self;
         let (source, output) = (&context.config.source, &context.config.output);
         let shape = context.config.window.shape(K::WINDOW)?;
         if shape == Shape::All && context.is_live() {

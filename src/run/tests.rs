@@ -1,5 +1,7 @@
 //! Tests that break the store at every step, and compare the outcome with an unbroken run's.
 
+mod migration;
+
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::SeqCst;

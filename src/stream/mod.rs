@@ -9,10 +9,9 @@ use fitstream_core::engine::{Engine, EngineSettings, Limit};
 use fitstream_core::kinds::{Event, EventBody, Kind, Run};
 use fitstream_core::model::wording::grouped;
 use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId};
-use fitstream_core::window::{ClosedBy, Shape, Watermark};
+use fitstream_core::window::{Shape, Watermark};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::Batch;
-pub use validate::no_time;
 
 use crate::commit::Committer;
 use crate::context::Context;
@@ -75,7 +74,7 @@ impl<'a, K: Kind> Stream<'a, K> {
 
     /// For a bounded run, which an event over a limit ends.
     pub fn admit(&mut self, partition: PartitionId, event: Event<K::Body>) -> Result<()> {
-        let outcome = self.engine.admit(event)?.map_err(|limit| self.refusal(limit))?;
+        let outcome = self.engine.admit(event).map_err(|limit| self.refusal(limit))?;
         self.intake.count(partition, outcome);
         Ok(())
     }
@@ -89,7 +88,7 @@ impl<'a, K: Kind> Stream<'a, K> {
                 events.as_slice().get(EVENTS_AHEAD + 1).inspect(|later| later.body.prefetch());
                 let event = events.next().expect("each event has its frame");
                 let time = event.time;
-                match self.engine.admit(event)? {
+                match self.engine.admit(event) {
                     Ok(outcome) => self.intake.count(partition, outcome),
                     Err(limit) if context.is_live() => {
                         let (key, problem) = self.exceeded(limit);
@@ -107,18 +106,18 @@ impl<'a, K: Kind> Stream<'a, K> {
     fn exceeded(&self, limit: Limit) -> (&'static str, String) {
         match limit {
             Limit::Memory => {
-                let limit = self.context.budget.limit();
+                let most = self.context.budget.limit();
                 let advice = match self.context.config.window.max_memory {
                     Some(_) => "raise it",
                     None => "give the process more memory",
                 };
-                let problem = format!("the open windows need more than {limit}");
-                ("window.max_memory", format!("{problem}; {advice}, or use a shorter window.size on another output"))
+                let problem = format!("the open windows need more than {most}");
+                (limit.setting(), format!("{problem}; {advice}, or use a shorter window.size on another output"))
             }
             Limit::Groups => {
-                let limit = grouped(self.context.config.window.max_groups);
-                let problem = format!("a window has over {limit} values of group_by");
-                ("window.max_groups", format!("{problem}; raise it, or group by another field on another output"))
+                let most = grouped(self.context.config.window.max_groups);
+                let problem = format!("a window has over {most} values of group_by");
+                (limit.setting(), format!("{problem}; raise it, or group by another field on another output"))
             }
         }
     }
@@ -143,11 +142,8 @@ impl<'a, K: Kind> Stream<'a, K> {
         Ok(())
     }
 
-    /// Closes the windows up to the first that holds the newest event. Only that one is closed by the end.
     pub fn flush(&mut self) -> Result<()> {
-        let Some(last) = self.engine.end_of_input() else { return Ok(()) };
-        self.close(Watermark { time: last.time - Span::MICROSECOND, cause: ClosedBy::Watermark })?;
-        self.close(last)
+        self.engine.end_of_input().into_iter().try_for_each(|watermark| self.close(watermark))
     }
 
     pub fn lateness(&self) -> Span {
@@ -216,6 +212,7 @@ fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, committer: &Committer) 
         // Streams must not share a group, or their rows of one window could not be told apart.
         ungrouped: if context.shards.is_some() { committer.id.0.to_string().into() } else { "".into() },
         timings: context.stats.timings.clone(),
+        capture: context.capture.clone(),
     };
     Engine::new(kind.clone(), settings, committer.state.progress.clone())
 }

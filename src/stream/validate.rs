@@ -1,6 +1,6 @@
 //! Telling the events of a batch that can be admitted from what is skipped or rejected.
 
-use fitstream_core::kinds::{Event, Kind};
+use fitstream_core::kinds::Kind;
 use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Time};
 use fitstream_io::error::Result;
 use fitstream_io::source::{Batch, Frame};
@@ -9,8 +9,6 @@ use super::Stream;
 use crate::intake::left_out::{FileIntake, RecordOutcome};
 use crate::intake::{Decoded, DecodedBatch, ValidEvents};
 
-/// Every row of the tables has a copy of its group's key.
-const LONGEST_GROUP_KEY: usize = 1_000;
 /// The rejects of all streams wait in memory until they come to this.
 const REJECT_BYTES_FOR_A_FILE: usize = 16 << 20;
 
@@ -63,7 +61,7 @@ impl<K: Kind> Stream<'_, K> {
                     if keeps_clocks {
                         self.committer.state.clocks.observe(batch.partition, event.time, now);
                     }
-                    self.check_place(&event).map(|()| Some(event))
+                    self.engine.check_place(&event).map(|()| Some(event))
                 }),
             };
             let outcome = match judged {
@@ -105,7 +103,8 @@ impl<K: Kind> Stream<'_, K> {
             let counted = file.outcomes.of(offset).counted().filter(|_| offset < file.first_new);
             let events =
                 record.iter().filter_map(|(_, item)| if let Decoded::Event(it) = item { Some(it) } else { None });
-            let mut verdicts = events.map(|it| self.check_time(it.time, now).and_then(|()| self.check_place(it)));
+            let mut verdicts =
+                events.map(|it| self.check_time(it.time, now).and_then(|()| self.engine.check_place(it)));
             if counted.is_some() && verdicts.clone().all(|verdict| verdict.is_err()) {
                 file.missed += u64::from(verdicts.any(|it| it.is_err_and(|it| it.reason == RejectReason::Late)));
                 continue;
@@ -136,38 +135,12 @@ impl<K: Kind> Stream<'_, K> {
 
     fn check_time(&self, time: Time, now: Time) -> Result<(), Reject> {
         let allowed = self.context.config.window.future;
-        match time.known() {
-            None if self.engine.grid().is_none() => Ok(()),
-            None => Err(no_time()),
-            Some(time) if !time.is_plausible() => {
-                Err(Reject::new(RejectReason::BadTime, "the time is not in the years 1000 to 9000"))
-            }
-            // Flushing up to such an event would make everything that follows late.
-            Some(time) if time > now + allowed && self.engine.grid().is_some() => Err(Reject::new(
-                RejectReason::Future,
-                format!("{time} is more than window.future ({allowed}) ahead of the clock"),
-            )),
-            Some(_) => Ok(()),
-        }
-    }
-
-    /// Whether a window and a group can take the event.
-    fn check_place(&self, Event { time, group, .. }: &Event<K::Body>) -> Result<(), Reject> {
-        if let Some(start) = self.engine.late_before().filter(|start| time < start) {
-            let detail = format!("{time} is before {start}, where the oldest open window starts");
-            return Err(Reject::new(RejectReason::Late, detail));
-        }
-        if group.as_ref().is_some_and(|key| key.len() > LONGEST_GROUP_KEY) {
-            let detail = format!("the value of group_by is over {LONGEST_GROUP_KEY} bytes long");
-            return Err(Reject::new(RejectReason::TooLarge, detail));
+        self.engine.check_time(time)?;
+        // Flushing up to such an event would make everything that follows late.
+        if time > now + allowed && self.engine.grid().is_some() {
+            let detail = format!("{time} is more than window.future ({allowed}) ahead of the clock");
+            return Err(Reject::new(RejectReason::Future, detail));
         }
         Ok(())
     }
-}
-
-pub fn no_time() -> Reject {
-    Reject::new(
-        RejectReason::MissingField,
-        "the record has no time; name its field in fields.time, or set window.size=all for a bounded run on another output",
-    )
 }

@@ -1,5 +1,26 @@
-//! Explained clusters of posts, meter readings and prices over sliding windows.
+//! Explained clusters of posts, meter readings, prices or records, over sliding windows.
+//!
+//! This is the engine of the `fitstream` command. It touches no file, socket or clock.
+//!
+//! [`Settings`] say what the rows are and how to cluster them. [`cluster`] makes one [`Snapshot`] of some rows.
+//! A [`Stream`] takes rows and watermarks, and gives a snapshot of each window that closes.
+//!
+//! ```
+//! use serde_json::json;
+//!
+//! let texts = ["ferry storm harbour", "storm stops the ferry", "harbour ferry cancelled, storm",
+//!              "apple harvest frost", "frost hits apple orchards", "orchards lose apple harvest"];
+//! let rows = texts.map(|text| json!({"text": text}));
+//! let (snapshot, rejected) = fitstream_core::cluster(&Default::default(), &rows)?;
+//!
+//! assert_eq!((snapshot.clusters.len(), rejected.len()), (2, 0));
+//! assert!(snapshot.member_rows().all(|member| member.cluster_id.is_some()));
+//! # Ok::<(), fitstream_core::Error>(())
+//! ```
+//!
+//! `examples/topics.rs` shows a stream. [`Fits`] is the selection at the heart of both, for any [`BinaryMatrix`].
 
+// What the other packages of fitstream build on. It is no part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod cluster;
 #[doc(hidden)]
@@ -22,13 +43,20 @@ pub mod record;
 pub mod settings;
 #[doc(hidden)]
 pub mod tables;
-#[cfg(test)]
-mod testing;
 #[doc(hidden)]
 pub mod track;
 #[doc(hidden)]
 pub mod window;
 
+mod stream;
+#[cfg(test)]
+mod testing;
+
 pub use error::Error;
+pub use fits::{Axis, Fits, Order, Round, RoundReport, Selection, Selector, Share, Threshold};
 pub use kinds::posts::Dictionary;
+pub use matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};
+pub use model::{ClusterId, KindName, Reason, Reject, RejectReason, Time};
 pub use settings::Settings;
+pub use stream::{Rejected, Stream, cluster};
+pub use tables::{Block, ClusterRow, FeatureRow, MemberRow, Snapshot, WindowRow};

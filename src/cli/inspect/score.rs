@@ -75,7 +75,7 @@ impl Args {
         let labels = self.labels.read()?.ok_or_else(|| Error::Usage("--labels is needed".to_owned()))?;
         let (windows, members) = (catalogue.read::<WindowRow>(files)?, catalogue.read::<MemberRow>(files)?);
         let window = windows.first().ok_or_else(|| Error::output(&self.output.output, "the window is empty"))?;
-        let rows = labels.join(members.iter().map(|it| (&it.id, it.entity.as_ref(), it.cluster_id)))?;
+        let rows = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_ref(), it.cluster_id)))?;
         let contingency = Contingency::new(&rows);
         let score = Score {
             window_start: window.window_start,

@@ -1,16 +1,18 @@
 //! `fitstream sweep`: one window over a grid of coverage and threshold.
 
-mod capture;
+use std::sync::{Arc, Mutex};
 
-use fitstream_core::cluster::Input;
-use fitstream_core::fits::{Fits, Round, Selector, Share, Threshold};
+use fitstream_core::engine::{Capture, Clustered, cluster_window};
+use fitstream_core::fits::{Fits, Round, Share, Threshold};
 use fitstream_core::kinds::{Kind, Method, Rows};
 use fitstream_core::matrix::Ix;
+use fitstream_core::model::Time;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
+use fitstream_core::pool::lock;
+use fitstream_core::window::Window;
 use fitstream_io::error::{Error, Result};
 use serde::Serialize;
 
-use self::capture::Capture;
 use super::layout::{json, table};
 use super::score::LabelArgs;
 use super::when::{WindowArg, period};
@@ -19,6 +21,7 @@ use crate::cli::signals::stop_on_signal;
 use crate::cli::terminal::print;
 use crate::config::KindJob;
 use crate::context::{Context, Options};
+use crate::run::Run;
 use crate::score::{Agreement, Contingency, Labels};
 
 /// Try a grid of coverage and threshold for the first FITS round, on one window
@@ -95,12 +98,16 @@ impl KindJob for Sweep<'_> {
 
     fn run<K: Kind>(self, kind: K) -> Result<String> {
         let (config, args) = (&self.context.config, self.args);
-        let capture = Capture::new(kind, args.window.time(&config.timezone));
-        crate::run::Run(self.context).run(capture.clone())?;
+        let (kind, best, wanted) = (Arc::new(kind), Arc::<Mutex<_>>::default(), args.window.time(&config.timezone));
+        let capture: Capture = Arc::new({
+            let best = best.clone();
+            move |window, rows| keep_if_better(&mut lock(&best), wanted, window, rows)
+        });
+        Run(&Context { capture: Some(capture), ..self.context.clone() }).with(kind.clone())?;
         let (window, rows) =
-            capture.take().ok_or_else(|| Error::Usage("no window of the input has that time".to_owned()))?;
+            lock(&best).take().ok_or_else(|| Error::Usage("no window of the input has that time".to_owned()))?;
 
-        let method = capture.kind().method();
+        let method = kind.method();
         let mut rounds: Vec<_> =
             method.selector.select(&rows.patterns.matrix).rounds.iter().map(|it| it.round).collect();
         if rounds.is_empty() {
@@ -115,22 +122,29 @@ impl KindJob for Sweep<'_> {
                 trials.push(self.trial(&fits, method, &rows)?);
             }
         }
-        let size = counted(rows.rows.len(), Nouns::of(config.kind).row);
+        let size = counted(rows.count(), Nouns::of(config.kind).row);
         let heading = format!("Window {}: {size}", period(window.start, window.end, &config.timezone));
         Ok(if args.json { json(&trials) } else { format!("{heading}\n\n{}", render(&trials)) })
     }
 }
 
+/// The largest group of the first window that has the `wanted` time, or else of all windows.
+fn keep_if_better(best: &mut Option<(Window, Rows)>, wanted: Option<Time>, window: Window, rows: Rows) {
+    let is_wanted = wanted.is_none_or(|time| {
+        (window.start..=window.end).contains(&time) && best.as_ref().is_none_or(|(first, _)| first.end == window.end)
+    });
+    if is_wanted && rows.count() > best.as_ref().map_or(0, |(_, rows)| rows.count()) {
+        *best = Some((window, rows));
+    }
+}
+
 impl Sweep<'_> {
     fn trial(&self, fits: &Fits, method: &Method, rows: &Rows) -> Result<Trial> {
-        let patterns = &rows.patterns;
-        let selection = fits.select(&patterns.matrix);
-        let previous_labels = &vec![None; patterns.count()];
-        let found =
-            method.clusterer.cluster(&Input { patterns, selection: &selection, previous: &[], previous_labels });
-        let placed = rows.rows.iter().map(|row| {
-            let entity = row.series.as_ref().and_then(|series| series.entity.as_ref());
-            (&row.id, entity, row.pattern.ok().and_then(|pattern| found.placements[pattern.index()].label()))
+        let Clustered { selection, clustering: found } =
+            cluster_window((fits, &*method.clusterer), rows, (&[], &[]), &());
+        let placed = rows.iter().map(|row| {
+            let entity = row.series().and_then(|series| series.entity.as_ref());
+            (row.id(), entity, row.pattern.ok().and_then(|pattern| found.placements[pattern.index()].label()))
         });
         let joined = self.labels.as_ref().map(|labels| labels.join(placed.clone())).transpose()?;
         let first = selection.rounds[0];
@@ -141,7 +155,7 @@ impl Sweep<'_> {
             coverage_reached: first.coverage_reached,
             feature_count: selection.columns.len(),
             core_rows: selection.core.len(),
-            row_count: rows.rows.len(),
+            row_count: rows.count(),
             assigned_count: placed.filter(|(.., label)| label.is_some()).count(),
             cluster_count: found.signatures.len(),
             score: joined.map(|joined| Contingency::new(&joined).agreement()),

@@ -20,7 +20,7 @@ pub struct Input<'a> {
     pub selection: &'a Selection,
     /// The previous window's clusters.
     pub previous: &'a [Signature],
-    /// For each pattern, which of `previous` held it.
+    /// For each pattern, which of `previous` held it. Empty if none can have.
     pub previous_labels: &'a [Option<Label>],
 }
 

@@ -3,13 +3,21 @@
 use super::budget::Timing;
 use super::group::Group;
 use super::{Engine, Limit};
-use crate::error::Result;
-use crate::kinds::{Admission, Event, Index, Kind};
-use crate::model::{Outcome, Text, Time};
-use crate::window::{Held, Pane, WindowIx};
+use crate::kinds::{Admission, Event, Held, Kind};
+use crate::model::{Outcome, Reject, RejectReason, Text, Time};
+use crate::window::{Arrived, Pane, WindowIx};
 
 /// For an entry of [`Engine::attendance`].
 const BYTES_OF_A_WINDOW: usize = 40;
+/// Every row of the tables has a copy of its group's key.
+const LONGEST_GROUP_KEY: usize = 1_000;
+
+pub fn no_time() -> Reject {
+    Reject::new(
+        RejectReason::MissingField,
+        "the record has no time; name its field in fields.time, or set window.size=all for a bounded run on another output",
+    )
+}
 
 /// Where an event comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,25 +33,44 @@ impl<K: Kind> Engine<K> {
         self.horizon = horizon;
     }
 
+    /// Whether an event of this time can be in a window at all.
+    pub fn check_time(&self, time: Time) -> Result<(), Reject> {
+        match time.known() {
+            None if self.grid.is_some() => Err(no_time()),
+            Some(time) if !time.is_plausible() => {
+                Err(Reject::new(RejectReason::BadTime, "the time is not in the years 1000 to 9000"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a window and a group can take the event.
+    pub fn check_place(&self, Event { time, group, .. }: &Event<K::Body>) -> Result<(), Reject> {
+        if let Some(start) = self.late_before().filter(|start| time < start) {
+            let detail = format!("{time} is before {start}, where the oldest open window starts");
+            return Err(Reject::new(RejectReason::Late, detail));
+        }
+        if group.as_ref().is_some_and(|key| key.len() > LONGEST_GROUP_KEY) {
+            let detail = format!("the value of group_by is over {LONGEST_GROUP_KEY} bytes long");
+            return Err(Reject::new(RejectReason::TooLarge, detail));
+        }
+        Ok(())
+    }
+
     /// An event that exceeds a limit leaves nothing behind but a count in its windows.
-    pub fn admit(&mut self, event: Event<K::Body>) -> Result<Result<Outcome, Limit>> {
+    pub fn admit(&mut self, event: Event<K::Body>) -> Result<Outcome, Limit> {
         let Event { time, group, body } = event;
         assert!(self.late_before().is_none_or(|start| time >= start), "late events are rejected before they get here");
-        let (pane, held) = (self.pane_of(time), Held { arrival: self.progress.next_arrival, time, body });
-        let admission = match self.hold(group.as_ref(), pane, held, Origin::Input)? {
-            Ok(admission) => admission,
-            Err(limit) => {
-                self.progress.excess.add(pane);
-                return Ok(Err(limit));
-            }
-        };
+        let (pane, held) = (self.pane_of(time), Arrived { arrival: self.progress.next_arrival, time, body });
+        let admission =
+            self.hold(group.as_ref(), pane, held, Origin::Input).inspect_err(|_| self.progress.excess.add(pane))?;
         self.progress.next_arrival.0 += 1;
         self.progress.earliest = self.progress.earliest.into_iter().chain(time.known()).min();
-        Ok(Ok(match admission {
+        Ok(match admission {
             Admission::Rival | Admission::Repeat => Outcome::Duplicate,
             Admission::New if Some(pane.first) < self.progress.open => Outcome::Delayed,
             Admission::New => Outcome::Accepted,
-        }))
+        })
     }
 
     pub(super) fn pane_of(&mut self, time: Time) -> Pane {
@@ -57,35 +84,36 @@ impl<K: Kind> Engine<K> {
         &mut self,
         key: Option<&Text>,
         pane: Pane,
-        mut event: Held<K::Body>,
+        event: Arrived<K::Body>,
         origin: Origin,
-    ) -> Result<Result<Admission, Limit>> {
+    ) -> Result<Admission, Limit> {
         let (kind, settings) = (&*self.kind, &self.settings);
         let (key, mut fresh) = (key.unwrap_or(&settings.ungrouped), None);
         let group = match self.groups.get_mut(key) {
             Some(group) => group,
             None => fresh.insert(Group::new(settings)),
         };
-        let (place, added) = (group.panes.next_place(pane), group.index.added_by(event.time, &event.body));
-        let opened = (place.at == 0).then(|| group.panes.windows_opened_by(pane));
+        let added = group.held.added_by(event.time, &event.body);
+        let opened = (!group.panes.has(pane)).then(|| group.panes.windows_opened_by(pane));
         let joined =
             opened.map_or(0..0, |new| self.progress.open.map_or(new.first, |it| it.max(new.first)).0..new.last.0 + 1);
         if origin == Origin::Input {
             // A group that is in one of the event's windows already is not pushed out of the others.
             let is_full = |window| self.attendance.get(&WindowIx(window)).unwrap_or(&0) >= &settings.max_groups;
             if opened == Some(pane) && joined.clone().any(is_full) {
-                return Ok(Err(Limit::Groups));
+                return Err(Limit::Groups);
             }
             let need = group.need_with(kind, settings, key, Some((added, opened.is_some())));
             let more = need.held - group.need.held + need.closing.saturating_sub(self.need.closing);
             let timing = if event.time < self.horizon { Timing::Due } else { Timing::Ahead };
             if !self.claim.grants(more + joined.clone().count() * BYTES_OF_A_WINDOW, pane, timing) {
-                return Ok(Err(Limit::Memory));
+                return Err(Limit::Memory);
             }
         }
-        let admission = kind.admit(&mut group.index, &group.panes, place, &mut event)?;
+        let (time, is_unseen) = (event.time, event.arrival >= group.memory.unseen_from);
+        let admission = kind.admit(&mut group.held, pane, event);
         if admission != Admission::Repeat {
-            group.panes.push(pane, event, added.own);
+            group.panes.add(pane, time, added.own, is_unseen);
             joined.for_each(|window| *self.attendance.entry(WindowIx(window)).or_default() += 1);
             self.held += 1;
         }
@@ -94,7 +122,7 @@ impl<K: Kind> Engine<K> {
         self.need.closing = self.need.closing.max(need.closing);
         self.groups.extend(fresh.map(|group| (key.clone(), group)));
         self.claim_the_need();
-        Ok(Ok(admission))
+        Ok(admission)
     }
 
     pub(super) fn claim_the_need(&mut self) {
@@ -121,7 +149,7 @@ impl<K: Kind> Engine<K> {
         if budget.is_half_used() && remembered.sum::<usize>() > budget.share_of(budget.limit().0 / 4) {
             self.groups.retain(|_, group| !group.is_silent());
             for (key, group) in &mut self.groups {
-                self.kind.forget_the_absent(&group.index, &mut group.memory.carry);
+                self.kind.forget_the_absent(&group.held, &mut group.memory.carry);
                 group.weigh(&self.kind, &self.settings, key);
             }
         }

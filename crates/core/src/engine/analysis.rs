@@ -1,15 +1,59 @@
 //! One group's window, from its rows to its rows in the tables: select, cluster, track, describe.
 
+use rayon::prelude::*;
+
 use super::findings::{Findings, Heading, placement};
 use super::members;
-use crate::cluster::Input;
-use crate::kinds::{Kind, Row, Rows};
+use crate::cluster::{Clusterer, Clustering, Input, Label, Signature};
+use crate::fits::{Selection, Selector};
+use crate::kinds::{Kind, Rows};
 use crate::matrix::Ix;
-use crate::model::{ClusterId, Stage};
+use crate::model::{ClusterId, Stage, StageObserver, Time};
 use crate::pool::Threads;
 use crate::tables::{Snapshot, append};
 use crate::track::{self, Move, Past, RowKey};
 use crate::window::Shape;
+
+const ROWS_FOR_A_TASK: usize = 8192;
+
+/// What one window comes to, before its clusters have ids and words.
+pub struct Clustered {
+    pub selection: Selection,
+    pub clustering: Clustering,
+}
+
+/// Selects and clusters. `previous` has the previous window's clusters, and `before` where each row was among them.
+/// Both are empty for a window that stands alone.
+pub fn cluster_window(
+    (selector, clusterer): (&dyn Selector, &dyn Clusterer),
+    rows: &Rows,
+    (previous, before): (&[Signature], &[Option<Option<Label>>]),
+    timings: &(dyn StageObserver + 'static),
+) -> Clustered {
+    let selection = timings.measure(Stage::Fits, || selector.select(&rows.patterns.matrix));
+    let mut previous_labels = vec![None; if before.is_empty() { 0 } else { rows.patterns.count() }];
+    for (pattern, before) in rows.pattern_of.iter().zip(before) {
+        if let (Ok(pattern), Some(Some(label))) = (pattern, before) {
+            previous_labels[pattern.index()] = Some(*label);
+        }
+    }
+    let input = Input { patterns: &rows.patterns, selection: &selection, previous, previous_labels: &previous_labels };
+    let clustering = timings.measure(Stage::Cluster, || clusterer.cluster(&input));
+    Clustered { selection, clustering }
+}
+
+/// For each row, its place in the previous window, if it was in it. Empty if there was none.
+fn look_back(rows: &Rows, past: &mut Past, previous_end: Option<Time>) -> Vec<Option<Option<Label>>> {
+    let earlier = std::mem::take(&mut past.rows);
+    let before = |at: usize| {
+        let row = rows.get(at);
+        // An id that comes again after the previous window is another event, unless it names a series.
+        let may_be_old = row.series().is_some() || Some(*row.time()) < previous_end;
+        may_be_old.then(|| earlier.get(&RowKey::of(row.id())).copied()).flatten()
+    };
+    let count = if earlier.is_empty() { 0 } else { rows.count() };
+    (0..count).into_par_iter().with_min_len(ROWS_FOR_A_TASK).map(before).collect()
+}
 
 /// Adds the window to `snapshot`, and makes it the `past` of the next one.
 pub(super) fn analyse<K: Kind>(
@@ -20,38 +64,14 @@ pub(super) fn analyse<K: Kind>(
     next_cluster: &mut ClusterId,
     snapshot: &mut Snapshot,
 ) {
-    let (method, timings) = (kind.method(), &heading.settings.timings);
-    let threads = Threads::for_rows(rows.rows.len());
-    let select = || timings.measure(Stage::Fits, || method.selector.select(&rows.patterns.matrix));
-    let look_back = || {
-        let keys: Vec<_> = rows.rows.iter().map(|row| RowKey::of(&row.id)).collect();
-        // An id that comes again after the previous window is another event, unless it names a series.
-        let may_be_old = |row: &Row| row.series.is_some() || Some(row.time) < heading.previous_end;
-        let before: Vec<_> = rows
-            .rows
-            .iter()
-            .zip(&keys)
-            .map(|(row, key)| past.rows.get(key).copied().filter(|_| may_be_old(row)))
-            .collect();
-        (keys, before, rows.patterns.supports())
-    };
-    let (selection, (keys, before, supports)) = threads.both(select, look_back);
-    let mut previous_labels = vec![None; rows.patterns.count()];
-    for (row, before) in rows.rows.iter().zip(&before) {
-        if let (Ok(pattern), Some(Some(label))) = (row.pattern, before) {
-            previous_labels[pattern.index()] = Some(*label);
-        }
-    }
-    let input = Input {
-        patterns: &rows.patterns,
-        selection: &selection,
-        previous: &past.signatures,
-        previous_labels: &previous_labels,
-    };
-    let clustering = timings.measure(Stage::Cluster, || method.clusterer.cluster(&input));
+    let (method, timings, threads) = (kind.method(), &*heading.settings.timings, Threads::for_rows(rows.count()));
+    let before = look_back(rows, past, heading.previous_end);
+    let cluster =
+        || cluster_window((&*method.selector, &*method.clusterer), rows, (&past.signatures, &before), timings);
+    let (Clustered { selection, clustering }, supports) = threads.both(cluster, || rows.patterns.supports());
 
     timings.measure(Stage::Describe, || {
-        let labels: Vec<_> = rows.rows.iter().map(|row| placement(&clustering, row).label()).collect();
+        let labels: Vec<_> = rows.pattern_of.iter().map(|&pattern| placement(&clustering, pattern).label()).collect();
         let mut sizes = vec![0; clustering.signatures.len()];
         labels.iter().flatten().for_each(|label| sizes[label.index()] += 1);
         let moves = before.iter().zip(&labels).filter_map(|(&before, &to)| Some(Move { from: before?, to }));
@@ -62,7 +82,7 @@ pub(super) fn analyse<K: Kind>(
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
         let has_a_next = heading.settings.shape != Shape::All;
-        let remember = || has_a_next.then(|| keys.into_iter().zip(labels).collect());
+        let remember = || has_a_next.then(|| rows.iter().map(|row| RowKey::of(row.id())).zip(labels).collect());
         let tables = || threads.both(|| found.cluster_rows(kind), || members::blocks(&found));
         let ((clusters, members), remembered) = threads.both(tables, remember);
         snapshot.clusters.extend(clusters);

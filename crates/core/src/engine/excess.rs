@@ -14,6 +14,15 @@ pub enum Limit {
     Groups,
 }
 
+impl Limit {
+    pub fn setting(self) -> &'static str {
+        match self {
+            Self::Memory => "window.max_memory",
+            Self::Groups => "window.max_groups",
+        }
+    }
+}
+
 /// Oldest pane first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Excess(Vec<(Pane, u64)>);

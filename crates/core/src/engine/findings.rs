@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::EngineSettings;
 use crate::cluster::{Clustering, Definer, Label, Placement};
 use crate::fits::{RoundReport, Selection};
-use crate::kinds::{Gathered, Kind, LONGEST_EXAMPLE, Row, Rows};
+use crate::kinds::{Gathered, Kind, LONGEST_EXAMPLE, Rows};
 use crate::matrix::{Ix, RowIx};
 use crate::model::wording::abridged;
-use crate::model::{Text, Time, zone_name};
+use crate::model::{Reason, Text, Time, zone_name};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
 use crate::track::Identity;
 use crate::window::{ClosedBy, Window};
@@ -21,7 +21,7 @@ const TASKS_FOR_A_THREAD: usize = 4;
 const FEWEST_CLUSTERS_FOR_A_TASK: usize = 32;
 
 /// A cluster's patterns, and its rows with their scores.
-type Scored = (Vec<RowIx>, Vec<(f32, usize)>);
+type Scored = (Vec<RowIx>, Vec<(f32, u32)>);
 
 /// What is known of a window before it is analysed.
 pub(super) struct Heading<'a> {
@@ -35,8 +35,8 @@ pub(super) struct Heading<'a> {
     pub previous_end: Option<Time>,
 }
 
-pub(super) fn placement(clustering: &Clustering, row: &Row) -> Placement {
-    row.pattern.map_or_else(Placement::Out, |pattern| clustering.placements[pattern.index()])
+pub(super) fn placement(clustering: &Clustering, pattern: Result<RowIx, Reason>) -> Placement {
+    pattern.map_or_else(Placement::Out, |pattern| clustering.placements[pattern.index()])
 }
 
 pub(super) struct Findings<'a> {
@@ -45,7 +45,7 @@ pub(super) struct Findings<'a> {
     pub selection: &'a Selection,
     pub clustering: &'a Clustering,
     pub identities: Vec<Identity>,
-    /// For each row, its place in the previous window, if it was in it.
+    /// For each row, its place in the previous window, if it was in it. Empty if there was none.
     pub before: Vec<Option<Option<Label>>>,
     pub supports: Vec<u32>,
 }
@@ -57,7 +57,7 @@ impl Findings<'_> {
             window_start: window.start,
             window_end: window.end,
             group_key: group.clone(),
-            row_count: self.rows.rows.len() as i64,
+            row_count: self.rows.count() as i64,
             assigned_count: assigned as i64,
             cluster_count: self.identities.len() as i64,
             rounds: self.selection.rounds.iter().map(round_cell).collect(),
@@ -73,6 +73,10 @@ impl Findings<'_> {
         }
     }
 
+    pub fn is_new(&self, row: usize) -> bool {
+        self.before.get(row).is_none_or(Option::is_none)
+    }
+
     fn gather(&self) -> Vec<Scored> {
         let mut clusters = vec![(Vec::new(), Vec::new()); self.identities.len()];
         for (pattern, placement) in self.clustering.placements.iter().enumerate() {
@@ -80,9 +84,9 @@ impl Findings<'_> {
                 clusters[label.index()].0.push(RowIx::new(pattern));
             }
         }
-        for (at, row) in self.rows.rows.iter().enumerate() {
-            if let Placement::In { label, score } = placement(self.clustering, row) {
-                clusters[label.index()].1.push((score, at));
+        for (at, &pattern) in self.rows.pattern_of.iter().enumerate() {
+            if let Placement::In { label, score } = placement(self.clustering, pattern) {
+                clusters[label.index()].1.push((score, at as u32));
             }
         }
         clusters
@@ -93,7 +97,7 @@ impl Findings<'_> {
         let patterns = &self.rows.patterns;
         let row = |definer: &mut Definer, ((held, mut scored), identity): (Scored, &Identity)| {
             scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let members = scored.into_iter().map(|(_, at)| at).collect();
+            let members = scored.into_iter().map(|(_, at)| at as usize).collect();
             let cluster = Gathered { members, defining: definer.define(&held), patterns: held };
             let description = kind.describe(self.rows, &cluster);
             let features = cluster.defining.iter().map(|defining| DefiningCell {
@@ -109,7 +113,7 @@ impl Findings<'_> {
                 label: short(&description.label),
                 size: cluster.members.len() as i64,
                 distinct_rows: patterns.distinct(&cluster.patterns) as i64,
-                new_rows: cluster.members.iter().filter(|&&member| self.before[member].is_none()).count() as i64,
+                new_rows: cluster.members.iter().filter(|&&member| self.is_new(member)).count() as i64,
                 status: identity.status,
                 parents: identity.parents.as_slice().into(),
                 features: features.collect(),

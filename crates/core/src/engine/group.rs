@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::EngineSettings;
-use crate::kinds::{Added, Index, Kind};
+use crate::kinds::{Added, Held, Kind};
 use crate::model::{Text, Time};
 use crate::track::Past;
 use crate::window::{Arrival, Contents, Panes};
@@ -18,7 +18,7 @@ const COPIES_OF_A_MEMORY: usize = 3;
 
 /// What a group remembers of its closed windows. It changes only when one closes.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Memory<Carry> {
+pub struct Memory<Carry> {
     pub last_end: Option<Time>,
     /// The first event that the last window did not see.
     pub unseen_from: Arrival,
@@ -36,8 +36,8 @@ pub(super) struct Need {
 }
 
 pub(super) struct Group<K: Kind> {
-    pub panes: Panes<K::Body>,
-    pub index: K::Index,
+    pub panes: Panes,
+    pub held: K::Held,
     pub memory: Memory<K::Carry>,
     pub need: Need,
     /// The part of the need that outlives the events.
@@ -47,7 +47,7 @@ pub(super) struct Group<K: Kind> {
 impl<K: Kind> Group<K> {
     pub fn new(settings: &EngineSettings) -> Box<Self> {
         let (panes, memory) = Default::default();
-        Box::new(Self { panes, index: K::Index::new(settings.run), memory, need: Need::default(), remembered: 0 })
+        Box::new(Self { panes, held: K::Held::new(settings.run), memory, need: Need::default(), remembered: 0 })
     }
 
     pub fn is_silent(&self) -> bool {
@@ -58,7 +58,7 @@ impl<K: Kind> Group<K> {
     pub fn need_with(&self, kind: &K, settings: &EngineSettings, key: &Text, event: Option<(Added, bool)>) -> Need {
         let (added, opens_a_pane) = event.unwrap_or_default();
         let (panes, costs) = (self.panes.count() + usize::from(opens_a_pane), kind.costs());
-        let contents = self.panes.contents() + self.index.shared() + added.own + added.shared;
+        let contents = self.panes.contents() + self.held.shared() + added.own + added.shared;
         let frame = size_of::<Self>() + panes.min(1) * BYTES_OF_A_GROUP + panes * BYTES_OF_A_PANE;
         // Each row of the tables but `members` has a copy of the key.
         let keys = key.len() * (8 + 2 * contents.columns);

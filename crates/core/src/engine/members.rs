@@ -28,7 +28,7 @@ pub(super) fn blocks(found: &Findings) -> Vec<Block<MemberRow>> {
     let (mut name_of, mut in_core) = (vec![None; patterns.features.len()], vec![false; patterns.count()]);
     (0..).zip(&selection.columns).for_each(|(at, column)| name_of[column.index()] = Some(at));
     selection.core.iter().for_each(|pattern| in_core[pattern.index()] = true);
-    let longest = found.rows.rows.len().min(BLOCK_ROWS);
+    let longest = found.rows.count().min(BLOCK_ROWS);
     let members = Members {
         found,
         window_start: Column::of(std::iter::repeat_n(&heading.window.start, longest)),
@@ -38,15 +38,17 @@ pub(super) fn blocks(found: &Findings) -> Vec<Block<MemberRow>> {
         name_of,
         in_core,
     };
-    let rows = &found.rows.rows;
-    let block = |(at, bytes): (Range<usize>, usize)| members.block(at.start, &rows[at]).with_text_of(bytes);
+    let rows = found.rows;
+    let block = |(at, bytes): (Range<usize>, usize)| {
+        members.block(at.start, &at.map(|at| rows.get(at)).collect::<Vec<_>>()).with_text_of(bytes)
+    };
     cut_into_blocks(rows.iter().map(Row::written_bytes)).into_par_iter().map(block).collect()
 }
 
 impl Members<'_> {
     fn block(&self, first: usize, rows: &[Row]) -> Block<MemberRow> {
-        let Findings { clustering, identities, before, .. } = self.found;
-        let placements: Vec<_> = rows.iter().map(|row| placement(clustering, row)).collect();
+        let Findings { clustering, identities, .. } = self.found;
+        let placements: Vec<_> = rows.iter().map(|row| placement(clustering, row.pattern)).collect();
         let role = |(row, placement): (&Row, &Placement)| match (row.pattern, placement) {
             (Ok(pattern), Placement::In { .. }) if self.in_core[pattern.index()] => Role::Core,
             (_, Placement::In { .. }) => Role::Assigned,
@@ -60,11 +62,11 @@ impl Members<'_> {
                 rows.iter().map(of_row).collect()
             }
         };
-        let has_series = rows.iter().any(|row| row.series.is_some());
+        let has_series = rows.iter().any(|row| row.series().is_some());
         macro_rules! series {
             ($fact:ident) => {
                 match has_series {
-                    true => Column::of_present(rows.iter().map(|row| row.series.as_ref()?.$fact.as_ref())),
+                    true => Column::of_present(rows.iter().map(|row| row.series()?.$fact.as_ref())),
                     false => Column::absent(rows.len()),
                 }
             };
@@ -73,9 +75,9 @@ impl Members<'_> {
             window_start: self.window_start.first(rows.len()),
             window_end: self.window_end.first(rows.len()),
             group_key: self.group_key.first(rows.len()),
-            id: Column::of(rows.iter().map(|row| &row.id)),
-            event_time: Column::of_present(rows.iter().map(|row| row.time.known().map(|_| &row.time))),
-            first_seen: before[first..][..rows.len()].iter().map(Option::is_none).collect(),
+            id: Column::of_strings(rows.iter().map(|row| Some(row.id()))),
+            event_time: Column::of_present(rows.iter().map(|row| row.time().known().map(|_| row.time()))),
+            first_seen: (first..first + rows.len()).map(|row| self.found.is_new(row)).collect(),
             cluster_id: Column::of_present(placements.iter().map(|it| Some(&identities[it.label()?.index()].id))),
             role: Column::picked(
                 Role::ALL.iter().map(|role| role.as_str()),
@@ -89,8 +91,8 @@ impl Members<'_> {
             features: self.features(rows),
             x: coordinate(0),
             y: coordinate(1),
-            kept: match rows.iter().any(|row| row.kept.0.is_some()) {
-                true => Column::of(rows.iter().map(|row| &row.kept)),
+            kept: match rows.iter().any(|row| row.kept().0.is_some()) {
+                true => Column::of(rows.iter().map(|row| row.kept())),
                 false => Column::absent(rows.len()),
             },
             entity: series!(entity),
@@ -100,7 +102,10 @@ impl Members<'_> {
             base_kwh: series!(base_kwh),
             expected_kwh: series!(expected_kwh),
             unusual: series!(unusual),
-            slots: series!(slots),
+            slots: match has_series {
+                true => Column::of_strings(rows.iter().map(|row| row.slots())),
+                false => Column::absent(rows.len()),
+            },
             unknown_kwh: series!(unknown_kwh),
             ignored_readings: series!(ignored_readings),
         }

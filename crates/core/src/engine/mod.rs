@@ -18,26 +18,30 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use admitting::no_time;
+pub use analysis::{Clustered, cluster_window};
 pub use budget::Budget;
 pub use excess::Limit;
 use jiff::tz::TimeZone;
-pub use saving::{MOST_EVENTS_OF_A_SEGMENT, pack, unpack};
+pub use saving::{MOST_EVENTS_OF_A_SEGMENT, Segment};
 use serde::{Deserialize, Serialize};
 
 use self::budget::Claim;
 use self::excess::Excess;
 use self::group::{Group, Memory, Need};
 use crate::error::Result;
-use crate::kinds::{Index, Kind, Run};
+use crate::kinds::{Held, Kind, Rows, Run};
 use crate::model::{ClusterId, KindName, Span, Stage, StageObserver, StreamId, Text, Time};
 use crate::pool::{Threads, discard};
 use crate::tables::Snapshot;
-use crate::window::{Arrival, ClosedBy, Grid, Pane, Shape, Watermark, Window, WindowIx};
+use crate::window::{Arrival, ClosedBy, Closing, Grid, Pane, Shape, Watermark, Window, WindowIx};
 
 /// A window of fewer events is done before a thread of the pool would be awake.
 const EVENTS_WORTH_THE_POOL: usize = 500;
 /// The one pane and window of `window.size = "all"`.
 const WHOLE: Pane = Pane { first: WindowIx(0), last: WindowIx(0) };
+
+pub type Capture = Arc<dyn Fn(Window, Rows) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct EngineSettings {
@@ -53,6 +57,8 @@ pub struct EngineSettings {
     /// The `group_key` of events that have no group.
     pub ungrouped: Text,
     pub timings: Arc<dyn StageObserver>,
+    /// Takes the rows of each window in place of the analysis, so that no snapshot comes of them.
+    pub capture: Option<Capture>,
 }
 
 /// The engine's counters.
@@ -161,11 +167,14 @@ impl<K: Kind> Engine<K> {
         self.newest_time().is_some_and(|newest| Some(newest) >= self.closed_until())
     }
 
-    /// The watermark for the end of the input: it closes the first window that holds the newest event.
-    pub fn end_of_input(&self) -> Option<Watermark> {
-        let newest = self.newest_time()?;
+    /// The watermarks that close the windows up to the first with the newest event. Only that one is closed by the end.
+    pub fn end_of_input(&self) -> Vec<Watermark> {
+        let Some(newest) = self.newest_time() else { return Vec::new() };
         let time = self.grid.as_ref().map_or(newest, |grid| grid.end(grid.first_holding(newest)));
-        Some(Watermark { time, cause: ClosedBy::End })
+        vec![
+            Watermark { time: time - Span::MICROSECOND, cause: ClosedBy::Watermark },
+            Watermark { time, cause: ClosedBy::End },
+        ]
     }
 
     pub fn newest_time(&self) -> Option<Time> {
@@ -228,6 +237,7 @@ impl<K: Kind> Engine<K> {
     fn close(&mut self, window: Window, cause: ClosedBy) -> Result<Snapshot> {
         let partial = self.is_partial(window, cause);
         let forget_before = window.start - self.kind.memory().max(window.end - window.start);
+        let next_start = self.grid.as_ref().map(|grid| grid.start(window.index.next()));
         let mut snapshot = Snapshot::default();
         let excess = self.progress.excess.within(window.index);
         for (key, group) in &mut self.groups {
@@ -235,15 +245,14 @@ impl<K: Kind> Engine<K> {
                 group.memory = Memory::default();
                 group.weigh(&self.kind, &self.settings, key);
             }
-            let Group { panes, index, memory, .. } = &mut **group;
-            if panes.within(window.index).next().is_none() {
+            if group.panes.oldest().is_none_or(|pane| pane.first > window.index) {
                 continue;
             }
-            let timings = &self.settings.timings;
-            let rows = timings.measure(Stage::Rows, || self.kind.rows(index, &mut memory.carry, panes, window))?;
-            let unseen = panes.since(memory.unseen_from).take_while(|(pane, _)| pane.first < window.index);
-            let delayed = unseen.map(|(_, events)| events.len()).sum();
-            let count = rows.rows.len();
+            let (Group { panes, held, memory, .. }, timings) = (&mut **group, &self.settings.timings);
+            let closing = Closing { window, next_start };
+            let rows = timings.measure(Stage::Rows, || self.kind.rows(held, &mut memory.carry, closing))?;
+            let (count, events_before, delayed) = (rows.count(), panes.contents().events, panes.close(window.index));
+            self.held -= events_before - panes.contents().events;
             let heading = findings::Heading {
                 settings: &self.settings,
                 window,
@@ -256,26 +265,21 @@ impl<K: Kind> Engine<K> {
             };
             let (kind, next_cluster) = (&*self.kind, &mut self.progress.next_cluster);
             // The rows stand by themselves, so what leaves can make room for the clustering.
-            let expire = || {
-                while let Some((pane, events)) = panes.take_expired(window.index) {
-                    let count = events.len();
-                    kind.expire(index, &mut memory.carry, pane, &events);
-                    self.held -= count;
-                    discard(events, count);
-                }
+            let expire = || match next_start.filter(|_| panes.count() > 0) {
+                Some(next_start) => held.expire(window.index, next_start),
+                None => *held = Held::new(self.settings.run),
             };
-            let analyse = || {
-                if count > 0 {
-                    analysis::analyse(kind, &rows, &heading, &mut memory.past, next_cluster, &mut snapshot)
+            let analyse = || match &self.settings.capture {
+                Some(capture) => capture(window, rows),
+                None if count > 0 => {
+                    analysis::analyse(kind, &rows, &heading, &mut memory.past, next_cluster, &mut snapshot);
+                    discard(rows, count);
                 }
+                None => {}
             };
             Threads::for_rows(count).both(expire, analyse);
             memory.last_end = Some(window.end);
             memory.unseen_from = self.progress.next_arrival;
-            discard(rows, count);
-            if group.is_silent() {
-                (group.panes, group.index) = (Default::default(), Index::new(self.settings.run));
-            }
             group.weigh(kind, &self.settings, key);
         }
         self.groups.retain(|_, group| !group.is_silent() || group.memory.last_end.is_some());

@@ -1,99 +1,102 @@
-//! The engine's state as bytes: segments of events, and the groups' memories.
+//! The engine's state as values for a checkpoint: segments of events, and the groups' memories.
+//!
+//! They are stored by their fields' names. A new field needs a default, and no new format.
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 
 use super::admitting::Origin;
 use super::{Engine, Group, Memory};
-use crate::kinds::{EventBody, Index, Kind};
+use crate::kinds::{EventBody, Held, Kind};
 use crate::model::{Span, Text, Time};
-use crate::window::{Arrival, Held};
+use crate::window::{Arrival, Arrived};
 
 /// A segment is whole in memory, more than once, while it is written or read.
 pub const MOST_EVENTS_OF_A_SEGMENT: usize = 100_000;
 const BYTES_OF_A_SEGMENT: usize = 16 << 20;
 
-/// Postcard in a zstd frame with a checksum.
-pub fn pack(value: &impl Serialize) -> Vec<u8> {
-    let packed = (|| {
-        let mut compressor = zstd::bulk::Compressor::new(1)?;
-        compressor.include_checksum(true)?;
-        compressor.compress(&postcard::to_stdvec(value).map_err(std::io::Error::other)?)
-    })();
-    packed.expect("state is plain data, and is written to memory")
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub struct Segment<Body: EventBody> {
+    groups: Vec<GroupEvents<Body::Columns>>,
 }
 
-pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let plain = zstd::decode_all(bytes).map_err(|error| error.to_string())?;
-    postcard::from_bytes(&plain).map_err(|error| error.to_string())
+#[derive(Default, Serialize, Deserialize)]
+struct GroupEvents<Columns> {
+    group: Text,
+    arrivals: Vec<Arrival>,
+    times: Vec<Time>,
+    bodies: Columns,
 }
 
-pub struct Segment {
-    pub bytes: Vec<u8>,
-    pub events: usize,
-    pub newest: Time,
+impl<Body: EventBody> Segment<Body> {
+    pub fn of<'a>(events: impl Iterator<Item = (&'a Text, Arrived<Body>)>) -> Self {
+        let mut groups: Vec<GroupEvents<Body::Columns>> = Vec::new();
+        for (group, Arrived { arrival, time, body }) in events {
+            if groups.last().is_none_or(|last| last.group != *group) {
+                groups.push(GroupEvents { group: group.clone(), ..Default::default() });
+            }
+            let last = groups.last_mut().expect("there is one by now");
+            last.arrivals.push(arrival);
+            last.times.push(time);
+            last.bodies.extend([body]);
+        }
+        Self { groups }
+    }
+
+    pub fn times(&self) -> impl Iterator<Item = Time> {
+        self.groups.iter().flat_map(|events| &events.times).copied()
+    }
 }
 
 impl<K: Kind> Engine<K> {
     /// The held events that arrived at or after `from`.
-    pub fn save_events(&self, from: Arrival) -> impl Iterator<Item = Segment> {
-        let by_pane = self
-            .groups
-            .iter()
-            .flat_map(move |(key, group)| group.panes.since(from).map(move |(_, events)| (key, events)));
-        let mut unsaved = by_pane.filter(|(_, events)| !events.is_empty()).peekable();
+    pub fn save_events(&self, from: Arrival) -> impl Iterator<Item = Segment<K::Body>> {
+        let of_groups =
+            self.groups.iter().flat_map(move |(key, group)| group.held.since(from).map(move |it| (key, it)));
+        let mut unsaved = of_groups.peekable();
         std::iter::from_fn(move || {
-            let (mut parts, mut events, mut bytes) = (Vec::new(), 0, 0);
-            while let Some((key, rest)) = unsaved.peek_mut() {
-                let fits = |event: &&Held<K::Body>| {
-                    let has_room = events < MOST_EVENTS_OF_A_SEGMENT && bytes < BYTES_OF_A_SEGMENT;
-                    if has_room {
-                        (events, bytes) = (events + 1, bytes + event.body.heap_bytes());
-                    }
-                    has_room
-                };
-                let part;
-                (part, *rest) = rest.split_at(rest.iter().take_while(fits).count());
-                parts.push((*key, part));
-                if unsaved.next_if(|(_, rest)| rest.is_empty()).is_none() {
-                    break;
-                }
-            }
-            let newest = parts.iter().flat_map(|(_, events)| events.iter().map(|event| event.time)).max()?;
-            Some(Segment { bytes: pack(&parts), events, newest })
+            unsaved.peek()?;
+            let mut bytes = 0;
+            let some = std::iter::from_fn(|| {
+                let (key, event) = (bytes < BYTES_OF_A_SEGMENT).then(|| unsaved.next())??;
+                bytes += event.body.heap_bytes();
+                Some((key, event))
+            });
+            Some(Segment::of(some.take(MOST_EVENTS_OF_A_SEGMENT)))
         })
     }
 
-    pub fn save_memories(&self) -> Vec<u8> {
-        pack(&self.groups.iter().map(|(key, group)| (key, &group.memory)).collect::<Vec<_>>())
+    pub fn save_memories(&self) -> BTreeMap<&Text, &Memory<K::Carry>> {
+        self.groups.iter().map(|(key, group)| (key, &group.memory)).collect()
     }
 
-    /// Takes back what [`Engine::save_events`] gave. Segments must come oldest first.
-    pub fn restore_events(&mut self, segment: &[u8], backdating: Span) -> Result<(), String> {
-        let late_before = self.late_before();
-        for (key, events) in unpack::<Vec<(Text, Vec<Held<K::Body>>)>>(segment)? {
-            let events = events.into_iter().map(|event| Held { time: event.time - backdating, ..event });
-            for event in events.filter(|event| late_before.is_none_or(|start| event.time >= start)) {
-                let pane = self.pane_of(event.time);
-                let held = self.hold(Some(&key), pane, event, Origin::Checkpoint).map_err(|error| error.to_string())?;
-                held.expect("no limit applies to what is stored");
-            }
-        }
-        Ok(())
-    }
-
-    /// Call it after the last segment.
-    pub fn mark_stored(&mut self) {
-        self.groups.values_mut().for_each(|group| group.index.mark_stored());
-    }
-
-    pub fn restore_memories(&mut self, saved: &[u8]) -> Result<(), String> {
-        for (key, memory) in unpack::<Vec<(Text, Memory<K::Carry>)>>(saved)? {
+    /// Call it before the first segment.
+    pub fn restore_memories(&mut self, memories: BTreeMap<Text, Memory<K::Carry>>) {
+        for (key, memory) in memories {
             let group = self.groups.entry(key.clone()).or_insert_with(|| Group::new(&self.settings));
             group.memory = memory;
             group.weigh(&self.kind, &self.settings, &key);
         }
         self.add_up_needs();
-        Ok(())
+    }
+
+    /// Segments must come oldest first.
+    pub fn restore_events(&mut self, segment: Segment<K::Body>, backdating: Span) {
+        let late_before = self.late_before();
+        for GroupEvents { group, arrivals, times, bodies } in segment.groups {
+            let events = arrivals.into_iter().zip(times).zip(bodies);
+            let events = events.map(|((arrival, time), body)| Arrived { arrival, time: time - backdating, body });
+            for event in events.filter(|event| late_before.is_none_or(|start| event.time >= start)) {
+                let pane = self.pane_of(event.time);
+                self.hold(Some(&group), pane, event, Origin::Checkpoint).expect("no limit applies to what is stored");
+            }
+        }
+    }
+
+    /// Call it after the last segment.
+    pub fn mark_stored(&mut self) {
+        self.groups.values_mut().for_each(|group| group.held.mark_stored());
     }
 }

@@ -45,23 +45,29 @@ impl KindJob for Feed<'_> {
             makes_reports: false,
             ungrouped: "".into(),
             timings: Arc::new(()),
+            capture: None,
         };
         let kind = Arc::new(kind);
         let mut engine = Engine::new(kind.clone(), settings.clone(), Progress::new(StreamId(0)));
         let (mut snapshots, mut outcomes, mut segments, mut saved) = (Vec::new(), Vec::new(), Vec::new(), Arrival(0));
         for (at, post) in self.posts.iter().enumerate() {
             if self.cuts.contains(&at) {
-                segments.extend(engine.save_events(saved));
+                segments.extend(engine.save_events(saved).map(|segment| rmp_serde::to_vec_named(&segment).unwrap()));
                 saved = engine.progress().next_arrival;
-                let (progress, memories) = (serde_json::to_string(engine.progress()).unwrap(), engine.save_memories());
+                let (progress, memories) = (
+                    serde_json::to_string(engine.progress()).unwrap(),
+                    rmp_serde::to_vec_named(&engine.save_memories()).unwrap(),
+                );
                 engine = Engine::new(kind.clone(), settings.clone(), serde_json::from_str(&progress).unwrap());
-                segments.iter().for_each(|segment| engine.restore_events(&segment.bytes, Span::ZERO).unwrap());
-                engine.restore_memories(&memories).unwrap();
+                engine.restore_memories(rmp_serde::from_slice(&memories).unwrap());
+                segments
+                    .iter()
+                    .for_each(|it: &Vec<u8>| engine.restore_events(rmp_serde::from_slice(it).unwrap(), Span::ZERO));
             }
             let event = event(&*kind, post);
             let watermark = Watermark { time: event.time - Span::MINUTE * 12, cause: ClosedBy::Watermark };
             if engine.late_before().is_none_or(|start| event.time >= start) {
-                outcomes.push(engine.admit(event)?.unwrap());
+                outcomes.push(engine.admit(event).unwrap());
             }
             while self.watermarks
                 && let Some(snapshot) = engine.close_next(watermark)?
@@ -69,7 +75,7 @@ impl KindJob for Feed<'_> {
                 snapshots.push(snapshot);
             }
         }
-        let end = engine.end_of_input().expect("there are posts");
+        let end = engine.end_of_input().pop().expect("there are posts");
         snapshots.extend(std::iter::from_fn(|| engine.close_next(end).unwrap()));
         Ok((snapshots, outcomes))
     }
@@ -103,7 +109,7 @@ proptest! {
         fastrand::Rng::with_seed(seed).shuffle(&mut shuffled);
         let snapshots = feed(&posts, &[], false).0;
         for snapshot in &snapshots {
-            let members: Vec<MemberRow> = snapshot.members.iter().flat_map(crate::tables::Block::to_rows).collect();
+            let members: Vec<MemberRow> = snapshot.member_rows().collect();
             let ids: std::collections::BTreeSet<_> = members.iter().map(|row| (&row.group_key, &row.id)).collect();
             prop_assert_eq!(ids.len() as i64, snapshot.windows.iter().map(|row| row.row_count).sum::<i64>());
             prop_assert_eq!(ids.len(), members.len());

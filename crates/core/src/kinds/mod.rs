@@ -1,7 +1,7 @@
 //! The kinds of stream, each behind the one trait that the engine knows.
 
 mod fields;
-mod index;
+mod held;
 mod items;
 pub mod meters;
 pub mod posts;
@@ -11,28 +11,27 @@ mod rows;
 pub mod series;
 
 pub use fields::{FieldSettings, Fields, id_text};
-pub use index::{Added, Costs, Index, Run};
-pub use rows::{Description, Gathered, LONGEST_EXAMPLE, Row, Rows, SeriesFacts};
+pub use held::{Added, Costs, Held, Run};
+pub use items::Item;
+pub use rows::{Description, Gathered, LONGEST_EXAMPLE, Row, RowBlock, Rows, SeriesFacts};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use crate::cluster::Clusterer;
 use crate::error::Result;
 use crate::fits::Selector;
 use crate::model::{Reject, Span, Text, Time};
 use crate::record::Record;
-use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+use crate::window::{Arrived, Closing, Pane, WindowDefaults};
 
 /// What is particular to posts, meters, prices or records.
 ///
-/// The engine keeps an `Index` and a `Carry` for each group. A restart rebuilds the index by
-/// admitting the held events again, each pane's in their first order, and loads the carry.
-/// So [`Kind::rows`] must follow from the held events and the carry alone.
+/// The engine keeps a `Held` and a `Carry` for each group. A restart admits the held events again
+/// and loads the carry. So [`Kind::rows`] must follow from the held events and the carry alone.
 pub trait Kind: Send + Sync + 'static {
     type Body: EventBody;
-    /// What is kept up as events enter and leave, such as the sliding matrix.
-    type Index: Index<Self::Body>;
-    /// What outlives its events. Checkpoints store it, so a change needs a migration.
+    type Held: Held<Self::Body>;
+    /// What outlives its events. Checkpoints store it by its fields' names, so a new field needs a default.
     type Carry: Serialize + DeserializeOwned + Default + Send;
     /// Buffers and caches of one decoding thread. They never change a result.
     type Scratch: Default + Send;
@@ -50,27 +49,11 @@ pub trait Kind: Send + Sync + 'static {
         events: &mut Events<Self::Body>,
     ) -> Result<(), Reject>;
 
-    /// Notes an event that is about to be held at `place`. An error ends the run, so no live input may cause one.
-    fn admit(
-        &self,
-        index: &mut Self::Index,
-        panes: &Panes<Self::Body>,
-        place: Place,
-        event: &mut Held<Self::Body>,
-    ) -> Result<Admission>;
+    fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Self::Body>) -> Admission;
 
-    /// Makes the rows of the window that is closing, from `panes.within(window.index)`.
+    /// Makes the rows of a window. Events before its start have left already.
     /// An error ends the run, so no live input may cause one.
-    fn rows(
-        &self,
-        index: &mut Self::Index,
-        carry: &mut Self::Carry,
-        panes: &Panes<Self::Body>,
-        window: Window,
-    ) -> Result<Rows>;
-
-    /// Lets a pane leave, after the last window that holds it.
-    fn expire(&self, index: &mut Self::Index, carry: &mut Self::Carry, pane: Pane, events: &[Held<Self::Body>]);
+    fn rows(&self, held: &mut Self::Held, carry: &mut Self::Carry, closing: Closing) -> Result<Rows>;
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description;
 
@@ -84,7 +67,7 @@ pub trait Kind: Send + Sync + 'static {
         Span::HOUR
     }
 
-    /// What the contents of its index cost. These suit a kind that makes a row of each event.
+    /// What the held events cost. These suit a kind that makes a row of each event.
     fn costs(&self) -> Costs {
         items::COSTS
     }
@@ -95,11 +78,14 @@ pub trait Kind: Send + Sync + 'static {
     }
 
     /// When memory is short, drops from the carry what no held event has a use for.
-    fn forget_the_absent(&self, _index: &Self::Index, _carry: &mut Self::Carry) {}
+    fn forget_the_absent(&self, _held: &Self::Held, _carry: &mut Self::Carry) {}
 }
 
-/// An event, less its time and group. Checkpoints store it, so a change needs a migration.
+/// An event, less its time and group.
 pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// Many bodies as checkpoints store them: by the columns' names, so a new column needs a default.
+    type Columns: Default + Extend<Self> + IntoIterator<Item = Self> + Serialize + DeserializeOwned;
+
     /// Whether the events of one record take their date from one field, as the cells of a wide row do.
     const SHARES_A_DATE: bool = false;
 
@@ -115,7 +101,7 @@ pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
 
 pub type Events<Body> = Vec<Result<Event<Body>, Reject>>;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Event<Body> {
     pub time: Time,
     pub group: Option<Text>,

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use prefetch_index::prefetch_index;
 
-use super::{ColumnIx, Ix, RowIx};
+use super::{ColumnIx, Ix, Lists, RowIx};
 
 /// How many ones before it is written a place in a large transpose is sent for.
 const AHEAD: usize = 24;
@@ -15,8 +15,7 @@ pub type BinaryMatrix = Lines<RowIx, ColumnIx>;
 /// A binary matrix stored line by line. Each line lists where its ones are, in ascending order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lines<Line, Cell> {
-    starts: Vec<usize>,
-    ones: Vec<Cell>,
+    pub(crate) ones: Lists<Cell>,
     width: usize,
     line: PhantomData<Line>,
 }
@@ -24,46 +23,35 @@ pub struct Lines<Line, Cell> {
 impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
     /// A matrix without lines.
     pub fn new(width: usize) -> Self {
-        Self { starts: vec![0], ones: Vec::new(), width, line: PhantomData }
+        Self::of(Lists::default(), width)
+    }
+
+    pub(crate) fn of(ones: Lists<Cell>, width: usize) -> Self {
+        Self { ones, width, line: PhantomData }
     }
 
     /// Adds a line with ones at `cells`, in any order and with any repeats. The matrix widens to fit.
     pub fn push(&mut self, cells: impl IntoIterator<Item = Cell>) {
-        let start = self.ones.len();
-        self.ones.extend(cells);
-        if !self.ones[start..].is_sorted_by(|a, b| a < b) {
-            let line = &mut self.ones[start..];
+        let ones = &mut self.ones.items;
+        let start = ones.len();
+        ones.extend(cells);
+        if !ones[start..].is_sorted_by(|a, b| a < b) {
+            let line = &mut ones[start..];
             sort(line);
             let mut distinct = 1;
             for at in 1..line.len() {
                 line[distinct] = line[at];
                 distinct += usize::from(line[distinct] != line[distinct - 1]);
             }
-            self.ones.truncate(start + distinct);
+            ones.truncate(start + distinct);
         }
-        self.width = self.width.max(self.ones.last().map_or(0, |cell| cell.index() + 1));
-        self.starts.push(self.ones.len());
-    }
-
-    /// The lines of all `parts`, one after the other.
-    pub(crate) fn stacked(parts: Vec<Self>) -> Self {
-        let mut whole = Self::new(parts.iter().map(Self::width).max().unwrap_or(0));
-        whole.reserve(parts.iter().map(Self::height).sum(), parts.iter().map(Self::ones).sum());
-        for part in parts {
-            whole.starts.extend(part.starts[1..].iter().map(|end| end + whole.ones.len()));
-            whole.ones.extend(part.ones);
-        }
-        whole
-    }
-
-    pub(crate) fn reserve(&mut self, lines: usize, ones: usize) {
-        self.starts.reserve(lines);
-        self.ones.reserve(ones);
+        self.width = self.width.max(ones.last().map_or(0, |cell| cell.index() + 1));
+        self.ones.end_list();
     }
 
     /// The number of lines.
     pub fn height(&self) -> usize {
-        self.starts.len() - 1
+        self.ones.count()
     }
 
     /// The length of a line, zeros included.
@@ -73,77 +61,62 @@ impl<Line: Ix, Cell: Ix> Lines<Line, Cell> {
 
     /// The number of ones.
     pub fn ones(&self) -> usize {
-        self.ones.len()
+        self.ones.items.len()
     }
 
     /// Where one line has its ones.
     #[inline]
     pub fn line(&self, line: Line) -> &[Cell] {
-        &self.ones[self.starts[line.index()]..self.starts[line.index() + 1]]
+        self.ones.get(line.index())
     }
 
     /// Every line, in order.
     pub fn lines(&self) -> impl ExactSizeIterator<Item = &[Cell]> + Clone {
-        self.starts.windows(2).map(|ends| &self.ones[ends[0]..ends[1]])
+        self.ones.iter()
     }
 
     /// The same matrix stored along its other axis, in time linear in the ones.
     pub fn transpose(&self) -> Lines<Cell, Line> {
-        let mut counts = vec![0u32; self.width];
-        self.ones.iter().for_each(|cell| counts[cell.index()] += 1);
-        let (mut starts, total) = starts_to_fill(counts);
-        let (mut ones, ends) = (vec![Line::default(); total], &mut starts[1..]);
-        for (line, place) in self.starts.windows(2).enumerate() {
+        let (mut counts, Lists { starts, items: cells }) = (vec![0u32; self.width], &self.ones);
+        cells.iter().for_each(|cell| counts[cell.index()] += 1);
+        let mut transpose = Lists::to_fill(counts, Line::default());
+        for (line, place) in starts.windows(2).enumerate() {
             for at in place[0]..place[1] {
-                if let Some([soon, .., later]) = self.ones[at..].get(AHEAD..2 * AHEAD) {
-                    prefetch_index(&*ends, later.index());
-                    prefetch_index(&ones, ends[soon.index()]);
+                if let Some([soon, .., later]) = cells[at..].get(AHEAD..2 * AHEAD) {
+                    transpose.prefetch_start(later.index() + 1);
+                    prefetch_index(&transpose.items, transpose.starts[soon.index() + 1]);
                 }
-                let end = &mut ends[self.ones[at].index()];
-                ones[*end] = Line::new(line);
-                *end += 1;
+                transpose.fill(cells[at].index(), Line::new(line));
             }
         }
-        Lines { starts, ones, width: self.height(), line: PhantomData }
+        Lines::of(transpose, self.height())
     }
 
     /// Like [`Lines::select`] with no copy, for lines in ascending order.
     pub(crate) fn keep(&mut self, lines: &[Line]) {
-        let mut end = 0;
+        let (Lists { starts, items }, mut end) = (&mut self.ones, 0);
         for (at, line) in lines.iter().enumerate() {
-            let cells = self.starts[line.index()]..self.starts[line.index() + 1];
-            self.starts[at] = end;
+            let cells = starts[line.index()]..starts[line.index() + 1];
+            starts[at] = end;
             end += cells.len();
-            if self.starts[at] < cells.start {
-                self.ones.copy_within(cells, self.starts[at]);
+            if starts[at] < cells.start {
+                items.copy_within(cells, starts[at]);
             }
         }
-        self.starts.truncate(lines.len());
-        self.starts.push(end);
-        self.ones.truncate(end);
+        starts.truncate(lines.len());
+        starts.push(end);
+        items.truncate(end);
     }
 
     /// The given lines alone, numbered afresh.
     pub fn select(&self, lines: &[Line]) -> Self {
-        let mut selected = Self::new(self.width);
-        selected.reserve(lines.len(), lines.iter().map(|&line| self.line(line).len()).sum());
+        let mut selected = Lists::with_capacity(lines.len(), lines.iter().map(|&line| self.line(line).len()).sum());
         for &line in lines {
-            selected.ones.extend_from_slice(self.line(line));
-            selected.starts.push(selected.ones.len());
+            selected.items.extend_from_slice(self.line(line));
+            selected.end_list();
         }
-        selected
+        Self::of(selected, self.width)
     }
-}
-
-/// The starts of empty lines with room for these counts, and the room in all.
-///
-/// `starts[line + 1]` is where the line's next entry goes. Moved up with each, it ends as the next line's start.
-pub fn starts_to_fill(counts: Vec<u32>) -> (Vec<usize>, usize) {
-    let (mut starts, mut total) = (vec![0; counts.len() + 1], 0);
-    for (end, count) in starts[1..].iter_mut().zip(counts) {
-        (*end, total) = (total, total + count as usize);
-    }
-    (starts, total)
 }
 
 /// A post's few words are sorted by counting, for each, those that go before it, which takes no branch.

@@ -27,36 +27,35 @@ pub struct Patterns {
     pub is_collapsed: bool,
 }
 
+impl BinaryMatrix {
+    /// The rows that are no copies of earlier ones, and for each row where its like is among those.
+    pub(crate) fn distinct_rows(&self) -> (Vec<RowIx>, Vec<RowIx>) {
+        let (mut distinct, mut like) = (Vec::new(), Vec::with_capacity(self.height()));
+        for (row, first) in (0..).zip(firsts(self.height(), |row| self.line(RowIx::new(row)))) {
+            like.push(if first == row { RowIx::new(distinct.len()) } else { like[first as usize] });
+            distinct.extend((first == row).then_some(RowIx(row)));
+        }
+        (distinct, like)
+    }
+}
+
 impl Patterns {
     /// One pattern for each row.
     pub fn each(matrix: BinaryMatrix, features: Vec<Feature>) -> Self {
         Self { weights: vec![1; matrix.height()], matrix, features, vectors: None, is_collapsed: false }
     }
 
-    /// One pattern for each distinct row, in order of first appearance, and the pattern of each row.
-    pub fn collapsed(mut matrix: BinaryMatrix, features: Vec<Feature>) -> (Self, Vec<RowIx>) {
-        let (mut kept, mut weights, mut pattern_of) = (Vec::new(), Vec::new(), Vec::with_capacity(matrix.height()));
-        for (row, first) in (0..).zip(firsts(matrix.height(), |row| matrix.line(RowIx::new(row)))) {
-            if first == row {
-                pattern_of.push(RowIx::new(kept.len()));
-                kept.push(RowIx(row));
-                weights.push(1);
-            } else {
-                pattern_of.push(pattern_of[first as usize]);
-                weights[pattern_of[first as usize].index()] += 1;
-            }
+    /// With `collapse` one pattern for each distinct row, or else one for each row; and the pattern of each row.
+    pub fn of_rows(mut matrix: BinaryMatrix, features: Vec<Feature>, collapse: bool) -> (Self, Vec<RowIx>) {
+        if !collapse {
+            let pattern_of = (0..matrix.height()).map(RowIx::new).collect();
+            return (Self::each(matrix, features), pattern_of);
         }
-        matrix.keep(&kept);
+        let (distinct, pattern_of) = matrix.distinct_rows();
+        let mut weights = vec![0; distinct.len()];
+        pattern_of.iter().for_each(|pattern| weights[pattern.index()] += 1);
+        matrix.keep(&distinct);
         (Self { matrix, features, weights, vectors: None, is_collapsed: true }, pattern_of)
-    }
-
-    /// [`Patterns::collapsed`] or [`Patterns::each`], and the pattern of each row.
-    pub fn of_rows(matrix: BinaryMatrix, features: Vec<Feature>, collapse: bool) -> (Self, Vec<RowIx>) {
-        if collapse {
-            return Self::collapsed(matrix, features);
-        }
-        let pattern_of = (0..matrix.height()).map(RowIx::new).collect();
-        (Self::each(matrix, features), pattern_of)
     }
 
     pub fn count(&self) -> usize {

@@ -1,150 +1,165 @@
-//! The incremental binary matrix: rows enter one by one and leave a pane at a time.
+//! The incremental binary matrix: rows enter one by one and leave a block at a time.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 
 use super::firsts::firsts;
 use super::vocabulary::{TermId, Vocabulary};
-use super::{BinaryMatrix, ColumnIx, Feature, Ix, Terms};
-use crate::model::Text;
+use super::{BinaryMatrix, ColumnIx, Feature, Ix, Lists, Terms};
 
 const ROWS_FOR_A_TASK: usize = 2048;
-/// In the order of their keys, terms lie all over memory.
-const TERMS_AHEAD: usize = 16;
+
+/// Where a row is held. It stays there until its block leaves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub block: u32,
+    pub at: u32,
+}
 
 #[derive(Default)]
-struct PaneRows {
-    terms: Vec<TermId>,
-    ends: Vec<usize>,
-}
-
-pub struct SlidingMatrix<Pane> {
+pub struct SlidingMatrix {
     vocabulary: Vocabulary,
-    panes: BTreeMap<Pane, PaneRows>,
+    blocks: Vec<Lists<TermId>>,
+    /// How many uses of terms have left since the vocabulary last forgot any.
+    expired: usize,
 }
 
-impl<Pane> Default for SlidingMatrix<Pane> {
-    fn default() -> Self {
-        Self { vocabulary: Vocabulary::default(), panes: BTreeMap::new() }
-    }
-}
-
-impl<Pane: Ord + Copy + Sync> SlidingMatrix<Pane> {
-    /// Adds a row at the end of a pane.
-    pub fn push(&mut self, pane: Pane, terms: &Terms) {
-        let rows = self.panes.entry(pane).or_default();
-        self.vocabulary.acquire(terms, &mut rows.terms);
-        rows.ends.push(rows.terms.len());
+impl SlidingMatrix {
+    pub fn open(&mut self, block: usize) {
+        self.blocks.resize_with(self.blocks.len().max(block + 1), Lists::default);
     }
 
-    pub fn holds_only(&self, pane: Pane) -> bool {
-        self.panes.keys().eq([&pane])
+    /// Adds a row at the end of a block that has been opened.
+    pub fn push(&mut self, block: usize, terms: &Terms) {
+        self.vocabulary.look_up(terms, &mut self.blocks[block].items);
+        self.blocks[block].end_list();
     }
 
-    pub fn expire(&mut self, pane: Pane) {
-        for term in self.panes.remove(&pane).unwrap_or_default().terms {
-            self.vocabulary.release(term);
+    /// Gives back the spare room of a block that is full.
+    pub fn shrink(&mut self, block: usize) {
+        self.blocks[block].items.shrink_to_fit();
+        self.blocks[block].starts.shrink_to_fit();
+    }
+
+    /// Empties these blocks, which may then be filled again.
+    pub fn expire(&mut self, blocks: impl Iterator<Item = usize>) {
+        self.expired += blocks.map(|block| std::mem::take(&mut self.blocks[block]).items.len()).sum::<usize>();
+        // A sweep reads every row. Made this seldom, it costs less than to count each term's uses.
+        if 2 * self.expired >= self.blocks.iter().map(|block| block.items.len()).sum() {
+            self.vocabulary.keep_only(self.blocks.iter_mut().flat_map(|block| &mut block.items));
+            self.expired = 0;
         }
-        if let Some(renumbered) = self.vocabulary.compact() {
-            let terms = self.panes.values_mut().flat_map(|rows| &mut rows.terms);
-            terms.for_each(|term| *term = renumbered[term.0 as usize]);
-        }
     }
 
-    /// The distinct terms of all rows, as [`Terms::weight`] counts.
+    /// Frees what only [`SlidingMatrix::push`] needs, which must not be called again.
+    pub fn seal(&mut self) {
+        self.vocabulary.seal();
+    }
+
+    /// The size of the vocabulary, as [`Terms::weight`] counts.
     pub fn columns(&self) -> usize {
-        self.vocabulary.weight
+        self.vocabulary.weight()
     }
 
-    /// The given rows, each named by its pane and its place there, as a fixed matrix.
+    fn row(&self, place: Place) -> &[TermId] {
+        self.blocks[place.block as usize].get(place.at as usize)
+    }
+
+    pub fn is_blank(&self, place: Place) -> bool {
+        self.row(place).is_empty()
+    }
+
+    /// A row as it was pushed.
+    pub fn terms(&self, place: Place) -> impl Iterator<Item = &str> {
+        self.row(place).iter().map(|&term| self.vocabulary.term(term))
+    }
+
+    /// Those of the given rows that are not blank, as a fixed matrix.
     ///
     /// Columns are ordered by key, so nothing of the order of arrival is left.
-    pub fn freeze(&self, rows: &[(Pane, usize)]) -> (BinaryMatrix, Vec<Feature>) {
-        let mut uses = vec![0u32; self.vocabulary.capacity()];
-        self.rows(rows).flatten().for_each(|term| uses[term.0 as usize] += 1);
-
-        let used = (0..uses.len() as u32).filter(|&term| uses[term as usize] > 0).map(TermId);
-        let mut used: Vec<_> =
-            used.map(|term| Spelling::new(term, self.vocabulary.feature(term), uses[term.0 as usize])).collect();
-        agree_on_keys(&mut used);
-        used.par_sort_unstable_by(|a, b| a.prefix.cmp(&b.prefix).then_with(|| (a.key, a.name).cmp(&(b.key, b.name))));
-
-        let mut features = Vec::with_capacity(used.len());
-        let mut column_of = vec![ColumnIx(0); uses.len()];
-        let mut later = used.iter().skip(TERMS_AHEAD);
-        for spellings in used.chunk_by(|a, b| a.prefix == b.prefix && a.key == b.key) {
-            later
-                .by_ref()
-                .take(spellings.len())
-                .flat_map(|it| [it.key, it.name])
-                .for_each(|text| prefetch_index(std::slice::from_ref(text), 0));
-            spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.len()));
-            let names = spellings.chunk_by(|a, b| a.name == b.name);
-            let commonest = names.min_by_key(|alike| Reverse(alike.iter().map(|it| it.uses).sum::<u32>()));
-            features.extend(commonest.map(|alike| Feature { key: alike[0].key.clone(), name: alike[0].name.clone() }));
-        }
-        let part = |rows: &[(Pane, usize)]| {
-            let mut part = BinaryMatrix::new(0);
-            part.reserve(rows.len(), self.rows(rows).map(<[TermId]>::len).sum());
-            self.rows(rows).for_each(|terms| part.push(terms.iter().map(|term| column_of[term.0 as usize])));
-            part
+    pub fn freeze(&self, rows: &[Place]) -> (BinaryMatrix, Vec<Feature>) {
+        let (features, column_of) = self.columns_of(rows);
+        let part = |places: &[Place]| {
+            let rows = places.iter().map(|&place| self.row(place)).filter(|terms| !terms.is_empty());
+            let mut part = BinaryMatrix::of(Lists::with_capacity(places.len(), rows.clone().map(<[_]>::len).sum()), 0);
+            rows.for_each(|terms| part.push(terms.iter().map(|term| column_of[term.0 as usize])));
+            part.ones
         };
-        (BinaryMatrix::stacked(rows.par_chunks(ROWS_FOR_A_TASK).map(part).collect()), features)
+        let ones = Lists::stacked(rows.par_chunks(ROWS_FOR_A_TASK).map(part).collect());
+        (BinaryMatrix::of(ones, features.len()), features)
     }
 
-    fn rows(&self, places: &[(Pane, usize)]) -> impl Iterator<Item = &[TermId]> {
-        places.chunk_by(|a, b| a.0 == b.0).flat_map(|places| {
-            let rows = &self.panes[&places[0].0];
-            places
-                .iter()
-                .map(|&(_, at)| &rows.terms[at.checked_sub(1).map_or(0, |before| rows.ends[before])..rows.ends[at]])
-        })
+    /// A column for each key that the rows use, and the column of each term.
+    fn columns_of(&self, rows: &[Place]) -> (Vec<Feature>, Vec<ColumnIx>) {
+        let (vocabulary, mut uses) = (&self.vocabulary, vec![0u32; self.vocabulary.len()]);
+        rows.iter().flat_map(|&place| self.row(place)).for_each(|term| uses[term.0 as usize] += 1);
+        let used = (0..).map(TermId).zip(&uses).filter(|&(_, &uses)| uses > 0);
+        let mut used: Vec<_> = used.map(|(term, &uses)| Spelling::new(term, uses, vocabulary)).collect();
+        agree_on_keys(&mut used, vocabulary);
+        let by_key =
+            |a: &Spelling, b: &Spelling| a.prefix.cmp(&b.prefix).then_with(|| a.key(vocabulary).cmp(b.key(vocabulary)));
+        used.par_sort_unstable_by(|a, b| by_key(a, b).then_with(|| a.name(vocabulary).cmp(b.name(vocabulary))));
+
+        let (mut features, mut column_of) = (Vec::with_capacity(used.len()), vec![ColumnIx(0); uses.len()]);
+        for spellings in used.chunk_by(|a, b| by_key(a, b).is_eq()) {
+            spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.len()));
+            let names = spellings.chunk_by(|a, b| a.name(vocabulary) == b.name(vocabulary));
+            let commonest = names.min_by_key(|alike| Reverse(alike.iter().map(|it| it.uses).sum::<u32>()));
+            let Spelling { keyed_by, term, .. } = commonest.expect("a chunk is not empty")[0];
+            let (key, name) = (vocabulary.key_and_name(keyed_by).0, vocabulary.key_and_name(term).1);
+            features.push(Feature { key: key.into(), name: name.into() });
+        }
+        (features, column_of)
     }
 }
 
 /// A term that a window uses.
-struct Spelling<'a> {
-    /// The first bytes of the key, which settle most comparisons without a look at the heap.
+#[derive(Clone, Copy)]
+struct Spelling {
+    /// The first bytes of the key, which settle most comparisons without a look at the vocabulary.
     prefix: u64,
-    key: &'a Text,
-    name: &'a Text,
+    /// The term whose key it goes under.
+    keyed_by: TermId,
     term: TermId,
     uses: u32,
 }
 
-impl<'a> Spelling<'a> {
-    fn new(term: TermId, feature: &'a Feature, uses: u32) -> Self {
-        let prefix = feature
-            .key
-            .bytes()
-            .zip((0..8).rev())
-            .fold(0, |prefix, (byte, place)| prefix | u64::from(byte) << (8 * place));
-        Self { prefix, key: &feature.key, name: &feature.name, term, uses }
+impl Spelling {
+    fn new(term: TermId, uses: u32, vocabulary: &Vocabulary) -> Self {
+        let bytes = vocabulary.key_and_name(term).0.bytes().zip((0..8).rev());
+        let prefix = bytes.fold(0, |prefix, (byte, place)| prefix | u64::from(byte) << (8 * place));
+        Self { prefix, keyed_by: term, term, uses }
+    }
+
+    fn key(self, vocabulary: &Vocabulary) -> &str {
+        vocabulary.key_and_name(self.keyed_by).0
+    }
+
+    fn name(self, vocabulary: &Vocabulary) -> &str {
+        vocabulary.key_and_name(self.term).1
     }
 }
 
 /// Posts in different languages stem one word differently. It goes under its commonest key.
-fn agree_on_keys(spellings: &mut [Spelling]) {
-    let firsts = firsts(spellings.len(), |at| spellings[at].name.trim_start_matches('#'));
+fn agree_on_keys(spellings: &mut [Spelling], vocabulary: &Vocabulary) {
+    let firsts = firsts(spellings.len(), |at| spellings[at].name(vocabulary).trim_start_matches('#'));
     let repeats =
         || firsts.iter().enumerate().map(|(at, &first)| (at, first as usize)).filter(|(at, first)| at != first);
     let mut best = firsts.clone();
     for (at, first) in repeats() {
-        let rank = |&at: &u32| (Reverse(spellings[at as usize].uses), spellings[at as usize].key);
+        let rank = |&at: &u32| (Reverse(spellings[at as usize].uses), spellings[at as usize].key(vocabulary));
         best[first] = std::cmp::min_by_key(best[first], at as u32, rank);
     }
     for (at, first) in repeats() {
-        let Spelling { prefix, key, .. } = spellings[best[first] as usize];
-        [at, first].into_iter().for_each(|at| (spellings[at].prefix, spellings[at].key) = (prefix, key));
+        let Spelling { prefix, keyed_by, .. } = spellings[best[first] as usize];
+        [at, first].into_iter().for_each(|at| (spellings[at].prefix, spellings[at].keyed_by) = (prefix, keyed_by));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
+    use std::collections::{BTreeMap, BTreeSet};
 
     use proptest::prelude::*;
 
@@ -172,12 +187,13 @@ mod tests {
     #[test]
     fn a_word_that_languages_stem_differently_is_one_column() {
         let mut sliding = SlidingMatrix::default();
+        sliding.open(4);
         for (key, name) in [("terremoto", "#terremoto"), ("terremot", "terremoto"), ("terremot", "terremoto")] {
             let mut terms = Terms::default();
             terms.push(key, name);
             sliding.push(0, &terms);
         }
-        let (_, features) = sliding.freeze(&[(0, 0), (0, 1), (0, 2)]);
+        let (_, features) = sliding.freeze(&[0, 1, 2].map(|at| Place { block: 0, at }));
         assert_eq!(features, [Feature { key: "terremot".into(), name: "terremoto".into() }]);
     }
 
@@ -187,35 +203,35 @@ mod tests {
         #[test]
         fn sliding_equals_a_rebuild_after_any_adds_and_expiries(steps in prop::collection::vec(step(), 0..60)) {
             let mut sliding = SlidingMatrix::default();
+            sliding.open(4);
             let mut model: BTreeMap<u8, Vec<Vec<(String, bool)>>> = BTreeMap::new();
             for step in steps {
                 match step {
                     Step::Add(pane, words) => {
                         let mut terms = Terms::default();
                         words.iter().for_each(|(key, plural)| terms.push(key, &spelled(key, *plural)));
-                        sliding.push(pane, &terms);
+                        sliding.push(pane.into(), &terms);
                         model.entry(pane).or_default().push(words);
                     }
                     Step::Expire(pane) => {
-                        sliding.expire(pane);
-                        model.remove(&pane);
+                        sliding.expire(model.remove(&pane).map(|_| pane.into()).into_iter());
                     }
                 }
-                let held = model.iter().flat_map(|(&pane, rows)| (0..rows.len()).map(move |at| (pane, at)));
+                let held = model.iter().flat_map(|(&pane, rows)| (0..rows.len() as u32).map(move |at| Place { block: pane.into(), at }));
                 let (matrix, features) = sliding.freeze(&held.collect::<Vec<_>>());
 
                 let words: Vec<_> = model.values().flatten().flatten().collect();
                 let keys: Vec<_> = words.iter().map(|(key, _)| key).collect::<BTreeSet<_>>().into_iter().collect();
                 let column = |key| ColumnIx::new(keys.binary_search(&key).unwrap());
                 let rebuilt: BinaryMatrix =
-                    model.values().flatten().map(|row| row.iter().map(|(key, _)| column(key))).collect();
+                    model.values().flatten().filter(|row| !row.is_empty()).map(|row| row.iter().map(|(key, _)| column(key))).collect();
                 let named: Vec<_> = keys.iter().map(|&key| {
                     let uses = |plural| words.iter().filter(|word| word.0 == *key && word.1 == plural).count();
                     Feature { key: key.as_str().into(), name: spelled(key, uses(true) > uses(false)).into() }
                 }).collect();
                 prop_assert_eq!(matrix, rebuilt);
                 prop_assert_eq!(features, named);
-                prop_assert_eq!(sliding.vocabulary.len(), words.iter().collect::<BTreeSet<_>>().len());
+                prop_assert!(sliding.vocabulary.len() <= words.iter().collect::<BTreeSet<_>>().len() + words.len() / 2);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! A row's feature values, as events and checkpoints hold them.
+//! A row's feature values, on their way from a record to the matrix.
 
 use std::ops::Range;
 
@@ -6,7 +6,6 @@ use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 use wide::u8x16;
 
-use super::Feature;
 use super::fingerprint::{CHUNK, Fingerprint};
 
 const TERM_END: u8 = 0x1e;
@@ -92,9 +91,13 @@ impl Terms {
         self.0.split_terminator(char::from(TERM_END)).map(|term| key_and_name(term).1)
     }
 
-    pub(super) fn feature(&self, place: Range<usize>) -> Feature {
-        let (key, name) = key_and_name(&self.0[place]);
-        Feature { key: key.into(), name: name.into() }
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Adds whole terms, as [`Terms::as_str`] gives them.
+    pub fn append(&mut self, terms: &str) {
+        self.0.push_str(terms);
     }
 
     /// Gives where each term lies and its fingerprint. `padded` is only for reuse.
@@ -107,7 +110,7 @@ impl Terms {
     }
 }
 
-fn key_and_name(term: &str) -> (&str, &str) {
+pub(super) fn key_and_name(term: &str) -> (&str, &str) {
     term.bytes().position(|byte| byte == NAME_START).map_or((term, term), |at| (&term[..at], &term[at + 1..]))
 }
 
@@ -151,8 +154,8 @@ mod tests {
                 wanted.push(start..if *is_wanted { all.as_bytes().len() as u32 } else { start });
             }
             let picked = all.picked(&wanted, &mut Vec::new());
-            let found: Vec<_> = picked.fingerprints(&mut Vec::new()).map(|(_, place)| picked.feature(place).name).collect();
-            prop_assert!(picked.names().eq(&found));
+            let found: Vec<_> = picked.fingerprints(&mut Vec::new()).map(|(_, place)| key_and_name(&picked.0[place]).1).collect();
+            prop_assert!(picked.names().eq(found));
             prop_assert!(picked.names().eq(names.iter().filter(|it| it.1).map(|it| &it.0)));
         }
     }

@@ -47,6 +47,7 @@ impl IndexMut<Outcome> for Tally {
 }
 
 named_enum! {
+    /// The `reason` of a row of `rejects`.
     pub enum RejectReason {
         Malformed = "malformed",
         TooLarge = "too_large",

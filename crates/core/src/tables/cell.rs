@@ -234,8 +234,8 @@ macro_rules! word_cells {
 /// Declares a struct whose fields are the columns of a table, or of the elements of a list.
 /// With a second name, also a struct that holds many rows as their columns.
 macro_rules! columns {
-    (pub struct $name:ident, or $columns:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
-        columns! { pub struct $name { $($(#[$field_meta])* $field: $type),+ } }
+    ($(#[$meta:meta])* pub struct $name:ident, or $columns:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
+        columns! { $(#[$meta])* pub struct $name { $($(#[$field_meta])* $field: $type),+ } }
 
         pub struct $columns { $(pub $field: $crate::tables::Column<$type>),+ }
 

@@ -102,6 +102,10 @@ impl<T: Cell> Column<T> {
         Self::new(T::write(cells.map(Some)))
     }
 
+    pub fn of_strings<'a>(cells: impl Iterator<Item = Option<&'a str>>) -> Self {
+        Self::new(write_strings(cells))
+    }
+
     /// Shares the memory of this column.
     pub fn first(&self, rows: usize) -> Self {
         Self::new(self.array.slice(0, rows))

@@ -56,13 +56,25 @@ tables!(
 /// One closed window: its rows in each table, for all groups.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Snapshot {
+    /// One for each group.
     pub windows: Vec<WindowRow>,
+    /// Each group's largest first.
     pub clusters: Vec<ClusterRow>,
+    /// One row for each post, record, meter-day or ticker, as Arrow columns.
     pub members: Vec<Block<MemberRow>>,
+    /// The feature values that FITS selected.
     pub features: Vec<FeatureRow>,
 }
 
+impl Snapshot {
+    /// `members`, a row at a time.
+    pub fn member_rows(&self) -> impl Iterator<Item = MemberRow> {
+        self.members.iter().flat_map(Block::to_rows)
+    }
+}
+
 columns! {
+    /// A row of `windows`: what one group had in one window.
     pub struct WindowRow {
         window_start: Time,
         window_end: Time,
@@ -100,6 +112,7 @@ columns! {
 }
 
 columns! {
+    /// A row of `clusters`: one cluster in one window, with what sets it apart.
     pub struct ClusterRow {
         window_start: Time,
         window_end: Time,
@@ -127,6 +140,7 @@ columns! {
 }
 
 columns! {
+    /// A row of `members`: one row of the input in one window, with its cluster or the reason that it has none.
     pub struct MemberRow, or MemberColumns {
         window_start: Time,
         window_end: Time,
@@ -158,6 +172,7 @@ columns! {
 }
 
 columns! {
+    /// A row of `features`: one selected feature value in one window.
     pub struct FeatureRow {
         window_start: Time,
         window_end: Time,

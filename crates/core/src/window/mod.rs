@@ -10,8 +10,8 @@ mod params;
 pub use choice::Rate;
 pub use clocks::{Clocks, Standing, Watermark};
 pub use contents::Contents;
-pub use grid::{Grid, Pane, Window, WindowIx};
-pub use panes::{Arrival, Held, Panes, Place};
+pub use grid::{Closing, Grid, Pane, Window, WindowIx};
+pub use panes::{Arrival, Arrived, Panes};
 pub use params::{Shape, WindowDefaults, WindowSettings};
 
 use crate::model::named_enum;

@@ -1,4 +1,4 @@
-//! The events of the windows that are still open.
+//! How many events each pane of the open windows has. The kinds hold the events themselves.
 
 use std::collections::BTreeMap;
 
@@ -11,55 +11,29 @@ use crate::model::Time;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Arrival(pub u64);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Held<Body> {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arrived<Body> {
     pub arrival: Arrival,
     pub time: Time,
     pub body: Body,
 }
 
-/// Where an event is held. It stays there until its pane leaves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub pane: Pane,
-    pub at: usize,
-}
-
-/// Events by pane, and within a pane in order of arrival.
-pub struct Panes<Body> {
-    panes: BTreeMap<Pane, Filling<Body>>,
+#[derive(Default)]
+pub struct Panes {
+    panes: BTreeMap<Pane, Filling>,
     contents: Contents,
 }
 
-struct Filling<Body> {
-    events: Vec<Held<Body>>,
+struct Filling {
     contents: Contents,
+    newest: Time,
+    /// The events that have come since a window last closed.
+    unseen: usize,
 }
 
-impl<Body> Default for Panes<Body> {
-    fn default() -> Self {
-        Self { panes: BTreeMap::new(), contents: Contents::NONE }
-    }
-}
-
-impl<Body> Panes<Body> {
-    pub fn get(&self, place: Place) -> &Held<Body> {
-        &self.panes[&place.pane].events[place.at]
-    }
-
-    /// Where a held event is. Recent ones are found soonest.
-    pub fn place_of(&self, arrival: Arrival) -> Option<Place> {
-        let place_in = |(&pane, Filling { events, .. }): (&Pane, &Filling<Body>)| {
-            let may_hold = (events.first()?.arrival..=events.last()?.arrival).contains(&arrival);
-            let at = may_hold.then(|| events.binary_search_by_key(&arrival, |event| event.arrival).ok())??;
-            Some(Place { pane, at })
-        };
-        self.panes.iter().rev().find_map(place_in)
-    }
-
-    /// Where the next event of `pane` will go.
-    pub fn next_place(&self, pane: Pane) -> Place {
-        Place { pane, at: self.panes.get(&pane).map_or(0, |filling| filling.events.len()) }
+impl Panes {
+    pub fn has(&self, pane: Pane) -> bool {
+        self.panes.contains_key(&pane)
     }
 
     /// The windows of a new pane that hold none of the events so far. The last is before the first if there are none.
@@ -71,10 +45,10 @@ impl<Body> Panes<Body> {
         }
     }
 
-    pub fn push(&mut self, pane: Pane, event: Held<Body>, contents: Contents) {
-        let filling = self.panes.entry(pane).or_insert(Filling { events: Vec::new(), contents: Contents::NONE });
-        filling.events.push(event);
+    pub fn add(&mut self, pane: Pane, time: Time, contents: Contents, is_unseen: bool) {
+        let filling = self.panes.entry(pane).or_insert(Filling { contents: Contents::NONE, newest: time, unseen: 0 });
         (filling.contents, self.contents) = (filling.contents + contents, self.contents + contents);
+        (filling.newest, filling.unseen) = (filling.newest.max(time), filling.unseen + usize::from(is_unseen));
     }
 
     pub fn count(&self) -> usize {
@@ -90,25 +64,19 @@ impl<Body> Panes<Body> {
     }
 
     pub fn newest_time(&self) -> Option<Time> {
-        self.panes.values().next_back()?.events.iter().map(|event| event.time).max()
+        Some(self.panes.values().next_back()?.newest)
     }
 
-    /// The panes of the window that is closing, oldest first. Earlier panes have left already.
-    pub fn within(&self, window: WindowIx) -> impl Iterator<Item = (Pane, &[Held<Body>])> {
-        self.since(Arrival::default()).take_while(move |(pane, _)| pane.first <= window)
-    }
-
-    /// The events of each pane that arrived at or after `from`.
-    pub fn since(&self, from: Arrival) -> impl Iterator<Item = (Pane, &[Held<Body>])> {
-        self.panes.iter().map(move |(&pane, Filling { events, .. })| {
-            (pane, &events[events.partition_point(|event| event.arrival < from)..])
-        })
-    }
-
-    /// Takes out the oldest pane, if no window after `closed` holds it.
-    pub fn take_expired(&mut self, closed: WindowIx) -> Option<(Pane, Vec<Held<Body>>)> {
-        let (pane, filling) = self.panes.first_entry().filter(|oldest| oldest.key().last <= closed)?.remove_entry();
-        self.contents = self.contents - filling.contents;
-        Some((pane, filling.events))
+    /// Drops the panes that no later window holds. It returns how many events have missed an earlier window.
+    pub fn close(&mut self, window: WindowIx) -> usize {
+        let mut delayed = 0;
+        self.panes.retain(|pane, filling| {
+            delayed += std::mem::take(&mut filling.unseen) * usize::from(pane.first < window);
+            if pane.last <= window {
+                self.contents = self.contents - filling.contents;
+            }
+            pane.last > window
+        });
+        delayed
     }
 }

@@ -14,7 +14,13 @@ use crate::source::FileMark;
 use crate::source::kafka::{Marks, TopicNames};
 
 /// Covers the manifest, and the segments and memories that it lists.
-const FORMAT_VERSION: u32 = 1;
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Format(u32);
+
+impl Format {
+    pub const FIRST: Self = Self(1);
+    pub const PRESENT: Self = Self(2);
+}
 
 #[derive(Debug, Deserialize)]
 pub struct Manifest {
@@ -27,6 +33,9 @@ pub struct Manifest {
 /// All that a stream needs to carry on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
+    /// It is stored at the top of the manifest, where every release looks for it.
+    #[serde(skip)]
+    pub format: Format,
     /// The settings that shape results and were given, by dotted name.
     pub settings: BTreeMap<String, serde_json::Value>,
     /// The field settings under which a record last decoded.
@@ -75,25 +84,27 @@ impl Manifest {
     pub(super) fn write(number: u64, writer: &str, state: &State, outbox: &[Delivery]) -> Vec<u8> {
         #[derive(Serialize)]
         struct Written<'a> {
-            format: u32,
+            format: Format,
             number: u64,
             writer: &'a str,
             state: &'a State,
             outbox: &'a [Delivery],
         }
-        serde_json::to_vec(&Written { format: FORMAT_VERSION, number, writer, state, outbox })
+        serde_json::to_vec(&Written { format: state.format, number, writer, state, outbox })
             .expect("state is plain data")
     }
 
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Cow<'static, str>> {
         #[derive(Deserialize)]
         struct Versioned {
-            format: u32,
+            format: Format,
         }
         let damaged = |error| Cow::from(format!("the checkpoint is damaged: {error}"));
-        if serde_json::from_slice::<Versioned>(bytes).map_err(damaged)?.format > FORMAT_VERSION {
+        let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
+        if format > Format::PRESENT {
             return Err("a newer fitstream wrote this checkpoint; upgrade to carry on".into());
         }
-        serde_json::from_slice(bytes).map_err(damaged)
+        let manifest: Self = serde_json::from_slice(bytes).map_err(damaged)?;
+        Ok(Self { state: State { format, ..manifest.state }, ..manifest })
     }
 }

@@ -3,20 +3,20 @@
 //! Everything that checkpoint N adds is first staged under a name that begins with N. Tables
 //! become visible only afterwards, from those staged bytes, so recovery never recomputes.
 
-mod format_1;
+pub mod format_1;
 mod manifest;
 mod outbox;
+mod packing;
 mod repair;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
-use fitstream_core::engine::{pack, unpack};
 use fitstream_core::model::StreamId;
-pub use format_1::settings::drop_format_1_defaults;
-pub use manifest::{Manifest, Positions, SegmentEntry, State};
+pub use manifest::{Format, Manifest, Positions, SegmentEntry, State};
 pub use outbox::{Delivery, StagedFile};
+pub use packing::{compress, decompress, pack, unpack};
 pub use repair::{Loss, Repair, repair};
 
 use crate::error::{Error, Result};
@@ -111,6 +111,11 @@ pub fn latest(store: &Store, stream: StreamId) -> Result<Option<Manifest>> {
     Ok(None)
 }
 
+#[derive(serde::Serialize, serde::Deserialize)]
+struct ManifestCopy {
+    manifest: String,
+}
+
 struct Stored {
     manifest: Result<Manifest, Flaw>,
     /// `None` unless it is sound.
@@ -118,7 +123,10 @@ struct Stored {
 }
 
 fn read(store: &Store, stream: StreamId, number: u64) -> Result<Stored> {
-    let copy = store.read(&copy_path(stream, number))?.and_then(|copy| unpack::<Vec<u8>>(&copy).ok());
+    let copy = store
+        .read(&copy_path(stream, number))?
+        .and_then(|copy| unpack(&copy).ok())
+        .map(|ManifestCopy { manifest }| manifest.into_bytes());
     let Some(bytes) = store.read(&manifest_path(stream, number))? else {
         return Ok(Stored { manifest: Err(Flaw::Missing), copy });
     };
@@ -134,7 +142,7 @@ fn read(store: &Store, stream: StreamId, number: u64) -> Result<Stored> {
 
 /// Whether a segment or a memories file matches its checksum.
 fn is_sound(file: &[u8]) -> bool {
-    unpack::<u8>(file).is_ok()
+    decompress(file).is_ok()
 }
 
 /// What is wrong with a file of a checkpoint.
@@ -185,8 +193,9 @@ impl Chain {
             return Err(Error::Fenced);
         }
         self.number += 1;
+        let copy = ManifestCopy { manifest: String::from_utf8_lossy(&bytes).into_owned() };
         // Only the winner writes it. A copy that a crash has torn counts as none.
-        self.store.stage(&copy_path(self.stream, self.number), pack(&bytes.as_ref()).into())
+        self.store.stage(&copy_path(self.stream, self.number), pack(&copy).into())
     }
 
     fn is_overtaken(&self, number: u64) -> Result<bool> {

@@ -4,9 +4,9 @@ use wide::{f32x4, u32x4};
 
 use super::BANNER_SHARE;
 use super::space::{Groups, Space};
-use super::sparse::{Entry, Sparse, keep_heaviest};
+use super::sparse::{Sparse, keep_heaviest};
 use super::sums::in_parts;
-use crate::matrix::{Ix, RowIx};
+use crate::matrix::{ColumnIx, Ix, RowIx};
 
 /// The count that a group is credited with for every word.
 pub(super) const SMOOTHING: f32 = 0.15;
@@ -66,17 +66,17 @@ impl Model {
         let nobody = groups.count as u32;
         let group_of: Vec<u32> = groups.of_row.iter().map(|group| group.unwrap_or(nobody)).collect();
         let mut totals = vec![(0u32, 0usize); groups.count + 1];
-        for (words, &group) in space.rows.lines().zip(&group_of) {
+        for (words, &group) in space.words.iter().zip(&group_of) {
             let (rows, all_words) = &mut totals[group as usize];
             (*rows, *all_words) = (*rows + 1, *all_words + words.len());
         }
-        let unseen = SMOOTHING * space.width as f32;
+        let unseen = SMOOTHING * space.width() as f32;
         let logs = totals.iter().map(|&(rows, words)| (SIZE_POWER * (rows as f32).ln(), (words as f32 + unseen).ln()));
 
         let small: [f32; SMALL_COUNTS] = std::array::from_fn(|count| evidence_of(count as f32));
         let mut last_use = [0.0; STEPS];
         small.windows(2).for_each(|pair| last_use[step_of(pair[1])] = pair[1] - pair[0].max(TRACE));
-        let evidence = Sparse::build(space.width, groups.count + 1, |word, sums, entries| {
+        let evidence = Sparse::build(space.width(), groups.count + 1, |word, sums, entries| {
             let start = entries.len();
             sums.extend(rows_with(word).iter().map(|row| (group_of[row.index()], 1.0)));
             // Nobody has no evidence, so it can stand for a missing group and fill up lanes.
@@ -99,7 +99,7 @@ impl Model {
     /// Much of a window's time is spent here, so no loop has a branch that a processor would have to guess.
     fn likeliest(
         &self,
-        words: &[Entry],
+        words: &[ColumnIx],
         own: Option<u32>,
         favoured: Option<u32>,
         sums: &mut [f32],
@@ -110,8 +110,8 @@ impl Model {
         met.resize(met.len().max(words.len() * GROUPS_FOR_A_WORD + LANES), 0);
         // A row is no evidence for its own place, or it would never leave a small group.
         let (mut own_evidence, mut count, met) = (0.0, 0, &mut met[..]);
-        for &(word, _) in words {
-            let evidence = self.evidence.line(word as usize);
+        for word in words {
+            let evidence = self.evidence.get(word.index());
             for (&(group, evidence), met) in evidence.iter().zip(&mut met[count..]) {
                 sums[group as usize] += evidence;
                 *met = group;
@@ -177,12 +177,12 @@ pub fn reassign(space: &Space, rows_with: RowsWith, standings: &mut [Standing], 
     let parts = in_parts(open.len(), groups.count + 1, |part, sums| {
         let mut met = Vec::new();
         let choose = |at: usize| {
-            let words = |ahead: usize| open.get(at + ahead).map_or(&[][..], |&row| space.row(row));
-            words(3).iter().for_each(|&(word, _)| model.evidence.prefetch_start(word as usize));
-            words(1).iter().for_each(|&(word, _)| model.evidence.prefetch(word as usize));
+            let words = |ahead: usize| open.get(at + ahead).map_or(&[][..], |&row| space.words(row));
+            words(3).iter().for_each(|word| model.evidence.prefetch_start(word.index()));
+            words(1).iter().for_each(|word| model.evidence.prefetch(word.index()));
             let row = open[at] as usize;
             model.likeliest(
-                space.rows.line(row),
+                space.words.get(row),
                 groups.of_row[row],
                 standings[row].favoured,
                 sums.unlisted(),

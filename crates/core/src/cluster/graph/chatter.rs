@@ -5,7 +5,7 @@
 
 use super::BANNER_SHARE;
 use super::space::{Members, Postings, Space};
-use super::sparse::{Entry, keep_heaviest};
+use super::sparse::keep_heaviest;
 use super::sums::{Sums, in_parts};
 use super::surprise::{LEADING_WORDS, is_beyond_chance};
 use crate::matrix::{ColumnIx, Feature};
@@ -32,7 +32,7 @@ pub struct Cohesion {
 }
 
 pub struct Judge<'a> {
-    space: &'a Space,
+    space: &'a Space<'a>,
     features: &'a [Feature],
     postings: &'a Postings,
     /// How many words are common enough for a group to form around.
@@ -41,24 +41,24 @@ pub struct Judge<'a> {
 
 impl<'a> Judge<'a> {
     /// `postings` is the transpose of `space`.
-    pub fn new(space: &'a Space, postings: &'a Postings, features: &'a [Feature]) -> Self {
+    pub fn new(space: &'a Space<'a>, postings: &'a Postings, features: &'a [Feature]) -> Self {
         let choices = postings.lines().filter(|rows| rows.len() >= super::FEWEST_ROWS).count();
         Self { space, features, postings, choices }
     }
 
     pub fn cohesions(&self, members: &Members) -> Vec<Cohesion> {
-        let parts = in_parts(members.groups(), self.space.width, |groups, sums| {
-            groups.map(|group| self.cohesion(members.of(group), sums)).collect::<Vec<_>>()
+        let parts = in_parts(members.count(), self.space.width(), |groups, sums| {
+            groups.map(|group| self.cohesion(members.get(group), sums)).collect::<Vec<_>>()
         });
         parts.into_iter().flatten().collect()
     }
 
     fn cohesion(&self, members: &[u32], sums: &mut Sums) -> Cohesion {
-        let rows = || self.space.rows.lines_at(members);
+        let rows = || self.space.rows(members);
         let (fits, leading) = fits(self.space, members, sums);
 
-        rows().for_each(|words| sums.extend(words.iter().map(|&(word, _)| (word, 1.0))));
-        let (size, window) = (members.len() as f32, self.space.rows.height() as f32);
+        rows().for_each(|words| sums.extend(words.map(|(word, _)| (word, 1.0))));
+        let (size, window) = (members.len() as f32, self.space.words.count() as f32);
         let (per_other, per_outsider) = ((size - 1.0).max(1.0).recip(), (window - size + 1.0).recip());
         let beyond_chance = |word: u32| {
             let (inside, all) = (sums.get(word), self.postings.line(ColumnIx(word)).len() as f32);
@@ -66,9 +66,10 @@ impl<'a> Judge<'a> {
         };
         let (mut shared, mut length) = (0.0, 0.0);
         for words in rows() {
+            length += words.len() as f32;
             let (sum, best) =
-                words.iter().map(|it| beyond_chance(it.0)).fold((0.0, 0.0), |(sum, best), it| (sum + it, it.max(best)));
-            (shared, length) = (shared + sum - best, length + words.len() as f32);
+                words.map(|it| beyond_chance(it.0)).fold((0.0, 0.0), |(sum, best), it| (sum + it, it.max(best)));
+            shared = shared + sum - best;
         }
         let has_banner = leading.first().is_some_and(|&word| {
             let is_hashtag = self.features[word as usize].name.starts_with('#');
@@ -78,16 +79,16 @@ impl<'a> Judge<'a> {
         sums.drain().count();
         let depth = shared / (size * length).sqrt().max(1.0);
         let is_real =
-            depth >= BEYOND_DOUBT || is_beyond_chance(&leading, self.postings, self.space.rows.height(), self.choices);
+            depth >= BEYOND_DOUBT || is_beyond_chance(&leading, self.postings, self.space.words.count(), self.choices);
         Cohesion { fits, depth: if is_real { depth } else { 0.0 }, has_banner }
     }
 }
 
 /// Each member's cosine to the sum of the others, and the leading words of that sum.
 pub fn fits(space: &Space, members: &[u32], sums: &mut Sums) -> (Vec<f32>, Vec<u32>) {
-    space.rows.lines_at(members).for_each(|row| sums.add_scaled(row, 1.0));
-    let dot = |row: &[Entry]| row.iter().map(|&(word, weight)| weight * sums.get(word)).sum();
-    let mut fits: Vec<f32> = space.rows.lines_at(members).map(dot).collect();
+    space.rows(members).for_each(|row| sums.extend(row));
+    let mut fits: Vec<f32> =
+        space.rows(members).map(|row| row.map(|(word, weight)| weight * sums.get(word)).sum()).collect();
     let mut words: Vec<_> = sums.drain().collect();
     let square: f32 = words.iter().map(|(_, sum)| sum * sum).sum();
     keep_heaviest(&mut words, 0, LEADING_WORDS);

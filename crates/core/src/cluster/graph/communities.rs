@@ -28,14 +28,14 @@ pub fn find(mut graph: Links, resolution: f32) -> Groups {
 }
 
 fn between_communities(graph: &Links, community: &[u32], members: &Members) -> Links {
-    let mut links_of = vec![0; members.groups()];
+    let mut links_of = vec![0; members.count()];
     for (node, &own) in community.iter().enumerate() {
         links_of[own as usize] += graph.of(node).iter().map(|links| links.len()).sum::<usize>();
     }
-    let most = |own: usize| links_of[own].min(members.groups());
-    Links::symmetric(Sparse::build_within(members.groups(), members.groups(), most, |own, sums, links| {
-        for (at, &node) in members.of(own).iter().enumerate() {
-            graph.prefetch_ahead(&members.onward(own)[at..]);
+    let most = |own: usize| links_of[own].min(members.count());
+    Links::symmetric(Sparse::build_within(members.count(), members.count(), most, |own, sums, links| {
+        for (at, &node) in members.get(own).iter().enumerate() {
+            graph.prefetch_ahead(&members.items[members.starts[own] + at..]);
             for links in graph.of(node as usize) {
                 sums.extend(links.iter().map(|&(other, weight)| (community[other as usize], weight)));
             }

@@ -12,7 +12,7 @@ pub struct Links {
 impl Links {
     /// From lines that have each link at the end that made it.
     pub fn one_sided(outward: Sparse) -> Self {
-        Self { inward: Some(outward.transpose(outward.height())), outward }
+        Self { inward: Some(outward.transpose(outward.count())), outward }
     }
 
     /// From lines that have each link at both its ends.
@@ -21,12 +21,12 @@ impl Links {
     }
 
     pub fn nodes(&self) -> usize {
-        self.outward.height()
+        self.outward.count()
     }
 
     #[inline]
     pub fn of(&self, node: usize) -> [&[Entry]; 2] {
-        [self.outward.line(node), self.inward.as_ref().map_or(&[], |inward| inward.line(node))]
+        [self.outward.get(node), self.inward.as_ref().map_or(&[], |inward| inward.get(node))]
     }
 
     #[inline]

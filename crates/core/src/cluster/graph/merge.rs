@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::space::{Members, Space, normalise};
+use super::space::{Members, Space, scale_of};
 use super::sparse::{Entry, Sparse, keep_heaviest};
 use super::sums::Sums;
 
@@ -23,11 +23,12 @@ const FEWEST_ROWS_OF_A_PART: usize = 5;
 
 /// The mean of each group's rows, as a unit vector of its heaviest words.
 pub fn profiles(space: &Space, members: &Members) -> Sparse {
-    Sparse::build(members.groups(), space.width, |group, sums, words| {
+    Sparse::build(members.count(), space.width(), |group, sums, words| {
         let start = words.len();
-        space.rows.lines_at(members.of(group)).for_each(|row| sums.add_scaled(row, 1.0));
+        space.rows(members.get(group)).for_each(|row| sums.extend(row));
         words.extend(sums.drain());
-        normalise(&mut words[start..]);
+        let scale = scale_of(words[start..].iter().map(|&(_, weight)| weight));
+        words[start..].iter_mut().for_each(|(_, weight)| *weight *= scale);
         keep_heaviest(words, start, PROFILE_WORDS);
     })
 }
@@ -37,12 +38,12 @@ fn similarities(profiles: &Sparse, width: usize) -> Sparse {
     let all = profiles.transpose(width);
     let postings = Sparse::build(width, 0, |word, _, groups| {
         let start = groups.len();
-        groups.extend_from_slice(all.line(word));
+        groups.extend_from_slice(all.get(word));
         keep_heaviest(groups, start, MOST_LINKS);
     });
-    Sparse::build(profiles.height(), profiles.height(), |group, sums, alike| {
+    Sparse::build(profiles.count(), profiles.count(), |group, sums, alike| {
         let start = alike.len();
-        profiles.line(group).iter().for_each(|&(word, weight)| sums.add_scaled(postings.line(word as usize), weight));
+        profiles.get(group).iter().for_each(|&(word, weight)| sums.add_scaled(postings.get(word as usize), weight));
         sums.drain_into(alike, |other, cosine| (other as usize != group) & (cosine > UNRELATED));
         keep_heaviest(alike, start, MOST_LINKS);
     })
@@ -54,9 +55,9 @@ pub fn divisions(profiles: &Sparse, width: usize, sizes: &[usize], established: 
     let alike = similarities(profiles, width);
     let division = |group: usize| {
         let is_part = |other: usize| !established[other] && sizes[other] >= FEWEST_ROWS_OF_A_PART;
-        let parts = alike.line(group).iter().filter(|&&(other, cosine)| cosine >= PART_OF && is_part(other as usize));
+        let parts = alike.get(group).iter().filter(|&&(other, cosine)| cosine >= PART_OF && is_part(other as usize));
         let are_apart =
-            |&[a, b]: &[u32; 2]| a < b && !alike.line(a as usize).iter().any(|it| it.0 == b && it.1 >= APART);
+            |&[a, b]: &[u32; 2]| a < b && !alike.get(a as usize).iter().any(|it| it.0 == b && it.1 >= APART);
         parts.clone().flat_map(|a| parts.clone().map(|b| [a.0, b.0])).find(are_apart)
     };
     (0..sizes.len()).map(|group| established[group].then(|| division(group)).flatten()).collect()
@@ -119,9 +120,9 @@ fn nodes(alike: &Sparse, sizes: &[usize], established: &[bool]) -> Vec<Node> {
     let (backwards, weight) = (alike.transpose(sizes.len()), |group: usize| sizes[group].max(1) as f32);
     let mut cosines = vec![0.0f32; sizes.len()];
     let node = |group: usize| {
-        let both = alike.line(group).iter().chain(backwards.line(group));
+        let both = alike.get(group).iter().chain(backwards.get(group));
         both.clone().for_each(|&(other, cosine)| cosines[other as usize] = cosine.max(cosines[other as usize]));
-        let (mut links, mut count) = (vec![(0, 0.0); alike.line(group).len() + backwards.line(group).len()], 0);
+        let (mut links, mut count) = (vec![(0, 0.0); alike.get(group).len() + backwards.get(group).len()], 0);
         both.for_each(|&(other, _)| {
             let cosine = std::mem::take(&mut cosines[other as usize]);
             links[count] = (other, cosine * (weight(group) * weight(other as usize)));

@@ -16,8 +16,6 @@ mod surprise;
 #[cfg(test)]
 mod tests;
 
-use std::sync::OnceLock;
-
 use self::assign::Standing;
 use self::space::{Groups, Members, Postings, Space};
 use self::sparse::{Sparse, keep_heaviest};
@@ -70,10 +68,9 @@ type Fit = Result<f32, Reason>;
 /// One window on its way through the steps.
 struct Window<'a> {
     input: &'a Input<'a>,
-    idf: Vec<f32>,
-    /// The rows on all their words, and on those that FITS selected. The first can wait for a free thread.
-    all: OnceLock<Space>,
-    selected: Space,
+    /// The rows on all their words, and on those that FITS selected.
+    all: Space<'a>,
+    selected: Space<'a>,
     /// The rows of each word, from the seeding on.
     postings: Postings,
     groups: Groups,
@@ -82,21 +79,13 @@ struct Window<'a> {
 
 impl<'a> Window<'a> {
     fn new(input: &'a Input) -> Self {
-        let matrix = &input.patterns.matrix;
-        let idf = space::idf(matrix);
-        let selected = || Space::new(matrix, &idf, input.selection.columns.iter().map(|column| column.index()));
-        // Previous clusters are judged on all words at once.
-        let all = || (!input.previous.is_empty()).then(|| Space::new(matrix, &idf, 0..idf.len()));
-        let (selected, all) = rayon::join(selected, all);
-        let all = all.map_or_else(OnceLock::new, OnceLock::from);
-        let of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
+        let all = Space::new(&input.patterns.matrix);
+        let selected = all.on(&input.selection.columns);
+        let mut of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
+        of_row.resize(input.patterns.count(), None);
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        Self { input, idf, all, selected, postings: Postings::new(0), groups, standings }
-    }
-
-    fn all(&self) -> &Space {
-        self.all.get_or_init(|| Space::new(&self.input.patterns.matrix, &self.idf, 0..self.idf.len()))
+        Self { input, all, selected, postings: Postings::new(0), groups, standings }
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -117,22 +106,22 @@ impl<'a> Window<'a> {
     /// The core, and the rows that share no word with it, as those of a topic of one hashtag do. In a small window, all rows.
     fn seeds(&self) -> impl Iterator<Item = u32> {
         let count = self.standings.len();
-        let (mut is_core, mut in_core) = (vec![count <= FEW_ROWS; count], vec![false; self.selected.width]);
+        let (mut is_core, mut in_core) = (vec![count <= FEW_ROWS; count], vec![false; self.selected.width()]);
         for row in &self.input.selection.core {
             is_core[row.index()] = true;
-            self.selected.row(row.0).iter().for_each(|&(word, _)| in_core[word as usize] = true);
+            self.selected.words(row.0).iter().for_each(|word| in_core[word.index()] = true);
         }
         (0..count as u32).filter(move |&row| {
-            let words = self.selected.row(row);
-            !words.is_empty() && (is_core[row as usize] || words.iter().all(|&(word, _)| !in_core[word as usize]))
+            let words = self.selected.words(row);
+            !words.is_empty() && (is_core[row as usize] || words.iter().all(|word| !in_core[word.index()]))
         })
     }
 
     /// Finds fine groups among the seeds that no previous cluster fits fairly.
     fn seed(&mut self) {
         let members = self.groups.members();
-        let fits = in_parts(members.groups(), self.idf.len(), |groups, sums| {
-            groups.flat_map(|group| chatter::fits(self.all(), members.of(group), sums).0).collect::<Vec<_>>()
+        let fits = in_parts(members.count(), self.all.width(), |groups, sums| {
+            groups.flat_map(|group| chatter::fits(&self.all, members.get(group), sums).0).collect::<Vec<_>>()
         });
         let mut is_settled = vec![false; self.standings.len()];
         for (&row, fit) in members.iter().flatten().zip(fits.into_iter().flatten()) {
@@ -166,7 +155,7 @@ impl<'a> Window<'a> {
             return;
         }
         let (profiles, sizes) = self.profiles_and_sizes();
-        let divisions = merge::divisions(&profiles, self.selected.width, &sizes, &self.established());
+        let divisions = merge::divisions(&profiles, self.selected.width(), &sizes, &self.established());
         // The parts count as established, or the old rows that they take in would merge them again.
         let mut is_part = vec![false; self.groups.count];
         divisions.iter().flatten().flatten().for_each(|&part| is_part[part as usize] = true);
@@ -187,20 +176,18 @@ impl<'a> Window<'a> {
 
     fn merge(&mut self) {
         let (profiles, sizes) = self.profiles_and_sizes();
-        // Joining too is work for one thread, and by now the graph's memory is free for what comes later.
-        let targets = || merge::targets(&profiles, self.selected.width, &sizes, &self.established());
-        let (targets, _) = rayon::join(targets, || self.all());
+        let targets = merge::targets(&profiles, self.selected.width(), &sizes, &self.established());
         self.regroup(|group| Some(targets[group as usize]));
     }
 
     /// Takes away the groups that mean nothing and the rows that fit nothing.
     fn drop_chatter(&mut self) -> Vec<Fit> {
         let ungrouped = |words: &[_]| if words.is_empty() { Reason::NoSelectedFeatures } else { Reason::TooFewAlike };
-        let mut fits: Vec<Fit> = self.selected.rows.lines().map(|words| Err(ungrouped(words))).collect();
+        let mut fits: Vec<Fit> = self.selected.words.iter().map(|words| Err(ungrouped(words))).collect();
 
         let members = self.groups.members();
         let cohesions =
-            chatter::Judge::new(self.all(), &self.postings, &self.input.patterns.features).cohesions(&members);
+            chatter::Judge::new(&self.all, &self.postings, &self.input.patterns.features).cohesions(&members);
         let topics = chatter::topics(&cohesions, &self.established());
         for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
             let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();
@@ -230,10 +217,15 @@ impl<'a> Window<'a> {
                 |group: u32| weights[row] > rows_in[group as usize] / 2 && fits[row].is_ok_and(|fit| fit < FIRM_FIT);
             weights[row] >= STORM_COPIES && self.groups.of_row[row].is_none_or(swamps)
         };
-        let storms = Members::alone((0..weights.len()).filter(is_storm).map(|row| row as u32).collect());
-        let count = storms.groups();
-        let targets =
-            merge::targets(&merge::profiles(self.all(), &storms), self.idf.len(), &vec![1; count], &vec![false; count]);
+        let rows: Vec<_> = (0..weights.len()).filter(is_storm).map(|row| row as u32).collect();
+        let storms = Members { starts: (0..=rows.len()).collect(), items: rows };
+        let count = storms.count();
+        let targets = merge::targets(
+            &merge::profiles(&self.all, &storms),
+            self.all.width(),
+            &vec![1; count],
+            &vec![false; count],
+        );
         for (storm, target) in storms.iter().zip(targets) {
             self.groups.of_row[storm[0] as usize] = Some(self.groups.count as u32 + target);
             fits[storm[0] as usize] = Ok(1.0);
@@ -256,7 +248,7 @@ impl<'a> Window<'a> {
         };
         Clustering {
             placements: self.groups.of_row.iter().zip(fits).map(placement).collect(),
-            signatures: merge::profiles(self.all(), &self.groups.members()).lines().map(signature).collect(),
+            signatures: merge::profiles(&self.all, &self.groups.members()).iter().map(signature).collect(),
             coordinates: Vec::new(),
         }
     }

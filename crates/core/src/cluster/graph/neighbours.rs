@@ -7,6 +7,7 @@ use super::links::Links;
 use super::space::Space;
 use super::sparse::{Entry, Sparse};
 use super::sums::Sums;
+use crate::matrix::{ColumnIx, Ix};
 
 /// How many postings a row may scan, over all its words.
 const POSTINGS_FOR_A_ROW: usize = 160;
@@ -37,7 +38,7 @@ pub fn graph(space: &Space, rows: &[u32]) -> Links {
 }
 
 struct Index<'a> {
-    space: &'a Space,
+    space: &'a Space<'a>,
     rows: &'a [u32],
     /// The nodes that have each word.
     postings: Sparse,
@@ -48,24 +49,25 @@ struct Index<'a> {
 
 impl<'a> Index<'a> {
     fn new(space: &'a Space, rows: &'a [u32]) -> Self {
-        let lines = rows.iter().map(|&row| space.row(row));
+        let lines = rows.iter().map(|&row| space.words(row));
         let first_place = lines.clone().scan(0, |next, words| Some(std::mem::replace(next, *next + words.len())));
-        let mut places = Vec::with_capacity(lines.clone().map(<[Entry]>::len).sum());
-        let mut uses = vec![0; space.width];
-        for words in lines.clone() {
-            places.extend(words.iter().map(|&(word, _)| {
-                uses[word as usize] += 1;
-                uses[word as usize] - 1
+        let mut places = Vec::with_capacity(lines.clone().map(<[_]>::len).sum());
+        let mut uses = vec![0; space.width()];
+        for words in lines {
+            places.extend(words.iter().map(|word| {
+                uses[word.index()] += 1;
+                uses[word.index()] - 1
             }));
         }
-        Self { space, rows, first_place: first_place.collect(), places, postings: Sparse::of_columns(lines, uses) }
+        let postings = Sparse::of_columns(rows.iter().map(|&row| space.row(row)), uses);
+        Self { space, rows, first_place: first_place.collect(), places, postings }
     }
 
-    /// A node's words, each with its weight, its postings and the node's place in them.
+    /// A node's words, each with its postings and the node's place in them.
     #[inline]
-    fn words(&self, node: usize) -> impl Iterator<Item = (f32, &[Entry], usize)> + Clone {
-        let placed = self.space.row(self.rows[node]).iter().zip(&self.places[self.first_place[node]..]);
-        placed.map(|(&(word, weight), &place)| (weight, self.postings.line(word as usize), place as usize))
+    fn words(&self, node: usize) -> impl Iterator<Item = (ColumnIx, &[Entry], usize)> + Clone {
+        let placed = self.space.words(self.rows[node]).iter().zip(&self.places[self.first_place[node]..]);
+        placed.map(|(&word, &place)| (word, self.postings.get(word.index()), place as usize))
     }
 
     fn prefetch(&self, node: usize) {
@@ -83,7 +85,8 @@ impl<'a> Index<'a> {
         // A row with very many words has no room for its common ones.
         let longest = if share > LEAST_SHARE { usize::MAX } else { longest_that_fits(lengths) };
         let (mut met, mut count) = ([node as u32; MOST_CANDIDATES], 0);
-        let mut scan = |(weight, postings, place): (f32, &[Entry], usize)| {
+        let mut scan = |(word, postings, place): (ColumnIx, &[Entry], usize)| {
+            let weight = self.space.weight(self.rows[node], word);
             // Rows are in time order, so these are the word's uses nearest in time.
             let share = share.min(postings.len()).min(MOST_CANDIDATES - count);
             let first = place.saturating_sub(share / 2).min(postings.len() - share);

@@ -1,7 +1,9 @@
 //! Rows as unit vectors of idf-weighted words, and groups of them.
 
-use super::sparse::{Entry, Sparse};
-use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx, starts_to_fill};
+use std::borrow::Cow;
+
+use super::sparse::Entry;
+use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, Lists, RowIx};
 
 /// Words that nearly all rows have still count a little, or a topic would vanish once it fills its window.
 const LEAST_IDF: f64 = 0.3;
@@ -21,14 +23,10 @@ impl Groups {
         let places = self.of_row.iter().map(|group| group.map_or(self.count, |group| group as usize));
         let mut counts = vec![0; self.count + 1];
         places.clone().for_each(|place| counts[place] += 1);
-        let (mut starts, total) = starts_to_fill(counts);
-        let mut rows = vec![0; total];
-        for (row, place) in (0..).zip(places) {
-            rows[starts[place + 1]] = row;
-            starts[place + 1] += 1;
-        }
-        starts.truncate(self.count + 1);
-        Members { starts, rows }
+        let mut members = Members::to_fill(counts, 0);
+        (0..).zip(places).for_each(|(row, place)| members.fill(place, row));
+        members.starts.pop();
+        members
     }
 
     /// Moves the rows of each group to `target[group]`, and numbers the groups that are left afresh.
@@ -49,72 +47,76 @@ impl Groups {
 }
 
 /// The rows of each group, ascending.
-pub struct Members {
-    starts: Vec<usize>,
-    rows: Vec<u32>,
+pub type Members = Lists<u32>;
+
+/// A weight is its word's idf times its row's scale. Worked out when needed, it takes no memory.
+pub struct Space<'a> {
+    pub words: Cow<'a, Lists<ColumnIx>>,
+    idf: Vec<f32>,
+    scales: Vec<f32>,
 }
 
-impl Members {
-    /// A group for each row.
-    pub fn alone(rows: Vec<u32>) -> Self {
-        Self { starts: (0..=rows.len()).collect(), rows }
+impl<'a> Space<'a> {
+    pub fn new(matrix: &'a BinaryMatrix) -> Self {
+        Self::of(Cow::Borrowed(&matrix.ones), idf(matrix))
     }
 
-    pub fn groups(&self) -> usize {
-        self.starts.len() - 1
+    fn of(words: Cow<'a, Lists<ColumnIx>>, idf: Vec<f32>) -> Self {
+        let scale = |words: &[ColumnIx]| scale_of(words.iter().map(|word| idf[word.index()]));
+        Self { scales: words.iter().map(scale).collect(), words, idf }
     }
 
-    pub fn of(&self, group: usize) -> &[u32] {
-        &self.rows[self.starts[group]..self.starts[group + 1]]
-    }
-
-    /// The rows of this group and all later ones.
-    pub fn onward(&self, group: usize) -> &[u32] {
-        &self.rows[self.starts[group]..]
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
-        (0..self.groups()).map(|group| self.of(group))
-    }
-}
-
-pub struct Space {
-    pub rows: Sparse,
-    pub width: usize,
-}
-
-impl Space {
-    /// `matrix` on the given columns, which are numbered afresh.
-    pub fn new(matrix: &BinaryMatrix, idf: &[f32], columns: impl Iterator<Item = usize>) -> Self {
-        let (mut entry_of, mut width) = (vec![(0, 0.0); matrix.width()], 0);
-        for column in columns {
-            entry_of[column] = (width, idf[column]);
-            width += 1;
-        }
-        let (mut entries, mut end) = (vec![(0, 0.0); matrix.ones()], 0);
-        let ends = matrix.lines().map(|columns| {
-            let start = end;
-            for column in columns {
-                // One that is left out has no weight, and the next takes its place.
-                entries[end] = entry_of[column.index()];
-                end += usize::from(entry_of[column.index()].1 > 0.0);
+    /// The rows on the given columns alone, which are numbered afresh.
+    pub fn on(&self, columns: &[ColumnIx]) -> Self {
+        const LEFT_OUT: ColumnIx = ColumnIx(u32::MAX);
+        let mut renumbered = vec![LEFT_OUT; self.width()];
+        (0..).zip(columns).for_each(|(at, column)| renumbered[column.index()] = ColumnIx(at));
+        let (mut items, mut end) = (vec![ColumnIx(0); self.words.items.len()], 0);
+        let ends = self.words.iter().map(|words| {
+            for word in words {
+                // The next takes the place of one that is left out.
+                items[end] = renumbered[word.index()];
+                end += usize::from(items[end] != LEFT_OUT);
             }
-            normalise(&mut entries[start..end]);
             end
         });
         let starts = std::iter::once(0).chain(ends).collect();
-        entries.truncate(end);
-        Self { rows: Sparse::new(starts, entries), width: width as usize }
+        items.truncate(end);
+        Self::of(Cow::Owned(Lists { starts, items }), columns.iter().map(|column| self.idf[column.index()]).collect())
+    }
+
+    pub fn width(&self) -> usize {
+        self.idf.len()
     }
 
     #[inline]
-    pub fn row(&self, row: u32) -> &[Entry] {
-        self.rows.line(row as usize)
+    pub fn words(&self, row: u32) -> &[ColumnIx] {
+        self.words.get(row as usize)
+    }
+
+    #[inline]
+    pub fn weight(&self, row: u32, word: ColumnIx) -> f32 {
+        self.idf[word.index()] * self.scales[row as usize]
+    }
+
+    #[inline]
+    pub fn row(&self, row: u32) -> impl ExactSizeIterator<Item = Entry> + Clone {
+        let (idf, scale) = (&self.idf[..], self.scales[row as usize]);
+        self.words(row).iter().map(move |word| (word.0, idf[word.index()] * scale))
+    }
+
+    /// The given rows, each fetched while those before it are worked on.
+    #[inline]
+    pub fn rows(&self, rows: &[u32]) -> impl Iterator<Item: ExactSizeIterator<Item = Entry>> {
+        rows.iter().enumerate().map(|(at, &row)| {
+            self.words.prefetch_ahead(&rows[at..]);
+            self.row(row)
+        })
     }
 }
 
 /// The inverse document frequency of each column.
-pub fn idf(matrix: &BinaryMatrix) -> Vec<f32> {
+fn idf(matrix: &BinaryMatrix) -> Vec<f32> {
     let mut rows_with = vec![0u32; matrix.width()];
     matrix.lines().flatten().for_each(|column| rows_with[column.index()] += 1);
     let rows = matrix.height() as f64 + 1.0;
@@ -124,7 +126,7 @@ pub fn idf(matrix: &BinaryMatrix) -> Vec<f32> {
     rows_with.into_iter().map(|count| rare.get(count as usize).copied().unwrap_or_else(|| of_count(count))).collect()
 }
 
-pub fn normalise(vector: &mut [Entry]) {
-    let scale = vector.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt().recip();
-    vector.iter_mut().for_each(|(_, weight)| *weight *= scale);
+/// What makes a vector's length one.
+pub fn scale_of(weights: impl Iterator<Item = f32>) -> f32 {
+    weights.map(|weight| weight * weight).sum::<f32>().sqrt().recip()
 }

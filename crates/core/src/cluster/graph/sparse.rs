@@ -5,44 +5,26 @@ use rayon::prelude::*;
 
 pub use super::sums::Entry;
 use super::sums::{Spare, Sums, in_parts, part_length};
-use crate::matrix::starts_to_fill;
+use crate::matrix::Lists;
 
-const ENTRIES_IN_A_CACHE_LINE: usize = 8;
 /// Below this, to send for memory ahead only costs time.
 const ENTRIES_IN_THE_CACHE: usize = 500_000;
-/// Main memory takes about as long to answer as this many short lines take to add up.
-const AHEAD: usize = 6;
+/// How many lines before it is written a place in a large transpose is sent for.
+const AHEAD: usize = 3;
 
-#[derive(Clone)]
-pub struct Sparse {
-    starts: Vec<usize>,
-    entries: Vec<Entry>,
-}
-
-impl Default for Sparse {
-    fn default() -> Self {
-        Self { starts: vec![0], entries: Vec::new() }
-    }
-}
+pub type Sparse = Lists<Entry>;
 
 impl Sparse {
     /// Makes `height` lines on all threads. `fill` appends one line, and may use sums of `width` positions.
     pub fn build(height: usize, width: usize, fill: impl Fn(usize, &mut Sums, &mut Vec<Entry>) + Sync) -> Self {
-        let parts = in_parts(height, width, |lines, sums| {
+        Self::stacked(in_parts(height, width, |lines, sums| {
             let mut part = Self::default();
             for line in lines {
-                fill(line, sums, &mut part.entries);
-                part.starts.push(part.entries.len());
+                fill(line, sums, &mut part.items);
+                part.end_list();
             }
             part
-        });
-        let mut whole = Self::default();
-        whole.entries.reserve_exact(parts.iter().map(|part| part.entries.len()).sum());
-        for part in parts {
-            whole.starts.extend(part.starts[1..].iter().map(|end| end + whole.entries.len()));
-            whole.entries.extend(part.entries);
-        }
-        whole
+        }))
     }
 
     /// Like [`Sparse::build`] with no copy, where the `most` entries of each line are known.
@@ -76,79 +58,30 @@ impl Sparse {
             (first, filled) = (first + room, filled + length);
         }
         entries.truncate(filled);
-        Self { starts, entries }
-    }
-
-    /// `starts` has where each line begins in `entries`, and their end.
-    pub fn new(starts: Vec<usize>, entries: Vec<Entry>) -> Self {
-        Self { starts, entries }
-    }
-
-    pub fn height(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    #[inline]
-    pub fn line(&self, line: usize) -> &[Entry] {
-        &self.entries[self.starts[line]..self.starts[line + 1]]
-    }
-
-    /// Has what says where a line lies fetched into the cache.
-    #[inline]
-    pub fn prefetch_start(&self, line: usize) {
-        prefetch_index(&self.starts, line);
-    }
-
-    /// Has the start of a line fetched into the cache.
-    #[inline]
-    pub fn prefetch(&self, line: usize) {
-        if let Some(&start) = self.starts.get(line) {
-            prefetch_index(&self.entries, start);
-            prefetch_index(&self.entries, start + ENTRIES_IN_A_CACHE_LINE);
-        }
-    }
-
-    /// Call it before each of several lines, with those that are still to come.
-    #[inline]
-    pub fn prefetch_ahead(&self, coming: &[u32]) {
-        coming.get(2 * AHEAD).inspect(|&&later| self.prefetch_start(later as usize));
-        coming.get(AHEAD).inspect(|&&next| self.prefetch(next as usize));
-    }
-
-    /// The lines at `places`, each fetched while those before it are worked on.
-    #[inline]
-    pub fn lines_at(&self, places: &[u32]) -> impl Iterator<Item = &[Entry]> {
-        places.iter().enumerate().map(|(at, &line)| {
-            self.prefetch_ahead(&places[at..]);
-            self.line(line as usize)
-        })
-    }
-
-    pub fn lines(&self) -> impl Iterator<Item = &[Entry]> + Clone {
-        self.starts.windows(2).map(|ends| &self.entries[ends[0]..ends[1]])
+        Self { starts, items: entries }
     }
 
     /// Its lines are in ascending order.
     pub fn transpose(&self, width: usize) -> Self {
         let mut counts = vec![0; width];
-        self.entries.iter().for_each(|&(at, _)| counts[at as usize] += 1);
-        Self::of_columns(self.lines(), counts)
+        self.items.iter().for_each(|&(at, _)| counts[at as usize] += 1);
+        Self::of_columns(self.iter().map(|line| line.iter().copied()), counts)
     }
 
     /// The transpose of `lines`, given how many entries they have at each position.
-    pub fn of_columns<'a>(lines: impl Iterator<Item = &'a [Entry]> + Clone, counts: Vec<u32>) -> Self {
-        let (mut starts, total) = starts_to_fill(counts);
-        let mut entries = vec![(0, 0.0); total];
-        let mut later = lines.clone().skip(AHEAD / 2).take(if total > ENTRIES_IN_THE_CACHE { usize::MAX } else { 0 });
+    pub fn of_columns(lines: impl Iterator<Item: Iterator<Item = Entry>> + Clone, counts: Vec<u32>) -> Self {
+        let mut all = Self::to_fill(counts, (0, 0.0));
+        let mut later =
+            lines.clone().skip(AHEAD).take(if all.items.len() > ENTRIES_IN_THE_CACHE { usize::MAX } else { 0 });
         for (line, cells) in (0..).zip(lines) {
-            later.next().into_iter().flatten().for_each(|&(at, _)| prefetch_index(&entries, starts[at as usize + 1]));
-            for &(at, weight) in cells {
-                let end = &mut starts[at as usize + 1];
-                entries[*end] = (line, weight);
-                *end += 1;
-            }
+            later
+                .next()
+                .into_iter()
+                .flatten()
+                .for_each(|(at, _)| prefetch_index(&all.items, all.starts[at as usize + 1]));
+            cells.for_each(|(at, weight)| all.fill(at as usize, (line, weight)));
         }
-        Self { starts, entries }
+        all
     }
 }
 

@@ -11,12 +11,8 @@ fn matrices() -> impl Strategy<Value = BinaryMatrix> {
     rows.prop_map(|rows| rows.into_iter().collect())
 }
 
-fn space_of(matrix: &BinaryMatrix) -> Space {
-    Space::new(matrix, &space::idf(matrix), 0..matrix.width())
-}
-
 fn cosine(space: &Space, a: u32, b: u32) -> f32 {
-    space.row(a).iter().flat_map(|x| space.row(b).iter().filter(|y| y.0 == x.0).map(|y| x.1 * y.1)).sum()
+    space.row(a).flat_map(|x| space.row(b).filter(move |y| y.0 == x.0).map(move |y| x.1 * y.1)).sum()
 }
 
 /// The logarithm of how likely each group is to have written the row, if it has any of its words.
@@ -67,7 +63,7 @@ fn a_row_of_very_many_words_is_linked_by_its_rare_ones() {
     let common = || (0..300).map(ColumnIx);
     let rare = |row: u32| [ColumnIx(300 + row / 2)];
     let matrix: BinaryMatrix = (0..20).map(|row| common().chain(rare(row))).collect();
-    let graph = neighbours::graph(&space_of(&matrix), &(0..20).collect::<Vec<_>>());
+    let graph = neighbours::graph(&Space::new(&matrix), &(0..20).collect::<Vec<_>>());
     (0..20).for_each(|row| assert!(graph.of(row)[0].iter().any(|link| link.0 as usize == row ^ 1), "{row}"));
 }
 
@@ -81,7 +77,7 @@ fn a_stray_use_of_a_word_is_no_evidence_unless_many_groups_share_the_word() {
             [None, Some(0)].into_iter().chain((1..=large_groups).flat_map(|group| [Some(group); 30])).collect();
         let (mut groups, postings) = (Groups { of_row, count: 3 }, matrix.transpose());
         let mut standings = vec![Standing { favoured: Some(0), is_sure: false }; matrix.height()];
-        assign::reassign(&space_of(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut groups);
+        assign::reassign(&Space::new(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut groups);
         groups.of_row[0]
     };
     assert_eq!([1, 2].map(place_of_that_row), [Some(1), Some(0)]);
@@ -92,7 +88,7 @@ proptest! {
 
     #[test]
     fn links_weigh_their_cosines_and_hold_the_three_nearest(matrix in matrices()) {
-        let (space, rows) = (space_of(&matrix), (0..matrix.height() as u32).collect::<Vec<_>>());
+        let (space, rows) = (Space::new(&matrix), (0..matrix.height() as u32).collect::<Vec<_>>());
         let graph = neighbours::graph(&space, &rows);
         for &row in &rows {
             let mut links = graph.of(row as usize)[0].to_vec();
@@ -113,7 +109,7 @@ proptest! {
         let before = Groups { of_row: places.iter().map(|it| it[0]).collect(), count: 7 };
         let mut standings: Vec<_> = places.iter().map(|it| Standing { favoured: it[1], is_sure: false }).collect();
         let (mut after, postings) = (before.clone(), matrix.transpose());
-        assign::reassign(&space_of(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut after);
+        assign::reassign(&Space::new(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut after);
         for (row, standing) in standings.iter().enumerate() {
             let mut scores = likelihoods(&matrix, &before, row, standing.favoured);
             scores.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -132,9 +128,10 @@ proptest! {
         rows in prop::collection::vec((prop::collection::vec((0..14u32).prop_map(ColumnIx), 2..7), 1..9usize), 2..9),
     ) {
         let (matrix, sizes): (BinaryMatrix, Vec<_>) = (rows.iter().map(|it| it.0.clone()).collect(), rows.iter().map(|it| it.1).collect());
-        let space = space_of(&matrix);
+        let space = Space::new(&matrix);
         let plainly = average_link(&space, &sizes);
         prop_assume!(plainly.is_some());
-        prop_assert_eq!(Some(merge::targets(&space.rows, space.width, &sizes, &vec![false; sizes.len()])), plainly);
+        let rows = Sparse::build(sizes.len(), 0, |row, _, words| words.extend(space.row(row as u32)));
+        prop_assert_eq!(Some(merge::targets(&rows, space.width(), &sizes, &vec![false; sizes.len()])), plainly);
     }
 }

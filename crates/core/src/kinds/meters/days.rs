@@ -2,14 +2,11 @@
 
 use std::ops::Range;
 
-use jiff::civil::Date;
-
 use super::MeterSettings;
-use super::history::{Conduct, DayNumber};
 use super::intervals::{self, Anchor, Use, hours};
 use super::slots::{LocalDay, Slots};
 use crate::kinds::series::Point;
-use crate::model::{Kept, Span, Text, Time};
+use crate::model::{Span, Time};
 
 /// What is known of one slot.
 #[derive(Clone, Copy, Default)]
@@ -23,14 +20,10 @@ pub struct Cell {
     pub gap_kwh: f64,
 }
 
-pub struct MeterDay {
-    pub id: Text,
-    pub date: Date,
-    pub number: DayNumber,
-    pub start: Time,
-    pub end: Time,
-    pub readings: usize,
-    pub kept: Kept,
+pub struct MeterDay<'a> {
+    pub local: &'a LocalDay,
+    /// Its readings, among the meter's points.
+    pub points: Range<usize>,
     /// One for each slot of the whole day.
     pub cells: Vec<Cell>,
     /// The mean power of the slots that have one.
@@ -45,8 +38,6 @@ pub struct MeterDay {
     pub anchor: Option<Anchor>,
     /// A register's first reading, taken at midnight, opens the next day and says nothing of this one.
     pub only_opens_the_next: bool,
-    /// How it was judged in the latest window, if it had enough slots.
-    pub conduct: Option<Conduct>,
     /// The interval of readings that tile the day exactly. Such a day owes nothing to its neighbours.
     even_interval: Option<Span>,
 }
@@ -58,55 +49,61 @@ pub struct Planner<'a> {
     pub settings: &'a MeterSettings,
 }
 
-/// A day whose readings are yet to be laid out: its place among the days, and theirs among the points.
-struct Pending<'a> {
-    at: usize,
-    day: &'a LocalDay,
-    points: Range<usize>,
-}
-
 impl Planner<'_> {
     /// The days that have readings. An interval's energy counts on the day of its reading, so that it counts once.
-    /// `settled` has days of the previous window whose readings have not changed, to spare work.
-    pub fn days(&self, meter: &str, points: &[Point], anchor: Option<Anchor>, settled: Vec<MeterDay>) -> Vec<MeterDay> {
-        let (mut days, mut pending) = (Vec::with_capacity(settled.len() + 1), Vec::new());
-        let (mut settled, mut next) = (settled.into_iter().filter(|day| day.even_interval.is_some()).peekable(), 0);
+    pub fn days(&self, points: &[Point], anchor: Option<Anchor>) -> Vec<MeterDay<'_>> {
+        let (mut days, mut next) = (Vec::with_capacity(self.calendar.len().min(points.len())), 0);
         while let Some(first) = points.get(next) {
-            let day = settled.next_if(|day| day.start <= first.time).unwrap_or_else(|| {
-                let day = &self.calendar[self.calendar.partition_point(|day| day.times.end <= first.time)];
-                let end = next + points[next..].partition_point(|point| point.time < day.times.end);
-                pending.push(Pending { at: days.len(), day, points: next..end });
-                self.blank(meter, day, &points[next..end])
-            });
-            next += day.readings;
-            days.push(day);
+            let day = &self.calendar[self.calendar.partition_point(|day| day.times.end <= first.time)];
+            let end = next + points[next..].partition_point(|point| point.time < day.times.end);
+            days.push(self.blank(day, points, next..end));
+            next = end;
         }
-
         let register = self.settings.is_cumulative().then(|| intervals::of_register(points, anchor));
-        for (turn, Pending { at, points: own, .. }) in pending.iter().enumerate() {
-            let around = &pending[turn.saturating_sub(1)..pending.len().min(turn + 2)];
-            for point in own.clone() {
+        for at in 0..days.len() {
+            if self.fill_evenly(&mut days[at], points) {
+                continue;
+            }
+            for point in days[at].points.clone() {
                 let used = match &register {
                     Some(uses) => uses[point].clone(),
-                    None => intervals::of_interval(points, point, days[*at].even_interval, self.settings),
+                    None => intervals::of_interval(points, point, days[at].even_interval, self.settings),
                 };
-                days[*at].note(&points[point], &used, self.longest_interval());
+                days[at].note(&points[point], &used, self.longest_interval());
                 let Use::Energy { times, kwh } = used else { continue };
-                for other in around.iter().filter(|it| it.day.times.start < times.end && times.start < it.day.times.end)
-                {
-                    if other.at == *at || (other.at.abs_diff(*at) == 1 && days[other.at].even_interval.is_none()) {
-                        self.spread(&mut days[other.at].cells, other.day, times.clone(), kwh);
+                for (other, day) in days.iter_mut().enumerate().take(at + 2).skip(at.saturating_sub(1)) {
+                    let reaches = day.local.times.start < times.end && times.start < day.local.times.end;
+                    if reaches && (other == at || day.even_interval.is_none()) {
+                        self.spread(&mut day.cells, day.local, times.clone(), kwh);
                     }
                 }
             }
         }
         let least_hours = 0.499 * hours(self.slots.length);
-        for Pending { at, .. } in pending {
-            let MeterDay { cells, loads, .. } = &mut days[at];
+        for MeterDay { cells, loads, .. } in &mut days {
             cells.iter_mut().for_each(|cell| cell.kw = (cell.hours >= least_hours).then(|| cell.kwh / cell.hours));
             loads.extend(cells.iter().filter_map(|cell| cell.kw).map(|kw| kw as f32));
         }
         days
+    }
+
+    /// A short way for the usual day, where each slot has so many whole readings. It says whether this is one.
+    fn fill_evenly(&self, day: &mut MeterDay, points: &[Point]) -> bool {
+        let (points, times) = (&points[day.points.clone()], &day.local.times);
+        let is_usual = times.end - times.start == Span::DAY && points.len().is_multiple_of(day.cells.len());
+        let Some(interval) = day.even_interval.filter(|&it| is_usual && it * points.len() as i64 == Span::DAY) else {
+            return false;
+        };
+        let (length, of_a_slot) = (hours(interval), points.len() / day.cells.len());
+        for (cell, points) in day.cells.iter_mut().zip(points.chunks_exact(of_a_slot)) {
+            for point in points {
+                let kwh = if point.attributes.is_power { point.value * length } else { point.value };
+                (cell.kwh, cell.hours) = (cell.kwh + kwh, cell.hours + length);
+                (day.total_kwh, day.counted_hours) = (day.total_kwh + kwh, day.counted_hours + length);
+            }
+        }
+        day.anchor = points.last().map(Anchor::at);
+        true
     }
 
     /// A longer one is a gap.
@@ -114,22 +111,18 @@ impl Planner<'_> {
         Span::from_micros(self.slots.length.max(Span::HOUR).micros() * 3 / 2)
     }
 
-    fn blank(&self, meter: &str, day: &LocalDay, points: &[Point]) -> MeterDay {
+    fn blank<'a>(&self, day: &'a LocalDay, points: &[Point], own: Range<usize>) -> MeterDay<'a> {
+        let points = &points[own.clone()];
         let interval = Span::from_micros((day.times.end - day.times.start).micros() / points.len() as i64);
         let start = day.times.start;
         let first = if self.settings.looks_back() { start + interval - Span::MICROSECOND } else { start };
         let tiles = (0..).zip(points).all(|(at, it)| it.time == first + interval * at);
         let is_stated = self.settings.interval.is_some_and(|stated| stated != interval)
-            || points.iter().any(|it| it.reading.length().is_some_and(|stated| stated != interval));
+            || points.iter().any(|it| it.attributes.length().is_some_and(|stated| stated != interval));
         let is_even = tiles && interval <= self.longest_interval() && !is_stated && !self.settings.is_cumulative();
         MeterDay {
-            id: format!("{meter}/{}", day.date).into(),
-            date: day.date,
-            number: DayNumber::of(day.date),
-            start: day.times.start,
-            end: day.times.end,
-            readings: points.len(),
-            kept: points[points.len() - 1].reading.source.kept.clone(),
+            local: day,
+            points: own,
             cells: vec![Cell::default(); self.slots.in_a_day],
             loads: Vec::with_capacity(self.slots.in_a_day),
             total_kwh: 0.0,
@@ -138,7 +131,6 @@ impl Planner<'_> {
             ignored_readings: 0,
             anchor: None,
             only_opens_the_next: false,
-            conduct: None,
             even_interval: is_even.then_some(interval),
         }
     }
@@ -157,23 +149,19 @@ impl Planner<'_> {
     }
 }
 
-impl MeterDay {
-    /// Keeps the day out of baselines and comparisons, and has it laid out afresh in the next window.
-    pub fn distrust(&mut self) {
-        self.loads.clear();
-        (self.conduct, self.even_interval) = (None, None);
-    }
-
+impl MeterDay<'_> {
     fn note(&mut self, point: &Point, used: &Use, longest_interval: Span) {
         match used {
-            Use::Energy { times, kwh } if times.end - times.start > longest_interval && times.start < self.start => {
+            Use::Energy { times, kwh }
+                if times.end - times.start > longest_interval && times.start < self.local.times.start =>
+            {
                 self.unknown_kwh += kwh;
             }
             Use::Energy { times, kwh } => {
                 self.total_kwh += kwh;
                 self.counted_hours += hours(times.end - times.start);
             }
-            Use::Start => self.only_opens_the_next = point.time + Span::MICROSECOND == self.end,
+            Use::Start => self.only_opens_the_next = point.time + Span::MICROSECOND == self.local.times.end,
             Use::Reset | Use::Glitch => self.ignored_readings += 1,
         }
         if *used != Use::Glitch {

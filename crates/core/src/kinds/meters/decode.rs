@@ -9,7 +9,7 @@ use jiff::tz::{AmbiguousOffset, TimeZone};
 use super::params::{Edge, LOOKING_BACK, MeterSettings, Unit};
 use super::slots::{MINUTES_A_DAY, minute_of, minutes_of};
 use crate::Settings;
-use crate::kinds::series::{self, Columns, Layout, Naming, Reading, words};
+use crate::kinds::series::{self, Attributes, Columns, Layout, Naming, Reading, words};
 use crate::kinds::{Event, Events};
 use crate::model::{Reject, RejectReason, Span, Text, Time, Value};
 use crate::record::{Record, Stamp};
@@ -82,11 +82,12 @@ impl Decoder {
                 Stamp::Local(local) => self.resolve(local, self.settings.looks_back())?,
             };
             let unit = self.unit(record, scratch)?;
-            let plain = Reading::plain(self.columns.source(record, &mut scratch.shared)?, unit.to_kilo(value));
+            let plain = Attributes::of(self.columns.source(record, &mut scratch.shared)?);
+            let attributes = Attributes { is_power: unit.is_power(), again_after_minutes, ..plain };
             events.push(Ok(self.event(
                 self.columns.fields.group(&record.fields),
                 time,
-                Reading { is_power: unit.is_power(), again_after_minutes, ..plain },
+                Reading { value: unit.to_kilo(value), attributes },
             )));
         }
         Ok(())
@@ -111,8 +112,8 @@ impl Decoder {
                     time => time?,
                 };
                 let (is_power, seconds) = (unit.is_power(), 60 * (minutes.end - minutes.start) as u32);
-                let reading = Reading { is_power, seconds, ..Reading::plain(source.clone(), unit.to_kilo(value)) };
-                Ok(Some(self.event(group.clone(), time, reading)))
+                let attributes = Attributes { is_power, seconds, ..Attributes::of(source.clone()) };
+                Ok(Some(self.event(group.clone(), time, Reading { value: unit.to_kilo(value), attributes })))
             });
             let placed = |reject: Reject| Reject::new(reject.reason, format_args!("column {name}: {}", reject.detail));
             events.extend(event.map_err(placed).transpose());

@@ -30,7 +30,7 @@ pub fn describe(slots: &Slots, rows: &Rows, cluster: &Gathered) -> Description {
     for (&member, facts) in cluster.members.iter().zip(series::facts(rows, cluster)) {
         if examples.len() < EXAMPLES && !shown.contains(&&facts.entity) {
             shown.push(&facts.entity);
-            examples.push(rows.rows[member].id.clone());
+            examples.push(rows.get(member).id().into());
         }
     }
     Description { label: label.into(), examples, profile: Some(profile), on_share: Some(on_share(off, on)) }

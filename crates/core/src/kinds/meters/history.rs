@@ -39,7 +39,7 @@ pub struct Conduct {
 
 impl Conduct {
     /// The energy of the last few same weekdays among `earlier`, and whether this day is unlike them.
-    pub fn against(&self, earlier: &[&Self]) -> Option<(f64, bool)> {
+    pub fn against(&self, earlier: &[Self]) -> Option<(f64, bool)> {
         let (mut peers, mut count) = ([self; WEEKS_COMPARED as usize], 0);
         let recent = earlier.iter().rev().take_while(|it| self.day.0 - it.day.0 <= 7 * WEEKS_COMPARED);
         for peer in recent.filter(|it| (self.day.0 - it.day.0) % 7 == 0) {
@@ -107,13 +107,16 @@ mod tests {
     #[test]
     fn a_history_stays_small_for_years_and_ends_a_year_after_its_meter() {
         let (mut history, mut random) = (History::default(), fastrand::Rng::with_seed(1));
+        let mut sizes = Vec::new();
         for day in (0..1500).map(DayNumber) {
             let loads: Vec<_> = (0..24).map(|_| 10.0 + 70.0 * random.f32()).collect();
             let conduct = Some(Conduct { day, slots: "0".repeat(24).into(), kwh: 1.0 });
             history.add(day, &loads, conduct, None);
             assert!(history.trim(day, DayNumber(day.0 + 27)));
+            sizes.push(history.bytes());
         }
-        assert!(postcard::to_stdvec(&history).unwrap().len() < 8000);
+        let [second_year, last_year] = [&sizes[365..730], &sizes[1135..]].map(|year| *year.iter().max().unwrap());
+        assert!(last_year < second_year * 21 / 20 && last_year < 12_000, "{second_year} {last_year}");
         assert!(history.trim(DayNumber(1700), DayNumber(1727)));
         assert!(!history.trim(DayNumber(1840), DayNumber(1867)));
     }

@@ -38,17 +38,17 @@ pub struct Anchor {
 
 impl Anchor {
     pub fn at(point: &Point) -> Self {
-        Self { time: point.time + Span::MICROSECOND, kwh: point.reading.value }
+        Self { time: point.time + Span::MICROSECOND, kwh: point.value }
     }
 }
 
 /// What a reading of energy or mean power says. `even` is its length, where its whole day shows that.
 pub fn of_interval(points: &[Point], at: usize, even: Option<Span>, settings: &MeterSettings) -> Use {
-    let Point { time, reading } = &points[at];
-    let length = reading.length().or(settings.interval).or(even).unwrap_or_else(|| length(points, at, settings));
-    let end = *time + Span::MICROSECOND;
-    let times = if settings.looks_back() { end - length..end } else { *time..*time + length };
-    Use::Energy { times, kwh: if reading.is_power { reading.value * hours(length) } else { reading.value } }
+    let Point { time, value, attributes } = points[at];
+    let length = attributes.length().or(settings.interval).or(even).unwrap_or_else(|| length(points, at, settings));
+    let end = time + Span::MICROSECOND;
+    let times = if settings.looks_back() { end - length..end } else { time..time + length };
+    Use::Energy { times, kwh: if attributes.is_power { value * hours(length) } else { value } }
 }
 
 pub fn hours(span: Span) -> f64 {
@@ -74,8 +74,8 @@ pub fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
     let mut ahead = 0;
     for (at, point) in points.iter().enumerate() {
         // A register that is out of order reads zero, for any length of time.
-        ahead = (ahead.max(at + 1)..points.len()).find(|&it| points[it].reading.value != 0.0).unwrap_or(points.len());
-        let next = points[ahead..].iter().take(LONGEST_GLITCH).map(|it| it.reading.value).filter(|&it| it != 0.0);
+        ahead = (ahead.max(at + 1)..points.len()).find(|&it| points[it].value != 0.0).unwrap_or(points.len());
+        let next = points[ahead..].iter().take(LONGEST_GLITCH).map(|it| it.value).filter(|&it| it != 0.0);
         let now = Anchor::at(point);
         uses.push(match anchor {
             None => Use::Start,
@@ -122,18 +122,18 @@ fn is_glitch(last: f64, value: f64, next: impl Iterator<Item = f64> + Clone) -> 
 pub fn looks_cumulative(points: &[Point]) -> Option<Fault> {
     let (mut rises, mut falls) = (0, 0);
     for pair in points.windows(2) {
-        rises += usize::from(pair[1].reading.value > pair[0].reading.value);
-        falls += usize::from(pair[1].reading.value < pair[0].reading.value);
+        rises += usize::from(pair[1].value > pair[0].value);
+        falls += usize::from(pair[1].value < pair[0].value);
         if falls > points.len() / 20 {
             return None;
         }
     }
     let (first, last) = (points.first()?, points.last()?);
-    let (from, to, took) = (first.reading.value, last.reading.value, last.time - first.time);
+    let (from, to, took) = (first.value, last.value, last.time - first.time);
     let too_long = took >= Span::DAY + Span::HOUR * 12
         || (took >= Span::HOUR * 18 && from > 0.0 && to < 4.0 * from)
         || to < 1.2 * from;
-    (rises >= FEWEST_STEPS_TO_JUDGE.max(20 * falls) && too_long && !first.reading.is_power).then(|| Fault {
+    (rises >= FEWEST_STEPS_TO_JUDGE.max(20 * falls) && too_long && !first.attributes.is_power).then(|| Fault {
         reason: Reason::LooksCumulative,
         is_beyond_mending: false,
         problem: format!(

@@ -7,10 +7,10 @@ use super::days::{MeterDay, Planner};
 use super::history::{Conduct, History};
 use super::intervals::{self, hours};
 use super::levels::{Histogram, Levels};
-use crate::kinds::series::{Fault, Series};
-use crate::kinds::{Row, SeriesFacts};
+use crate::kinds::series::{Fault, Point, Series};
+use crate::kinds::{RowBlock, SeriesFacts};
 use crate::matrix::RowIx;
-use crate::model::{Reason, Text};
+use crate::model::{Reason, Text, Time};
 use crate::window::Window;
 
 /// Rounding hides the noise of binary fractions. What comes from the history has only single precision.
@@ -21,75 +21,84 @@ fn rounded(kwh: f64, steps: f64) -> f64 {
     (kwh * steps).round() / steps + 0.0
 }
 
+/// The rows of some meters.
+#[derive(Default)]
+pub struct Judged<'a> {
+    pub block: RowBlock,
+    /// Those that are to be clustered are yet to be given their patterns.
+    pub pattern_of: Vec<Result<RowIx, Reason>>,
+    pub faults: Vec<(&'a Text, Fault)>,
+}
+
+/// Its days are laid out afresh for each window, which takes little time and saves most of the memory.
 pub struct Meter<'a> {
-    pub name: &'a Text,
-    pub fault: Option<Fault>,
+    points: Vec<Point<'a>>,
+    fault: Option<Fault>,
     /// Of its history and the window together.
     pub histogram: Histogram,
-    pub days: Vec<MeterDay>,
-    history: Option<&'a History>,
+    days: Vec<MeterDay<'a>>,
 }
 
 impl<'a> Meter<'a> {
-    /// `previous` has the days that the previous window left, if this process closed it.
-    pub fn read(
-        planner: &Planner,
-        (name, series): (&'a Text, &Series),
-        history: Option<&'a History>,
-        mut previous: Vec<MeterDay>,
-        window: Window,
-    ) -> Self {
-        let points = series.within(window);
-        let may_climb = planner.settings.cumulative.is_some();
-        let fault =
-            Fault::of_clashes(series, window).or_else(|| intervals::looks_cumulative(points).filter(|_| !may_climb));
-        previous.truncate(previous.partition_point(|day| series.is_settled_before(day.end)));
-        let mut days = planner.days(name, points, history.and_then(|history| history.anchor), previous);
+    pub fn read(planner: &'a Planner, series: &'a Series, history: &History, window: Window) -> Self {
+        let (points, may_climb) = (series.within(window), planner.settings.cumulative.is_some());
+        let climbs = || intervals::looks_cumulative(&points).filter(|_| !may_climb);
+        let fault = Fault::of_clashes(series, points.len(), window).or_else(climbs);
+        let mut days = planner.days(&points, history.anchor);
         if fault.is_some() {
-            days.iter_mut().for_each(MeterDay::distrust);
+            days.iter_mut().for_each(|day| day.loads.clear());
         }
-        let loads = days.iter().map(|day| &*day.loads);
-        let histogram = Histogram::of(history.into_iter().flat_map(History::histograms), loads);
-        Self { name, fault, histogram, days, history }
+        let histogram = Histogram::of(history.histograms(), days.iter().map(|day| &*day.loads));
+        Self { points, fault, histogram, days }
     }
 
-    /// A row for each day. Those that are to be clustered are yet to be given their patterns.
-    pub fn rows(&mut self, kind: &Meters, levels: Levels) -> Vec<Row> {
-        let (mut rows, mut states) = (Vec::with_capacity(self.days.len()), Vec::new());
-        let mut earlier: Vec<_> = self.history.iter().flat_map(|history| &history.recent).collect();
-        for day in self.days.iter_mut().filter(|day| !day.only_opens_the_next) {
-            let mut facts = Box::new(SeriesFacts {
-                entity: Some(self.name.clone()),
-                local_date: Some(day.date),
-                readings: Some(day.readings as i64),
-                ..SeriesFacts::default()
-            });
-            if self.fault.is_none() {
-                judge(kind, day, levels, &mut states, &mut facts);
-            }
-            if let Some(conduct) = &day.conduct {
-                let compared = conduct.against(&earlier);
+    /// Adds a row for each day, and moves the days before `next_start` into the history.
+    pub fn judge<'n>(
+        self,
+        kind: &Meters,
+        (name, history): (&'n Text, &mut History),
+        levels: Levels,
+        next_start: Option<Time>,
+        Judged { block, pattern_of, faults }: &mut Judged<'n>,
+    ) {
+        let (mut states, mut earlier) = (Vec::new(), history.recent.clone());
+        for day in &self.days {
+            let mut conduct = None;
+            if !day.only_opens_the_next {
+                let mut facts = SeriesFacts {
+                    entity: Some(name.clone()),
+                    local_date: Some(day.local.date),
+                    readings: Some(day.points.len() as i64),
+                    ..SeriesFacts::default()
+                };
+                conduct = self.fault.is_none().then(|| judge(kind, day, levels, &mut states, &mut facts)).flatten();
+                let compared = conduct.as_ref().and_then(|conduct| conduct.against(&earlier));
                 facts.expected_kwh = compared.map(|(expected, _)| rounded(expected, DERIVED_STEPS_IN_A_KWH));
                 facts.unusual = compared.map(|(_, unusual)| unusual);
-                earlier.push(conduct);
+                let reason = self.fault.as_ref().map_or(Reason::TooLittleData, |fault| fault.reason);
+                pattern_of.push(conduct.as_ref().map(|_| RowIx::default()).ok_or(reason));
+                let kept = self.points[day.points.end - 1].attributes.source.kept.clone();
+                block.push([name, "/", &day.local.name], day.local.times.start, kept);
+                block.slots.push(str::from_utf8(&states));
+                block.series.push(facts);
             }
-            let reason = self.fault.as_ref().map_or(Reason::TooLittleData, |fault| fault.reason);
-            let pattern = day.conduct.as_ref().map(|_| RowIx::default()).ok_or(reason);
-            rows.push(Row {
-                id: day.id.clone(),
-                time: day.start,
-                pattern,
-                text: None,
-                kept: day.kept.clone(),
-                series: Some(facts),
-            });
+            if Some(day.local.times.start) < next_start {
+                history.add(day.local.number, &day.loads, conduct.clone(), day.anchor);
+            }
+            earlier.extend(conduct);
         }
-        rows
+        faults.extend(self.fault.map(|fault| (name, fault)));
     }
 }
 
-/// Fills in the day's energy and slots, and its conduct if enough slots are known.
-fn judge(kind: &Meters, day: &mut MeterDay, levels: Levels, states: &mut Vec<u8>, facts: &mut SeriesFacts) {
+/// Fills in the day's energy and slots, and returns its conduct if enough slots are known.
+fn judge(
+    kind: &Meters,
+    day: &MeterDay,
+    levels: Levels,
+    states: &mut Vec<u8>,
+    facts: &mut SeriesFacts,
+) -> Option<Conduct> {
     let (shown, slot_hours) = (kind.slots.shown.clone(), hours(kind.slots.length));
     // In a gap, slots are off if all its energy would not turn one of them on. Otherwise nobody knows.
     let still_kwh = (levels.on_above_kw * slot_hours).max(0.0);
@@ -107,18 +116,15 @@ fn judge(kind: &Meters, day: &mut MeterDay, levels: Levels, states: &mut Vec<u8>
             (known_hours, zeros) = (known_hours - hours, zeros + 1);
         }
     }
-    let unchanged = day.conduct.take().map(|conduct| conduct.slots).filter(|slots| slots.as_bytes() == states);
-    let slots = unchanged.unwrap_or_else(|| String::from_utf8_lossy(states).into());
     let total_kwh = rounded(day.total_kwh, MEASURED_STEPS_IN_A_KWH);
     facts.total_kwh = Some(total_kwh);
     facts.base_kwh = Some(rounded(base_kwh, DERIVED_STEPS_IN_A_KWH).min(total_kwh.max(0.0)));
     facts.unknown_kwh = Some(rounded(day.unknown_kwh, MEASURED_STEPS_IN_A_KWH));
     facts.ignored_readings = Some(day.ignored_readings as i64 + zeros);
-    facts.slots = Some(slots.clone());
 
-    if states.iter().filter(|&&state| state != b'?').count() >= kind.needed_slots {
+    (states.iter().filter(|&&state| state != b'?').count() >= kind.needed_slots).then(|| {
         let unseen_hours = (shown.len() as f64 * slot_hours - known_hours).max(0.0);
         let kwh = day.total_kwh * (1.0 + unseen_hours / known_hours.max(slot_hours));
-        day.conduct = Some(Conduct { day: day.number, slots, kwh: kwh as f32 });
-    }
+        Conduct { day: day.local.number, slots: String::from_utf8_lossy(states).into(), kwh: kwh as f32 }
+    })
 }

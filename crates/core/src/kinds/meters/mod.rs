@@ -4,7 +4,6 @@ mod days;
 mod decode;
 mod describe;
 mod history;
-mod index;
 mod intervals;
 mod judge;
 mod levels;
@@ -17,7 +16,6 @@ use std::sync::Once;
 
 #[cfg(test)]
 pub use decode::{USUAL_IDS, USUAL_VALUES};
-use jiff::civil::Weekday;
 use jiff::tz::TimeZone;
 pub use params::{LOOKING_BACK, MeterSettings};
 use rayon::prelude::*;
@@ -26,28 +24,27 @@ use serde::{Deserialize, Serialize};
 use self::days::Planner;
 use self::decode::{Decoder, Scratch};
 use self::history::{BASELINE_DAYS, DayNumber, History};
-use self::index::MeterIndex;
-use self::judge::Meter;
+use self::judge::{Judged, Meter};
 use self::levels::Histogram;
 use self::params::Baseline;
 use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
 use super::rows::set_patterns;
-use super::series::{Normalisation, Reading, Representation, SeriesSettings, Steps};
+use super::series::{HeldSeries, Normalisation, Reading, Representation, SeriesSettings, Steps};
 use super::{Admission, Costs, Description, Events, Gathered, Kind, Method, Row, Rows};
 use crate::Settings;
 use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
-use crate::matrix::{BinaryMatrix, Patterns};
+use crate::matrix::{BinaryMatrix, Lists, Patterns};
 use crate::model::{Reason, Reject, Span, Text, Time};
 use crate::record::Record;
-use crate::window::{Contents, Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
+use crate::window::{Arrived, Closing, Contents, Pane, Shape, WindowDefaults};
 
 const USUAL_MIN_SHARE: f64 = 0.6;
 /// Fewer are done sooner than another thread wakes.
-const METERS_FOR_A_TASK: usize = 128;
+const METERS_FOR_A_TASK: usize = 32;
 
 pub struct Meters {
     decoder: Decoder,
@@ -112,10 +109,10 @@ impl Meters {
     }
 
     /// Gives each row that is to be clustered its pattern.
-    fn patterns(&self, rows: &mut [Row]) -> Patterns {
-        let clustered = || rows.iter().filter(|row| row.pattern.is_ok()).filter_map(|row| row.series.as_deref());
-        let mut matrix = BinaryMatrix::new(2 * self.slots.shown.len());
-        for states in clustered().filter_map(|facts| facts.slots.as_deref()) {
+    fn patterns(&self, rows: &mut Rows) -> Patterns {
+        let (clustered, slots) = (|| rows.iter().filter(|row| row.pattern.is_ok()), self.slots.shown.len());
+        let mut matrix = BinaryMatrix::of(Lists::with_capacity(rows.count(), rows.count() * slots), 2 * slots);
+        for states in clustered().filter_map(Row::slots) {
             let columns = states.bytes().enumerate().map(|(slot, state)| Slots::column(slot, state == b'1'));
             if states.contains('?') {
                 matrix.push(columns.zip(states.bytes()).filter(|&(_, state)| state != b'?').map(|(column, _)| column));
@@ -123,30 +120,29 @@ impl Meters {
                 matrix.push(columns);
             }
         }
-        let vectors = self.steps.as_ref().map(|steps| steps.vectors(clustered().filter_map(|it| it.levels.as_deref())));
+        let vectors =
+            self.steps.as_ref().map(|steps| steps.vectors(clustered().filter_map(|it| it.series()?.levels.as_deref())));
         let (patterns, pattern_of) = Patterns::of_rows(matrix, self.slots.features(), self.collapse);
-        set_patterns(rows, pattern_of);
+        set_patterns(&mut rows.pattern_of, pattern_of);
         Patterns { vectors, ..patterns }
     }
 
     /// Clocks go back early on a Sunday in autumn, which is October or November in the north and April in the south.
     fn may_be_a_repeated_hour(&self, time: Time) -> bool {
-        let clock = TimeZone::UTC.to_datetime(time.timestamp());
-        self.zone == TimeZone::UTC
-            && clock.weekday() == Weekday::Sunday
-            && clock.hour() < 4
-            && matches!(clock.month(), 4 | 10 | 11)
+        // 1970 began on a Thursday. This is asked of every reading, so the cheap part goes first.
+        let hours_into_sunday = (time.micros().div_euclid(Span::HOUR.micros()) - 3 * 24).rem_euclid(7 * 24);
+        hours_into_sunday < 4 && self.zone == TimeZone::UTC && matches!(time.date(&self.zone).month(), 4 | 10 | 11)
     }
 
-    fn warn_of_sparse_days(&self, rows: &[Row]) {
+    fn warn_of_sparse_days(&self, rows: &Rows) {
         let sparse = rows.iter().filter(|row| row.pattern == Err(Reason::TooLittleData)).count();
-        let spans_days = rows.first().map(|row| row.time) != rows.last().map(|row| row.time);
-        if spans_days && 10 * sparse > 9 * rows.len() {
+        let spans_days = sparse > 0 && rows.get(0).time() != rows.get(rows.count() - 1).time();
+        if spans_days && 10 * sparse > 9 * rows.count() {
             self.told_of_sparse_days.call_once(|| {
                 tracing::warn!(
                     "{sparse} of {} meter-days have under {} known slots and are not clustered; if readings cover only \
                  part of the day or come less often than every {}, set meters.hours or meters.slot on another output",
-                    rows.len(),
+                    rows.count(),
                     self.needed_slots,
                     self.slots.length,
                 )
@@ -176,7 +172,7 @@ fn check(common: &Settings, settings: &MeterSettings) -> Result<()> {
 
 impl Kind for Meters {
     type Body = Reading;
-    type Index = MeterIndex;
+    type Held = HeldSeries<true>;
     type Carry = MeterCarry;
     type Scratch = Scratch;
 
@@ -197,16 +193,11 @@ impl Kind for Meters {
         self.decoder.decode(record, scratch, events)
     }
 
-    fn admit(
-        &self,
-        index: &mut MeterIndex,
-        _: &Panes<Reading>,
-        _: Place,
-        event: &mut Held<Reading>,
-    ) -> Result<Admission> {
-        let admission = index.readings.admit(event.time, &mut event.body);
-        if admission == Admission::Rival && self.may_be_a_repeated_hour(event.time) {
-            let (meter, time) = (&event.body.source.entity, event.time);
+    fn admit(&self, held: &mut Self::Held, _: Pane, event: Arrived<Reading>) -> Admission {
+        let (time, source) = (event.time, &event.body.attributes.source);
+        let meter = self.may_be_a_repeated_hour(time).then(|| source.entity.clone());
+        let admission = held.readings.admit(event);
+        if let Some(meter) = meter.filter(|_| admission == Admission::Rival) {
             self.told_of_repeated_hour.call_once(|| {
                 tracing::warn!(
                     "{meter:?} has two readings for {time}, and the second corrects the first; if the clocks went \
@@ -214,50 +205,49 @@ impl Kind for Meters {
                 );
             });
         }
-        Ok(admission)
+        admission
     }
 
-    fn rows(&self, index: &mut MeterIndex, carry: &mut MeterCarry, _: &Panes<Reading>, window: Window) -> Result<Rows> {
-        let calendar = LocalDay::all_of(window, &self.slots, &self.zone);
-        let planner = Planner { calendar, slots: &self.slots, settings: &self.settings };
+    fn rows(&self, held: &mut Self::Held, carry: &mut MeterCarry, closing: Closing) -> Result<Rows> {
+        let (window, settings) = (closing.window, &self.settings);
+        let planner =
+            Planner { calendar: LocalDay::all_of(window, &self.slots, &self.zone), slots: &self.slots, settings };
         let [first, last] = [window.start, window.end - Span::MICROSECOND].map(|it| DayNumber::of(it.date(&self.zone)));
         carry.histories.retain(|_, history| history.trim(first, last));
+        let with_history = |(name, series)| (name, series, carry.histories.remove(name).unwrap_or_default());
+        let mut meters: Vec<(&Text, _, History)> = held.readings.within(window).into_iter().map(with_history).collect();
 
-        let present = index.readings.within(window).into_iter();
-        let present: Vec<_> = present.map(|meter| (meter, index.latest.remove(meter.0).unwrap_or_default())).collect();
-        let read =
-            |(meter, days): ((_, _), _)| Meter::read(&planner, meter, carry.histories.get(meter.0), days, window);
-        let mut meters: Vec<_> = present.into_par_iter().with_min_len(METERS_FOR_A_TASK).map(read).collect();
+        let shared = (settings.baseline == Baseline::Shared).then(|| {
+            let histograms = meters.par_iter().map(|it| Meter::read(&planner, it.1, &it.2, window).histogram);
+            Histogram::of(histograms.collect::<Vec<_>>().iter(), std::iter::empty()).levels(settings)
+        });
+        let judge_some = |some: &mut [(_, _, History)]| {
+            let mut judged = Judged::default();
+            for (name, series, history) in some {
+                let meter = Meter::read(&planner, *series, history, window);
+                let levels = shared.unwrap_or_else(|| meter.histogram.levels(settings));
+                meter.judge(self, (*name, history), levels, closing.next_start, &mut judged);
+            }
+            judged.block.shrink_to_fit();
+            judged
+        };
+        let (mut blocks, mut pattern_of, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+        for judged in meters.par_chunks_mut(METERS_FOR_A_TASK).map(judge_some).collect::<Vec<_>>() {
+            blocks.push(judged.block);
+            pattern_of.extend(judged.pattern_of);
+            faults.extend(judged.faults);
+        }
         // Files can be mended. A topic cannot, so wrong settings stop a run over it only at its very first window.
         let may_stop = self.from_files || !(carry.has_closed_a_window || self.grouped);
-        let faults: Vec<_> = meters.iter().filter_map(|meter| Some((meter.name, meter.fault.as_ref()?))).collect();
-        index.faults.report(&faults, meters.len(), may_stop)?;
-
-        let shared = (self.settings.baseline == Baseline::Shared)
-            .then(|| Histogram::of(meters.iter().map(|it| &it.histogram), std::iter::empty()).levels(&self.settings));
-        let judged = meters.par_iter_mut().with_min_len(METERS_FOR_A_TASK).map(|meter| {
-            let levels = shared.unwrap_or_else(|| meter.histogram.levels(&self.settings));
-            meter.rows(self, levels)
-        });
-        let judged: Vec<_> = judged.collect();
-        let mut rows = Vec::with_capacity(judged.iter().map(Vec::len).sum());
-        judged.into_iter().for_each(|own| rows.extend(own));
-        index.latest = meters.into_iter().map(|meter| (meter.name.clone(), meter.days)).collect();
-        index.readings.mark_seen(window);
+        held.faults.report(&faults, meters.len(), may_stop)?;
+        carry.histories.extend(meters.into_iter().map(|(name, _, history)| (name.clone(), history)));
         carry.has_closed_a_window = true;
-        self.warn_of_sparse_days(&rows);
-        Ok(Rows { patterns: self.patterns(&mut rows), rows, steps: self.slots.names() })
-    }
 
-    fn expire(&self, index: &mut MeterIndex, carry: &mut MeterCarry, _: Pane, events: &[Held<Reading>]) {
-        let Some(newest) = events.iter().map(|event| event.time).max() else { return };
-        let last = LocalDay::of(newest.date(&self.zone), &self.slots, &self.zone);
-        index.readings.expire_before(last.times.end);
-        for (meter, days) in &mut index.latest {
-            for day in days.drain(..days.partition_point(|day| day.date <= last.date)) {
-                carry.histories.entry(meter.clone()).or_default().add(day.number, &day.loads, day.conduct, day.anchor);
-            }
-        }
+        let unset = Patterns::each(BinaryMatrix::new(0), Vec::new());
+        let mut rows = Rows::in_order(blocks, pattern_of, unset, self.slots.names());
+        self.warn_of_sparse_days(&rows);
+        rows.patterns = self.patterns(&mut rows);
+        Ok(rows)
     }
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
@@ -285,7 +275,7 @@ impl Kind for Meters {
         carry.histories.iter().map(|(meter, history)| meter.len() + history.bytes()).sum()
     }
 
-    fn forget_the_absent(&self, index: &MeterIndex, carry: &mut MeterCarry) {
-        carry.histories.retain(|meter, _| index.readings.has(meter));
+    fn forget_the_absent(&self, held: &Self::Held, carry: &mut MeterCarry) {
+        carry.histories.retain(|meter, _| held.readings.has(meter));
     }
 }

@@ -3,7 +3,7 @@
 use super::slots::Slots;
 use crate::cluster::points::{self, Points, Scope, least};
 use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Signature, Tree, Workspace};
-use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
+use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx};
 
 const MOST_SCHEDULES: usize = 12;
 /// A split must gain this share of the variance, and as much as this many rows hold.
@@ -65,7 +65,7 @@ impl Clusterer for Schedules {
         }
         let verdicts = day_of.iter().zip(&points.of_pattern).map(|(&day, point)| {
             let (group, square) = point.map(|_| best.nearest[day.index()])?;
-            Ok((group, 1.0 - square / days.patterns.matrix.line(day).len().max(1) as f64))
+            Ok((group, 1.0 - square / days.matrix.line(day).len().max(1) as f64))
         });
         let placements = points::placements(verdicts);
         // From -1 for off to 1 for on, or all schedules would look alike for the hours that they are off.
@@ -148,17 +148,17 @@ pub fn on_share(off: f64, on: f64) -> f64 {
 
 /// The distinct meter-days, on all slots.
 struct Days {
-    patterns: Patterns,
+    matrix: BinaryMatrix,
     weights: Vec<f64>,
     slots: usize,
 }
 
 impl Days {
     fn new(patterns: &Patterns, slots: usize) -> (Self, Vec<RowIx>) {
-        let (distinct, day_of) = Patterns::collapsed(patterns.matrix.clone(), Vec::new());
-        let mut weights = vec![0.0; distinct.count()];
+        let (distinct, day_of) = patterns.matrix.distinct_rows();
+        let mut weights = vec![0.0; distinct.len()];
         day_of.iter().zip(&patterns.weights).for_each(|(day, &weight)| weights[day.index()] += f64::from(weight));
-        (Self { patterns: distinct, weights, slots }, day_of)
+        (Self { matrix: patterns.matrix.select(&distinct), weights, slots }, day_of)
     }
 
     fn error(&self, solution: &Solution) -> f64 {
@@ -168,7 +168,7 @@ impl Days {
     /// Of the groups that have a day.
     fn centroids(&self, groups: impl Iterator<Item = Option<usize>>) -> Vec<Centroid> {
         let mut counts: Vec<Vec<f64>> = Vec::new();
-        for ((line, weight), group) in self.patterns.matrix.lines().zip(&self.weights).zip(groups) {
+        for ((line, weight), group) in self.matrix.lines().zip(&self.weights).zip(groups) {
             let Some(group) = group else { continue };
             if counts.get(group).is_none_or(Vec::is_empty) {
                 counts.resize(counts.len().max(group + 1), Vec::new());
@@ -191,7 +191,7 @@ impl Days {
                 std::array::from_fn(|lane| some.get(lane).map_or(0.0, |it| (it[slot] - f64::from(on)).powi(2) as f32))
             };
             let squares: Vec<[f32; LANES]> = (0..2 * self.slots).map(squares).collect();
-            for (line, nearest) in self.patterns.matrix.lines().zip(&mut nearest) {
+            for (line, nearest) in self.matrix.lines().zip(&mut nearest) {
                 let mut sums = [0.0; LANES];
                 line.iter().for_each(|column| (0..LANES).for_each(|lane| sums[lane] += squares[column.index()][lane]));
                 for (lane, &sum) in sums[..some.len()].iter().enumerate() {

@@ -6,6 +6,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::MeterSettings;
+use super::history::DayNumber;
 use crate::error::{Error, Result};
 use crate::matrix::{ColumnIx, Feature, Ix};
 use crate::model::{Span, Text, Time};
@@ -107,13 +108,16 @@ impl Slots {
 
 pub struct LocalDay {
     pub date: Date,
+    /// The date as ids spell it.
+    pub name: String,
+    pub number: DayNumber,
     pub times: Range<Time>,
     /// On a day when the clocks change, the slot of each five minutes.
     changed: Option<Vec<usize>>,
 }
 
 impl LocalDay {
-    pub fn of(date: Date, slots: &Slots, zone: &TimeZone) -> Self {
+    fn of(date: Date, slots: &Slots, zone: &TimeZone) -> Self {
         let times = Time::start_of(date, zone)..Time::start_of(date.tomorrow().unwrap_or(date), zone);
         let changed = (times.end - times.start != Span::DAY).then(|| {
             let starts = (0..).map(|step| times.start + FINEST * step).take_while(|&time| time < times.end);
@@ -121,7 +125,7 @@ impl LocalDay {
             let minutes = clocks.map(|clock| clock.hour() as usize * 60 + clock.minute() as usize);
             minutes.map(|minute| minute * slots.in_a_day / MINUTES_A_DAY as usize).collect()
         });
-        Self { date, times, changed }
+        Self { date, name: date.to_string(), number: DayNumber::of(date), times, changed }
     }
 
     pub fn all_of(window: Window, slots: &Slots, zone: &TimeZone) -> Vec<Self> {

@@ -9,7 +9,7 @@ pub use decode::{USUAL_IDS, USUAL_TEXTS};
 pub use words::{Dictionary, WordSettings};
 
 use self::decode::Decoder;
-use super::items::{self, Item, ItemIndex};
+use super::items::{self, HeldItems, Item};
 use super::{Admission, Description, Events, Gathered, Kind, Method, Rows};
 use crate::Settings;
 use crate::cluster::MethodName;
@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::fits::{Order, Round, Threshold};
 use crate::model::Reject;
 use crate::record::Record;
-use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+use crate::window::{Arrived, Closing, Pane, WindowDefaults};
 
 pub struct Posts {
     decoder: Decoder,
@@ -44,7 +44,7 @@ impl Posts {
 
 impl Kind for Posts {
     type Body = Item;
-    type Index = ItemIndex;
+    type Held = HeldItems;
     type Carry = ();
     type Scratch = words::Scratch;
 
@@ -58,22 +58,12 @@ impl Kind for Posts {
         self.decoder.decode(record, scratch, events)
     }
 
-    fn admit(
-        &self,
-        index: &mut ItemIndex,
-        panes: &Panes<Item>,
-        place: Place,
-        event: &mut Held<Item>,
-    ) -> Result<Admission> {
-        Ok(index.admit(panes, place, event))
+    fn admit(&self, held: &mut HeldItems, pane: Pane, event: Arrived<Item>) -> Admission {
+        held.admit(pane, event)
     }
 
-    fn rows(&self, index: &mut ItemIndex, (): &mut (), panes: &Panes<Item>, window: Window) -> Result<Rows> {
-        Ok(index.rows(panes, window, self.collapse))
-    }
-
-    fn expire(&self, index: &mut ItemIndex, (): &mut (), pane: Pane, events: &[Held<Item>]) {
-        index.expire(pane, events);
+    fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {
+        Ok(held.rows(closing, self.collapse))
     }
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {

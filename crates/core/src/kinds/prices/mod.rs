@@ -9,20 +9,18 @@ use jiff::tz::TimeZone;
 
 use self::timeline::Timeline;
 use super::series::{
-    self, Columns, Fault, Faults, Naming, Normalisation, Reading, Readings, Representation, Scratch, SeriesSettings,
-    Steps,
+    self, Attributes, Columns, Fault, HeldSeries, Naming, Normalisation, Reading, Representation, Scratch,
+    SeriesSettings, Steps,
 };
-use super::{
-    Added, Admission, Costs, Description, Event, Events, Gathered, Index, Kind, Method, Row, Rows, Run, SeriesFacts,
-};
+use super::{Admission, Costs, Description, Event, Events, Gathered, Kind, Method, RowBlock, Rows, SeriesFacts};
 use crate::Settings;
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Threshold};
 use crate::matrix::{Ix, Patterns, RowIx};
-use crate::model::{Reason, Reject, Span, Time};
+use crate::model::{Reason, Reject, Span};
 use crate::record::Record;
-use crate::window::{Contents, Held, Pane, Panes, Place, Shape, Window, WindowDefaults};
+use crate::window::{Arrived, Closing, Contents, Pane, Shape, WindowDefaults};
 
 pub const USUAL_IDS: &[&str] =
     &["ticker", "symbol", "sym", "stock", "instrument", "isin", "asset", "pair", "code", "name", "id"];
@@ -51,30 +49,6 @@ pub struct Prices {
     may_stop: bool,
     costs: Costs,
     method: Method,
-}
-
-pub struct PriceIndex {
-    readings: Readings,
-    faults: Faults,
-}
-
-impl Index<Reading> for PriceIndex {
-    fn new(run: Run) -> Self {
-        Self { readings: Readings::default(), faults: Faults::new(run) }
-    }
-
-    fn mark_stored(&mut self) {
-        self.readings.mark_stored();
-    }
-
-    fn added_by(&self, time: Time, reading: &Reading) -> Added {
-        let (own, is_new) = self.readings.added_by(time, reading);
-        Added { own: Contents { rows: 0, ..own }, shared: Contents { rows: is_new.into(), ..Contents::NONE } }
-    }
-
-    fn shared(&self) -> Contents {
-        Contents { rows: self.readings.entities(), ..Contents::NONE }
-    }
 }
 
 impl Prices {
@@ -117,7 +91,7 @@ fn costs(settings: &SeriesSettings) -> Costs {
 
 impl Kind for Prices {
     type Body = Reading;
-    type Index = PriceIndex;
+    type Held = HeldSeries<false>;
     type Carry = ();
     type Scratch = Scratch;
 
@@ -140,79 +114,58 @@ impl Kind for Prices {
             events.push(Ok(Event {
                 time: self.columns.stamp(record)?.resolve(&self.zone),
                 group: self.columns.fields.group(&record.fields),
-                body: Reading::plain(self.columns.source(record, scratch)?, price),
+                body: Reading { value: price, attributes: Attributes::of(self.columns.source(record, scratch)?) },
             }));
         }
         Ok(())
     }
 
-    fn admit(
-        &self,
-        index: &mut PriceIndex,
-        _: &Panes<Reading>,
-        _: Place,
-        event: &mut Held<Reading>,
-    ) -> Result<Admission> {
-        Ok(index.readings.admit(event.time, &mut event.body))
+    fn admit(&self, held: &mut Self::Held, _: Pane, event: Arrived<Reading>) -> Admission {
+        held.readings.admit(event)
     }
 
-    fn rows(&self, index: &mut PriceIndex, (): &mut (), _: &Panes<Reading>, window: Window) -> Result<Rows> {
-        let tickers = index.readings.within(window);
-        let faults: Vec<_> = tickers.iter().map(|(_, series)| Fault::of_clashes(series, window)).collect();
-        let faulty: Vec<_> =
-            tickers.iter().zip(&faults).filter_map(|(it, fault)| Some((it.0, fault.as_ref()?))).collect();
-        index.faults.report(&faulty, tickers.len(), self.may_stop)?;
-
+    fn rows(&self, held: &mut Self::Held, (): &mut (), Closing { window, .. }: Closing) -> Result<Rows> {
+        let tickers = held.readings.within(window);
+        let points: Vec<_> = tickers.iter().map(|(_, series)| series.within(window)).collect();
         let step = self.settings.step.unwrap_or_else(|| timeline::step_for(window.end - window.start));
-        let timeline = Timeline::new(tickers.iter().map(|(_, series)| series.within(window)), window, step, &self.zone);
+        let timeline = Timeline::new(points.iter().map(Vec::as_slice), window, step, &self.zone);
         let needed = self.settings.needed_of(timeline.names.len(), USUAL_MIN_SHARE).max(FEWEST_STEPS);
-        let (mut rows, mut clustered) = (Vec::new(), Vec::<Arc<[f64]>>::new());
-        for (&(ticker, series), fault) in tickers.iter().zip(&faults) {
-            let points = series.within(window);
-            let levels = match fault {
+        let (mut block, mut pattern_of, mut faults) = (RowBlock::default(), Vec::new(), Vec::new());
+        let mut clustered = Vec::<Arc<[f64]>>::new();
+        for (&(ticker, series), points) in tickers.iter().zip(points) {
+            let fault = Fault::of_clashes(series, points.len(), window);
+            let levels = match &fault {
                 Some(fault) => Err(fault.reason),
-                None => timeline.prices(points, needed).ok_or(Reason::TooLittleData),
+                None => timeline.prices(&points, needed).ok_or(Reason::TooLittleData),
             };
+            faults.extend(fault.map(|fault| (ticker, fault)));
             clustered.extend(levels.clone());
-            let last = &points[points.len() - 1];
-            rows.push(Row {
-                id: ticker.clone(),
-                time: last.time,
-                pattern: levels.clone().map(|_| RowIx::new(clustered.len() - 1)),
-                text: None,
-                kept: last.reading.source.kept.clone(),
-                series: Some(Box::new(SeriesFacts {
-                    entity: Some(ticker.clone()),
-                    readings: Some(points.len() as i64),
-                    levels: levels.ok(),
-                    ..SeriesFacts::default()
-                })),
+            pattern_of.push(levels.clone().map(|_| RowIx::new(clustered.len() - 1)));
+            let last = points[points.len() - 1];
+            block.push([&**ticker], last.time, last.attributes.source.kept.clone());
+            block.series.push(SeriesFacts {
+                entity: Some(ticker.clone()),
+                readings: Some(points.len() as i64),
+                levels: levels.ok(),
+                ..SeriesFacts::default()
             });
         }
+        held.faults.report(&faults, tickers.len(), self.may_stop)?;
         let vectors = Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));
-        Ok(Rows {
-            rows,
-            patterns: Patterns { vectors, ..moves::large(&clustered, &timeline.names) },
-            steps: timeline.names,
-        })
-    }
-
-    fn expire(&self, index: &mut PriceIndex, (): &mut (), _: Pane, events: &[Held<Reading>]) {
-        if let Some(newest) = events.iter().map(|event| event.time).max() {
-            index.readings.expire_before(newest + Span::MICROSECOND);
-        }
+        let patterns = Patterns { vectors, ..moves::large(&clustered, &timeline.names) };
+        Ok(Rows::in_order(vec![block], pattern_of, patterns, timeline.names))
     }
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
-        let tickers = cluster.members.iter().map(|&member| &rows.rows[member].id);
-        let mut label = tickers.clone().take(LABEL_TICKERS).map(|ticker| &**ticker).collect::<Vec<_>>().join(", ");
+        let tickers = cluster.members.iter().map(|&member| rows.get(member).id());
+        let mut label = tickers.clone().take(LABEL_TICKERS).collect::<Vec<_>>().join(", ");
         if cluster.members.len() > LABEL_TICKERS {
             label += &format!(" and {} more", cluster.members.len() - LABEL_TICKERS);
         }
         let prices: Vec<_> = series::facts(rows, cluster).filter_map(|facts| facts.levels.as_deref()).collect();
         Description {
             label: label.into(),
-            examples: tickers.take(EXAMPLES).cloned().collect(),
+            examples: tickers.take(EXAMPLES).map(Into::into).collect(),
             profile: Some(moves::index(&prices, rows.steps.len())),
             on_share: None,
         }

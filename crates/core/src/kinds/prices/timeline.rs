@@ -29,7 +29,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn new<'a>(series: impl Iterator<Item = &'a [Point]>, window: Window, step: Span, zone: &TimeZone) -> Self {
+    pub fn new<'a>(series: impl Iterator<Item = &'a [Point<'a>]>, window: Window, step: Span, zone: &TimeZone) -> Self {
         let grid = Grid::new(step, step, zone.clone());
         // By their ends: the start, and how many series have a price.
         let mut attended: BTreeMap<Time, (Time, usize)> = BTreeMap::new();
@@ -68,7 +68,7 @@ impl Timeline {
         let last_price = |step: &Range<Time>| {
             let passed = points.split_off(..points.iter().take_while(|point| point.time < step.end).count());
             let last = passed.and_then(<[Point]>::last).filter(|point| point.time >= step.start);
-            last.map_or(f64::NAN, |point| point.reading.value)
+            last.map_or(f64::NAN, |point| point.value)
         };
         let prices: Arc<[f64]> = self.steps.iter().map(last_price).collect();
         (prices.iter().filter(|price| !price.is_nan()).count() >= needed).then_some(prices)

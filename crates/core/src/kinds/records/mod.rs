@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Finder, USUAL_TIMES, id_text};
-use super::items::{self, Item, ItemIndex};
+use super::items::{self, HeldItems, Item};
 use super::rows::set_patterns;
 use super::{Admission, Description, Event, Events, Fields, Gathered, Kind, Method, Rows};
 use crate::Settings;
@@ -18,7 +18,7 @@ use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
 use crate::model::{Reject, RejectReason, Value};
 use crate::record::{MAX_RECORD_BYTES, Record};
-use crate::window::{Held, Pane, Panes, Place, Window, WindowDefaults};
+use crate::window::{Arrived, Closing, Pane, WindowDefaults};
 
 pub const USUAL_IDS: &[&str] = &["id"];
 /// Parts a field from its value in a feature's key, since both may hold `=`.
@@ -154,7 +154,7 @@ fn is_among(field: &str, names: &[String]) -> bool {
 
 impl Kind for Records {
     type Body = Item;
-    type Index = ItemIndex;
+    type Held = HeldItems;
     type Carry = ();
     type Scratch = Pairs;
 
@@ -205,30 +205,20 @@ impl Kind for Records {
         Ok(())
     }
 
-    fn admit(
-        &self,
-        index: &mut ItemIndex,
-        panes: &Panes<Item>,
-        place: Place,
-        event: &mut Held<Item>,
-    ) -> Result<Admission> {
-        Ok(index.admit(panes, place, event))
+    fn admit(&self, held: &mut HeldItems, pane: Pane, event: Arrived<Item>) -> Admission {
+        held.admit(pane, event)
     }
 
-    fn rows(&self, index: &mut ItemIndex, (): &mut (), panes: &Panes<Item>, window: Window) -> Result<Rows> {
-        let mut rows = index.rows(panes, window, false);
+    fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {
+        let mut rows = held.rows(closing, false);
         let (matrix, features) = bins::binned(&rows.patterns, &self.settings);
         let order = by_content(&matrix, &rows.patterns.matrix);
         let patterns;
         (rows.patterns, patterns) = Patterns::of_rows(matrix.select(&order), features, self.collapse);
         let mut pattern_of = vec![RowIx::default(); order.len()];
         order.iter().zip(patterns).for_each(|(row, pattern)| pattern_of[row.index()] = pattern);
-        set_patterns(&mut rows.rows, pattern_of);
+        set_patterns(&mut rows.pattern_of, pattern_of);
         Ok(rows)
-    }
-
-    fn expire(&self, index: &mut ItemIndex, (): &mut (), pane: Pane, events: &[Held<Item>]) {
-        index.expire(pane, events);
     }
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {

@@ -23,9 +23,8 @@ pub struct Fault {
 
 impl Fault {
     /// Finds a series with two values for many of its times, and the column that tells them apart.
-    pub fn of_clashes(series: &Series, window: Window) -> Option<Self> {
+    pub fn of_clashes(series: &Series, points: usize, window: Window) -> Option<Self> {
         let clashes = series.clashes.iter().filter(|clash| clash.time < window.end);
-        let points = series.within(window).len();
         let fault = Self::among(clashes.clone(), points)?;
         // Where two values are stored, a new reading differs from one of them whatever the settings are.
         let stored: BTreeSet<_> = clashes.clone().filter(|clash| clash.is_stored).map(|clash| clash.time).collect();
@@ -86,7 +85,7 @@ impl Faults {
 
     /// Ends a bounded run if it `may_stop` and most of the window's `entities` are at fault in its own input.
     /// Otherwise it warns.
-    pub fn report(&mut self, faults: &[(&Text, &Fault)], entities: usize, may_stop: bool) -> Result<()> {
+    pub fn report(&mut self, faults: &[(&Text, Fault)], entities: usize, may_stop: bool) -> Result<()> {
         let may_stop = may_stop && self.run == Run::Bounded;
         let own: Vec<_> = faults.iter().filter(|(_, fault)| !fault.is_beyond_mending).collect();
         if let Some((entity, fault)) = own.first().filter(|_| may_stop && 2 * own.len() >= entities) {

@@ -2,22 +2,28 @@
 
 mod columns;
 mod faults;
+mod held;
 mod params;
+mod reading;
 mod readings;
 mod reduce;
+mod slots;
 mod steps;
 
 pub use columns::{Columns, Layout, Naming, Scratch, number, words};
 pub use faults::{Fault, Faults};
+pub use held::HeldSeries;
 pub use params::{Normalisation, Representation, SeriesSettings};
-pub use readings::{Point, Reading, Readings, Series, Source};
+pub use reading::{Attributes, Reading, Source};
+pub use readings::{Readings, Series};
+pub use slots::Point;
 pub use steps::Steps;
 
 use super::{Gathered, Rows, SeriesFacts};
 
 /// What is known of each member of a cluster, best fit first.
 pub fn facts<'a>(rows: &'a Rows, cluster: &'a Gathered) -> impl Iterator<Item = &'a SeriesFacts> + Clone {
-    cluster.members.iter().filter_map(|&member| rows.rows[member].series.as_deref())
+    cluster.members.iter().filter_map(|&member| rows.get(member).series())
 }
 
 /// The mean of the values that are not NaN, or NaN.

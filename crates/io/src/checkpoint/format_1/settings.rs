@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 /// Leaves the settings that a user must have given, and those that this run gives.
-///
-/// Only format 1 wrote null, for a setting that is unset, so settings without one stay as they are.
-pub fn drop_format_1_defaults(stored: &mut BTreeMap<String, Value>, given: &BTreeMap<String, Value>) {
+/// Null stood for a setting that was unset.
+pub fn drop_defaults(stored: &mut BTreeMap<String, Value>, given: &BTreeMap<String, Value>) {
     // They are those of the release that wrote format 1, and must never change.
     let defaults = json!({
         "cluster.distance": "manhattan", "cluster.eps": 2.0, "cluster.min_points": 10, "cluster.perplexity": 30.0,
@@ -17,7 +16,5 @@ pub fn drop_format_1_defaults(stored: &mut BTreeMap<String, Value>, given: &BTre
         "records.bins": 5, "records.categorical": [], "records.fields": [], "records.ignore": [],
         "source.shard": "none", "timezone": "UTC", "words.keep": [], "words.stop": [],
     });
-    if stored.values().any(Value::is_null) {
-        stored.retain(|key, value| !value.is_null() && (given.contains_key(key) || defaults[key] != *value));
-    }
+    stored.retain(|key, value| !value.is_null() && (given.contains_key(key) || defaults[key] != *value));
 }

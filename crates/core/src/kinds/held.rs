@@ -1,7 +1,7 @@
-//! What the engine asks of a kind's index, to know ahead how much memory a window will take.
+//! What the engine asks of the columns in which a kind holds one group's events.
 
 use crate::model::Time;
-use crate::window::Contents;
+use crate::window::{Arrival, Arrived, Contents, WindowIx};
 
 /// Whether someone waits for the run to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -15,8 +15,14 @@ pub enum Run {
     Resumed,
 }
 
-pub trait Index<Body>: Send {
+pub trait Held<Body>: Send {
     fn new(run: Run) -> Self;
+
+    /// The events that arrived at or after `from`. To admit them again, in this order, gives the same rows.
+    fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Body>>;
+
+    /// Lets the panes leave whose last window has closed. They have the events before `next_start`.
+    fn expire(&mut self, closed: WindowIx, next_start: Time);
 
     /// Notes that all events so far came from a checkpoint.
     fn mark_stored(&mut self) {}
@@ -32,7 +38,7 @@ pub trait Index<Body>: Send {
 pub struct Added {
     /// What leaves with the event's pane.
     pub own: Contents,
-    /// The most by which [`Index::shared`] can grow.
+    /// The most by which [`Held::shared`] can grow.
     pub shared: Contents,
 }
 

@@ -1,0 +1,97 @@
+//! What posts and records share: one event is one row, with an id and a set of feature values.
+
+mod held;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::held::HeldItems;
+use super::rows::{bytes_of_kept, bytes_of_text};
+use super::{Costs, Description, EventBody, Gathered, Row, Rows};
+use crate::matrix::{Ix, Terms};
+use crate::model::{Kept, Span, Text};
+use crate::window::{Contents, WindowDefaults};
+
+pub const WINDOW: WindowDefaults = WindowDefaults {
+    size: Span::from_micros(30 * Span::MINUTE.micros()),
+    slide: Span::from_micros(5 * Span::MINUTE.micros()),
+    lateness: Span::MINUTE,
+    from_rate: true,
+    max_late: 0.5,
+};
+pub const COSTS: Costs = Costs {
+    held: Contents { events: 250, rows: 0, values: 10, columns: 200, bytes: 1 },
+    closing: Contents { events: 0, rows: 250, values: 24, columns: 180, bytes: 0 },
+};
+const LABEL_FEATURES: usize = 4;
+const EXAMPLES: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Item {
+    /// Made up on admission when the record has none.
+    pub id: Option<Text>,
+    pub terms: Terms,
+    pub text: Option<Text>,
+    pub kept: Kept,
+}
+
+impl EventBody for Item {
+    type Columns = ItemColumns;
+
+    fn heap_bytes(&self) -> usize {
+        let texts = self.id.iter().chain(&self.text).map(bytes_of_text);
+        self.terms.as_bytes().len() + texts.sum::<usize>() + bytes_of_kept(&self.kept)
+    }
+
+    fn prefetch(&self) {
+        self.terms.prefetch();
+    }
+
+    fn outline(&self) -> String {
+        format!("{}: {}", self.id.as_deref().unwrap_or("no id"), self.terms.names().collect::<Vec<_>>().join(", "))
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ItemColumns {
+    ids: Vec<Option<Text>>,
+    terms: Vec<Terms>,
+    texts: Vec<Option<Text>>,
+    kept: Vec<Kept>,
+}
+
+impl Extend<Item> for ItemColumns {
+    fn extend<I: IntoIterator<Item = Item>>(&mut self, items: I) {
+        for Item { id, terms, text, kept } in items {
+            self.ids.push(id);
+            self.terms.push(terms);
+            self.texts.push(text);
+            self.kept.push(kept);
+        }
+    }
+}
+
+impl IntoIterator for ItemColumns {
+    type Item = Item;
+    type IntoIter = Box<dyn Iterator<Item = Item>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        let rows = self.ids.into_iter().zip(self.terms).zip(self.texts).zip(self.kept);
+        Box::new(rows.map(|(((id, terms), text), kept)| Item { id, terms, text, kept }))
+    }
+}
+
+/// Names a cluster after its best features, and shows its best rows that differ: their text, or else their ids.
+pub fn describe(rows: &Rows, cluster: &Gathered) -> Description {
+    let names = cluster.defining.iter().map(|defining| &*rows.patterns.features[defining.column.index()].name);
+    let mut shown: Vec<Row> = Vec::new();
+    for row in cluster.members.iter().map(|&member| rows.get(member)) {
+        if shown.len() < EXAMPLES && shown.iter().all(|other| other.pattern != row.pattern) {
+            shown.push(row);
+        }
+    }
+    Description {
+        label: names.take(LABEL_FEATURES).collect::<Vec<_>>().join(", ").into(),
+        examples: shown.iter().map(|row| row.text().unwrap_or(row.id()).into()).collect(),
+        ..Description::default()
+    }
+}

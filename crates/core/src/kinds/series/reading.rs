@@ -1,0 +1,111 @@
+//! One number of a meter or ticker, and many as a checkpoint stores them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::kinds::EventBody;
+use crate::kinds::rows::{bytes_of_kept, bytes_of_pairs, bytes_of_text};
+use crate::model::{Kept, Span, Text};
+
+/// A larger source counts with each of its readings, because each is sorted on disk with a copy of it.
+const BYTES_OF_A_SMALL_SOURCE: usize = 800;
+
+/// What many readings have in common.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Source {
+    pub entity: Text,
+    /// The other columns that could tell two registers apart, as names and values.
+    pub tags: Vec<(Text, Text)>,
+    pub kept: Kept,
+}
+
+impl Source {
+    pub(super) fn bytes(&self) -> usize {
+        let spare = size_of::<(Text, Text)>() * (self.tags.capacity() - self.tags.len());
+        size_of::<Self>()
+            + 16
+            + bytes_of_text(&self.entity)
+            + bytes_of_pairs(&self.tags)
+            + spare
+            + bytes_of_kept(&self.kept)
+    }
+}
+
+/// All of a reading but its value. It seldom changes from one to the next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attributes {
+    pub source: Arc<Source>,
+    pub is_power: bool,
+    /// The length of its interval, or 0 where the record does not say.
+    pub seconds: u32,
+    /// How much later its local time comes again as the clocks go back, or 0.
+    pub again_after_minutes: u16,
+}
+
+impl Attributes {
+    pub fn of(source: Arc<Source>) -> Self {
+        Self { source, is_power: false, seconds: 0, again_after_minutes: 0 }
+    }
+
+    pub fn length(&self) -> Option<Span> {
+        (self.seconds > 0).then(|| Span::SECOND * self.seconds.into())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    /// A price, kWh or kW.
+    pub value: f64,
+    pub attributes: Attributes,
+}
+
+impl EventBody for Reading {
+    type Columns = ReadingColumns;
+
+    const SHARES_A_DATE: bool = true;
+
+    fn outline(&self) -> String {
+        let Attributes { source, is_power, .. } = &self.attributes;
+        format!("{}: {}{}", source.entity, self.value, if *is_power { " kW" } else { "" })
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let (source, own) = (&self.attributes.source, self.attributes.source.bytes());
+        if own <= BYTES_OF_A_SMALL_SOURCE && Arc::strong_count(source) > 2 { 0 } else { own }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ReadingColumns {
+    runs: Vec<Run>,
+}
+
+/// Readings in a row that differ only in their values.
+#[derive(Serialize, Deserialize)]
+struct Run {
+    attributes: Attributes,
+    values: Vec<f64>,
+}
+
+impl Extend<Reading> for ReadingColumns {
+    fn extend<I: IntoIterator<Item = Reading>>(&mut self, readings: I) {
+        for Reading { value, attributes } in readings {
+            match self.runs.last_mut().filter(|run| run.attributes == attributes) {
+                Some(run) => run.values.push(value),
+                None => self.runs.push(Run { attributes, values: vec![value] }),
+            }
+        }
+    }
+}
+
+impl IntoIterator for ReadingColumns {
+    type Item = Reading;
+    type IntoIter = Box<dyn Iterator<Item = Reading>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        Box::new(self.runs.into_iter().flat_map(|Run { attributes, values }| {
+            values.into_iter().map(move |value| Reading { value, attributes: attributes.clone() })
+        }))
+    }
+}
