@@ -6,12 +6,9 @@ use std::sync::Arc;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::kafka::Properties;
 use rdkafka::ClientConfig;
-use rdkafka::admin::AdminClient;
 use rdkafka::client::{Client, ClientContext};
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
-use rdkafka::producer::{Producer, ProducerContext, ThreadedProducer};
 
 use super::login::{Subscription, TokenEndpoint, Tokens};
 use super::settings::ClientSettings;
@@ -95,16 +92,17 @@ impl Cluster {
         config
     }
 
-    /// A client that is kept in OAuth tokens, whether it is polled or not.
-    pub(super) fn connect<C, T>(&self, config: &ClientConfig, context: C) -> Result<Connected<T>>
-    where
-        C: ClientContext,
-        T: FromClientConfigAndContext<C> + HasClient<C>,
-    {
+    /// A client that is kept in OAuth tokens, whether it is polled or not. `handle` gives the one that it owns.
+    pub(super) fn connect<C: ClientContext, T: FromClientConfigAndContext<C>>(
+        &self,
+        config: &ClientConfig,
+        context: C,
+        handle: fn(&T) -> &Client<C>,
+    ) -> Result<Connected<T>> {
         let client: T = config.create_with_context(context).map_err(|error| self.refusal(&error))?;
         #[expect(unsafe_code, reason = "rdkafka sets tokens only while it is polled, and without extensions")]
         // SAFETY: `Connected` drops the subscription before the client.
-        let subscription = self.tokens.as_ref().map(|it| unsafe { it.subscribe(client.handle().native_ptr()) });
+        let subscription = self.tokens.as_ref().map(|it| unsafe { it.subscribe(handle(&client).native_ptr()) });
         Ok(Connected { _subscription: subscription.transpose()?, client })
     }
 
@@ -140,29 +138,6 @@ impl<T> Deref for Connected<T> {
 
     fn deref(&self) -> &T {
         &self.client
-    }
-}
-
-/// Gives the librdkafka client that a value owns for all its life.
-pub trait HasClient<C: ClientContext> {
-    fn handle(&self) -> &Client<C>;
-}
-
-impl<C: ConsumerContext> HasClient<C> for BaseConsumer<C> {
-    fn handle(&self) -> &Client<C> {
-        self.client()
-    }
-}
-
-impl<C: ProducerContext + 'static> HasClient<C> for ThreadedProducer<C> {
-    fn handle(&self) -> &Client<C> {
-        self.client()
-    }
-}
-
-impl<C: ClientContext> HasClient<C> for AdminClient<C> {
-    fn handle(&self) -> &Client<C> {
-        self.inner()
     }
 }
 

@@ -36,7 +36,7 @@ impl Cluster {
             ("allow.auto.create.topics", "false"),
         ];
         let config = self.config(&defaults, &[&careful, forced].concat());
-        self.connect(&config, Watch::new(self))
+        self.connect(&config, Watch::new(self), BaseConsumer::client)
     }
 }
 

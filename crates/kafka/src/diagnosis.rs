@@ -10,7 +10,7 @@ use fitstream_io::runtime::Fault;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
-use crate::client::{Cluster, Connected};
+use crate::client::Cluster;
 use crate::login::{ConnectionFailure, Stage};
 use crate::watch::{Watch, judge};
 
@@ -53,8 +53,8 @@ impl Cluster {
     /// Connects to one broker with a new client. `Err(None)` is an outage.
     fn try_login(&self, address: &str, changes: &[(&str, &str)]) -> Result<(), Option<ConnectionFailure>> {
         let forced = [&[("bootstrap.servers", address), ("log.connection.close", "true")], changes].concat();
-        let client: Connected<BaseConsumer<_>> =
-            self.connect(&self.config(&[], &forced), Watch::new(self)).map_err(|_| None)?;
+        let client =
+            self.connect(&self.config(&[], &forced), Watch::new(self), BaseConsumer::client).map_err(|_| None)?;
         let started = Instant::now();
         while started.elapsed() < TRY_FOR {
             drop(client.poll(LOOK_EVERY));

@@ -63,7 +63,7 @@ impl TopicWriter {
             ("partitioner", "murmur2_random"),
         ];
         let config = cluster.config(&defaults, &[("acks", "all"), ("statistics.interval.ms", "1000")]);
-        let producer = cluster.connect(&config, Receipts::new(Watch::new(cluster)))?;
+        let producer = cluster.connect(&config, Receipts::new(Watch::new(cluster)), ThreadedProducer::client)?;
         Ok(Self { cluster: cluster.clone(), topic: topic.to_owned(), producer })
     }
 
@@ -104,8 +104,8 @@ impl TopicWriter {
 
     /// The brokers' answer. A topic that another client has just created is no refusal.
     fn create(&self, partitions: Option<u16>, options: AdminOptions) -> Result<Result<(), Code>, Fault> {
-        let admin: Connected<AdminClient<_>> =
-            self.cluster.connect(&self.cluster.config(&[], &[]), Watch::new(&self.cluster)).map_err(lasting)?;
+        let (config, watch) = (self.cluster.config(&[], &[]), Watch::new(&self.cluster));
+        let admin = self.cluster.connect(&config, watch, AdminClient::inner).map_err(lasting)?;
         let wanted = NewTopic::new(&self.topic, partitions.map_or(-1, i32::from), TopicReplication::Fixed(-1));
         let options = options.request_timeout(Some(Duration::from_secs(5)));
         Ok(match RUNTIME.block_on(admin.create_topics([&wanted], &options)).as_deref() {
