@@ -88,7 +88,11 @@ impl Package {
                 _ => {
                     let mut imported = self.modules[&here].split(';').filter(|it| is_use(it)).flat_map(paths);
                     let source = imported.find(|path| path.last() == Some(name));
-                    return source.map_or(Some(here.clone()), |source| self.home(&here, &source));
+                    // An exported macro is named from the root, wherever it is written.
+                    let of_macro =
+                        self.modules.iter().find(|(_, code)| code.contains(&format!("macro_rules! {name} ")));
+                    let own = of_macro.map_or(&here, |(module, _)| module).clone();
+                    return source.map_or(Some(own), |source| self.home(&here, &source));
                 }
             }
         }
