@@ -3,8 +3,8 @@
 use std::collections::btree_map::Entry;
 
 use fitstream_core::engine::Progress;
-use fitstream_core::kinds::meters::MeterSettings;
 use fitstream_core::model::{KindName, StreamId};
+use fitstream_core::settings::MeterSettings;
 use fitstream_core::window::{Clocks, Shape};
 use fitstream_io::checkpoint::{self, Format, Positions, State, format_1};
 use fitstream_io::error::{Error, Result};

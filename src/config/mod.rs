@@ -11,13 +11,9 @@ use std::collections::BTreeSet;
 use fitstream_core::Settings;
 use fitstream_core::cluster::ClusterSettings;
 use fitstream_core::fits::FitsSettings;
-use fitstream_core::kinds::FieldSettings;
-use fitstream_core::kinds::meters::MeterSettings;
-use fitstream_core::kinds::posts::WordSettings;
-use fitstream_core::kinds::records::RecordSettings;
-use fitstream_core::kinds::series::SeriesSettings;
+pub use fitstream_core::kinds::KindJob;
 use fitstream_core::model::KindName;
-pub use fitstream_core::settings::KindJob;
+use fitstream_core::settings::{FieldSettings, MeterSettings, RecordSettings, SeriesSettings, WordSettings};
 use fitstream_core::window::WindowSettings;
 use fitstream_io::error::Result;
 use fitstream_io::source::SourceSettings;
@@ -91,6 +87,6 @@ impl Config {
             records: config.records,
             from_files: !inputs.is_empty() && inputs.iter().all(|input| input.as_os_str() != "-"),
         };
-        settings.with_kind(job)?
+        fitstream_core::kinds::with_kind(&settings, job)?
     }
 }

@@ -99,7 +99,7 @@ impl<K: Kind> BoundedInput<K> {
 
     /// Rejects the records that are far ahead of the rest, and returns the time from which on all are such.
     fn reject_misdated(&mut self, stream: &mut Stream<K>) -> Option<Time> {
-        let (size, calendar) = (stream.engine.grid()?.size(), std::mem::take(&mut self.calendar));
+        let (size, calendar) = (stream.engine.grid()?.size, std::mem::take(&mut self.calendar));
         let (engine, progress) = (&stream.engine, stream.engine.progress());
         // Windows that do not overlap leave no event behind.
         let times = progress.earliest().zip(engine.newest_time().or(engine.closed_until()));

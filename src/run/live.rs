@@ -85,7 +85,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         }
         let is_crowded = self.stream.engine.held() >= HOLD_BACK_FROM_EVENTS || context.budget.is_half_used();
         let crowded = self.stream.engine.grid().filter(|_| is_crowded);
-        let lead = crowded.map(|grid| grid.size() + self.lateness);
+        let lead = crowded.map(|grid| grid.size + self.lateness);
         self.held_back = lead.map(|lead| clocks.ahead(lead, context.config.window.idle, now)).unwrap_or_default();
         watermark.map_or(Ok(()), |watermark| self.stream.close(watermark))
     }

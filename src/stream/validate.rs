@@ -129,7 +129,7 @@ impl<K: Kind> Stream<'_, K> {
     fn horizon(&self, partition: PartitionId, now: Time) -> Time {
         let clock =
             self.committer.state.clocks.readings(now).find(|&(other, _)| other == partition).and_then(|it| it.1);
-        let size = self.engine.grid().map_or(Span::ZERO, |grid| grid.size());
+        let size = self.engine.grid().map_or(Span::ZERO, |grid| grid.size);
         clock.max(self.engine.closed_until()).unwrap_or(now) + size + self.lateness()
     }
 

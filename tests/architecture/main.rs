@@ -6,14 +6,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use self::source::{Package, packages, root, words};
 
-/// The circles that are still to be undone. The list may only shrink.
-const KNOWN_CIRCLES: [&str; 4] = [
-    "crates/core/src: kinds, settings",
-    "crates/core/src/kinds/posts/words: scan, tokens",
-    "crates/core/src/tables: cell, column",
-    "crates/core/src/window: choice, params",
-];
-
 /// For each folder, the sets of its modules that import each other, however indirectly.
 ///
 /// A module counts with all that is inside it, so its files may use what its `mod.rs` defines. A package's may not.
@@ -45,7 +37,7 @@ fn circles(package: &Package) -> BTreeSet<String> {
 #[test]
 fn no_modules_import_each_other_in_a_circle() {
     let found: BTreeSet<_> = packages().iter().flat_map(circles).collect();
-    assert_eq!(found, KNOWN_CIRCLES.map(str::to_owned).into());
+    assert_eq!(found, BTreeSet::new());
 }
 
 #[test]

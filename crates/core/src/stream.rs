@@ -9,10 +9,10 @@ use serde_json::Value as Json;
 
 use crate::engine::{Budget, Engine, EngineSettings, Limit, Progress};
 use crate::error::Result;
-use crate::kinds::{Events, Kind, Run};
+use crate::kinds::{Events, Kind, KindJob, Run, with_kind};
 use crate::model::{ByteSize, Reject, RejectReason, StreamId, Value};
 use crate::record::Record;
-use crate::settings::{KindJob, Settings};
+use crate::settings::Settings;
 use crate::tables::Snapshot;
 use crate::window::{ClosedBy, Shape, Watermark};
 
@@ -23,7 +23,7 @@ const NO_LIMIT: ByteSize = ByteSize(usize::MAX / 8);
 /// Clusters all `rows` as one window, whatever `window.size` says. Without a usable row, the snapshot is empty.
 pub fn cluster(settings: &Settings, rows: &[Json]) -> Result<(Snapshot, Vec<Rejected>)> {
     let settings = &Settings { from_files: true, ..settings.clone() };
-    let mut stream = settings.with_kind(Start { settings, run: Run::Bounded })??;
+    let mut stream = with_kind(settings, Start { settings, run: Run::Bounded })??;
     let rejected = stream.push(rows);
     Ok((stream.finish()?.pop().unwrap_or_default(), rejected))
 }
@@ -43,7 +43,7 @@ pub struct Stream(Box<dyn OfAnyKind>);
 impl Stream {
     /// Fails if a setting cannot be used.
     pub fn new(settings: &Settings) -> Result<Self> {
-        settings.with_kind(Start { settings, run: Run::Live })?
+        with_kind(settings, Start { settings, run: Run::Live })?
     }
 
     /// Takes rows in any order, each a JSON object, and returns those that it cannot use.

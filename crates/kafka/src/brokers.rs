@@ -128,14 +128,11 @@ pub(super) fn list_offsets(
     }
     let asked = partition_list(names, partitions.iter().map(|&partition| (partition, which)));
     let answers = client.offsets_for_times(asked, ANSWER_WITHIN).map_err(|error| diagnose(client, &error))?;
-    let offset = |(answer, &partition): (rdkafka::topic_partition_list::TopicPartitionListElem, _)| match (
-        answer.error(),
-        answer.offset(),
-    ) {
-        (Ok(()), Offset::Offset(offset)) => Ok((partition, offset)),
+    let offsets = answers.elements().into_iter().zip(partitions).map(|(answer, &partition)| match answer.offset() {
+        Offset::Offset(offset) if answer.error().is_ok() => Ok((partition, offset)),
         _ => Err(Fault::Passing(format!("{} has no leader that answers", names.place(partition)))),
-    };
-    answers.elements().into_iter().zip(partitions).map(offset).collect()
+    });
+    offsets.collect()
 }
 
 pub(super) fn partition_list(

@@ -1,8 +1,8 @@
 //! Making librdkafka clients.
 
-use std::ops::Deref;
 use std::sync::Arc;
 
+use derive_more::Deref;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::kafka::Properties;
 use rdkafka::ClientConfig;
@@ -24,10 +24,12 @@ const RESERVED: &[&str] = &[
     "acks",
     "request.required.acks",
 ];
+
 /// The brokers and the user's settings for reaching them.
-#[derive(Clone)]
+#[derive(Clone, Deref)]
 pub struct Cluster {
     pub brokers: String,
+    #[deref]
     settings: ClientSettings,
     pub(super) tokens: Option<Arc<Tokens>>,
 }
@@ -35,10 +37,8 @@ pub struct Cluster {
 impl Cluster {
     pub fn new(brokers: &str, section: &'static str, properties: &Properties) -> Result<Self> {
         if brokers.trim().is_empty() || brokers.contains('@') {
-            return Err(Error::setting(
-                format_args!("{section}.brokers"),
-                "must be host:port, or several with commas between",
-            ));
+            let problem = "must be host:port, or several with commas between";
+            return Err(Error::setting(format_args!("{section}.brokers"), problem));
         }
         Self { brokers: brokers.to_owned(), settings: ClientSettings::new(section, properties), tokens: None }.checked()
     }
@@ -118,27 +118,13 @@ impl Cluster {
     }
 }
 
-impl Deref for Cluster {
-    type Target = ClientSettings;
-
-    fn deref(&self) -> &ClientSettings {
-        &self.settings
-    }
-}
-
 /// A consumer, producer or admin client from [`Cluster::connect`].
+#[derive(Deref)]
 pub struct Connected<T> {
     /// Fields are dropped in order, so this must stay first.
     _subscription: Option<Subscription>,
+    #[deref]
     client: T,
-}
-
-impl<T> Deref for Connected<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.client
-    }
 }
 
 #[cfg(test)]

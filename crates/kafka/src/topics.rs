@@ -5,6 +5,7 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::{Fault, RetryPolicy};
 use fitstream_io::source::SourceSettings;
 use fitstream_io::source::kafka::{Shard, TopicId, TopicNames};
+use itertools::Itertools;
 
 use super::admin::GroupDescription;
 use super::registry::checked_url;
@@ -81,9 +82,8 @@ impl Layout {
         if source.shard == Shard::None || counts.iter().all(|&count| count == counts[0]) {
             return Ok((source.shard == Shard::Partition).then_some(counts[0]));
         }
-        let each: Vec<_> =
-            source.topic.iter().zip(counts).map(|(name, count)| format!("`{name}` has {count}")).collect();
-        Err(Error::setting("source.shard", format!("needs as many partitions in every topic, but {}", each.join(", "))))
+        let each = source.topic.iter().zip(counts).map(|(name, count)| format!("`{name}` has {count}")).join(", ");
+        Err(Error::setting("source.shard", format!("needs as many partitions in every topic, but {each}")))
     }
 }
 

@@ -10,7 +10,7 @@ use fitstream_io::runtime::Fault;
 use rdkafka::client::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::Cluster;
 use super::login::{Certificates, ConnectionFailure};
@@ -66,46 +66,6 @@ pub(super) struct News {
     pub undecodable: Mutex<Option<i64>>,
 }
 
-impl News {
-    /// The rdkafka crate drops an error's offset, which leaves librdkafka's words for it.
-    fn hear_error(&self, reason: &str) {
-        if let Some((_, rest)) = reason.strip_prefix("Decompression").and_then(|it| it.split_once("of message at ")) {
-            *lock(&self.undecodable) = rest.split(' ').next().and_then(|offset| offset.parse().ok());
-        }
-    }
-
-    /// The rdkafka crate passes these on in no other way.
-    fn hear_statistics(&self, json: &[u8]) {
-        #[derive(Deserialize)]
-        struct Statistics {
-            brokers: BTreeMap<String, Broker>,
-            topics: BTreeMap<String, Topic>,
-        }
-        #[derive(Deserialize)]
-        struct Topic {
-            partitions: BTreeMap<i32, Partition>,
-        }
-        #[derive(Deserialize)]
-        struct Partition {
-            next_offset: i64,
-        }
-        #[derive(Deserialize)]
-        struct Broker {
-            throttle: Millis,
-        }
-        #[derive(Deserialize)]
-        struct Millis {
-            max: u64,
-        }
-        let Ok(Statistics { brokers, topics }) = serde_json::from_slice(json) else { return };
-        let partitions = topics.into_values().flat_map(|topic| topic.partitions);
-        *lock(&self.fetching) = partitions.map(|(number, partition)| (number, partition.next_offset)).collect();
-        let longest = brokers.values().map(|broker| broker.throttle.max).max().filter(|&millis| millis > 0);
-        let mut throttled = lock(&self.throttled);
-        *throttled = longest.map(Duration::from_millis).max(*throttled);
-    }
-}
-
 /// Whether an error can pass, and its cause in words.
 pub fn judge(code: Code) -> Fault {
     let lasting = |cause: &str| Fault::Lasting(cause.to_owned());
@@ -145,13 +105,23 @@ impl ClientContext for Watch {
         }
     }
 
+    /// The rdkafka crate passes on fetch offsets and quotas in no other way.
     fn stats_raw(&self, json: &[u8]) {
-        self.news.hear_statistics(json);
+        let Ok(statistics) = serde_json::from_slice::<Value>(json) else { return };
+        let partitions = members(&statistics["topics"]).flat_map(|topic| members(&topic["partitions"]));
+        let fetching = |it: &Value| Some((it["partition"].as_i64()? as i32, it["next_offset"].as_i64()?));
+        *lock(&self.news.fetching) = partitions.filter_map(fetching).collect();
+        let pauses = members(&statistics["brokers"]).filter_map(|broker| broker["throttle"]["max"].as_u64());
+        let mut throttled = lock(&self.news.throttled);
+        *throttled = pauses.max().filter(|&millis| millis > 0).map(Duration::from_millis).max(*throttled);
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
         let Some(code) = error.rdkafka_error_code() else { return };
-        self.news.hear_error(reason);
+        // The rdkafka crate drops an error's offset, which leaves librdkafka's words for it.
+        if let Some((_, rest)) = reason.strip_prefix("Decompression").and_then(|it| it.split_once("of message at ")) {
+            *lock(&self.news.undecodable) = rest.split(' ').next().and_then(|offset| offset.parse().ok());
+        }
         let reason = self.cluster.redact(reason);
         // A failed connection has been logged already.
         if !matches!(code, Code::PartitionEOF | Code::AllBrokersDown) && !reason.contains("ms in state ") {
@@ -161,7 +131,41 @@ impl ClientContext for Watch {
     }
 }
 
+fn members(object: &Value) -> impl Iterator<Item = &Value> {
+    object.as_object().into_iter().flat_map(Map::values)
+}
+
 /// A log line begins with "[thrd:NAME]: ".
 fn without_thread(line: &str) -> &str {
     line.strip_prefix("[thrd:").and_then(|rest| rest.split_once("]: ")).map_or(line, |(_, message)| message)
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::consumer::Consumer;
+    use rdkafka::mocking::MockCluster;
+    use rdkafka::{Offset, TopicPartitionList};
+
+    use super::*;
+
+    #[test]
+    fn statistics_tell_the_offset_being_fetched_and_the_longest_pause() {
+        let mock = MockCluster::new(1).unwrap();
+        mock.create_topic("posts", 2, 1).unwrap();
+        let cluster = Cluster::new(&mock.bootstrap_servers(), "source", &Default::default()).unwrap();
+        let consumer = cluster.consumer(&[], &[("group.id", "test"), ("statistics.interval.ms", "20")]).unwrap();
+        let mut assigned = TopicPartitionList::new();
+        assigned.add_partition_offset("posts", 1, Offset::Offset(0)).unwrap();
+        consumer.assign(&assigned).unwrap();
+        let watch = consumer.context();
+        let is_heard = (0..1000).any(|_| {
+            drop(consumer.poll(Duration::from_millis(20)));
+            lock(&watch.news.fetching).get(&1) == Some(&0)
+        });
+        assert!(is_heard);
+        assert_eq!(watch.take_throttling(), None);
+
+        watch.stats_raw(br#"{"brokers": {"a": {"throttle": {"max": 70}}, "b": {"throttle": {"max": 900}}}}"#);
+        assert_eq!(watch.take_throttling(), Some(Duration::from_millis(900)));
+    }
 }

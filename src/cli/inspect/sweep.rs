@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use fitstream_core::engine::{Capture, Clustered, cluster_window};
-use fitstream_core::fits::{Fits, Round, Share, Threshold};
+use fitstream_core::fits::{Fits, Round, Selector, Share, Threshold};
 use fitstream_core::kinds::{Kind, Method, Rows};
 use fitstream_core::matrix::Ix;
 use fitstream_core::model::Time;
@@ -108,8 +108,7 @@ impl KindJob for Sweep<'_> {
             lock(&best).take().ok_or_else(|| Error::Usage("no window of the input has that time".to_owned()))?;
 
         let method = kind.method();
-        let mut rounds: Vec<_> =
-            method.selector.select(&rows.patterns.matrix).rounds.iter().map(|it| it.round).collect();
+        let mut rounds: Vec<_> = method.fits.select(&rows.patterns.matrix).rounds.iter().map(|it| it.round).collect();
         if rounds.is_empty() {
             rounds.push(Round::default());
         }

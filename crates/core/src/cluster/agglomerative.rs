@@ -7,8 +7,9 @@ use super::points::{Metric, Points, Scope, least};
 use super::{Clusterer, Clustering, Input};
 
 /// Their distances take 144 MB. Any further point joins the cluster that is nearest on average.
-pub(super) const MOST_LINKED: usize = 6000;
+const MOST_LINKED: usize = 6000;
 const MOST_CHOSEN: usize = 40;
+const GROUPS_BUDGETED: usize = 48;
 const WEAK_SILHOUETTE: f64 = 0.25;
 /// The previous window's clusters stand while their silhouette is this share of a fresh cut's.
 const STAYING_SHARE: f64 = 0.97;
@@ -21,6 +22,11 @@ pub struct Agglomerative {
 }
 
 impl Clusterer for Agglomerative {
+    fn workspace(&self, rows: usize, _: usize) -> usize {
+        let linked = rows.min(MOST_LINKED);
+        linked * (5 * linked + 16 * linked.min(GROUPS_BUDGETED.max(self.count.unwrap_or(0))))
+    }
+
     fn cluster(&self, input: &Input) -> Clustering {
         let points = Points::new(input, self.scope);
         let weights = &points.weights[..points.count().min(MOST_LINKED)];

@@ -14,6 +14,8 @@ const SEEDS: usize = 48;
 /// several starts, and the best stands.
 const MOST_STARTS: usize = 16;
 const POINTS_IN_ALL_STARTS: usize = 4096;
+/// Every class counts every column, and every pair of classes is compared on all of them.
+const MOST_COLUMNS: usize = 20_000;
 const PASSES: usize = 4;
 /// Akaike's criterion asks for one. Rows are free to choose their class, so at that price chance alone makes classes.
 const NATS_FOR_A_VALUE: f64 = 1.5;
@@ -29,8 +31,12 @@ pub struct Classes {
 }
 
 impl Clusterer for Classes {
+    fn workspace(&self, rows: usize, columns: usize) -> usize {
+        48 * rows.min(SEEDS.max(self.count.unwrap_or(0))) * columns.min(MOST_COLUMNS)
+    }
+
     fn cluster(&self, input: &Input) -> Clustering {
-        let points = Points::new(input, Scope { binary: true, ..self.scope });
+        let points = Points::new(input, Scope { binary: true, most_columns: Some(MOST_COLUMNS), ..self.scope });
         let Space::Binary { lines, .. } = &points.space else { unreachable!("the scope is binary") };
         let data = Data { lines, weights: &points.weights, count: self.count };
         let (seeds, mut random) = (SEEDS.max(self.count.unwrap_or(0)), fastrand::Rng::with_seed(0));

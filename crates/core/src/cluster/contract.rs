@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
 use crate::fits::Selection;
 use crate::matrix::Patterns;
 use crate::model::{Reason, Text};
@@ -11,8 +10,12 @@ use crate::model::{Reason, Text};
 ///
 /// The result depends on `input` alone: not on the number of threads, on hash order or on a clock.
 /// Any input is taken, an empty one too; patterns that cannot be clustered get a reason.
-pub trait Clusterer: Workspace + Send + Sync {
+pub trait Clusterer: Send + Sync {
     fn cluster(&self, input: &Input) -> Clustering;
+
+    /// The bytes that it takes for a matrix of this shape, beyond what grows in step with a window.
+    /// They never fall as the matrix grows.
+    fn workspace(&self, rows: usize, columns: usize) -> usize;
 }
 
 pub struct Input<'a> {

@@ -8,7 +8,7 @@ use super::{Clusterer, Clustering, Input, tsne};
 use crate::model::Reason;
 
 /// Any further row takes the place of the nearest one on the map.
-pub(super) const MOST_MAPPED: usize = 20_000;
+const MOST_MAPPED: usize = 20_000;
 
 pub struct TsneDbscan {
     pub perplexity: f64,
@@ -18,6 +18,12 @@ pub struct TsneDbscan {
 }
 
 impl Clusterer for TsneDbscan {
+    fn workspace(&self, rows: usize, _: usize) -> usize {
+        // Copies of a row are mapped too, and each has three times the perplexity in neighbours.
+        let mapped = rows.min(MOST_MAPPED);
+        mapped * mapped.min(3 * self.perplexity as usize) * 80
+    }
+
     fn cluster(&self, input: &Input) -> Clustering {
         let points = Points::new(input, self.scope);
         let places = self.places(&points);

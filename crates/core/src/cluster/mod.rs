@@ -10,11 +10,9 @@ mod linkage;
 mod params;
 pub mod points;
 mod tsne;
-mod workspace;
 
 pub use contract::*;
 pub use defining::*;
 pub use linkage::{Linkage, Tree};
 pub use params::{ClusterSettings, MethodName};
 pub use tsne::map_of;
-pub use workspace::Workspace;

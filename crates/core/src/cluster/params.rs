@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::agglomerative::Agglomerative;
 use super::classes::Classes;
@@ -13,8 +14,6 @@ use crate::error::{Error, Result};
 use crate::model::named_enum;
 
 const MOST_CLUSTERS: f64 = 1000.0;
-/// Every class counts every column, and every pair of classes is compared on all of them.
-const MOST_COLUMNS_OF_CLASSES: usize = 20_000;
 
 named_enum! {
     pub enum MethodName {
@@ -23,6 +22,12 @@ named_enum! {
         Agglomerative = "agglomerative",
         Classes = "classes",
         Schedules = "schedules",
+    }
+}
+
+impl MethodName {
+    pub fn takes_series(self) -> bool {
+        matches!(self, Self::Agglomerative | Self::TsneDbscan)
     }
 }
 
@@ -35,7 +40,7 @@ named_enum! {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClusterSettings {
     /// The kind's own method when absent.
@@ -46,25 +51,14 @@ pub struct ClusterSettings {
     pub linkage: Option<Linkage>,
     /// Leaves the rows outside FITS's core unassigned, as the paper does.
     pub remainder: bool,
+    #[default(Distance::Manhattan)]
     pub distance: Distance,
+    #[default(tsne::USUAL_PERPLEXITY)]
     pub perplexity: f64,
+    #[default(2.0)]
     pub eps: f64,
+    #[default(10)]
     pub min_points: u32,
-}
-
-impl Default for ClusterSettings {
-    fn default() -> Self {
-        Self {
-            method: None,
-            count: None,
-            linkage: None,
-            remainder: false,
-            distance: Distance::Manhattan,
-            perplexity: tsne::USUAL_PERPLEXITY,
-            eps: 2.0,
-            min_points: 10,
-        }
-    }
 }
 
 impl ClusterSettings {
@@ -78,11 +72,7 @@ impl ClusterSettings {
         self.count.map(checked).transpose()
     }
 
-    pub fn clusterer(&self, default: MethodName) -> Result<Box<dyn Clusterer>> {
-        self.clusterer_for(default, Scope::default())
-    }
-
-    pub fn clusterer_for(&self, default: MethodName, scope: Scope) -> Result<Box<dyn Clusterer>> {
+    pub fn clusterer(&self, default: MethodName, scope: Scope) -> Result<Box<dyn Clusterer>> {
         let (method, count) = (self.method(default), self.count()?);
         let scope = Scope { core_only: self.remainder, ..scope };
         if count.is_some() && matches!(method, MethodName::Graph | MethodName::TsneDbscan) {
@@ -90,9 +80,7 @@ impl ClusterSettings {
         }
         Ok(match method {
             MethodName::Graph => Box::new(graph::Graph),
-            MethodName::Classes => {
-                Box::new(Classes { count, scope: Scope { most_columns: Some(MOST_COLUMNS_OF_CLASSES), ..scope } })
-            }
+            MethodName::Classes => Box::new(Classes { count, scope }),
             MethodName::Agglomerative => {
                 Box::new(Agglomerative { linkage: self.linkage.unwrap_or(Linkage::Ward), count, scope })
             }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 use foldhash::{HashMap, HashMapExt};
+use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Clustering, Input, Label, Placement, Signature};
@@ -183,10 +184,9 @@ fn used_columns(input: &Input, scope: Scope) -> Vec<Option<ColumnIx>> {
         }
     }
     if let Some(most) = scope.most_columns.filter(|&most| most < used.len()) {
-        let (supports, mut ranked) =
-            (input.patterns.supports(), (0..used.len()).filter(|&at| used[at]).collect::<Vec<_>>());
-        ranked.sort_by_key(|&column| Reverse(supports[column]));
-        ranked.iter().skip(most).for_each(|&column| used[column] = false);
+        let supports = input.patterns.supports();
+        let ranked = used.iter().positions(|&used| used).sorted_by_key(|&column| Reverse(supports[column]));
+        ranked.skip(most).for_each(|column| used[column] = false);
     }
     let mut numbers = (0..).map(ColumnIx);
     used.into_iter().map(|used| if used { numbers.next() } else { None }).collect()
@@ -219,13 +219,10 @@ fn signature(patterns: &Patterns, members: &[RowIx], counts: &mut [u32]) -> Sign
             counts[column.index()] += weight;
         }
     }
-    let mut counted: Vec<_> = columns.into_iter().map(|column| (column, std::mem::take(&mut counts[column]))).collect();
-    counted.sort_unstable_by_key(|&(column, count)| (Reverse(count), column));
-    counted.truncate(MOST_SIGNATURE_FEATURES);
-    counted.sort_unstable();
-    Signature(
-        counted.iter().map(|&(column, count)| (patterns.features[column].key.clone(), count as f32 / size)).collect(),
-    )
+    let counted = columns.into_iter().map(|column| (column, std::mem::take(&mut counts[column])));
+    let commonest = counted.sorted_unstable_by_key(|&(column, count)| (Reverse(count), column));
+    let kept = commonest.take(MOST_SIGNATURE_FEATURES).sorted_unstable();
+    Signature(kept.map(|(column, count)| (patterns.features[column].key.clone(), count as f32 / size)).collect())
 }
 
 /// The position of the least value, and that value. The first of equals wins.

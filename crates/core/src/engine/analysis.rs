@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::findings::{Findings, Heading, placement};
 use super::members;
 use crate::cluster::{Clusterer, Clustering, Input, Label, Signature};
-use crate::fits::{Selection, Selector};
+use crate::fits::{Fits, Selection, Selector};
 use crate::kinds::{Kind, Rows};
 use crate::matrix::Ix;
 use crate::model::{ClusterId, Stage, StageObserver, Time};
@@ -25,12 +25,12 @@ pub struct Clustered {
 /// Selects and clusters. `previous` has the previous window's clusters, and `before` where each row was among them.
 /// Both are empty for a window that stands alone.
 pub fn cluster_window(
-    (selector, clusterer): (&dyn Selector, &dyn Clusterer),
+    (fits, clusterer): (&Fits, &dyn Clusterer),
     rows: &Rows,
     (previous, before): (&[Signature], &[Option<Option<Label>>]),
     timings: &(dyn StageObserver + 'static),
 ) -> Clustered {
-    let selection = timings.measure(Stage::Fits, || selector.select(&rows.patterns.matrix));
+    let selection = timings.measure(Stage::Fits, || fits.select(&rows.patterns.matrix));
     let mut previous_labels = vec![None; if before.is_empty() { 0 } else { rows.patterns.count() }];
     for (pattern, before) in rows.pattern_of.iter().zip(before) {
         if let (Ok(pattern), Some(Some(label))) = (pattern, before) {
@@ -66,8 +66,7 @@ pub(super) fn analyse<K: Kind>(
 ) {
     let (method, timings, threads) = (kind.method(), &*heading.settings.timings, Threads::for_rows(rows.count()));
     let before = look_back(rows, past, heading.previous_end);
-    let cluster =
-        || cluster_window((&*method.selector, &*method.clusterer), rows, (&past.signatures, &before), timings);
+    let cluster = || cluster_window((&method.fits, &*method.clusterer), rows, (&past.signatures, &before), timings);
     let (Clustered { selection, clustering }, supports) = threads.both(cluster, || rows.patterns.supports());
 
     timings.measure(Stage::Describe, || {

@@ -121,8 +121,7 @@ impl<K: Kind> Engine<K> {
         let open = grid.as_ref().zip(progress.open).map(|(grid, open)| grid.window(open));
         let latest_pane = (WHOLE, Time::EPOCH..Time::EPOCH);
         // Beside those of a window and its lateness: one that is filling, one begun, and one for all that is ahead.
-        let open_panes =
-            |grid: &Grid| ((grid.size() + settings.lateness).micros() / grid.slide().micros()) as usize + 3;
+        let open_panes = |grid: &Grid| ((grid.size + settings.lateness).micros() / grid.slide.micros()) as usize + 3;
         let open_panes = grid.as_ref().filter(|_| settings.run == Run::Live).map(open_panes);
         Self {
             claim: Claim::new(settings.budget.clone(), open_panes),

@@ -3,10 +3,10 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::kinds::{Event, Events};
+use crate::Settings;
+use crate::kinds::{Event, Events, KindJob, with_kind};
 use crate::model::{ByteSize, Outcome};
 use crate::record::{Record, json_object};
-use crate::settings::{KindJob, Settings};
 use crate::tables::MemberRow;
 use crate::testing::seeded;
 
@@ -83,7 +83,7 @@ impl KindJob for Feed<'_> {
 
 fn feed(posts: &[Post], cuts: &[usize], watermarks: bool) -> (Vec<Snapshot>, Vec<Outcome>) {
     let settings = Settings { group_by: Some("lang".into()), ..Settings::default() };
-    settings.with_kind(Feed { posts, cuts, watermarks }).unwrap().unwrap()
+    with_kind(&settings, Feed { posts, cuts, watermarks }).unwrap().unwrap()
 }
 
 /// Roughly in time order, with repeated and missing ids.

@@ -66,6 +66,13 @@ pub struct Fits {
     pub seed: u64,
 }
 
+impl FitsSettings {
+    /// FITS as these settings have it, with a kind's `usual` rounds unless they list their own.
+    pub(crate) fn or_rounds(&self, usual: &[Round]) -> Fits {
+        Fits { rounds: self.rounds.as_deref().unwrap_or(usual).to_vec(), repeat: self.repeat, seed: self.seed }
+    }
+}
+
 impl Selector for Fits {
     fn select(&self, matrix: &BinaryMatrix) -> Selection {
         let mut run = Run { fits: self, first_seen: Vec::new(), unchanged: 0, reports: Vec::new() };

@@ -1,10 +1,11 @@
 //! The settings of FITS. Each type holds only values that are in range.
 
-use std::fmt;
 use std::num::NonZeroU32;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use derive_more::Display;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_with::SerializeDisplay;
 
 use crate::model::{Value, named_enum};
 
@@ -14,6 +15,11 @@ use crate::model::{Value, named_enum};
 pub struct Share(f64);
 
 impl Share {
+    /// For defaults in the code; panics on a value out of range.
+    pub(crate) fn fixed(share: f64) -> Self {
+        Self::try_from(share).expect("a share")
+    }
+
     /// The fraction itself.
     pub fn get(self) -> f64 {
         self.0
@@ -35,15 +41,18 @@ impl TryFrom<f64> for Share {
 }
 
 /// How many rows must have a column for it to be a candidate.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Display, SerializeDisplay)]
 pub enum Threshold {
     /// This many.
     Count(u32),
     /// This share of the rows.
+    #[display("{:?}", _0.0)]
     Share(Share),
     /// The largest count that still reaches the coverage.
+    #[display("max")]
     Max,
     /// A seeded draw up to [`Threshold::Max`].
+    #[display("random")]
     Random,
 }
 
@@ -63,23 +72,6 @@ impl FromStr for Threshold {
             (_, _, Some(share)) => Ok(Self::Share(share)),
             _ => Err(format!("{text} is not a count, a share such as 0.05, \"max\" or \"random\"")),
         }
-    }
-}
-
-impl fmt::Display for Threshold {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count(count) => write!(f, "{count}"),
-            Self::Share(share) => write!(f, "{:?}", share.0),
-            Self::Max => f.write_str("max"),
-            Self::Random => f.write_str("random"),
-        }
-    }
-}
-
-impl Serialize for Threshold {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
     }
 }
 
@@ -116,8 +108,7 @@ pub struct Round {
 impl Round {
     /// For defaults in the code; panics on a value out of range.
     pub(crate) fn fixed(coverage: f64, threshold: Threshold, depth: u32, order: Order) -> Self {
-        let coverage = Share::try_from(coverage).expect("a share");
-        Self { coverage, threshold, depth: NonZeroU32::new(depth).expect("a depth"), order }
+        Self { coverage: Share::fixed(coverage), threshold, depth: NonZeroU32::new(depth).expect("a depth"), order }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Once;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
+use itertools::Itertools;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
 
 use crate::Settings;
 use crate::model::{Kept, Names, Reject, RejectReason, Text, Time, Value};
@@ -23,22 +23,11 @@ const NAMES_SHOWN: usize = 20;
 
 type WrittenTime<'v, 'a> = (&'v Value<'a>, Option<&'v Value<'a>>);
 
-/// The `[fields]` section: names or dotted paths.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct FieldSettings {
-    pub id: Option<String>,
-    pub time: Option<String>,
-    /// The date, where `time` is only a time of day.
-    pub date: Option<String>,
-    pub text: Option<String>,
-    pub value: Option<String>,
-}
-
 /// One field of a record.
 pub struct Finder {
     setting: &'static str,
-    named: Option<String>,
+    /// Its path in the settings, which overrules the usual names and what a format would use.
+    pub named: Option<String>,
     usual: Names,
 }
 
@@ -68,7 +57,7 @@ impl Finder {
         let (setting, present) = (self.setting, present.join(", "));
         let detail = match &self.named {
             Some(path) => format!("no value at `{path}`, which {setting} names; the record has: {present}"),
-            None => format!("no value named {}; set {setting} to one of: {present}", self.usual.all().join(" or ")),
+            None => format!("no value named {}; set {setting} to one of: {present}", self.usual.all.join(" or ")),
         };
         Reject::new(RejectReason::MissingField, detail)
     }
@@ -76,7 +65,7 @@ impl Finder {
 
 /// The time, the group and the kept fields.
 pub struct Fields {
-    time: Finder,
+    pub time: Finder,
     date: Finder,
     told_of_unusual_time: Once,
     zone: TimeZone,
@@ -147,13 +136,11 @@ impl Fields {
                 self.told_of_unusual_time.call_once(|| tracing::info!("took {name:?} as {setting}"));
                 Ok(record.fields.get(name))
             }
-            several => Err(Reject::new(
-                RejectReason::MissingField,
-                format!(
-                    "several fields hold times; set {setting} to one of: {} (or fields.time to {NO_TIME})",
-                    several[..several.len().min(NAMES_SHOWN)].join(", ")
-                ),
-            )),
+            several => {
+                let names = several.iter().take(NAMES_SHOWN).join(", ");
+                let fix = format!("set {setting} to one of: {names} (or fields.time to {NO_TIME})");
+                Err(Reject::new(RejectReason::MissingField, format!("several fields hold times; {fix}")))
+            }
         }
     }
 
@@ -204,13 +191,12 @@ fn is_rounded(id: &str) -> bool {
 
 /// An id as text, exact to the last digit. An empty one counts as absent.
 pub fn id_text(value: &Value) -> Result<Option<Text>, Reject> {
+    let bad = |detail| Err(Reject::new(RejectReason::BadValue, detail));
     match value {
-        Value::Text(text) if is_rounded(text) => Err(Reject::new(
-            RejectReason::BadValue,
-            format!(
-                "the id {text:.40} has lost digits in a spreadsheet; export it as text, or set fields.id to another field"
-            ),
-        )),
+        Value::Text(text) if is_rounded(text) => {
+            let fix = "export it as text, or set fields.id to another field";
+            bad(format!("the id {text:.40} has lost digits in a spreadsheet; {fix}"))
+        }
         Value::Text(text) => {
             // pandas writes 12 as 12.0 in a column that has a gap.
             let whole = text.trim().strip_suffix(".0").filter(|digits| digits.bytes().all(|it| it.is_ascii_digit()));
@@ -218,10 +204,8 @@ pub fn id_text(value: &Value) -> Result<Option<Text>, Reject> {
         }
         Value::Integer(number) => Ok(Some(number.to_string().into())),
         Value::Float(number) if number.abs() < 2f64.powi(53) => Ok(Some(number.to_string().into())),
-        Value::Float(number) => {
-            Err(Reject::new(RejectReason::BadValue, format!("the id {number:e} has lost digits; write it as a string")))
-        }
-        _ => Err(Reject::new(RejectReason::BadValue, "the id is neither text nor a number; set fields.id")),
+        Value::Float(number) => bad(format!("the id {number:e} has lost digits; write it as a string")),
+        _ => bad("the id is neither text nor a number; set fields.id".to_owned()),
     }
 }
 

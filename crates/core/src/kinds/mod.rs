@@ -10,17 +10,19 @@ pub mod records;
 mod rows;
 pub mod series;
 
-pub use fields::{FieldSettings, Fields, id_text};
+pub use fields::{Fields, id_text};
 pub use held::{Added, Costs, Held, Run};
 pub use items::Item;
 pub use rows::{Description, Gathered, LONGEST_EXAMPLE, Row, RowBlock, Rows, SeriesFacts};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::cluster::Clusterer;
+use crate::Settings;
+use crate::cluster::points::Scope;
+use crate::cluster::{Clusterer, MethodName};
 use crate::error::Result;
-use crate::fits::Selector;
-use crate::model::{Reject, Span, Text, Time};
+use crate::fits::{Fits, Round};
+use crate::model::{KindName, Reject, Span, Text, Time};
 use crate::record::Record;
 use crate::window::{Arrived, Closing, Pane, WindowDefaults};
 
@@ -28,6 +30,7 @@ use crate::window::{Arrived, Closing, Pane, WindowDefaults};
 ///
 /// The engine keeps a `Held` and a `Carry` for each group. A restart admits the held events again
 /// and loads the carry. So [`Kind::rows`] must follow from the held events and the carry alone.
+/// The defaults suit a kind that makes a row of each event.
 pub trait Kind: Send + Sync + 'static {
     type Body: EventBody;
     type Held: Held<Self::Body>;
@@ -36,7 +39,7 @@ pub trait Kind: Send + Sync + 'static {
     /// Buffers and caches of one decoding thread. They never change a result.
     type Scratch: Default + Send;
 
-    const WINDOW: WindowDefaults;
+    const WINDOW: WindowDefaults = items::WINDOW;
 
     fn method(&self) -> &Method;
 
@@ -55,7 +58,9 @@ pub trait Kind: Send + Sync + 'static {
     /// An error ends the run, so no live input may cause one.
     fn rows(&self, held: &mut Self::Held, carry: &mut Self::Carry, closing: Closing) -> Result<Rows>;
 
-    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description;
+    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
+        items::describe(rows, cluster)
+    }
 
     /// How far from a window's edges the input may start and end, and still span it.
     fn resolution(&self) -> Span {
@@ -67,7 +72,7 @@ pub trait Kind: Send + Sync + 'static {
         Span::HOUR
     }
 
-    /// What the held events cost. These suit a kind that makes a row of each event.
+    /// What the held events cost.
     fn costs(&self) -> Costs {
         items::COSTS
     }
@@ -119,6 +124,33 @@ pub enum Admission {
 
 /// How a kind's windows are analysed.
 pub struct Method {
-    pub selector: Box<dyn Selector>,
+    pub fits: Fits,
     pub clusterer: Box<dyn Clusterer>,
+}
+
+impl Method {
+    /// From a kind's own rounds and method, unless the settings name others.
+    fn new(settings: &Settings, rounds: &[Round], method: MethodName) -> Result<Self> {
+        Ok(Self {
+            fits: settings.fits.or_rounds(rounds),
+            clusterer: settings.cluster.clusterer(method, Scope::default())?,
+        })
+    }
+}
+
+/// Work that is written once for all kinds.
+pub trait KindJob {
+    type Output;
+
+    fn run<K: Kind>(self, kind: K) -> Self::Output;
+}
+
+/// Builds the kind and hands it to `job`. This is the one place that matches on the kind.
+pub fn with_kind<J: KindJob>(settings: &Settings, job: J) -> Result<J::Output> {
+    Ok(match settings.kind {
+        KindName::Posts => job.run(posts::Posts::new(settings)?),
+        KindName::Meters => job.run(meters::Meters::new(settings)?),
+        KindName::Prices => job.run(prices::Prices::new(settings)?),
+        KindName::Records => job.run(records::Records::new(settings)?),
+    })
 }

@@ -3,12 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 const UNITS: [(&str, f64); 4] = [("T", 4.0), ("G", 3.0), ("M", 2.0), ("k", 1.0)];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct ByteSize(pub usize);
 
 impl FromStr for ByteSize {
@@ -31,20 +30,6 @@ impl fmt::Display for ByteSize {
         let in_units = UNITS.map(|(unit, power)| (unit, self.0 as f64 / 1000f64.powf(power)));
         let (unit, amount) = in_units.into_iter().find(|&(_, amount)| amount >= 1.0).unwrap_or(in_units[3]);
         write!(f, "{}{unit}B", (amount * 10.0).round() / 10.0)
-    }
-}
-
-impl TryFrom<String> for ByteSize {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<ByteSize> for String {
-    fn from(size: ByteSize) -> Self {
-        size.to_string()
     }
 }
 

@@ -10,7 +10,6 @@ mod time;
 mod trend;
 mod value;
 pub mod wording;
-mod zone;
 
 use std::sync::Arc;
 
@@ -20,10 +19,9 @@ pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
 use serde::{Deserialize, Serialize};
 pub use span::Span;
 pub use stage::{Stage, StageObserver};
-pub use time::Time;
+pub use time::{Time, zone_name, zone_named};
 pub use trend::Trend;
 pub use value::{MOST_VALUES, Packed, Value};
-pub use zone::{zone_name, zone_named};
 
 pub use crate::named_enum;
 
@@ -40,14 +38,8 @@ named_enum! {
 }
 
 /// A cluster's lasting id. No output uses one twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display)]
 pub struct ClusterId(pub i64);
-
-impl std::fmt::Display for ClusterId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 /// A Kafka partition, or an input file by its place among a run's inputs. The high half is the topic's slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

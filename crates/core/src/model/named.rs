@@ -9,6 +9,7 @@ macro_rules! named_enum {
     }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde_with::SerializeDisplay, serde_with::DeserializeFromStr)]
         $vis enum $name { $($(#[$variant_meta])* $variant),+ }
 
         impl $name {
@@ -33,18 +34,6 @@ macro_rules! named_enum {
             fn from_str(word: &str) -> std::result::Result<Self, String> {
                 let found = Self::ALL.iter().find(|it| it.as_str().eq_ignore_ascii_case(word.trim()));
                 found.copied().ok_or_else(|| format!("{word:?} is not one of {}", [$($word),+].join(", ")))
-            }
-        }
-
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-                to.serialize_str(self.as_str())
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
-                <String as serde::Deserialize>::deserialize(from)?.parse().map_err(serde::de::Error::custom)
             }
         }
     };

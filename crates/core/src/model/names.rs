@@ -6,7 +6,7 @@ use super::Value;
 ///
 /// Most records have one of them or none. Two letters of each key rule out the others.
 pub struct Names {
-    all: &'static [&'static str],
+    pub all: &'static [&'static str],
     /// For each letter, a bit for the names that start with it, and that end with it. Any may match another sign.
     starting: [u32; LETTERS + 1],
     ending: [u32; LETTERS + 1],
@@ -35,10 +35,6 @@ impl Names {
             at += 1;
         }
         Self { all, starting, ending }
-    }
-
-    pub fn all(&self) -> &'static [&'static str] {
-        self.all
     }
 
     /// What [`Value::get`] gives for the first name for which it gives anything.
@@ -72,7 +68,7 @@ mod tests {
             let place_of = |name: &&str| {
                 keys.iter().position(|key| key == name).or_else(|| keys.iter().position(|key| super::super::value::same_letters(key, name)))
             };
-            let compared = NAMES.all().iter().find_map(place_of).map(|at| Value::Integer(at as i128));
+            let compared = NAMES.all.iter().find_map(place_of).map(|at| Value::Integer(at as i128));
             prop_assert_eq!(NAMES.find(&fields), compared.as_ref());
         }
     }

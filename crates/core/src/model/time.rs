@@ -1,9 +1,9 @@
-//! Instants, as UTC microseconds.
+//! Instants, as UTC microseconds, and time zones as text.
 
-use std::fmt;
 use std::ops::{Add, Sub};
 
 use jiff::civil::Date;
+use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -11,7 +11,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Span;
 
 /// An instant, to the microsecond. It prints as RFC 3339.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Debug, derive_more::Display)]
+#[debug("{self}")]
+#[display("{}", self.timestamp())]
 pub struct Time(i64);
 
 impl Time {
@@ -88,18 +90,6 @@ impl Sub for Time {
     }
 }
 
-impl fmt::Display for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.timestamp().fmt(f)
-    }
-}
-
-impl fmt::Debug for Time {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 /// RFC 3339 where people read it, microseconds elsewhere.
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
@@ -115,4 +105,13 @@ impl<'de> Deserialize<'de> for Time {
             i64::deserialize(from).map(Self)
         }
     }
+}
+
+/// In the spelling that the setting takes, such as `Europe/Paris` or `+02:00`.
+pub fn zone_name(zone: &TimeZone) -> String {
+    DateTimePrinter::new().time_zone_to_string(zone).expect("a zone that was read from text can be written as text")
+}
+
+pub fn zone_named(name: &str) -> Option<TimeZone> {
+    DateTimeParser::new().parse_time_zone(name).ok()
 }

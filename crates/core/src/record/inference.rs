@@ -142,7 +142,7 @@ impl Inference {
                 None if !is_no_value(text) => mixed.extend([column]),
                 _ => {}
             };
-            self.look(|_, fields| {
+            (self.reread)(&mut |_, fields| {
                 Column::RECORD.texts(fields, &mut hear);
                 true
             });
@@ -160,7 +160,7 @@ impl Inference {
     pub fn delimiter(&self) -> Option<Delimiter> {
         *self.delimiter.get_or_init(|| {
             let mut found = None;
-            self.look(|delimiter, _| {
+            (self.reread)(&mut |delimiter, _| {
                 found = delimiter;
                 false
             });
@@ -177,7 +177,7 @@ impl Inference {
                 return false;
             }
             let (has_lists, mut found) = (matches!(self.delimiter(), None | Some(Delimiter::Comma)), false);
-            self.look(|_, fields| {
+            (self.reread)(&mut |_, fields| {
                 Column::RECORD.texts(fields, &mut |_, text| {
                     found |= (self.decimals.evidence_in)(text) == Some(Decimal::Comma)
                         && !(has_lists && may_be_a_list(text));
@@ -192,7 +192,7 @@ impl Inference {
     pub fn time_fields(&self) -> &[String] {
         self.time_fields.get_or_init(|| {
             let (mut counts, mut records) = (BTreeMap::<String, usize>::new(), 0);
-            self.look(|_, fields| {
+            (self.reread)(&mut |_, fields| {
                 for (name, _) in fields.entries().iter().filter(|(name, value)| holds_time(name, value)) {
                     *counts.entry(name.to_string()).or_default() += 1;
                 }
@@ -226,7 +226,7 @@ impl Inference {
     /// What a column shows does not depend on how far the look goes, and so not on which thread asks first.
     fn gather<C: Copy + PartialEq>(&self, evidence_in: fn(&str) -> Option<C>, until: Option<Column>) -> Evidence<C> {
         let (mut columns, mut records, mut is_whole) = (HashMap::default(), 0, true);
-        self.look(|_, fields| {
+        (self.reread)(&mut |_, fields| {
             Column::RECORD.texts(fields, &mut |column, text| {
                 let is_heard = records < RECORDS_HEARD || !columns.contains_key(&column);
                 if let Some(convention) = is_heard.then(|| evidence_in(text)).flatten() {
@@ -239,10 +239,6 @@ impl Inference {
             is_whole
         });
         Evidence { columns, is_whole }
-    }
-
-    fn look(&self, mut wants_more: impl FnMut(Option<Delimiter>, &Value) -> bool) {
-        (self.reread)(&mut wants_more);
     }
 }
 

@@ -11,6 +11,7 @@ pub mod typed;
 use std::borrow::Cow;
 
 pub use inference::{Delimiter, Inference};
+use itertools::Itertools;
 pub use json::object as json_object;
 pub use spelling::is_clock;
 pub use stamp::Stamp;
@@ -173,9 +174,7 @@ impl<'a> Record<'a> {
             Some(origin) => origin.inference.time_fields().into(),
             None => {
                 let times = self.fields.entries().iter().filter(|(name, value)| holds_time(name, value));
-                let mut names: Vec<_> = times.map(|(name, _)| name.to_string()).collect();
-                names.sort_unstable();
-                names.into()
+                times.map(|(name, _)| name.to_string()).sorted_unstable().collect()
             }
         }
     }

@@ -21,12 +21,10 @@ impl Record<'_> {
                 respelled.unwrap_or(Value::Text(Cow::Borrowed(text)))
             }
             Value::List(items) => Value::List(items.iter().map(|item| self.portable(column, item)).collect()),
-            Value::Object(entries) => Value::Object(
-                entries
-                    .iter()
-                    .map(|(name, it)| (Cow::Borrowed(&**name), self.portable(column.field(name), it)))
-                    .collect(),
-            ),
+            Value::Object(entries) => {
+                let entries = entries.iter().map(|(name, it)| (name[..].into(), self.portable(column.field(name), it)));
+                Value::Object(entries.collect())
+            }
             other => other.clone(),
         }
     }

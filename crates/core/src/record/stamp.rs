@@ -1,13 +1,11 @@
 //! A time that has been read, with or without an offset.
 
-use std::fmt;
-
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
 use crate::model::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Stamp {
     Instant(Time),
     /// Written without an offset. A bare date is its midnight.
@@ -20,15 +18,6 @@ impl Stamp {
         match self {
             Self::Instant(time) => time,
             Self::Local(local) => zone.to_timestamp(local).unwrap_or(jiff::Timestamp::MAX).into(),
-        }
-    }
-}
-
-impl fmt::Display for Stamp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Instant(time) => time.fmt(f),
-            Self::Local(local) => local.fmt(f),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Rust values to Arrow columns and back, so that a table is declared once, as a struct.
+//! Rust values to Arrow columns and back.
 
 use std::sync::Arc;
 
@@ -14,14 +14,12 @@ use jiff::tz::TimeZone;
 use crate::model::{ClusterId, Kept, Span, Text, Time};
 
 /// A type that a column can hold.
-pub trait Cell: Sized {
+pub trait Cell: Sized + 'static {
     const NULLABLE: bool = false;
 
     fn data_type() -> DataType;
 
-    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
-    where
-        Self: 'a;
+    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef;
 
     /// The value in a row that is not null, or `None` if the column is not of this type.
     fn read_present(array: &dyn Array, row: usize) -> Option<Self>;
@@ -104,19 +102,28 @@ pub fn read_string(array: &dyn Array, row: usize) -> Option<&str> {
     }
 }
 
-impl Cell for Text {
-    fn data_type() -> DataType {
-        DataType::Utf8
-    }
+/// Stores texts, and named enums as their words.
+macro_rules! text_cells {
+    ($($type:ty),+) => {$(
+        impl $crate::tables::cell::Cell for $type {
+            fn data_type() -> arrow_schema::DataType {
+                arrow_schema::DataType::Utf8
+            }
 
-    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
-        write_strings(cells.map(|cell| cell.map(|text| &**text)))
-    }
+            fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> arrow_array::ArrayRef {
+                $crate::tables::cell::write_strings(cells.map(|cell| cell.map(|text| text.as_str())))
+            }
 
-    fn read_present(array: &dyn Array, row: usize) -> Option<Self> {
-        read_string(array, row).map(Text::from)
-    }
+            fn read_present(array: &dyn arrow_array::Array, row: usize) -> Option<Self> {
+                $crate::tables::cell::read_string(array, row)?.parse().ok()
+            }
+        }
+    )+};
 }
+
+pub(super) use text_cells;
+
+text_cells!(Text);
 
 impl<T: Cell> Cell for Option<T> {
     const NULLABLE: bool = true;
@@ -125,10 +132,7 @@ impl<T: Cell> Cell for Option<T> {
         T::data_type()
     }
 
-    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
-    where
-        T: 'a,
-    {
+    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
         T::write(cells.map(|cell| cell?.as_ref()))
     }
 
@@ -160,10 +164,7 @@ impl<T: Cell> Cell for List<T> {
         DataType::List(element::<T>())
     }
 
-    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef
-    where
-        T: 'a,
-    {
+    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
         let lists: Vec<_> = cells.map(|cell| cell.map(|list| &**list)).collect();
         let (offsets, nulls) = outline(&lists);
         let elements = T::write(lists.iter().flatten().copied().flatten().map(Some));
@@ -211,67 +212,3 @@ impl Cell for Kept {
         Some(Kept(None))
     }
 }
-
-/// Stores named enums as their words.
-macro_rules! word_cells {
-    ($($type:ty),+) => {$(
-        impl $crate::tables::cell::Cell for $type {
-            fn data_type() -> arrow_schema::DataType {
-                arrow_schema::DataType::Utf8
-            }
-
-            fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> arrow_array::ArrayRef {
-                $crate::tables::cell::write_strings(cells.map(|cell| cell.map(|word| word.as_str())))
-            }
-
-            fn read_present(array: &dyn arrow_array::Array, row: usize) -> Option<Self> {
-                $crate::tables::cell::read_string(array, row)?.parse().ok()
-            }
-        }
-    )+};
-}
-
-/// Declares a struct whose fields are the columns of a table, or of the elements of a list.
-/// With a second name, also a struct that holds many rows as their columns.
-macro_rules! columns {
-    ($(#[$meta:meta])* pub struct $name:ident, or $columns:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
-        columns! { $(#[$meta])* pub struct $name { $($(#[$field_meta])* $field: $type),+ } }
-
-        pub struct $columns { $(pub $field: $crate::tables::Column<$type>),+ }
-
-        impl From<$columns> for $crate::tables::Block<$name> {
-            fn from(columns: $columns) -> Self {
-                Self::new(vec![$(columns.$field.array),+])
-            }
-        }
-    };
-    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq, serde::Serialize)]
-        pub struct $name { $($(#[$field_meta])* pub $field: $type),+ }
-
-        impl $crate::tables::cell::Cell for $name {
-            fn data_type() -> arrow_schema::DataType {
-                arrow_schema::DataType::Struct(vec![$(<$type>::field(stringify!($field))),+].into())
-            }
-
-            fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> arrow_array::ArrayRef {
-                let rows: Vec<&Self> = cells.map(|cell| cell.expect("no table has optional structs")).collect();
-                let fields = vec![$(<$type>::field(stringify!($field))),+];
-                let columns = vec![$(<$type>::write(rows.iter().map(|row| Some(&row.$field)))),+];
-                std::sync::Arc::new(arrow_array::StructArray::new(fields.into(), columns, None))
-            }
-
-            fn read_present(array: &dyn arrow_array::Array, row: usize) -> Option<Self> {
-                let array = arrow_array::cast::AsArray::as_struct_opt(array)?;
-                Some(Self { $($field: match array.column_by_name(stringify!($field)) {
-                    Some(column) => <$type>::read(column, row)?,
-                    None => <$type>::absent()?,
-                }),+ })
-            }
-        }
-    };
-}
-
-pub(super) use columns;
-pub(super) use word_cells;

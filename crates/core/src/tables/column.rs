@@ -95,10 +95,7 @@ impl<T: Cell> Column<T> {
         Self { array, cell: PhantomData }
     }
 
-    pub fn of<'a>(cells: impl Iterator<Item = &'a T>) -> Self
-    where
-        T: 'a,
-    {
+    pub fn of<'a>(cells: impl Iterator<Item = &'a T>) -> Self {
         Self::new(T::write(cells.map(Some)))
     }
 
@@ -130,10 +127,7 @@ impl<T: Cell> Column<T> {
 }
 
 impl<T: Cell> Column<Option<T>> {
-    pub fn of_present<'a>(cells: impl ExactSizeIterator<Item = Option<&'a T>> + Clone) -> Self
-    where
-        T: 'a,
-    {
+    pub fn of_present<'a>(cells: impl ExactSizeIterator<Item = Option<&'a T>> + Clone) -> Self {
         if cells.clone().any(|cell| cell.is_some()) { Self::new(T::write(cells)) } else { Self::absent(cells.len()) }
     }
 }
@@ -152,3 +146,47 @@ impl Column<List<Text>> {
         Self::new(Arc::new(ListArray::new(field.into(), OffsetBuffer::new(starts.into()), elements, None)))
     }
 }
+
+/// Declares a struct whose fields are the columns of a table, or of the elements of a list.
+/// With a second name, also a struct that holds many rows as their columns.
+macro_rules! columns {
+    ($(#[$meta:meta])* pub struct $name:ident, or $columns:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
+        columns! { $(#[$meta])* pub struct $name { $($(#[$field_meta])* $field: $type),+ } }
+
+        pub struct $columns { $(pub $field: $crate::tables::Column<$type>),+ }
+
+        impl From<$columns> for $crate::tables::Block<$name> {
+            fn from(columns: $columns) -> Self {
+                Self::new(vec![$(columns.$field.array),+])
+            }
+        }
+    };
+    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, serde::Serialize)]
+        pub struct $name { $($(#[$field_meta])* pub $field: $type),+ }
+
+        impl $crate::tables::cell::Cell for $name {
+            fn data_type() -> arrow_schema::DataType {
+                arrow_schema::DataType::Struct(vec![$(<$type>::field(stringify!($field))),+].into())
+            }
+
+            fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> arrow_array::ArrayRef {
+                let rows: Vec<&Self> = cells.map(|cell| cell.expect("no table has optional structs")).collect();
+                let fields = vec![$(<$type>::field(stringify!($field))),+];
+                let columns = vec![$(<$type>::write(rows.iter().map(|row| Some(&row.$field)))),+];
+                std::sync::Arc::new(arrow_array::StructArray::new(fields.into(), columns, None))
+            }
+
+            fn read_present(array: &dyn arrow_array::Array, row: usize) -> Option<Self> {
+                let array = arrow_array::cast::AsArray::as_struct_opt(array)?;
+                Some(Self { $($field: match array.column_by_name(stringify!($field)) {
+                    Some(column) => <$type>::read(column, row)?,
+                    None => <$type>::absent()?,
+                }),+ })
+            }
+        }
+    };
+}
+
+pub(super) use columns;

@@ -4,7 +4,8 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use super::Block;
-use super::cell::{Cell, List, columns, word_cells};
+use super::cell::{Cell, List, text_cells};
+use super::column::columns;
 use crate::fits::{Axis, Order};
 use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, Text, Time, named_enum, zone_named};
 use crate::track::Status;
@@ -30,7 +31,7 @@ named_enum! {
     }
 }
 
-word_cells!(Axis, ClosedBy, KindName, Order, Reason, RejectReason, Role, Status);
+text_cells!(Axis, ClosedBy, KindName, Order, Reason, RejectReason, Role, Status);
 
 pub trait Table: Cell + Send + Sync {
     const NAME: TableName;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use crate::cluster::{Label, Signature};
 
@@ -63,9 +64,8 @@ pub fn closest_first(
         let is_kin = came_from_there || (by_rows && (went_there || overlaps));
         is_kin.then_some(Kin { before, now, went_there, came_from_there, shared, cosine })
     };
-    let mut kin: Vec<_> = candidates.into_iter().filter_map(judge).collect();
-    kin.sort_by(|a, b| b.shared.cmp(&a.shared).then(b.cosine.total_cmp(&a.cosine)));
-    kin
+    let kin = candidates.into_iter().filter_map(judge);
+    kin.sorted_by(|a, b| b.shared.cmp(&a.shared).then(b.cosine.total_cmp(&a.cosine))).collect()
 }
 
 /// The pairs whose signatures are alike, among those on which the rows are silent.

@@ -104,15 +104,12 @@ fn lower_median(times: impl Iterator<Item = Time>) -> Option<Time> {
 pub struct Clocks(BTreeMap<PartitionId, Clock>);
 
 impl Clocks {
-    /// From now on no window closes before this partition has passed it or is idle.
-    fn expect(&mut self, partition: PartitionId) {
-        self.0.entry(partition).or_default();
-    }
-
-    /// Forgets the partitions of other inputs, and expects these.
+    /// Forgets the partitions of other inputs, and expects these: no window closes before each has passed it or is idle.
     pub fn keep_only(&mut self, partitions: &[PartitionId]) {
         self.0.retain(|partition, _| partitions.contains(partition));
-        partitions.iter().for_each(|&partition| self.expect(partition));
+        for &partition in partitions {
+            self.0.entry(partition).or_default();
+        }
     }
 
     pub fn are_all_idle(&self, idle: Span, now: Time) -> bool {

@@ -7,6 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Span, Time};
 
+/// How a stream is cut into windows.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[serde(rename_all = "lowercase")]
+pub enum Shape {
+    #[display("window.size=all")]
+    All,
+    #[display("window.size={size} window.slide={slide}")]
+    Sliding { size: Span, slide: Span },
+}
+
 /// Window `n` ends `n` slides after 1970 began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct WindowIx(pub i64);
@@ -52,22 +62,14 @@ impl Pane {
 
 #[derive(Clone, Debug)]
 pub struct Grid {
-    size: Span,
-    slide: Span,
+    pub size: Span,
+    pub slide: Span,
     zone: TimeZone,
 }
 
 impl Grid {
     pub fn new(size: Span, slide: Span, zone: TimeZone) -> Self {
         Self { size, slide, zone }
-    }
-
-    pub fn size(&self) -> Span {
-        self.size
-    }
-
-    pub fn slide(&self) -> Span {
-        self.slide
     }
 
     pub fn window(&self, index: WindowIx) -> Window {

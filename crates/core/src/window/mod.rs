@@ -10,9 +10,9 @@ mod params;
 pub use choice::Rate;
 pub use clocks::{Clocks, Standing, Watermark};
 pub use contents::Contents;
-pub use grid::{Closing, Grid, Pane, Window, WindowIx};
+pub use grid::{Closing, Grid, Pane, Shape, Window, WindowIx};
 pub use panes::{Arrival, Arrived, Panes};
-pub use params::{Shape, WindowDefaults, WindowSettings};
+pub use params::{WindowDefaults, WindowSettings};
 
 use crate::model::named_enum;
 

@@ -1,53 +1,33 @@
 //! The `[window]` section.
 
-use std::fmt;
+use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use smart_default::SmartDefault;
 
+use super::Shape;
 use crate::error::{Error, Result};
 use crate::model::{ByteSize, Span};
 
 /// A year of hourly windows fits. Each one more is one more copy of every row in `members`.
 const MOST_WINDOWS_FOR_A_RECORD: i64 = 10_000;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display, SerializeDisplay, DeserializeFromStr)]
 pub enum Size {
+    #[display("all")]
     All,
     Of(Span),
 }
 
-impl Serialize for Size {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::All => to.serialize_str("all"),
-            Self::Of(span) => span.serialize(to),
-        }
-    }
-}
+impl FromStr for Size {
+    type Err = String;
 
-impl<'de> Deserialize<'de> for Size {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        match String::deserialize(from)? {
-            text if text.trim().eq_ignore_ascii_case("all") => Ok(Self::All),
-            text => text.parse().map(Self::Of).map_err(|why| serde::de::Error::custom(format!("{why}, or \"all\""))),
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("all") {
+            return Ok(Self::All);
         }
-    }
-}
-
-/// How a stream is cut into windows.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Shape {
-    All,
-    Sliding { size: Span, slide: Span },
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::All => f.write_str("window.size=all"),
-            Self::Sliding { size, slide } => write!(f, "window.size={size} window.slide={slide}"),
-        }
+        text.parse().map(Self::Of).map_err(|why| format!("{why}, or \"all\""))
     }
 }
 
@@ -62,35 +42,23 @@ pub struct WindowDefaults {
     pub max_late: f64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 pub struct WindowSettings {
     pub size: Option<Size>,
     pub slide: Option<Span>,
     pub lateness: Option<Span>,
+    #[default(Span::SECOND * 30)]
     pub idle: Span,
     /// How far past the wall clock an event may be dated. It covers any mix-up of time zones.
+    #[default(Span::DAY)]
     pub future: Span,
     /// The share of a file's events that may be too late for all their windows.
     pub max_late: Option<f64>,
+    #[default(10_000)]
     pub max_groups: usize,
     /// For the open windows of all streams. When absent, it follows from the memory that the process may use.
     pub max_memory: Option<ByteSize>,
-}
-
-impl Default for WindowSettings {
-    fn default() -> Self {
-        Self {
-            size: None,
-            slide: None,
-            lateness: None,
-            idle: Span::SECOND * 30,
-            future: Span::DAY,
-            max_late: None,
-            max_groups: 10_000,
-            max_memory: None,
-        }
-    }
 }
 
 impl WindowSettings {

@@ -1,10 +1,11 @@
 //! The files of TLS: which authorities are trusted, whether a file has been renewed, and what is wrong with one.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
 use fitstream_io::error::{Error, Result};
+use itertools::Itertools;
 use reqwest::Certificate;
 use reqwest::blocking::{Client, ClientBuilder};
 use xxhash_rust::xxh3::xxh3_64;
@@ -114,7 +115,6 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
             Err(io::Error::other("it is no plain file"))
         };
     }
-    let mut files: Vec<PathBuf> = fs::read_dir(path)?.flatten().map(|entry| entry.path()).collect();
-    files.sort();
-    Ok(files.iter().filter(|file| file.is_file()).flat_map(fs::read).collect::<Vec<_>>().join(&b'\n'))
+    let files = fs::read_dir(path)?.flatten().map(|entry| entry.path()).sorted();
+    Ok(files.filter(|file| file.is_file()).flat_map(fs::read).collect::<Vec<_>>().join(&b'\n'))
 }

@@ -73,17 +73,13 @@ impl TokenEndpoint {
         let url = settings.get(URL).and_then(|url| Url::parse(url).ok());
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let extensions = extensions(settings.get(EXTENSIONS).unwrap_or_default());
+        let example = "must be like logicalCluster=lkc-1,identityPoolId=pool-1, with letters alone in names";
         let http = settings.https("https")?.timeout(ANSWER_WITHIN).build();
         Ok(Some(Self {
             settings: settings.clone(),
             http: http.map_err(|error| Error::service("start an HTTP client", error))?,
             url: url.ok_or_else(|| wrong(URL, "is needed, and must start with https:// or http://"))?,
-            extensions: extensions.ok_or_else(|| {
-                wrong(
-                    EXTENSIONS,
-                    "must be like logicalCluster=lkc-1,identityPoolId=pool-1, with letters alone in names",
-                )
-            })?,
+            extensions: extensions.ok_or_else(|| wrong(EXTENSIONS, example))?,
         }))
     }
 

@@ -1,20 +1,20 @@
 //! Reading without end: ticks that say where the partitions stand, and saying why one stands still.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use fitstream_core::model::{PartitionId, Time};
 use fitstream_core::pool::lock;
 use fitstream_io::error::Result;
-use fitstream_io::runtime::{Fault, wall_clock};
+use fitstream_io::runtime::{Fault, joined, wall_clock};
 use fitstream_io::source::kafka::Marks;
 
 use super::session::Session;
 use super::{Reader, Recipient, Verdict, doubted};
 use crate::brokers::Offsets;
-use crate::{Signal, Tick, Topics};
+use crate::{Signal, Tick};
 
 /// Records that trickle in are passed on this often.
 const LINGER: Duration = Duration::from_millis(200);
@@ -33,31 +33,12 @@ enum Hindrance {
     NoRecords,
 }
 
-/// Asks for the partitions' ends on a thread of its own, so that reading goes on meanwhile.
-struct Prober {
-    questions: Sender<Vec<PartitionId>>,
-    answers: Receiver<Answer>,
-    is_asking: bool,
-}
-
 #[derive(Default)]
 struct Hindrances {
     told: BTreeMap<Hindrance, Instant>,
     refused: Option<Instant>,
     /// Until the next record comes.
     is_starved: bool,
-}
-
-impl Prober {
-    fn new(topics: Arc<Topics>) -> Self {
-        let ((questions, asked), (answer, answers)) = (mpsc::channel::<Vec<_>>(), mpsc::channel());
-        std::thread::spawn(move || {
-            asked.iter().try_for_each(|partitions| {
-                answer.send((wall_clock(), topics.brokers.ends(&topics.names, &partitions))).ok()
-            })
-        });
-        Self { questions, answers, is_asking: false }
-    }
 }
 
 impl Hindrances {
@@ -79,20 +60,22 @@ impl Reader {
         send: Recipient,
     ) -> Result<()> {
         let (mut session, mut hindrances) = (self.place(marks, send)?, Hindrances::default());
-        let (mut prober, mut asked, mut passed) = (Prober::new(self.topics.clone()), None::<Instant>, Instant::now());
+        // The ends are asked for on another thread, so that reading goes on meanwhile.
+        let (mut probe, mut asked, mut passed) = (None::<JoinHandle<Answer>>, None::<Instant>, Instant::now());
         loop {
             self.retries.stop.check()?;
-            if !prober.is_asking && asked.is_none_or(|asked| asked.elapsed() >= tick_every) {
+            if probe.is_none() && asked.is_none_or(|asked| asked.elapsed() >= tick_every) {
                 let leaderless = &session.layout.leaderless;
                 let partitions = self.cursors.keys().copied().filter(|partition| !leaderless.contains(partition));
-                prober.questions.send(partitions.collect()).expect("the prober lives as long as it is asked");
-                (prober.is_asking, asked) = (true, Some(Instant::now()));
+                let (topics, partitions) = (self.topics.clone(), Vec::from_iter(partitions));
+                let ask = move || (wall_clock(), topics.brokers.ends(&topics.names, &partitions));
+                (probe, asked) = (Some(std::thread::spawn(ask)), Some(Instant::now()));
             }
-            let (gathered, answer) = (session.gather(LINGER), prober.answers.try_recv().ok());
+            let gathered = session.gather(LINGER);
+            let answer = probe.take_if(|probe| probe.is_finished()).map(|probe| joined(probe.join()));
             if gathered.is_empty() && answer.is_none() && passed.elapsed() < tick_every {
                 continue;
             }
-            prober.is_asking &= answer.is_none();
             passed = Instant::now();
             let outages = self.outages.get();
             let mut verdict = self.pass_on(&session, gathered, send)?;
@@ -110,7 +93,7 @@ impl Reader {
                     send(Signal::Tick(Arc::new(Tick { at, at_end, lags, is_served: true })))?;
                 }
                 // An answer that is under way is about the logs of before.
-                (prober, asked) = (Prober::new(self.topics.clone()), None);
+                (probe, asked) = (None, None);
             }
         }
     }

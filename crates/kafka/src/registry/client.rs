@@ -42,21 +42,12 @@ impl Sources {
 }
 
 /// Why there is no schema, in words that follow its id.
+#[derive(derive_more::Display)]
 pub enum Lack {
     /// It may yet turn up.
     Missing(String),
+    #[display("is over the limit of {} MiB and {MOST_REFERENCES} references", MOST_SCHEMA_BYTES >> 20)]
     TooLarge,
-}
-
-impl std::fmt::Display for Lack {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Missing(why) => f.write_str(why),
-            Self::TooLarge => {
-                write!(f, "is over the limit of {} MiB and {MOST_REFERENCES} references", MOST_SCHEMA_BYTES >> 20)
-            }
-        }
-    }
 }
 
 #[derive(Deserialize)]
@@ -76,9 +67,8 @@ struct Reference {
 
 enum Answer {
     Schema(Registered),
-    TooLarge,
-    /// The registry's own word that it lacks what was asked for.
-    Absent,
+    /// By the registry's own word, or by the size of its answer.
+    Lacking(Lack),
     Refused(StatusCode),
 }
 
@@ -142,8 +132,7 @@ impl Client {
         let fail = |status, fix: &str| Err(Error::service(self.getting(path), format_args!("{status}; {fix}")));
         match self.get(path)? {
             Answer::Schema(schema) => Ok(Ok(schema)),
-            Answer::TooLarge => Ok(Err(Lack::TooLarge)),
-            Answer::Absent => missing("is not in the registry"),
+            Answer::Lacking(lack) => Ok(Err(lack)),
             Answer::Refused(status @ StatusCode::UNAUTHORIZED) => {
                 fail(status, "check source.registry.username and source.registry.password")
             }
@@ -175,10 +164,6 @@ impl Client {
     }
 
     fn attempt(&self, url: Url) -> Result<Answer, Fault> {
-        #[derive(Deserialize)]
-        struct Complaint {
-            error_code: u32,
-        }
         let mut request = self.http.get(url);
         if let Some((name, password)) = &self.login {
             request = request.basic_auth(name, password.as_ref());
@@ -186,14 +171,15 @@ impl Client {
         let response = request.send().map_err(|error| Fault::of_connection(&error.without_url()))?;
         let (status, mut body) = (response.status(), Vec::new());
         let length = response.take(MOST_ANSWER_BYTES).read_to_end(&mut body).map_err(|error| Fault::passing(&error))?;
+        // The registry's own codes for what it lacks start at 40401. For an unknown path it gives 404.
+        let says_absent = |answer: serde_json::Value| answer["error_code"].as_u64() > Some(40400);
         match status {
-            StatusCode::OK if length as u64 == MOST_ANSWER_BYTES => Ok(Answer::TooLarge),
+            StatusCode::OK if length as u64 == MOST_ANSWER_BYTES => Ok(Answer::Lacking(Lack::TooLarge)),
             StatusCode::OK => serde_json::from_slice(&body)
                 .map(Answer::Schema)
                 .map_err(|_| Fault::Lasting("its answer is no schema; check source.registry.url".to_owned())),
-            // The registry's own codes for what it lacks start at 40401. For an unknown path it gives 404.
-            StatusCode::NOT_FOUND if serde_json::from_slice(&body).is_ok_and(|it: Complaint| it.error_code > 40400) => {
-                Ok(Answer::Absent)
+            StatusCode::NOT_FOUND if serde_json::from_slice(&body).is_ok_and(says_absent) => {
+                Ok(Answer::Lacking(Lack::Missing("is not in the registry".to_owned())))
             }
             _ if status.is_server_error() || [408, 429].contains(&status.as_u16()) => {
                 Err(Fault::Passing(status.to_string()))

@@ -1,27 +1,16 @@
 //! Confluent's wire format: a message names its schema in a prefix of its value, or in a header.
 
-use std::fmt;
-
 use apache_avro::Uuid;
 use rdkafka::bindings::{rd_kafka_header_get_last, rd_kafka_message_headers};
 use rdkafka::message::BorrowedMessage;
 use rdkafka::types::RDKafkaRespErr::RD_KAFKA_RESP_ERR_NO_ERROR as FOUND;
 use serde::de::IgnoredAny;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub enum SchemaId {
     /// Never negative.
     Number(i32),
     Guid(Uuid),
-}
-
-impl fmt::Display for SchemaId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Guid(guid) => guid.fmt(f),
-        }
-    }
 }
 
 /// What follows the schema's id. Protobuf puts its message indexes right after the id, wherever that is.

@@ -51,17 +51,6 @@ struct Budget {
     seconds: Allowance,
 }
 
-impl Budget {
-    fn new(sort: Sort, now: Instant) -> Self {
-        let seconds = match sort {
-            Sort::Next | Sort::Low | Sort::Guid => 15.0,
-            Sort::High => 1.5,
-            Sort::Repeated => 0.0,
-        };
-        Self { lookups: Allowance::full(100.0, 2.0, now), seconds: Allowance::full(seconds, 0.05, now) }
-    }
-}
-
 /// Leave to look an id up.
 pub struct Lookup {
     /// How long to keep asking.
@@ -125,7 +114,13 @@ impl Misses {
     }
 
     fn budget(&mut self, sort: Sort, now: Instant) -> &mut Budget {
-        self.budgets.entry(sort).or_insert_with(|| Budget::new(sort, now))
+        let seconds = match sort {
+            Sort::Next | Sort::Low | Sort::Guid => 15.0,
+            Sort::High => 1.5,
+            Sort::Repeated => 0.0,
+        };
+        let full = Budget { lookups: Allowance::full(100.0, 2.0, now), seconds: Allowance::full(seconds, 0.05, now) };
+        self.budgets.entry(sort).or_insert(full)
     }
 
     fn remember(&mut self, id: SchemaId, asked: Option<Instant>) {

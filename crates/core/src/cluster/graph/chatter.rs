@@ -31,37 +31,19 @@ pub struct Cohesion {
     has_banner: bool,
 }
 
-pub struct Judge<'a> {
-    space: &'a Space<'a>,
-    features: &'a [Feature],
-    postings: &'a Postings,
-    /// How many words are common enough for a group to form around.
-    choices: usize,
-}
-
-impl<'a> Judge<'a> {
-    /// `postings` is the transpose of `space`.
-    pub fn new(space: &'a Space<'a>, postings: &'a Postings, features: &'a [Feature]) -> Self {
-        let choices = postings.lines().filter(|rows| rows.len() >= super::FEWEST_ROWS).count();
-        Self { space, features, postings, choices }
-    }
-
-    pub fn cohesions(&self, members: &Members) -> Vec<Cohesion> {
-        let parts = in_parts(members.count(), self.space.width(), |groups, sums| {
-            groups.map(|group| self.cohesion(members.get(group), sums)).collect::<Vec<_>>()
-        });
-        parts.into_iter().flatten().collect()
-    }
-
-    fn cohesion(&self, members: &[u32], sums: &mut Sums) -> Cohesion {
-        let rows = || self.space.rows(members);
-        let (fits, leading) = fits(self.space, members, sums);
+/// `postings` is the transpose of `space`.
+pub fn cohesions(space: &Space, postings: &Postings, features: &[Feature], groups: &Members) -> Vec<Cohesion> {
+    // How many words are common enough for a group to form around.
+    let choices = postings.lines().filter(|rows| rows.len() >= super::FEWEST_ROWS).count();
+    let cohesion = |members: &[u32], sums: &mut Sums| {
+        let rows = || space.rows(members);
+        let (fits, leading) = fits(space, members, sums);
 
         rows().for_each(|words| sums.extend(words.map(|(word, _)| (word, 1.0))));
-        let (size, window) = (members.len() as f32, self.space.words.count() as f32);
+        let (size, window) = (members.len() as f32, space.words.count() as f32);
         let (per_other, per_outsider) = ((size - 1.0).max(1.0).recip(), (window - size + 1.0).recip());
         let beyond_chance = |word: u32| {
-            let (inside, all) = (sums.get(word), self.postings.line(ColumnIx(word)).len() as f32);
+            let (inside, all) = (sums.get(word), postings.line(ColumnIx(word)).len() as f32);
             ((inside - 1.0) * per_other - (all - inside) * per_outsider).max(0.0).sqrt()
         };
         let (mut shared, mut length) = (0.0, 0.0);
@@ -72,16 +54,19 @@ impl<'a> Judge<'a> {
             shared = shared + sum - best;
         }
         let has_banner = leading.first().is_some_and(|&word| {
-            let is_hashtag = self.features[word as usize].name.starts_with('#');
+            let is_hashtag = features[word as usize].name.starts_with('#');
             let rows = sums.get(word);
             rows >= FEWEST_ROWS_OF_A_BANNER && (rows >= BANNER_SHARE * window || (is_hashtag && rows >= size / 2.0))
         });
         sums.drain().count();
         let depth = shared / (size * length).sqrt().max(1.0);
-        let is_real =
-            depth >= BEYOND_DOUBT || is_beyond_chance(&leading, self.postings, self.space.words.count(), self.choices);
+        let is_real = depth >= BEYOND_DOUBT || is_beyond_chance(&leading, postings, space.words.count(), choices);
         Cohesion { fits, depth: if is_real { depth } else { 0.0 }, has_banner }
-    }
+    };
+    let parts = in_parts(groups.count(), space.width(), |some, sums| {
+        some.map(|group| cohesion(groups.get(group), sums)).collect::<Vec<_>>()
+    });
+    parts.into_iter().flatten().collect()
 }
 
 /// Each member's cosine to the sum of the others, and the leading words of that sum.
@@ -105,9 +90,6 @@ pub fn topics(groups: &[Cohesion], established: &[bool]) -> Vec<bool> {
     let all: usize = groups.iter().map(|group| group.fits.len()).sum();
     let shallow: usize = groups.iter().filter(|group| !passes(group, DEEP)).map(|group| group.fits.len()).sum();
     let least = DEEP * (shallow as f32 / all.max(1) as f32 / CHATTY_SHARE).clamp(MILDEST, 1.0);
-    groups
-        .iter()
-        .zip(established)
-        .map(|(group, &old)| passes(group, if old { ESTABLISHED * least } else { least }))
-        .collect()
+    let needed = established.iter().map(|&old| if old { ESTABLISHED * least } else { least });
+    groups.iter().zip(needed).map(|(group, depth)| passes(group, depth)).collect()
 }

@@ -43,7 +43,9 @@ fn similarities(profiles: &Sparse, width: usize) -> Sparse {
     });
     Sparse::build(profiles.count(), profiles.count(), |group, sums, alike| {
         let start = alike.len();
-        profiles.get(group).iter().for_each(|&(word, weight)| sums.add_scaled(postings.get(word as usize), weight));
+        for &(word, weight) in profiles.get(group) {
+            sums.extend(postings.get(word as usize).iter().map(|&(other, theirs)| (other, theirs * weight)));
+        }
         sums.drain_into(alike, |other, cosine| (other as usize != group) & (cosine > UNRELATED));
         keep_heaviest(alike, start, MOST_LINKS);
     })

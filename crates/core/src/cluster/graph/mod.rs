@@ -49,6 +49,11 @@ const FIRM_FIT: f32 = 0.3;
 pub struct Graph;
 
 impl Clusterer for Graph {
+    fn workspace(&self, _: usize, columns: usize) -> usize {
+        // Each thread has counters as long as the vocabulary.
+        8 * columns * rayon::current_num_threads()
+    }
+
     fn cluster(&self, input: &Input) -> Clustering {
         let mut window = Window::new(input);
         window.seed();
@@ -186,8 +191,7 @@ impl<'a> Window<'a> {
         let mut fits: Vec<Fit> = self.selected.words.iter().map(|words| Err(ungrouped(words))).collect();
 
         let members = self.groups.members();
-        let cohesions =
-            chatter::Judge::new(&self.all, &self.postings, &self.input.patterns.features).cohesions(&members);
+        let cohesions = chatter::cohesions(&self.all, &self.postings, &self.input.patterns.features, &members);
         let topics = chatter::topics(&cohesions, &self.established());
         for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
             let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();

@@ -1,5 +1,6 @@
 //! Links each row to those most like it, through an inverted index.
 
+use itertools::Itertools;
 use prefetch_index::prefetch_index;
 use wide::{f32x4, u32x4};
 
@@ -141,7 +142,5 @@ fn share_of_a_word(lengths: impl Iterator<Item = usize> + Clone) -> usize {
 /// The length of postings from which on there is no room for every word.
 #[cold]
 fn longest_that_fits(lengths: impl Iterator<Item = usize>) -> usize {
-    let mut lengths: Vec<_> = lengths.filter(|&length| length > 1).collect();
-    lengths.sort_unstable();
-    lengths.get(MOST_CANDIDATES / LEAST_SHARE).copied().unwrap_or(usize::MAX)
+    lengths.filter(|&length| length > 1).sorted_unstable().nth(MOST_CANDIDATES / LEAST_SHARE).unwrap_or(usize::MAX)
 }

@@ -38,11 +38,6 @@ impl Sums {
         self.count = count;
     }
 
-    #[inline]
-    pub fn add_scaled(&mut self, entries: &[Entry], scale: f32) {
-        self.extend(entries.iter().map(|&(at, weight)| (at, weight * scale)));
-    }
-
     /// For a caller that keeps its own list of what it touches, and leaves all zero.
     #[inline]
     pub fn unlisted(&mut self) -> &mut [f32] {

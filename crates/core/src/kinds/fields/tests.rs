@@ -6,10 +6,10 @@ use proptest::sample::select;
 use serde_json::{Value as Json, json};
 
 use super::USUAL_TIMES;
-use crate::kinds::{Kind, meters, posts, prices, records};
+use crate::Settings;
+use crate::kinds::{Kind, KindJob, meters, posts, prices, records, with_kind};
 use crate::model::{KindName, Reject};
 use crate::record::{Record, json_object};
-use crate::settings::{KindJob, Settings};
 
 /// Decodes messages, and gives the number of events in each.
 struct Decode<'a>(&'a [Vec<u8>]);
@@ -30,9 +30,8 @@ impl KindJob for Decode<'_> {
 
 fn decode(kind: KindName, messages: &[Vec<u8>]) -> Vec<Result<usize, Reject>> {
     let timezone = jiff::tz::TimeZone::get("Europe/London").unwrap();
-    Settings { kind, timezone, keep: vec!["user.id".into()], ..Settings::default() }
-        .with_kind(Decode(messages))
-        .unwrap()
+    let settings = Settings { kind, timezone, keep: vec!["user.id".into()], ..Settings::default() };
+    with_kind(&settings, Decode(messages)).unwrap()
 }
 
 fn usual_names(kind: KindName) -> Vec<(&'static str, &'static [&'static str])> {

@@ -6,13 +6,16 @@ use std::sync::Once;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
-use super::params::{Edge, LOOKING_BACK, MeterSettings, Unit};
 use super::slots::{MINUTES_A_DAY, minute_of, minutes_of};
 use crate::Settings;
 use crate::kinds::series::{self, Attributes, Columns, Layout, Naming, Reading, words};
 use crate::kinds::{Event, Events};
 use crate::model::{Reject, RejectReason, Span, Text, Time, Value};
 use crate::record::{Record, Stamp};
+use crate::settings::{Edge, MeterSettings, Unit};
+
+/// How far before its stamp a reading is dated if it tells of the time before.
+pub const LOOKING_BACK: Span = Span::MICROSECOND;
 
 #[rustfmt::skip]
 pub const USUAL_IDS: &[&str] = &[
@@ -55,10 +58,10 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(common: &Settings, settings: &MeterSettings) -> Self {
+    pub fn new(common: &Settings) -> Self {
         Self {
             columns: Columns::new(common, &NAMING),
-            settings: settings.clone(),
+            settings: common.meters.clone(),
             zone: common.timezone.clone(),
             told_of_unit: Once::new(),
         }
@@ -84,11 +87,8 @@ impl Decoder {
             let unit = self.unit(record, scratch)?;
             let plain = Attributes::of(self.columns.source(record, &mut scratch.shared)?);
             let attributes = Attributes { is_power: unit.is_power(), again_after_minutes, ..plain };
-            events.push(Ok(self.event(
-                self.columns.fields.group(&record.fields),
-                time,
-                Reading { value: unit.to_kilo(value), attributes },
-            )));
+            let reading = Reading { value: unit.to_kilo(value), attributes };
+            events.push(Ok(self.event(self.columns.fields.group(&record.fields), time, reading)));
         }
         Ok(())
     }

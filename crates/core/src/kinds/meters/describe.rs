@@ -1,5 +1,7 @@
 //! A cluster of meter-days in words, and its profile.
 
+use itertools::Itertools;
+
 use super::schedules::on_share;
 use super::slots::Slots;
 use crate::cluster::points::least;
@@ -26,13 +28,8 @@ pub fn describe(slots: &Slots, rows: &Rows, cluster: &Gathered) -> Description {
         (slots.name(&profile), profile)
     };
 
-    let (mut examples, mut shown) = (Vec::new(), Vec::new());
-    for (&member, facts) in cluster.members.iter().zip(series::facts(rows, cluster)) {
-        if examples.len() < EXAMPLES && !shown.contains(&&facts.entity) {
-            shown.push(&facts.entity);
-            examples.push(rows.get(member).id().into());
-        }
-    }
+    let of_each_meter = cluster.members.iter().zip(series::facts(rows, cluster)).unique_by(|(_, facts)| &facts.entity);
+    let examples = of_each_meter.take(EXAMPLES).map(|(&member, _)| rows.get(member).id().into()).collect();
     Description { label: label.into(), examples, profile: Some(profile), on_share: Some(on_share(off, on)) }
 }
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::MeterSettings;
 use crate::kinds::series::{Fault, Point};
 use crate::model::{Reason, Span, Time};
+use crate::settings::MeterSettings;
 
 /// How many readings a register may stay too low and still have had a glitch, not a reset.
 const LONGEST_GLITCH: usize = 8;
@@ -87,11 +87,8 @@ pub fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
             anchor = Some(now);
         }
     }
-    let steps = || {
-        uses.iter()
-            .enumerate()
-            .filter_map(|(at, it)| if let Use::Energy { kwh, .. } = it { Some((at, *kwh)) } else { None })
-    };
+    let energy = |(at, it): (usize, &Use)| if let Use::Energy { kwh, .. } = it { Some((at, *kwh)) } else { None };
+    let steps = || uses.iter().enumerate().filter_map(energy);
     let (count, total) = (steps().count(), steps().map(|(_, kwh)| kwh).sum::<f64>());
     let wild = steps().find(|&(_, kwh)| count > FEWEST_STEPS_TO_JUDGE && kwh > WILD_STEP * (total - kwh).max(1.0));
     if let Some((at, _)) = wild {

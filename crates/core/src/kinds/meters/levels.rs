@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::params::{MeterSettings, Zeros};
+use crate::settings::{MeterSettings, Zeros};
 
 const BASE_QUANTILE: f64 = 0.05;
 const PEAK_QUANTILE: f64 = 0.95;

@@ -7,17 +7,16 @@ mod history;
 mod intervals;
 mod judge;
 mod levels;
-mod params;
 mod schedules;
 mod slots;
 
 use std::collections::BTreeMap;
 use std::sync::Once;
 
+pub use decode::LOOKING_BACK;
 #[cfg(test)]
 pub use decode::{USUAL_IDS, USUAL_VALUES};
 use jiff::tz::TimeZone;
-pub use params::{LOOKING_BACK, MeterSettings};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -26,11 +25,10 @@ use self::decode::{Decoder, Scratch};
 use self::history::{BASELINE_DAYS, DayNumber, History};
 use self::judge::{Judged, Meter};
 use self::levels::Histogram;
-use self::params::Baseline;
 use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
 use super::rows::set_patterns;
-use super::series::{HeldSeries, Normalisation, Reading, Representation, SeriesSettings, Steps};
+use super::series::{HeldSeries, Reading, Steps};
 use super::{Admission, Costs, Description, Events, Gathered, Kind, Method, Row, Rows};
 use crate::Settings;
 use crate::cluster::points::Scope;
@@ -40,6 +38,7 @@ use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, Lists, Patterns};
 use crate::model::{Reason, Reject, Span, Text, Time};
 use crate::record::Record;
+use crate::settings::{Baseline, MeterSettings, Normalisation, Representation};
 use crate::window::{Arrived, Closing, Contents, Pane, Shape, WindowDefaults};
 
 const USUAL_MIN_SHARE: f64 = 0.6;
@@ -69,28 +68,28 @@ pub struct MeterCarry {
 }
 
 impl Meters {
-    pub fn new(common: &Settings, settings: &MeterSettings, series: &SeriesSettings) -> Result<Self> {
+    pub fn new(common: &Settings) -> Result<Self> {
+        let (settings, series) = (&common.meters, &common.series);
         check(common, settings)?;
         let slots = Slots::new(settings)?;
         let by_shape = series.names_a_step();
         let default = if by_shape { MethodName::Agglomerative } else { MethodName::Schedules };
         let scope = Scope { keeps_empty: true, core_only: common.cluster.remainder, ..Scope::default() };
         let clusterer: Box<dyn Clusterer> = match common.cluster.method(default) {
-            MethodName::Agglomerative | MethodName::TsneDbscan => common.cluster.clusterer_for(default, scope)?,
-            method if by_shape => {
+            method if by_shape && !method.takes_series() => {
                 let problem = format!("{method} cannot use [series]; choose agglomerative or tsne-dbscan");
                 return Err(Error::setting("cluster.method", problem));
             }
             MethodName::Schedules => {
                 Box::new(Schedules { slots: slots.clone(), count: common.cluster.count()?, scope })
             }
-            _ => common.cluster.clusterer_for(default, scope)?,
+            _ => common.cluster.clusterer(default, scope)?,
         };
         // The other methods see the selected slots alone, so three of them would hide most schedules.
         let depth = if common.cluster.method(default) == MethodName::Schedules { 3 } else { slots.shown.len() as u32 };
-        let threshold = Threshold::Share(Share::try_from(0.05).expect("a share"));
+        let round = Round::fixed(0.95, Threshold::Share(Share::fixed(0.05)), depth, Order::Commonest);
         Ok(Self {
-            decoder: Decoder::new(common, settings),
+            decoder: Decoder::new(common),
             settings: settings.clone(),
             zone: common.timezone.clone(),
             needed_slots: series.needed_of(slots.shown.len(), USUAL_MIN_SHARE),
@@ -101,10 +100,7 @@ impl Meters {
             grouped: common.group_by.is_some(),
             told_of_repeated_hour: Once::new(),
             told_of_sparse_days: Once::new(),
-            method: Method {
-                selector: common.selector(&[Round::fixed(0.95, threshold, depth, Order::Commonest)]),
-                clusterer,
-            },
+            method: Method { fits: common.fits.or_rounds(&[round]), clusterer },
         })
     }
 
@@ -221,10 +217,10 @@ impl Kind for Meters {
             let histograms = meters.par_iter().map(|it| Meter::read(&planner, it.1, &it.2, window).histogram);
             Histogram::of(histograms.collect::<Vec<_>>().iter(), std::iter::empty()).levels(settings)
         });
-        let judge_some = |some: &mut [(_, _, History)]| {
+        let judge_some = |some: &mut [(_, &_, History)]| {
             let mut judged = Judged::default();
             for (name, series, history) in some {
-                let meter = Meter::read(&planner, *series, history, window);
+                let meter = Meter::read(&planner, series, history, window);
                 let levels = shared.unwrap_or_else(|| meter.histogram.levels(settings));
                 meter.judge(self, (*name, history), levels, closing.next_start, &mut judged);
             }

@@ -2,7 +2,7 @@
 
 use super::slots::Slots;
 use crate::cluster::points::{self, Points, Scope, least};
-use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Signature, Tree, Workspace};
+use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Signature, Tree};
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx};
 
 const MOST_SCHEDULES: usize = 12;
@@ -35,13 +35,11 @@ struct Solution {
     nearest: Vec<(usize, f64)>,
 }
 
-impl Workspace for Schedules {
+impl Clusterer for Schedules {
     fn workspace(&self, rows: usize, _: usize) -> usize {
         5 * rows.min(MOST_LINKED.max(self.count.unwrap_or(0))).pow(2)
     }
-}
 
-impl Clusterer for Schedules {
     fn cluster(&self, input: &Input) -> Clustering {
         let (days, day_of) = Days::new(input.patterns, self.slots.shown.len());
         let points = Points::new(input, Scope { binary: true, ..self.scope });

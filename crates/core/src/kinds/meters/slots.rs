@@ -5,11 +5,11 @@ use std::ops::Range;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::MeterSettings;
 use super::history::DayNumber;
 use crate::error::{Error, Result};
 use crate::matrix::{ColumnIx, Feature, Ix};
 use crate::model::{Span, Text, Time};
+use crate::settings::MeterSettings;
 use crate::window::Window;
 
 pub const MINUTES_A_DAY: i64 = 24 * 60;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
-use super::wire::{self, Bluesky, Included, Message};
-use super::words::{Scratch, Tokeniser, WordSettings};
+use super::wire::{self, Included, Message};
+use super::words::{Scratch, Tokeniser};
 use crate::Settings;
 use crate::error::{Error, Result};
 use crate::kinds::fields::{Finder, id_text};
@@ -21,18 +21,10 @@ pub struct Decoder {
     fields: Fields,
     id: Finder,
     text: Finder,
-    /// Whether the settings name these fields, which then overrules what a format would use.
-    named: Named,
     /// `group_by`, if it names the language, which each format keeps in its own way.
     language_group: Option<String>,
     keeps_text: bool,
     tokeniser: Tokeniser,
-}
-
-struct Named {
-    id: bool,
-    text: Option<String>,
-    time: bool,
 }
 
 /// The message that posts came in. A path in the settings may start there, or at the post.
@@ -43,15 +35,8 @@ struct Envelope<'a> {
     drawn: Cell<usize>,
 }
 
-/// What an envelope says of the post in it.
-#[derive(Default)]
-struct Identity {
-    id: Option<Text>,
-    time: Option<Time>,
-}
-
 impl Decoder {
-    pub fn new(common: &Settings, words: &WordSettings) -> Result<Self> {
+    pub fn new(common: &Settings) -> Result<Self> {
         let named = &common.fields;
         if !common.text {
             refuse_fields_with_text(common)?;
@@ -60,41 +45,35 @@ impl Decoder {
             fields: Fields::new(common),
             id: Finder::new("fields.id", &named.id, USUAL_IDS),
             text: Finder::new("fields.text", &named.text, USUAL_TEXTS),
-            named: Named { id: named.id.is_some(), text: named.text.clone(), time: named.time.is_some() },
-            language_group: common
-                .group_by
-                .as_deref()
-                .filter(|field| wire::names_the_language(field))
-                .map(str::to_owned),
+            language_group: common.group_by.clone().filter(|field| wire::LANGUAGE_FIELDS.all.contains(&&**field)),
             keeps_text: common.text,
-            tokeniser: Tokeniser::new(words, common.dictionary.clone())?,
+            tokeniser: Tokeniser::new(&common.words, common.dictionary.clone())?,
         })
     }
 
     pub fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
         let envelope = Envelope { message: record, included: Included::new(&record.fields), drawn: Cell::new(0) };
         let inside = |fields| Record { fields, origin: None, ..*record };
-        let unknown = Identity::default;
-        match wire::message(&record.fields, self.named.text.as_deref(), || self.text.find(&record.fields).is_some()) {
-            Message::Bare => events.push(Ok(self.event(None, &envelope, unknown(), scratch)?)),
+        match wire::message(&record.fields, self.text.named.as_deref(), || self.text.find(&record.fields).is_some()) {
+            Message::Bare => events.push(Ok(self.event(None, &envelope, (None, None), scratch)?)),
             Message::Tweets(tweets) => {
                 for tweet in tweets {
-                    events.push(self.event(Some(&inside(tweet.clone())), &envelope, unknown(), scratch));
+                    events.push(self.event(Some(&inside(tweet.clone())), &envelope, (None, None), scratch));
                     if envelope.drawn.get() + events.len() * record.fields.entries().len() > MOST_BYTES_IN_A_PAGE {
                         let detail = format!("the page's posts come to over {} MiB", MOST_BYTES_IN_A_PAGE >> 20);
                         return Err(Reject::new(RejectReason::TooLarge, detail));
                     }
                 }
             }
-            Message::Bluesky(Bluesky { post, id, time_us }) => {
-                let id = (!self.named.id).then(|| id.into());
-                let time = time_us.map(Time::from_micros).filter(|_| !self.named.time);
-                events.push(self.event(Some(&inside(post.clone())), &envelope, Identity { id, time }, scratch));
+            Message::Bluesky { post, id, time_us } => {
+                let id = self.id.named.is_none().then(|| id.into());
+                let time = time_us.map(Time::from_micros).filter(|_| self.fields.time.named.is_none());
+                events.push(self.event(Some(&inside(post.clone())), &envelope, (id, time), scratch));
             }
             Message::Encoded(json) => {
                 let placed = |it: Reject| Reject::new(it.reason, format_args!("the update's payload: {}", it.detail));
                 let status = inside(json_object(json.as_bytes()).map_err(placed)?);
-                events.push(self.event(Some(&status), &envelope, unknown(), scratch));
+                events.push(self.event(Some(&status), &envelope, (None, None), scratch));
                 status.fields.check_size()?;
             }
             Message::Notice => {}
@@ -104,11 +83,12 @@ impl Decoder {
     }
 
     /// The event of the post that is `inside` the envelope, or else of the message itself.
+    /// The envelope may know its id and time.
     fn event(
         &self,
         inside: Option<&Record>,
         envelope: &Envelope,
-        known: Identity,
+        (known_id, known_time): (Option<Text>, Option<Time>),
         scratch: &mut Scratch,
     ) -> Result<Event<Item>, Reject> {
         let Envelope { message: outer, included, drawn } = envelope;
@@ -116,7 +96,7 @@ impl Decoder {
         let text = self.text(&post.fields, &outer.fields, included)?;
         drawn.update(|bytes| bytes + text.len());
         let id = self.id.optional(&post.fields).or_else(|_| self.id.optional(&outer.fields))?;
-        let time = match known.time.map_or_else(|| self.fields.time(post), Ok) {
+        let time = match known_time.map_or_else(|| self.fields.time(post), Ok) {
             Err(reject) if reject.reason == RejectReason::MissingField => self.fields.time(outer)?,
             time => time?,
         };
@@ -127,7 +107,7 @@ impl Decoder {
         };
         let terms = self.tokeniser.terms(&text, language, scratch);
         let body = Item {
-            id: known.id.or(id.map(id_text).transpose()?.flatten()),
+            id: known_id.or(id.map(id_text).transpose()?.flatten()),
             // Checkpoints hold the terms, and in their order they would read much like the text.
             terms: if self.keeps_text { terms } else { terms.sorted() },
             text: self.keeps_text.then(|| text.into()),
@@ -141,7 +121,7 @@ impl Decoder {
     }
 
     fn text<'v>(&self, post: &'v Value, outer: &'v Value, included: &'v Included) -> Result<Cow<'v, str>, Reject> {
-        if let Some(text) = self.named.text.is_none().then(|| wire::full_text(post, included)).flatten() {
+        if let Some(text) = self.text.named.is_none().then(|| wire::full_text(post, included)).flatten() {
             return Ok(text);
         }
         match self.text.require(post).or_else(|reject| self.text.find(outer).ok_or(reject))? {

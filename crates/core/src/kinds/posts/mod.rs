@@ -6,18 +6,17 @@ mod words;
 
 #[cfg(test)]
 pub use decode::{USUAL_IDS, USUAL_TEXTS};
-pub use words::{Dictionary, WordSettings};
 
 use self::decode::Decoder;
-use super::items::{self, HeldItems, Item};
-use super::{Admission, Description, Events, Gathered, Kind, Method, Rows};
+use super::items::{HeldItems, Item};
+use super::{Admission, Events, Kind, Method, Rows};
 use crate::Settings;
 use crate::cluster::MethodName;
 use crate::error::Result;
 use crate::fits::{Order, Round, Threshold};
 use crate::model::Reject;
 use crate::record::Record;
-use crate::window::{Arrived, Closing, Pane, WindowDefaults};
+use crate::window::{Arrived, Closing, Pane};
 
 pub struct Posts {
     decoder: Decoder,
@@ -26,18 +25,15 @@ pub struct Posts {
 }
 
 impl Posts {
-    pub fn new(common: &Settings, words: &WordSettings) -> Result<Self> {
+    pub fn new(common: &Settings) -> Result<Self> {
         let rounds = [
             Round::fixed(0.99, Threshold::Count(3), 8, Order::Rarest),
             Round::fixed(0.99, Threshold::Count(2), 10, Order::Rarest),
         ];
         Ok(Self {
-            decoder: Decoder::new(common, words)?,
+            decoder: Decoder::new(common)?,
             collapse: common.fits.collapse.unwrap_or(true),
-            method: Method {
-                selector: common.selector(&rounds),
-                clusterer: common.cluster.clusterer(MethodName::Graph)?,
-            },
+            method: Method::new(common, &rounds, MethodName::Graph)?,
         })
     }
 }
@@ -47,8 +43,6 @@ impl Kind for Posts {
     type Held = HeldItems;
     type Carry = ();
     type Scratch = words::Scratch;
-
-    const WINDOW: WindowDefaults = items::WINDOW;
 
     fn method(&self) -> &Method {
         &self.method
@@ -64,9 +58,5 @@ impl Kind for Posts {
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {
         Ok(held.rows(closing, self.collapse))
-    }
-
-    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
-        items::describe(rows, cluster)
     }
 }

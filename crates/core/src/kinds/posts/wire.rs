@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use crate::model::{Names, Value};
 
 const BLUESKY_POST: &str = "app.bsky.feed.post";
-static LANGUAGE_FIELDS: Names = Names::new(&["lang", "language", "langs"]);
+pub static LANGUAGE_FIELDS: Names = Names::new(&["lang", "language", "langs"]);
 /// What Twitter's streams send between tweets.
 const TWITTER_NOTICES: &[&str] = &[
     "delete",
@@ -60,21 +60,19 @@ pub enum Message<'v, 'a> {
     Bare,
     /// Twitter v2: one tweet from a stream, or a page of them.
     Tweets(&'v [Value<'a>]),
-    Bluesky(Bluesky<'v, 'a>),
+    Bluesky {
+        post: &'v Value<'a>,
+        /// The post's `at://` address.
+        id: String,
+        /// When the relay saw it. The post's own `createdAt` is whatever its author's app says.
+        time_us: Option<i64>,
+    },
     /// Mastodon's stream sends a status as JSON in a string.
     Encoded(&'v str),
     /// A like, a follow, a deletion or other news that is no post.
     Notice,
     /// A page with more values than are parsed.
     TooLarge,
-}
-
-pub struct Bluesky<'v, 'a> {
-    pub post: &'v Value<'a>,
-    /// The post's `at://` address.
-    pub id: String,
-    /// When the relay saw it. The post's own `createdAt` is whatever its author's app says.
-    pub time_us: Option<i64>,
 }
 
 /// Which message a record is. `own_text` tells whether it has a value at `text_path`, or else in a usual field.
@@ -87,7 +85,7 @@ pub fn message<'v, 'a>(record: &'v Value<'a>, text_path: Option<&str>, own_text:
         return Message::Bare;
     }
     if let Some(did) = bluesky_author(record) {
-        return bluesky(record, did).map_or(Message::Notice, Message::Bluesky);
+        return bluesky(record, did).unwrap_or(Message::Notice);
     }
     match (word(record, "event"), word(record, "payload")) {
         (Some("update"), Some(status)) => return Message::Encoded(status),
@@ -139,10 +137,10 @@ fn bluesky_author<'v>(event: &'v Value) -> Option<&'v str> {
     word(event, "did").filter(|did| did.starts_with("did:") && word(event, "kind").is_some())
 }
 
-fn bluesky<'v, 'a>(event: &'v Value<'a>, did: &str) -> Option<Bluesky<'v, 'a>> {
+fn bluesky<'v, 'a>(event: &'v Value<'a>, did: &str) -> Option<Message<'v, 'a>> {
     let commit = event.get("commit")?;
     let word = |name| word(commit, name);
-    (word("operation")? == "create" && word("collection")? == BLUESKY_POST).then(|| Bluesky {
+    (word("operation")? == "create" && word("collection")? == BLUESKY_POST).then(|| Message::Bluesky {
         post: commit.get("record").unwrap_or(commit),
         id: format!("at://{did}/{BLUESKY_POST}/{}", word("rkey").unwrap_or_default()),
         time_us: event.get("time_us").and_then(|time| time.to_text().parse().ok()),
@@ -243,8 +241,4 @@ pub fn first_code<'v>(languages: &'v Value) -> Option<&'v str> {
         Value::List(codes) => codes.first()?.as_str(),
         code => code.as_str(),
     }
-}
-
-pub fn names_the_language(field: &str) -> bool {
-    LANGUAGE_FIELDS.all().contains(&field)
 }

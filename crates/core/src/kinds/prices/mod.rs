@@ -8,18 +8,15 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use self::timeline::Timeline;
-use super::series::{
-    self, Attributes, Columns, Fault, HeldSeries, Naming, Normalisation, Reading, Representation, Scratch,
-    SeriesSettings, Steps,
-};
+use super::series::{self, Attributes, Columns, Fault, HeldSeries, Naming, Reading, Scratch, Steps};
 use super::{Admission, Costs, Description, Event, Events, Gathered, Kind, Method, RowBlock, Rows, SeriesFacts};
-use crate::Settings;
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Threshold};
 use crate::matrix::{Ix, Patterns, RowIx};
 use crate::model::{Reason, Reject, Span};
 use crate::record::Record;
+use crate::settings::{Normalisation, Representation, SeriesSettings, Settings};
 use crate::window::{Arrived, Closing, Contents, Pane, Shape, WindowDefaults};
 
 pub const USUAL_IDS: &[&str] =
@@ -52,7 +49,8 @@ pub struct Prices {
 }
 
 impl Prices {
-    pub fn new(common: &Settings, settings: &SeriesSettings) -> Result<Self> {
+    pub fn new(common: &Settings) -> Result<Self> {
+        let settings = &common.series;
         let size = match common.window.shape(Self::WINDOW)? {
             Shape::Sliding { size, .. } => Some(size),
             Shape::All => None,
@@ -61,7 +59,7 @@ impl Prices {
             return Err(Error::setting("series.step", format!("{step} is not above zero and below window.size")));
         }
         let method = common.cluster.method(MethodName::Agglomerative);
-        if !matches!(method, MethodName::Agglomerative | MethodName::TsneDbscan) {
+        if !method.takes_series() {
             let problem = format!("{method} cannot compare series of prices; choose agglomerative or tsne-dbscan");
             return Err(Error::setting("cluster.method", problem));
         }
@@ -75,7 +73,7 @@ impl Prices {
             resolution: if step == Span::DAY { step * LONGEST_CLOSURE_DAYS } else { step },
             may_stop: common.from_files,
             costs: costs(settings),
-            method: Method { selector: common.selector(&rounds), clusterer: common.cluster.clusterer(method)? },
+            method: Method::new(common, &rounds, method)?,
         })
     }
 }

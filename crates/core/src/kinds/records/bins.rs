@@ -1,8 +1,11 @@
 //! Putting a window's numbers into bins, so that they can be feature values.
 
-use super::{RecordSettings, SEPARATOR, is_among};
+use itertools::Itertools;
+
+use super::{SEPARATOR, is_among};
 use crate::matrix::{BinaryMatrix, ColumnIx, Feature, Ix, Patterns};
 use crate::model::Text;
+use crate::settings::RecordSettings;
 
 /// The matrix with its columns named `field=value`, and with a column for each bin in place of each number's.
 pub fn binned(patterns: &Patterns, settings: &RecordSettings) -> (BinaryMatrix, Vec<Feature>) {
@@ -19,9 +22,7 @@ pub fn binned(patterns: &Patterns, settings: &RecordSettings) -> (BinaryMatrix, 
             None => format!("{field}={value}").into(),
         }));
     }
-    let mut sorted = names.clone();
-    sorted.sort_unstable();
-    sorted.dedup();
+    let sorted: Vec<_> = names.iter().cloned().sorted_unstable().dedup().collect();
     let column_of: Vec<_> = names.iter().map(|name| ColumnIx::new(sorted.partition_point(|it| it < name))).collect();
     let matrix = patterns.matrix.lines().map(|line| line.iter().map(|column| column_of[column.index()])).collect();
     (matrix, sorted.into_iter().map(|name| Feature { key: name.clone(), name }).collect())

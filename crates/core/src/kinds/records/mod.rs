@@ -2,23 +2,20 @@
 
 mod bins;
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Finder, USUAL_TIMES, id_text};
-use super::items::{self, HeldItems, Item};
+use super::items::{HeldItems, Item};
 use super::rows::set_patterns;
-use super::{Admission, Description, Event, Events, Fields, Gathered, Kind, Method, Rows};
-use crate::Settings;
+use super::{Admission, Event, Events, Fields, Kind, Method, Rows};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
 use crate::model::{Reject, RejectReason, Value};
 use crate::record::{MAX_RECORD_BYTES, Record};
-use crate::window::{Arrived, Closing, Pane, WindowDefaults};
+use crate::settings::{RecordSettings, Settings};
+use crate::window::{Arrived, Closing, Pane};
 
 pub const USUAL_IDS: &[&str] = &["id"];
 /// Parts a field from its value in a feature's key, since both may hold `=`.
@@ -27,26 +24,6 @@ const MOST_VALUES: usize = 10_000;
 const MOST_BINS: usize = 100;
 /// What `score` compares with must not shape the clusters.
 const ANSWER_FIELD: &str = "label";
-
-/// The `[records]` section. Fields are names or dotted paths.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RecordSettings {
-    /// When empty: all but the id, the time, the group and `label`.
-    pub fields: Vec<String>,
-    pub ignore: Vec<String>,
-    /// Fields whose numbers are codes, and go into no bins.
-    pub categorical: Vec<String>,
-    pub bins: usize,
-    /// Fixed edges between a field's bins.
-    pub edges: BTreeMap<String, Vec<f64>>,
-}
-
-impl Default for RecordSettings {
-    fn default() -> Self {
-        Self { fields: Vec::new(), ignore: Vec::new(), categorical: Vec::new(), bins: 5, edges: BTreeMap::new() }
-    }
-}
 
 /// A record's fields and values.
 #[derive(Default)]
@@ -77,7 +54,8 @@ pub struct Records {
 }
 
 impl Records {
-    pub fn new(common: &Settings, settings: &RecordSettings) -> Result<Self> {
+    pub fn new(common: &Settings) -> Result<Self> {
+        let settings = &common.records;
         if !(2..=MOST_BINS).contains(&settings.bins) {
             return Err(Error::setting("records.bins", format!("{} is not between 2 and {MOST_BINS}", settings.bins)));
         }
@@ -92,7 +70,7 @@ impl Records {
             let special = [Some(id), common.fields.time.as_deref(), common.group_by.as_deref(), Some(ANSWER_FIELD)];
             left_out.extend(special.into_iter().flatten().map(str::to_owned));
         }
-        let rare = Threshold::Share(Share::try_from(0.005).expect("a share"));
+        let rare = Threshold::Share(Share::fixed(0.005));
         let rounds =
             [Round::fixed(0.99, rare, 64, Order::Rarest), Round::fixed(0.99, Threshold::Count(1), 10, Order::Rarest)];
         Ok(Self {
@@ -101,10 +79,7 @@ impl Records {
             settings: settings.clone(),
             left_out,
             collapse: common.fits.collapse.unwrap_or(false),
-            method: Method {
-                selector: common.selector(&rounds),
-                clusterer: common.cluster.clusterer(MethodName::Classes)?,
-            },
+            method: Method::new(common, &rounds, MethodName::Classes)?,
         })
     }
 
@@ -158,8 +133,6 @@ impl Kind for Records {
     type Carry = ();
     type Scratch = Pairs;
 
-    const WINDOW: WindowDefaults = items::WINDOW;
-
     fn method(&self) -> &Method {
         &self.method
     }
@@ -178,11 +151,9 @@ impl Kind for Records {
             }
         }
         for field in &self.settings.fields {
-            record
-                .fields
-                .at(field)
-                .into_iter()
-                .for_each(|value| self.collect(record, &mut field.clone(), value, pairs));
+            if let Some(value) = record.fields.at(field) {
+                self.collect(record, &mut field.clone(), value, pairs);
+            }
         }
         if pairs.are_too_many() {
             let limits = format!("{MOST_VALUES} values, or {} MiB of them with their names", MAX_RECORD_BYTES >> 20);
@@ -219,9 +190,5 @@ impl Kind for Records {
         order.iter().zip(patterns).for_each(|(row, pattern)| pattern_of[row.index()] = pattern);
         set_patterns(&mut rows.pattern_of, pattern_of);
         Ok(rows)
-    }
-
-    fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
-        items::describe(rows, cluster)
     }
 }

@@ -3,7 +3,6 @@
 mod columns;
 mod faults;
 mod held;
-mod params;
 mod reading;
 mod readings;
 mod reduce;
@@ -13,7 +12,6 @@ mod steps;
 pub use columns::{Columns, Layout, Naming, Scratch, number, words};
 pub use faults::{Fault, Faults};
 pub use held::HeldSeries;
-pub use params::{Normalisation, Representation, SeriesSettings};
 pub use reading::{Attributes, Reading, Source};
 pub use readings::{Readings, Series};
 pub use slots::Point;

@@ -2,9 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use super::params::Reduction;
-use super::{Normalisation, Representation, SeriesSettings, mean, reduce};
+use super::{mean, reduce};
 use crate::matrix::Vectors;
+use crate::settings::{Normalisation, Reduction, Representation, SeriesSettings};
 
 const USUAL_BLOCK: usize = 15;
 /// A stretch with a smaller norm is flat, and must not have its rounding errors blown up.

@@ -18,6 +18,8 @@ use crate::model::{Reject, RejectReason};
 /// How many values of one record are ever parsed.
 pub const MOST_VALUES: usize = 250_000;
 
+#[derive(derive_more::Debug)]
+#[debug("{}", self.json())]
 pub struct Packed {
     record: Arc<Whole>,
     place: Range<usize>,
@@ -81,12 +83,6 @@ impl Packed {
 impl PartialEq for Packed {
     fn eq(&self, other: &Self) -> bool {
         self.json() == other.json()
-    }
-}
-
-impl fmt::Debug for Packed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.json())
     }
 }
 

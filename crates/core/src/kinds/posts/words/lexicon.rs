@@ -8,7 +8,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::languages::{Language, LanguageSet, StopWord};
-use super::scan::Word;
+use super::tokens::Word;
 use super::unspaced::stands_alone;
 use super::verdict::Verdict;
 use crate::matrix::{Fingerprint, Terms};

@@ -1,27 +1,13 @@
 //! Japanese keywords by morphological analysis, with a MeCab dictionary.
 
-use std::sync::Arc;
-
-use vibrato::{SystemDictionaryBuilder, Tokenizer};
-
 use super::unspaced::{is_hiragana, pieces};
+use crate::settings::Dictionary;
 
 const NOUN: &str = "名詞";
 /// Numbers, pronouns, suffixes, and nouns that serve as grammar, in IPADIC's and UniDic's terms.
 const EMPTY_NOUNS: &[&str] = &["数", "数詞", "代名詞", "接尾", "非自立", "副詞可能", "特殊", "接続詞的"];
 
-/// A compiled MeCab dictionary. Clones share it.
-#[derive(Clone)]
-pub struct Dictionary(Arc<Tokenizer>);
-
 impl Dictionary {
-    /// Compiles the text of all its `*.csv` files, and of `matrix.def`, `char.def` and `unk.def`.
-    pub fn compile(lexicon: &str, matrix: &str, characters: &str, unknown: &str) -> Result<Self, String> {
-        let [lexicon, matrix, characters, unknown] = [lexicon, matrix, characters, unknown].map(str::as_bytes);
-        let dictionary = SystemDictionaryBuilder::from_readers(lexicon, matrix, characters, unknown);
-        Ok(Self(Arc::new(Tokenizer::new(dictionary.map_err(|error| error.to_string())?))))
-    }
-
     /// The nouns that carry meaning.
     pub(super) fn keywords(&self, run: &str, mut each: impl FnMut(&str)) {
         let mut worker = self.0.new_worker();

@@ -9,29 +9,15 @@ mod tokens;
 mod unspaced;
 mod verdict;
 
-use std::path::PathBuf;
-
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use self::languages::Language;
 use self::lexicon::{Lexicon, Listed, Post};
-pub use self::mecab::Dictionary;
-use self::scan::{Buffers, Word};
+use self::scan::Buffers;
+use self::tokens::{Reader, Word};
 use crate::error::{Error, Result};
 use crate::matrix::Terms;
-
-/// The `[words]` section.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct WordSettings {
-    /// Words and hashtags to leave out, besides the stop words of each post's language.
-    pub stop: Vec<String>,
-    /// Words to take as they are, even if they are stop words, numbers or single letters.
-    pub keep: Vec<String>,
-    /// The folder of a MeCab dictionary's sources, for Japanese.
-    pub dictionary: Option<PathBuf>,
-}
+use crate::settings::{Dictionary, WordSettings};
 
 pub struct Tokeniser {
     listed: HashMap<String, Listed>,
@@ -109,7 +95,7 @@ struct Splitter<'a, Each> {
     each: Each,
 }
 
-impl<Each: FnMut(Word)> scan::Reader for Splitter<'_, Each> {
+impl<Each: FnMut(Word)> Reader for Splitter<'_, Each> {
     #[inline(always)]
     fn word(&mut self, word: Word) {
         (self.each)(word);

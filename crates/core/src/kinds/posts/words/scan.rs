@@ -1,45 +1,12 @@
 //! Finding the words of a text. Plain ASCII ones are found a block at a time, and [`read_anything`] reads the rest.
 
-use std::ops::Range;
-
 use wide::u8x16;
 
-use super::tokens::read_anything;
-use crate::matrix::{CHUNK, Fingerprint};
+use super::tokens::{Reader, Word, read_anything};
+use crate::matrix::CHUNK;
 
 /// A bit for each byte of a block fits into a `u64`.
 const BLOCK: usize = 4 * CHUNK;
-
-/// A word in lower case. A hashtag keeps its `#`.
-pub struct Word<'a> {
-    within: &'a str,
-    place: Range<usize>,
-    /// Two capitals, as in UN and LA.
-    pub is_initials: bool,
-}
-
-impl<'a> Word<'a> {
-    pub fn plain(lowercase: &'a str) -> Self {
-        Self { within: lowercase, place: 0..lowercase.len(), is_initials: false }
-    }
-
-    pub fn spelling(&self) -> &'a str {
-        &self.within[self.place.clone()]
-    }
-
-    #[inline(always)]
-    pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint::within(self.within.as_bytes(), self.place.clone())
-    }
-}
-
-/// What takes the parts of a text, in their order.
-pub trait Reader {
-    fn word(&mut self, word: Word);
-
-    /// A run of a script that puts no spaces between words.
-    fn unspaced(&mut self, run: &str);
-}
 
 /// Copies of the text at hand, kept for reuse.
 #[derive(Default)]

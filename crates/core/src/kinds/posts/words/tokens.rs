@@ -1,12 +1,45 @@
 //! Reading one word, link, handle or sign of any script.
 
+use std::ops::Range;
+
 use icu_normalizer::properties::CanonicalCombiningClassMapBorrowed;
 
-use super::scan::{Reader, Word};
 use super::unspaced::is_unspaced;
+use crate::matrix::Fingerprint;
 
 /// What ends a link that is written without its scheme.
 const COMMON_DOMAINS: &[&str] = &["com", "org", "net"];
+
+/// A word in lower case. A hashtag keeps its `#`.
+pub struct Word<'a> {
+    pub within: &'a str,
+    pub place: Range<usize>,
+    /// Two capitals, as in UN and LA.
+    pub is_initials: bool,
+}
+
+impl<'a> Word<'a> {
+    pub fn plain(lowercase: &'a str) -> Self {
+        Self { within: lowercase, place: 0..lowercase.len(), is_initials: false }
+    }
+
+    pub fn spelling(&self) -> &'a str {
+        &self.within[self.place.clone()]
+    }
+
+    #[inline(always)]
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint::within(self.within.as_bytes(), self.place.clone())
+    }
+}
+
+/// What takes the parts of a text, in their order.
+pub trait Reader {
+    fn word(&mut self, word: Word);
+
+    /// A run of a script that puts no spaces between words.
+    fn unspaced(&mut self, run: &str);
+}
 
 pub fn is_letter(it: char) -> bool {
     is_alphanumeric(it) || (!it.is_ascii() && CanonicalCombiningClassMapBorrowed::new().get_u8(it) != 0)

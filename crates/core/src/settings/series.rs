@@ -1,9 +1,11 @@
 //! The `[series]` section.
 
-use std::fmt;
 use std::num::NonZeroUsize;
+use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::fits::Share;
 use crate::model::{Span, named_enum};
@@ -16,22 +18,25 @@ named_enum! {
     pub enum Normalisation { None = "none", Global = "global", Piecewise = "piecewise" }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Display, SerializeDisplay, DeserializeFromStr)]
 pub enum Reduction {
+    #[display("none")]
     None,
     /// To this many components.
+    #[display("pca:{_0}")]
     Pca(NonZeroUsize),
     /// To means of blocks of this length.
+    #[display("aggregate:{_0}")]
     Aggregate(NonZeroUsize),
     /// To this many coefficients.
+    #[display("fourier:{_0}")]
     Fourier(NonZeroUsize),
 }
 
-impl TryFrom<String> for Reduction {
-    type Error = String;
+impl FromStr for Reduction {
+    type Err = String;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.to_lowercase();
         let (name, number) = lower.split_once(':').unwrap_or((&lower, ""));
         match (name.trim(), number.trim().parse()) {
@@ -43,23 +48,6 @@ impl TryFrom<String> for Reduction {
                 "{text:?} is not \"none\", or a name and a count: \"pca:10\", \"aggregate:5\", \"fourier:10\""
             )),
         }
-    }
-}
-
-impl fmt::Display for Reduction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::None => f.write_str("none"),
-            Self::Pca(components) => write!(f, "pca:{components}"),
-            Self::Aggregate(length) => write!(f, "aggregate:{length}"),
-            Self::Fourier(coefficients) => write!(f, "fourier:{coefficients}"),
-        }
-    }
-}
-
-impl From<Reduction> for String {
-    fn from(reduction: Reduction) -> Self {
-        reduction.to_string()
     }
 }
 
@@ -88,6 +76,6 @@ impl SeriesSettings {
     }
 
     pub fn min_share(&self, usual: f64) -> Share {
-        self.min_share.unwrap_or_else(|| Share::try_from(usual).expect("a share"))
+        self.min_share.unwrap_or_else(|| Share::fixed(usual))
     }
 }

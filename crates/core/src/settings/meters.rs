@@ -1,11 +1,9 @@
 //! The `[meters]` section.
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::model::{Span, named_enum};
-
-/// How far before its stamp a reading is dated if it tells of the time before.
-pub const LOOKING_BACK: Span = Span::MICROSECOND;
 
 named_enum! {
     /// Energy in an interval or on a register, or mean power.
@@ -46,39 +44,28 @@ named_enum! {
     pub enum Baseline { Own = "own", Shared = "shared" }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 pub struct MeterSettings {
     /// When absent: from the record's `unit`, or the name of the value's column, or else kWh.
     pub unit: Option<Unit>,
     /// When absent, readings are taken as interval use, and those that look like a register's are refused.
     pub cumulative: Option<bool>,
+    #[default(Edge::Start)]
     pub stamp: Edge,
     /// How long a reading lasts. Taken from its neighbours when absent.
     pub interval: Option<Span>,
+    #[default(Span::HOUR)]
     pub slot: Span,
     /// The part of the day that is clustered.
+    #[default("00:00-24:00")]
     pub hours: String,
     /// A slot is on above this mean power, whatever the baseline.
     pub on_kw: Option<f64>,
+    #[default(Baseline::Own)]
     pub baseline: Baseline,
+    #[default(Zeros::Auto)]
     pub zeros: Zeros,
-}
-
-impl Default for MeterSettings {
-    fn default() -> Self {
-        Self {
-            unit: None,
-            cumulative: None,
-            stamp: Edge::Start,
-            interval: None,
-            slot: Span::HOUR,
-            hours: "00:00-24:00".to_owned(),
-            on_kw: None,
-            baseline: Baseline::Own,
-            zeros: Zeros::Auto,
-        }
-    }
 }
 
 impl MeterSettings {
