@@ -120,11 +120,7 @@ impl Context {
     }
 
     pub fn describe_position(&self, reject: &RejectRow) -> String {
-        if self.config.source.input.is_empty() {
-            format!("partition {} offset {}", reject.source_partition, reject.source_offset)
-        } else {
-            format!("line {}", reject.source_offset)
-        }
+        self.config.source.position(reject.source_partition, reject.source_offset)
     }
 }
 

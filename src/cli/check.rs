@@ -93,33 +93,34 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     let decoder = Decoder::new(Arc::new(kind), &config.source);
     let may_choose = K::WINDOW.from_rate && config.window.is_unset() && !config.source.input.is_empty();
     let needs_time = config.window.shape(K::WINDOW)? != Shape::All && !may_choose;
-    let line = |offset: i64, reject: &Reject| format!("{:>8}  {}: {}", offset, reject.reason, reject.detail);
-    let (mut events, mut rejects, mut skipped) = (Vec::new(), Vec::new(), 0);
-    let source = batches.first().map(|batch| batch.source.clone()).unwrap_or_default();
-    let items = batches.into_iter().map(|batch| decoder.decode(batch));
-    for (offset, decoded) in
-        items.flat_map(|mut it| it.take_items().map(move |(at, item)| (it.batch.frames[at].offset, item)))
-    {
-        match decoded {
-            Decoded::Event(event) if needs_time && event.time.known().is_none() => {
-                rejects.push(line(offset, &no_time()))
+    let (mut events, mut rejects, mut skipped, mut refusal) = (Vec::new(), Vec::new(), 0, None);
+    for mut decoded in batches.into_iter().map(|batch| decoder.decode(batch)) {
+        for (at, item) in decoded.take_items() {
+            let (batch, offset) = (&decoded.batch, decoded.batch.frames[at].offset);
+            let mut reject = |Reject { reason, detail, .. }| {
+                rejects.push(format!("{offset:>8}  {reason}: {detail}"));
+                let at = config.source.position(batch.partition.number().into(), offset);
+                refusal.get_or_insert(Error::input(
+                    &batch.source,
+                    format!("nothing decodes; at {at}: {reason}: {detail}"),
+                ));
+            };
+            match item {
+                Decoded::Event(event) if needs_time && event.time.known().is_none() => reject(no_time()),
+                Decoded::Event(event) => {
+                    let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
+                    let group = event.group.map(|group| format!(" [{group}]")).unwrap_or_default();
+                    events.push(format!("{offset:>8}  {time}{group}  {}", clipped(&event.body.outline(), 100)));
+                }
+                Decoded::Rejected(why) => reject(why),
+                Decoded::Skipped => skipped += 1,
             }
-            Decoded::Event(event) => {
-                let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
-                let group = event.group.map(|group| format!(" [{group}]")).unwrap_or_default();
-                events.push(format!("{:>8}  {time}{group}  {}", offset, clipped(&event.body.outline(), 100)));
-            }
-            Decoded::Rejected(reject) => rejects.push(line(offset, &reject)),
-            Decoded::Skipped => skipped += 1,
         }
     }
     print(&format!("Sample    {} decode, {skipped} are skipped, {} are rejected\n", events.len(), rejects.len()))?;
     let shown = events.iter().take(RECORDS_SHOWN).chain(rejects.iter().take(RECORDS_SHOWN));
     shown.map(|line| inert(line) + "\n").try_for_each(|line| print(&line))?;
-    match rejects.first().filter(|_| events.is_empty()) {
-        Some(first) => Err(Error::input(source, format_args!("nothing decodes; at {}", first.trim_start()))),
-        None => Ok(()),
-    }
+    refusal.filter(|_| events.is_empty()).map_or(Ok(()), Err)
 }
 
 fn try_output(

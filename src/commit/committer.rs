@@ -30,8 +30,8 @@ pub struct Committer<'a> {
     staged_windows: Vec<Time>,
     staged_parts: usize,
     counted: (Tally, u64),
-    /// Whether the state was in an older format, and is yet to be committed in the present one.
-    has_migrated: bool,
+    /// Whether the stored state has an older format or other settings, so that a commit is due without any input.
+    is_outdated: bool,
     commit_was_tried: bool,
     /// After a failure, what is staged no longer matches the engine, and must never be committed.
     has_failed: bool,
@@ -42,10 +42,12 @@ impl<'a> Committer<'a> {
     pub fn recover(context: &'a Context, id: StreamId, shape: Shape) -> Result<Self> {
         let last = checkpoint::latest(&context.store, id)?;
         let chain = Chain::after(last.as_ref(), context.store.clone(), id);
+        let stored = last.as_ref().map(|last| (last.state.settings.clone(), last.state.positions.topic.clone()));
         let (state, outbox) = match last {
             Some(last) => (continued(context, id, last.state, shape)?, last.outbox),
             None => (fresh(context, id, shape)?, Vec::new()),
         };
+        let has_changed = stored.is_some_and(|it| it.0 != state.settings || it.1 != state.positions.topic);
         let mut committer = Self {
             context,
             id,
@@ -56,7 +58,7 @@ impl<'a> Committer<'a> {
             staged_windows: Vec::new(),
             staged_parts: 0,
             counted: Default::default(),
-            has_migrated: false,
+            is_outdated: has_changed && context.options.change_settings,
             commit_was_tried: false,
             has_failed: false,
         };
@@ -65,7 +67,7 @@ impl<'a> Committer<'a> {
             committer.deliver(&outbox)?;
         }
         if committer.state.format == Format::FIRST {
-            committer.has_migrated = true;
+            committer.is_outdated = true;
             format_1::migrate(&committer.chain, &mut committer.state, context.config.kind)
                 .inspect_err(|_| committer.abandon())?;
         }
@@ -93,7 +95,7 @@ impl<'a> Committer<'a> {
     }
 
     pub fn has_news(&self) -> bool {
-        self.has_migrated || !self.staged_windows.is_empty() || self.state.positions != self.committed_positions
+        self.is_outdated || !self.staged_windows.is_empty() || self.state.positions != self.committed_positions
     }
 
     pub fn staged_windows(&self) -> usize {
@@ -221,7 +223,7 @@ impl<'a> Committer<'a> {
         outbox.insert(0, placeholders);
         self.commit_was_tried = true;
         self.chain.commit(&self.state, &outbox)?;
-        (self.commit_was_tried, self.has_migrated) = (false, false);
+        (self.commit_was_tried, self.is_outdated) = (false, false);
         self.committed_positions = self.state.positions.clone();
         self.deliver(&outbox)
     }

@@ -243,7 +243,7 @@ fn check_shows_how_the_topics_records_decode() {
     }
     scratch
         .run(&format!("check {} --connect --set fields.text=absent", broker.arguments()))
-        .fails(1, &["nothing decodes"]);
+        .fails(1, &["nothing decodes; at partition 0 offset 0: missing_field"]);
     scratch
         .run(&format!("check {} --set source.kafka.enable.auto.commit=true", broker.arguments()))
         .fails(2, &["no record is lost"]);

@@ -177,6 +177,27 @@ fn other_settings_on_the_same_output_are_refused_by_name() {
 }
 
 #[test]
+fn a_change_of_settings_is_stored_by_a_run_that_reads_nothing_new() {
+    let scratch = Scratch::new();
+    scratch.write_lines("in.jsonl", posts(600..630, 60));
+    let run = |more: &str| scratch.run(&format!("{SLIDING} -i in.jsonl {more}"));
+    run("").succeeds();
+    let before = visible(&scratch);
+    run("--set fits.repeat=true --change-settings").succeeds();
+    run("--set fits.repeat=true").succeeds();
+    run("").fails(2, &["fits.repeat", "was made with true"]);
+    assert!(visible(&scratch) == before);
+}
+
+#[test]
+fn check_names_the_line_of_a_file_in_which_nothing_decodes() {
+    let scratch = Scratch::new();
+    let notice = json!({"delete": {"status": {"id_str": "1"}}});
+    scratch.write_lines("in.jsonl", [notice, json!({"id": 2, "created_at": "teatime", "text": "harbour storm"})]);
+    scratch.run("check --kind posts -i in.jsonl --connect").fails(1, &["in.jsonl", "at line 2: bad_time: "]);
+}
+
+#[test]
 fn output_without_its_checkpoint_or_with_its_one_window_is_never_written_to() {
     let scratch = Scratch::new();
     scratch.write_lines("first.jsonl", posts(600..630, 60));

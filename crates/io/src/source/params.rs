@@ -48,6 +48,11 @@ impl SourceSettings {
         self.timeout.unwrap_or(Span::SECOND * 30).duration()
     }
 
+    /// A record's place, as messages name it.
+    pub fn position(&self, partition: i64, offset: i64) -> String {
+        if self.input.is_empty() { format!("partition {partition} offset {offset}") } else { format!("line {offset}") }
+    }
+
     /// Whether a record is to be decoded. Others are skipped.
     pub fn wants(&self, record: &Record) -> bool {
         self.filter.iter().all(|(field, wanted)| {
