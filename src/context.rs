@@ -115,10 +115,6 @@ impl Context {
         self.config.source.group.as_ref().map(|_| checkpoint::output_id(&self.store)).transpose()
     }
 
-    pub fn describe_inputs(&self) -> String {
-        self.config.source.input.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(", ")
-    }
-
     pub fn describe_position(&self, reject: &RejectRow) -> String {
         self.config.source.position(reject.source_partition, reject.source_offset)
     }

@@ -36,15 +36,12 @@ pub struct Args {
     connect: bool,
 }
 
-struct Check<'a> {
-    config: &'a Config,
-    connect: bool,
-}
+struct Check<'a>(&'a Config, &'a Args);
 
 impl Args {
     pub fn execute(self) -> Result<()> {
         let config = self.config.load()?;
-        config.with_kind(Check { config: &config, connect: self.connect })
+        config.with_kind(Check(&config, &self))
     }
 }
 
@@ -52,10 +49,10 @@ impl KindJob for Check<'_> {
     type Output = Result<()>;
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
-        let (config, source) = (self.config, &self.config.source);
+        let Self(config @ Config { source, .. }, &Args { connect, .. }) = self;
         let shape = config.window.shape(K::WINDOW)?;
         let names_kafka = source.brokers.is_some() || !source.topic.is_empty();
-        if source.input.is_empty() && (names_kafka || self.connect) {
+        if source.input.is_empty() && (names_kafka || connect) {
             let cluster = Cluster::of_source(source)?;
             // What the client lacks, such as a login, may yet come from the run's environment.
             if let Err(error) = Brokers::new(&cluster) {
@@ -64,14 +61,16 @@ impl KindJob for Check<'_> {
         }
         let destination = config.output.destination(source)?;
         print(&format!("Settings  are valid: {}, {shape}\n", config.kind))?;
-        if !self.connect {
+        if !connect {
             return Ok(());
         }
         let retries = RetryPolicy::up_to(ANSWER_WITHIN);
         let mut kafka = source.input.is_empty().then(|| kafka::Source::connect(source, &retries)).transpose()?;
         let batches = kafka.as_mut().map_or_else(|| first_records(config), |kafka| kafka.latest_messages(&retries))?;
         show_records(kind, config, batches)?;
-        let context = try_output(config, shape, kafka.as_mut(), &retries)?;
+        let options = Options { until_end: true, ..Options::default() };
+        let mut context = Context::new(config.clone(), options, Stop::default())?.with_retries(retries.clone());
+        try_output(&mut context, shape, kafka.as_mut())?;
         // A live run must join its group, unless it elects nobody.
         kafka.filter(|_| source.elect != Some(false)).map_or(Ok(()), |kafka| kafka.try_group(&context))?;
         destination.map_or(Ok(()), |(cluster, topic)| kafka::try_output_topic(&cluster, topic, &retries))
@@ -123,21 +122,13 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     refusal.filter(|_| events.is_empty()).map_or(Ok(()), Err)
 }
 
-fn try_output(
-    config: &Config,
-    shape: Shape,
-    kafka: Option<&mut kafka::Source>,
-    retries: &RetryPolicy,
-) -> Result<Context> {
-    let options = Options { until_end: true, ..Options::default() };
-    let mut context = Context::new(config.clone(), options, Stop::default())?.with_retries(retries.clone());
+fn try_output(context: &mut Context, shape: Shape, kafka: Option<&mut kafka::Source>) -> Result<()> {
     context.store.probe()?;
-    context.shards = kafka.as_ref().map_or(Ok(None), |kafka| kafka.layout.shards(&config.source))?;
+    context.shards = kafka.as_ref().map_or(Ok(None), |kafka| kafka.layout.shards(&context.config.source))?;
     let mut marks = Marks::new();
     for id in context.streams() {
-        marks.extend(check_compatibility(&context, id, shape)?.positions.partitions);
+        marks.extend(check_compatibility(context, id, shape)?.positions.partitions);
     }
     kafka.map_or(Ok(()), |kafka| kafka.try_marks(&marks))?;
-    print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))?;
-    Ok(context)
+    print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))
 }

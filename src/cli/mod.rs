@@ -2,7 +2,6 @@
 
 mod check;
 mod demo;
-mod init;
 mod inspect;
 mod logging;
 mod produce;
@@ -17,6 +16,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use fitstream_core::model::KindName;
 use fitstream_io::error::{Error, Invalid, Result};
 
 /// Explained clusters of posts, meter readings and prices over sliding windows.
@@ -39,7 +39,12 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Run(run::Args),
-    Init(init::Args),
+    /// Print a commented starter configuration
+    #[command(after_help = "Example:\n  fitstream init posts > posts.toml")]
+    Init {
+        /// posts, meters, prices or records
+        kind: KindName,
+    },
     Check(check::Args),
     Produce(produce::Args),
     Show(inspect::show::Args),
@@ -60,7 +65,12 @@ impl Command {
         match self {
             Self::Demo(args) => args.execute(),
             Self::Run(args) => args.execute(),
-            Self::Init(args) => args.execute(),
+            Self::Init { kind } => terminal::print(match kind {
+                KindName::Posts => include_str!("../../config/posts.toml"),
+                KindName::Meters => include_str!("../../config/meters.toml"),
+                KindName::Prices => include_str!("../../config/prices.toml"),
+                KindName::Records => include_str!("../../config/records.toml"),
+            }),
             Self::Check(args) => args.execute(),
             Self::Produce(args) => args.execute(),
             Self::Show(args) => args.execute(),

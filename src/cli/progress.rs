@@ -9,6 +9,7 @@ use fitstream_core::model::{Outcome, Stage};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::RUNTIME;
 use indicatif::{ProgressBar, ProgressDrawTarget};
+use itertools::Itertools;
 
 use super::terminal::inert;
 use crate::context::Context;
@@ -49,9 +50,8 @@ pub fn watched(context: &Context) -> Result<()> {
     let result = crate::run::run(context);
     watcher.abort();
     PROGRESS.finish_and_clear();
-    let stages =
-        Stage::ALL.iter().map(|&stage| format!("{stage}={:.4}", context.stats.timings.spent(stage).as_secs_f64()));
-    tracing::debug!("seconds by stage: {}", stages.collect::<Vec<_>>().join(" "));
+    let spent = |&stage: &Stage| format!("{stage}={:.4}", context.stats.timings.spent(stage).as_secs_f64());
+    tracing::debug!("seconds by stage: {}", Stage::ALL.iter().map(spent).join(" "));
     result
 }
 
@@ -61,8 +61,7 @@ fn progress(figures: &Figures) -> String {
 
 pub fn summary(context: &Context, took: Duration) -> String {
     let figures = context.stats.figures();
-    let outcomes: Vec<_> =
-        Outcome::ALL.iter().map(|&outcome| format!("{} {outcome}", grouped(figures.events[outcome]))).collect();
+    let mut outcomes = Outcome::ALL.iter().map(|&outcome| format!("{} {outcome}", grouped(figures.events[outcome])));
     let latest = figures.latest_window.map(|end| format!(", the last ending {end}")).unwrap_or_default();
     let output = inert(&context.store.to_string());
     let rejects = match figures.events[Outcome::Rejected] {

@@ -3,16 +3,16 @@
 use fitstream_core::engine::{Engine, MOST_EVENTS_OF_A_SEGMENT, Progress};
 use fitstream_core::kinds::Kind;
 use fitstream_core::kinds::meters::LOOKING_BACK;
-use fitstream_core::model::{Span, Stage, StreamId, Tally, Time};
+use fitstream_core::model::{Outcome, Span, Stage, StreamId, Tally, Time};
 use fitstream_core::tables::{RejectRow, Snapshot, Table, TableName};
 use fitstream_core::window::{ClosedBy, Shape};
 use fitstream_io::checkpoint::{self, Chain, Delivery, Format, Positions, SegmentEntry, State, format_1, pack, unpack};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::wall_clock;
-use fitstream_io::tables::{FileName, empty_parquet, from_parquet};
+use fitstream_io::tables::{FileName, empty_parquet, from_parquet, to_parquet};
 
 use super::compatibility::{continued, fresh};
-use super::stager::{self, Stager};
+use super::stager::{Stager, stage_bytes, stage_window};
 use crate::context::Context;
 use crate::intake::IntakeCounts;
 
@@ -112,14 +112,10 @@ impl<'a> Committer<'a> {
         self.staged_windows.push(end);
         self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);
         let name = FileName::of_window(end, &self.context.config.timezone, self.id);
-        let (staging, timings) = (self.chain.staging(), self.context.stats.timings.clone());
+        let (chain, timings) = (self.chain.clone(), self.context.stats.timings.clone());
         self.submit(move || {
-            timings.measure(Stage::Write, || {
-                Ok(Delivery {
-                    files: stager::stage_window(&staging, &name, snapshot, another_follows)?,
-                    window: Some(end),
-                })
-            })
+            let files = timings.measure(Stage::Write, || stage_window(&chain, &name, snapshot, another_follows))?;
+            Ok(Delivery { files, window: Some(end) })
         })?;
         // The budget has room for one window on its way out, and not for a queue of them.
         if self.context.budget.is_half_used() {
@@ -140,12 +136,12 @@ impl<'a> Committer<'a> {
         }
         self.state.tables.insert(T::NAME);
         let today = wall_clock().date(&self.context.config.timezone);
-        let (name, staging) = (
-            FileName::of_checkpoint(today, self.id, self.chain.next_number(), self.staged_parts),
-            self.chain.staging(),
-        );
+        let chain = self.chain.clone();
+        let name = FileName::of_checkpoint(today, self.id, chain.next_number(), self.staged_parts);
         self.staged_parts += 1;
-        self.submit(move || Ok(Delivery { files: vec![stager::stage_table(&staging, &name, &rows)?], window: None }))
+        self.submit(move || {
+            Ok(Delivery { files: vec![stage_bytes(&chain, T::NAME, &name, to_parquet(&rows))?], window: None })
+        })
     }
 
     fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
@@ -166,7 +162,7 @@ impl<'a> Committer<'a> {
             self.seal(outbox)
         })?;
         let mut figures = context.stats.figures();
-        figures.add_events(self.counted.0, intake.tally);
+        Outcome::ALL.iter().for_each(|&it| figures.events[it] += intake.tally[it] - self.counted.0[it]);
         figures.late += intake.late - self.counted.1;
         figures.windows_published += self.staged_windows.len() as u64;
         figures.latest_window = figures.latest_window.max(self.staged_windows.last().copied());
@@ -180,7 +176,7 @@ impl<'a> Committer<'a> {
 
     /// Stages the events that are new, and the groups' memories if a window has closed.
     fn save<K: Kind>(&mut self, engine: &Engine<K>) -> Result<()> {
-        let (staging, state) = (self.chain.staging(), &mut self.state);
+        let (chain, state) = (&self.chain, &mut self.state);
         let saved = std::mem::replace(&mut state.progress, engine.progress().clone());
         if state.shape == Shape::All {
             return Ok(());
@@ -200,27 +196,21 @@ impl<'a> Committer<'a> {
             state.segments.pop();
         }
         for segment in engine.save_events(from) {
-            let (path, events) = (staging.put("segment", pack(&segment))?, segment.times().count());
+            let (path, events) = (chain.stage("segment", pack(&segment))?, segment.times().count());
             let newest = segment.times().max().expect("a segment has events");
             state.segments.push(SegmentEntry { path, from, events, newest, needs_backdating: false });
         }
         if saved.open_window() != state.progress.open_window() {
-            state.memories = Some(staging.put("memories", pack(&engine.save_memories()))?);
+            state.memories = Some(chain.stage("memories", pack(&engine.save_memories()))?);
         }
         Ok(())
     }
 
     fn seal(&mut self, mut outbox: Vec<Delivery>) -> Result<()> {
-        let (staging, mut placeholders) = (self.chain.staging(), Delivery::default());
-        for &table in TableName::ALL.iter().filter(|&&table| self.state.tables.insert(table)) {
-            placeholders.files.push(stager::stage_bytes(
-                &staging,
-                table,
-                &FileName::placeholder(),
-                empty_parquet(table),
-            )?);
-        }
-        outbox.insert(0, placeholders);
+        let missing = TableName::ALL.iter().filter(|&&table| self.state.tables.insert(table));
+        let files =
+            missing.map(|&table| stage_bytes(&self.chain, table, &FileName::placeholder(), empty_parquet(table)));
+        outbox.insert(0, Delivery { files: files.collect::<Result<_>>()?, window: None });
         self.commit_was_tried = true;
         self.chain.commit(&self.state, &outbox)?;
         (self.commit_was_tried, self.is_outdated) = (false, false);
@@ -232,18 +222,14 @@ impl<'a> Committer<'a> {
         let store = &self.context.store;
         outbox.iter().try_for_each(|delivery| delivery.publish(store))?;
         store.sync()?;
-        for (sink, delivery) in
-            self.context.sink.iter().flat_map(|sink| outbox.iter().map(move |delivery| (sink, delivery)))
-        {
+        for delivery in outbox {
             // Staged files are removed only after this, so a window without them has been sent.
-            if let Some((end, clusters)) = delivery.window.zip(delivery.files.first())
+            if let (Some(sink), Some(end), Some(clusters)) =
+                (&self.context.sink, delivery.window, delivery.files.first())
                 && let Some(bytes) = store.read(&clusters.staged)?
             {
-                sink.send(
-                    self.id,
-                    end,
-                    &from_parquet(bytes).map_err(|why| Error::output(store.place(&clusters.staged), why))?,
-                )?;
+                let rows = from_parquet(bytes).map_err(|why| Error::output(store.place(&clusters.staged), why))?;
+                sink.send(self.id, end, &rows)?;
             }
         }
         self.chain.clean(&self.state)

@@ -5,8 +5,8 @@ use std::thread::{self, JoinHandle};
 
 use bytes::Bytes;
 use fitstream_core::pool::Threads;
-use fitstream_core::tables::{Block, Snapshot, Table, TableName};
-use fitstream_io::checkpoint::{Delivery, StagedFile, StagingArea};
+use fitstream_core::tables::{Block, Snapshot, TableName};
+use fitstream_io::checkpoint::{Chain, Delivery, StagedFile};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::joined;
 use fitstream_io::tables::{FileName, blocks_to_parquet, to_parquet};
@@ -45,21 +45,14 @@ impl Stager {
     }
 }
 
-pub fn stage_bytes(staging: &StagingArea, table: TableName, name: &FileName, bytes: Bytes) -> Result<StagedFile> {
-    Ok(StagedFile {
-        staged: staging.put("staged", bytes)?,
-        target: name.path(table),
-        optional: *name == FileName::placeholder(),
-    })
-}
-
-pub fn stage_table<T: Table>(staging: &StagingArea, name: &FileName, rows: &[T]) -> Result<StagedFile> {
-    stage_bytes(staging, T::NAME, name, to_parquet(rows))
+pub fn stage_bytes(chain: &Chain, table: TableName, name: &FileName, bytes: Bytes) -> Result<StagedFile> {
+    let staged = chain.stage("staged", bytes)?;
+    Ok(StagedFile { staged, target: name.path(table), optional: *name == FileName::placeholder() })
 }
 
 /// `windows` comes last, because it marks the window complete.
 pub fn stage_window(
-    staging: &StagingArea,
+    chain: &Chain,
     name: &FileName,
     snapshot: Snapshot,
     another_follows: bool,
@@ -76,5 +69,5 @@ pub fn stage_window(
         (TableName::Features, features),
         (TableName::Windows, windows),
     ];
-    files.into_iter().map(|(table, bytes)| stage_bytes(staging, table, name, bytes)).collect()
+    files.into_iter().map(|(table, bytes)| stage_bytes(chain, table, name, bytes)).collect()
 }

@@ -1,10 +1,11 @@
 //! Reading the MeCab dictionary that `words.dictionary` names.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 use fitstream_core::Dictionary;
 use fitstream_io::error::{Error, Result};
+use itertools::Itertools;
 
 /// Compiles the sources in `folder`: `*.csv`, `matrix.def`, `char.def` and `unk.def`.
 pub fn load(folder: &Path) -> Result<Dictionary> {
@@ -21,9 +22,8 @@ fn compile(folder: &Path) -> Result<Dictionary, String> {
     let text = |path: &Path| bytes(path).map(|bytes| encoding.decode(&bytes).0.into_owned());
 
     let entries = folder.read_dir().map_err(|error| failed(folder, error))?;
-    let mut lexicons: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
-    lexicons.retain(|path| path.extension().is_some_and(|extension| extension == "csv"));
-    lexicons.sort();
+    let is_lexicon = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "csv");
+    let lexicons = entries.flatten().map(|entry| entry.path()).filter(is_lexicon).sorted().collect_vec();
     if lexicons.is_empty() {
         return Err(format!("{} has no .csv files", folder.display()));
     }

@@ -36,7 +36,8 @@ pub struct IntakeCounts {
     partitions: BTreeMap<PartitionId, Counts>,
     latest_times: BTreeMap<PartitionId, Time>,
     rejects: Vec<RejectRow>,
-    reject_bytes: usize,
+    /// Of the rejects that have not been taken.
+    pub reject_bytes: usize,
     /// These three cover the whole run.
     pub tally: Tally,
     pub late: u64,
@@ -148,11 +149,6 @@ impl IntakeCounts {
 
     pub fn is_empty(&self) -> bool {
         self.partitions.is_empty()
-    }
-
-    /// Of the rejects that have not been taken.
-    pub fn reject_bytes(&self) -> usize {
-        self.reject_bytes
     }
 
     pub fn take_rejects(&mut self) -> Vec<RejectRow> {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use fitstream_core::model::{Outcome, PartitionId, StreamId, Tally, Text, Time};
+use fitstream_core::model::{PartitionId, StreamId, Tally, Text, Time};
 use fitstream_core::pool::lock;
 
 use super::timings::Timings;
@@ -50,26 +50,13 @@ impl Stats {
     /// Counts a stream as this process's own, until the result is dropped.
     pub fn own(&self, stream: StreamId) -> impl Drop {
         self.figures().streams.insert(stream);
-        Owned(self, stream)
-    }
-}
-
-struct Owned<'a>(&'a Stats, StreamId);
-
-impl Drop for Owned<'_> {
-    fn drop(&mut self) {
-        let mut figures = self.0.figures();
-        figures.streams.remove(&self.1);
-        // What another process reads now must not show here with a stale lag.
-        let works_on = !figures.streams.is_empty();
-        figures.partitions.retain(|partition, _| works_on && partition.number() != self.1.0);
-        figures.broker_is_away &= works_on;
-    }
-}
-
-impl Figures {
-    /// Adds what has come to `now` since `before`.
-    pub fn add_events(&mut self, before: Tally, now: Tally) {
-        Outcome::ALL.iter().for_each(|&outcome| self.events[outcome] += now[outcome] - before[outcome]);
+        scopeguard::guard(self, move |stats| {
+            let mut figures = stats.figures();
+            figures.streams.remove(&stream);
+            // What another process reads now must not show here with a stale lag.
+            let works_on = !figures.streams.is_empty();
+            figures.partitions.retain(|partition, _| works_on && partition.number() != stream.0);
+            figures.broker_is_away &= works_on;
+        })
     }
 }

@@ -78,7 +78,7 @@ impl Publisher<'_> {
             stop.check()?;
             let scope = Scope { from: entry.start(due, zone), to: Some(due), group: None };
             if scope.select(catalogue).is_empty() {
-                after = catalogue.first_after(due).map_or(until, |window| window.end - Span::MICROSECOND);
+                after = catalogue.windows().get(catalogue.ended_by(due)).map_or(until, |it| it.end - Span::MICROSECOND);
                 continue;
             }
             let path = format!("{FOLDER}/{name}_{}.html", stamp(due));

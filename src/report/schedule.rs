@@ -5,7 +5,7 @@ use croner::parser::{CronParser, FixedTimeRule};
 use fitstream_core::model::{Span, Time};
 use jiff::ToSpan;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 const LONGEST_NAME: usize = 48;
 
@@ -14,10 +14,11 @@ const LONGEST_NAME: usize = 48;
 pub struct ReportSettings {
     #[serde(default)]
     pub(super) name: Name,
-    #[serde(alias = "cron")]
+    #[serde(alias = "cron", skip_serializing)]
     pub(super) schedule: Schedule,
     /// Without one, a report reaches back to the scheduled time before its own.
-    period: Option<Period>,
+    #[serde(default, deserialize_with = "above_zero")]
+    period: Option<Span>,
 }
 
 /// The start of a file's name.
@@ -43,20 +44,13 @@ impl TryFrom<String> for Name {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(try_from = "Span")]
-struct Period(Span);
-
-impl TryFrom<Span> for Period {
-    type Error = &'static str;
-
-    fn try_from(span: Span) -> Result<Self, Self::Error> {
-        if span > Span::ZERO { Ok(Self(span)) } else { Err("must be above zero") }
-    }
+fn above_zero<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Span>, D::Error> {
+    let span = Span::deserialize(from)?;
+    if span > Span::ZERO { Ok(Some(span)) } else { Err(serde::de::Error::custom("must be above zero")) }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
 pub(super) struct Schedule(Cron);
 
 impl TryFrom<String> for Schedule {
@@ -72,12 +66,6 @@ impl TryFrom<String> for Schedule {
             Some(_) => Ok(schedule),
             None => Err(format!("{text:?} names a day that never comes")),
         }
-    }
-}
-
-impl From<Schedule> for String {
-    fn from(schedule: Schedule) -> Self {
-        schedule.0.to_string()
     }
 }
 
@@ -101,7 +89,7 @@ pub(super) fn floor(time: Time, unit: Span) -> Time {
 impl ReportSettings {
     /// Where the period of the report that is due at `due` starts.
     pub(super) fn start(&self, due: Time, zone: &TimeZone) -> Option<Time> {
-        let Some(Period(period)) = self.period else { return self.schedule.last_before(due, zone) };
+        let Some(period) = self.period else { return self.schedule.last_before(due, zone) };
         let Some(days) = period.whole_days() else { return Some(due - period) };
         let start: Time = due.zoned(zone).checked_sub(days.days()).ok()?.timestamp().into();
         // A clock change moves a scheduled time by up to an hour. The periods on both sides must still meet there.

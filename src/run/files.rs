@@ -7,6 +7,7 @@ use fitstream_core::model::PartitionId;
 use fitstream_core::model::wording::{counted, grouped};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::{Batch, InputFile, KnownFiles, LeftOut};
+use itertools::Itertools;
 
 use super::bounded::{BoundedInput, Ending};
 use super::read_ahead::read_ahead;
@@ -139,7 +140,8 @@ impl<K: Kind> Files<'_, '_, K> {
             return Err(error);
         }
         if stream.intake.is_empty() && !self.any_known && is_fresh {
-            return Err(Error::input(stream.context.describe_inputs(), "there are no records"));
+            let inputs = stream.context.config.source.input.iter().map(|path| path.display()).join(", ");
+            return Err(Error::input(inputs, "there are no records"));
         }
         match (stream.has_decoded || stream.intake.is_empty(), stream.context.config.source.filter.is_empty()) {
             (true, _) => {}
@@ -157,13 +159,8 @@ impl<K: Kind> Files<'_, '_, K> {
     fn store_what_was_left_out(&mut self) -> Result<()> {
         let mut list = BTreeMap::new();
         self.read.retain(|&(partition, at)| {
-            let outcomes = self
-                .stream
-                .files
-                .remove(&partition)
-                .map(|reading| reading.outcomes)
-                .filter(RecordOutcomes::has_left_out);
-            outcomes.map(|outcomes| list.insert(self.known.marks[at].hash.clone(), outcomes)).is_some()
+            let file = self.stream.files.remove(&partition).filter(|file| file.outcomes.has_left_out());
+            file.map(|file| list.insert(self.known.marks[at].hash.clone(), file.outcomes)).is_some()
         });
         if !list.is_empty() {
             let left_out = LeftOut { settings: self.settings.clone(), list: self.lists.add(&list)? };

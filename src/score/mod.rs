@@ -4,6 +4,7 @@ mod labels;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 pub use labels::Labels;
 use serde::Serialize;
 
@@ -71,27 +72,19 @@ impl<Class: Ord + Clone, Cluster: Ord + Clone> Contingency<Class, Cluster> {
             let shared_rows = self.cells[&(class.clone(), cluster.clone())];
             Some(Pair { label: class.clone()?, cluster_id: cluster.clone()?, shared_rows, sim })
         });
-        let mut pairs: Vec<_> = pairs.collect();
-        pairs.sort_by_key(|pair| std::cmp::Reverse(pair.shared_rows));
-        pairs
+        pairs.sorted_by_key(|pair| std::cmp::Reverse(pair.shared_rows)).collect()
     }
 
     fn nearest(&self) -> (Nearest<'_, Class, Cluster>, Nearest<'_, Cluster, Class>) {
-        fn offer<'a, From: Ord, To>(
-            nearest: &mut Nearest<'a, From, To>,
-            from: &'a Option<From>,
-            to: &'a Option<To>,
-            sim: f64,
-        ) {
-            if nearest.get(from).is_none_or(|&(_, best)| sim > best) {
-                nearest.insert(from, (to, sim));
-            }
-        }
         let (mut of_classes, mut of_clusters) = (BTreeMap::new(), BTreeMap::new());
         for ((class, cluster), &shared) in &self.cells {
             let sim = 2.0 * shared as f64 / (self.classes[class] + self.clusters[cluster]) as f64;
-            offer(&mut of_classes, class, cluster, sim);
-            offer(&mut of_clusters, cluster, class, sim);
+            if of_classes.get(class).is_none_or(|&(_, best)| sim > best) {
+                of_classes.insert(class, (cluster, sim));
+            }
+            if of_clusters.get(cluster).is_none_or(|&(_, best)| sim > best) {
+                of_clusters.insert(cluster, (class, sim));
+            }
         }
         (of_classes, of_clusters)
     }

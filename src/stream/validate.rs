@@ -119,7 +119,7 @@ impl<K: Kind> Stream<'_, K> {
 
     pub(super) fn reject(&mut self, batch: &Batch, frame: &Frame, reject: Reject, near: Option<Time>) -> Result<()> {
         self.intake.reject(batch, frame, reject, near, self.context.config.output.text);
-        if self.intake.reject_bytes() >= self.context.budget.share_of(REJECT_BYTES_FOR_A_FILE) {
+        if self.intake.reject_bytes >= self.context.budget.share_of(REJECT_BYTES_FOR_A_FILE) {
             self.committer.stage_rejects(self.intake.take_rejects())?;
         }
         Ok(())

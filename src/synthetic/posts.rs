@@ -206,7 +206,7 @@ mod tests {
         crate::run::run(&context).unwrap();
         let catalogue = Catalogue::open(context.store.clone()).unwrap();
         let members: Vec<Vec<MemberRow>> = catalogue.windows().iter().map(|it| catalogue.read(it).unwrap()).collect();
-        let clusters: Vec<ClusterRow> = catalogue.scan().unwrap().flat_map(Result::unwrap).collect();
+        let clusters: Vec<ClusterRow> = catalogue.scan(None).unwrap().flat_map(Result::unwrap).collect();
 
         let mut ids = HashSet::default();
         for topic in TOPICS {

@@ -17,28 +17,13 @@ pub enum Error {
     Invalid(#[from] Invalid),
     /// The operating system refused.
     #[error("cannot {action}: {source}")]
-    Io {
-        /// What was tried.
-        action: String,
-        /// The answer.
-        source: std::io::Error,
-    },
+    Io { action: String, source: std::io::Error },
     /// A broker, schema registry or store refused, or stayed away too long.
     #[error("cannot {action}: {cause}")]
-    Service {
-        /// What was tried.
-        action: String,
-        /// The answer.
-        cause: String,
-    },
+    Service { action: String, cause: String },
     /// What the output holds is damaged, or is not what was asked for.
     #[error("{place}: {problem}")]
-    Output {
-        /// The folder or file.
-        place: String,
-        /// What is wrong there.
-        problem: String,
-    },
+    Output { place: String, problem: String },
     /// Another process committed to the same output.
     #[error("another process has taken over this output; nothing was overwritten")]
     Fenced,

@@ -48,7 +48,7 @@ impl Topics {
     pub fn layout(&self) -> Result<Layout, Fault> {
         let mut layout = Layout::default();
         for ((slot, name), topic) in self.names.slots().zip(self.brokers.describe(self.names.iter())?) {
-            let which = |cause| if self.names.are_several() { format!("`{name}`: {cause}") } else { cause };
+            let which = |cause| if self.names.len() > 1 { format!("`{name}`: {cause}") } else { cause };
             let topic = topic.map_err(|code| match judge(code) {
                 Fault::Lasting(cause) => Fault::Lasting(which(cause)),
                 Fault::Passing(cause) => Fault::Passing(which(cause)),

@@ -5,9 +5,10 @@ use fitstream_core::model::{ClusterId, Reason, Text};
 use fitstream_core::tables::{ClusterRow, DefiningCell, MemberRow, Role, WindowRow};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::tables::{Catalogue, WindowFiles};
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::layout::{TEXT_WIDTH, facts, json, listed, table, with_tables};
+use super::layout::{TEXT_WIDTH, facts, json, table, with_tables};
 use super::when::{WindowArg, local, period_of};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{clipped, print};
@@ -71,8 +72,7 @@ impl Args {
         for files in candidates.iter().rev() {
             let found = explain(&catalogue, files, self.id.trim())?;
             if !found.is_empty() {
-                let text = || found.iter().map(Explanation::render).collect::<Vec<_>>().join("\n");
-                return print(&if self.json { json(&found) } else { text() });
+                return print(&if self.json { json(&found) } else { found.iter().map(Explanation::render).join("\n") });
             }
         }
         let place = if candidates.len() < catalogue.windows().len() { "that window" } else { "any window" };
@@ -90,9 +90,8 @@ fn explain(catalogue: &Catalogue, files: &WindowFiles, id: &str) -> Result<Vec<E
         let clusters = catalogue.read::<ClusterRow>(files)?.into_iter().filter(|it| it.group_key == member.group_key);
         let mut others: Vec<_> = clusters.map(|cluster| Likeness::new(&member, cluster)).collect();
         let cluster = others.extract_if(.., |it| Some(it.cluster_id) == member.cluster_id).last();
-        others.retain(|it| !it.shared.is_empty());
-        others.sort_by(|a, b| b.strength().total_cmp(&a.strength()));
-        others.truncate(OTHERS_SHOWN);
+        let near = others.into_iter().filter(|it| !it.shared.is_empty());
+        let others = near.sorted_by(|a, b| b.strength().total_cmp(&a.strength())).take(OTHERS_SHOWN).collect();
         found.push(Explanation { window, why: why(&member), member, cluster, others });
     }
     Ok(found)
@@ -129,16 +128,17 @@ impl Explanation {
         let energy = [("used", member.total_kwh), ("base load", member.base_kwh), ("expected", member.expected_kwh)];
         let energy = energy.into_iter().filter_map(|(name, kwh)| Some(format!("{:.1} kWh {name}", kwh?)));
         let unusual = (member.unusual == Some(true)).then(|| "an unusual day".to_owned());
-        let kept = member.kept.0.iter().flat_map(|pairs| pairs.iter()).map(|(name, value)| format!("{name}={value}"));
+        let mut kept =
+            member.kept.0.iter().flat_map(|pairs| pairs.iter()).map(|(name, value)| format!("{name}={value}"));
         let text = facts([
             ("Row", member.id.to_string()),
             ("Time", member.event_time.map(|time| local(time, &window.zone())).unwrap_or_default()),
             ("Window", period_of(window)),
             ("Group", member.group_key.to_string()),
-            ("Kept", listed(kept)),
-            ("Selected", listed(member.features.iter())),
+            ("Kept", kept.join(", ")),
+            ("Selected", member.features.iter().join(", ")),
             ("Slots", member.slots.as_ref().map(|it| format!("{it} (1 on, 0 off, ? unknown)")).unwrap_or_default()),
-            ("Energy", listed(energy.chain(unusual))),
+            ("Energy", energy.chain(unusual).join(", ")),
             ("Cluster", place),
             ("Why", why.clone()),
         ]);
@@ -147,7 +147,7 @@ impl Explanation {
             cluster.shared.iter().map(move |it| vec![it.name.to_string(), held_by(it), format!("{:.1}", it.lift)])
         });
         let others = others.iter().map(|it| {
-            let shared = clipped(&listed(it.shared.iter().map(|it| &it.name)), TEXT_WIDTH / 2);
+            let shared = clipped(&it.shared.iter().map(|it| &it.name).join(", "), TEXT_WIDTH / 2);
             vec![it.cluster_id.to_string(), grouped(it.size), clipped(&it.label, TEXT_WIDTH / 2), shared]
         });
         let tables = [

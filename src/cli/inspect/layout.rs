@@ -40,10 +40,6 @@ pub fn with_tables(text: String, tables: &[String]) -> String {
     tables.iter().filter(|table| !table.is_empty()).fold(text, |text, table| text + "\n" + table)
 }
 
-pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
 /// A profile as a line of bars. Shares are drawn from 0 to 1, so that clusters can be compared.
 pub fn sparkline(profile: &[f64], are_shares: bool) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];

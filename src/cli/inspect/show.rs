@@ -9,9 +9,10 @@ use fitstream_core::model::{ClusterId, KindName, Trend};
 use fitstream_core::track::Status;
 use fitstream_io::error::Result;
 use fitstream_io::tables::Catalogue;
+use itertools::Itertools;
 
 use self::view::{ClusterView, GroupView};
-use super::layout::{TEXT_WIDTH, json, listed, sparkline, table};
+use super::layout::{TEXT_WIDTH, json, sparkline, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{clipped, inert, print};
@@ -58,7 +59,7 @@ pub fn latest(catalogue: &Catalogue) -> Result<String> {
 }
 
 fn render(groups: &[GroupView], top: usize) -> String {
-    groups.iter().map(|group| heading(group) + &clusters(group, top)).collect::<Vec<_>>().join("\n")
+    groups.iter().map(|group| heading(group) + &clusters(group, top)).join("\n")
 }
 
 fn heading(group: &GroupView) -> String {
@@ -86,8 +87,8 @@ fn heading(group: &GroupView) -> String {
         text += &format!("FITS kept {columns} of {all_columns} feature values{core}\n");
     }
     if !group.unassigned.is_empty() {
-        let reasons = group.unassigned.iter().map(|(reason, &rows)| format!("{} {reason}", grouped(rows)));
-        text += &format!("Unassigned: {}\n", listed(reasons));
+        let mut reasons = group.unassigned.iter().map(|(reason, &rows)| format!("{} {reason}", grouped(rows)));
+        text += &format!("Unassigned: {}\n", reasons.join(", "));
     }
     text
 }

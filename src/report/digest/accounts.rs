@@ -8,6 +8,7 @@ use fitstream_core::tables::{IntakeRow, MemberRow, RejectRow};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::Catalogue;
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 
 /// For time zones, and producers whose clocks run ahead.
@@ -66,11 +67,10 @@ impl Rejects {
     /// Those that can lie at `from` or later. An event is committed after it happens, so older files are not read.
     pub fn read(catalogue: &Catalogue, from: Time) -> Result<Self> {
         let (mut counts, first_day) = (BTreeMap::new(), (from.min(wall_clock()) - CLOCK_SLACK).date(&TimeZone::UTC));
-        for file in catalogue.scan_from::<RejectRow>(first_day)? {
-            for reject in file? {
-                let window = reject.near_time.map_or(0, |time| catalogue.ended_by(time));
-                Rejected { events: 1, example: reject.detail }.add_to(&mut counts, (window, reject.reason));
-            }
+        for reject in catalogue.scan::<RejectRow>(Some(first_day))?.flatten_ok() {
+            let RejectRow { near_time, reason, detail, .. } = reject?;
+            let window = near_time.map_or(0, |time| catalogue.ended_by(time));
+            Rejected { events: 1, example: detail }.add_to(&mut counts, (window, reason));
         }
         Ok(Self(counts))
     }
@@ -94,15 +94,14 @@ pub struct Intake {
 impl Intake {
     pub fn read(catalogue: &Catalogue) -> Result<Self> {
         let mut intake = Self::default();
-        for file in catalogue.scan::<IntakeRow>()? {
-            for row in file? {
-                let counts = [row.accepted, row.delayed, row.duplicate, row.skipped, row.rejected];
-                // A count is negative where a file was read again, and some of it has moved to another outcome.
-                for (&outcome, events) in Outcome::ALL.iter().zip(counts) {
-                    intake.events[outcome] = intake.events[outcome].saturating_add_signed(events);
-                }
-                intake.lost += row.lost;
+        for row in catalogue.scan::<IntakeRow>(None)?.flatten_ok() {
+            let row = row?;
+            let counts = [row.accepted, row.delayed, row.duplicate, row.skipped, row.rejected];
+            // A count is negative where a file was read again, and some of it has moved to another outcome.
+            for (&outcome, events) in Outcome::ALL.iter().zip(counts) {
+                intake.events[outcome] = intake.events[outcome].saturating_add_signed(events);
             }
+            intake.lost += row.lost;
         }
         Ok(intake)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use fitstream_core::model::{ClusterId, Reason, Text};
 use fitstream_core::tables::MemberRow;
+use itertools::Itertools;
 use jiff::civil::Date;
 
 const CALENDAR_METERS: usize = 60;
@@ -13,7 +14,7 @@ const UNUSUAL_DAYS_KEPT: usize = 60;
 const UNUSUAL_DAYS_OF_A_METER: usize = 3;
 
 /// A sum over meter-days.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, derive_more::Add, derive_more::AddAssign, derive_more::Sum)]
 pub struct Use {
     pub days: i64,
     pub kwh: f64,
@@ -53,27 +54,6 @@ impl Use {
     }
 }
 
-impl std::ops::AddAssign for Use {
-    fn add_assign(&mut self, other: Self) {
-        self.days += other.days;
-        self.kwh += other.kwh;
-        self.base_kwh += other.base_kwh;
-        self.unusual_days += other.unusual_days;
-        self.compared_kwh += other.compared_kwh;
-        self.expected_kwh += other.expected_kwh;
-        self.known_days += other.known_days;
-        self.known_kwh += other.known_kwh;
-    }
-}
-
-impl std::iter::Sum for Use {
-    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
-        let mut sum = Self::default();
-        parts.for_each(|part| sum += part);
-        sum
-    }
-}
-
 /// A cell of the calendar.
 #[derive(Clone, Copy)]
 pub struct Day {
@@ -101,9 +81,8 @@ impl Energy {
         for (meter, member) in last_window.iter().filter_map(|it| Some((it.local_date.and(it.entity.as_ref())?, it))) {
             *meters.entry(meter).or_default() += member.total_kwh.unwrap_or(0.0);
         }
-        let mut meters: Vec<_> = meters.into_iter().collect();
-        meters.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let calendar = meters.iter().take(CALENDAR_METERS).map(|&(meter, _)| (meter.clone(), BTreeMap::new()));
+        let largest = meters.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).take(CALENDAR_METERS);
+        let calendar = largest.map(|(meter, _)| (meter.clone(), BTreeMap::new()));
         let last_date = last_window.iter().filter_map(|member| member.local_date).max();
         Self { calendar: calendar.collect(), last_date, ..Self::default() }
     }

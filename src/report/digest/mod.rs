@@ -14,6 +14,7 @@ use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
 use fitstream_core::window::ClosedBy;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::tables::{Catalogue, WindowFiles};
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 
 pub use self::accounts::{Intake, Rejected, Rejects, Totals};
@@ -71,11 +72,9 @@ impl Digest {
         let (opening, mut groups) = opening_and_groups(catalogue, windows, scope)?;
         let (kind, zone) = (opening.kind, opening.zone());
 
-        let mut ranked: Vec<_> = groups.values().collect();
-        ranked.sort_by_key(|group| Reverse(group.weight));
-        let told = ranked.len().min(MOST_STORIES);
-        let begun = ranked[..told].iter().map(|group| Story::begin(catalogue, &group.window));
-        let mut stories = begun.collect::<Result<Vec<_>>>()?;
+        let told = groups.len().min(MOST_STORIES);
+        let largest = groups.values().sorted_by_key(|group| Reverse(group.weight)).take(told);
+        let mut stories: Vec<_> = largest.map(|group| Story::begin(catalogue, &group.window)).try_collect()?;
 
         // The window before the period shows what the first one changed.
         let before = all[..selected.start].last().filter(|before| before.end >= opening.window_start);
@@ -104,8 +103,6 @@ impl Digest {
         }
         stories.iter_mut().try_for_each(|story| story.finish(catalogue, told))?;
 
-        let mut groups: Vec<_> = groups.into_values().collect();
-        groups.sort_by_key(|group| Reverse(group.weight));
         let start = before.map_or_else(|| first_time(&opening, earliest, &zone), |before| before.end);
         Ok(Self {
             kind,
@@ -113,7 +110,7 @@ impl Digest {
             zone,
             window_count: windows.len(),
             incomplete_windows,
-            groups,
+            groups: groups.into_values().sorted_by_key(|group| Reverse(group.weight)).collect(),
             stories,
             rejected: rejects.of(selected.start..if scope.to.is_some() { selected.end } else { usize::MAX }),
         })

@@ -8,6 +8,7 @@ use fitstream_core::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Ta
 use fitstream_io::error::Result;
 use fitstream_io::tables::Catalogue;
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::{Change, Energy, History, Life};
 
@@ -107,10 +108,8 @@ impl Story {
 
     /// The clusters for which `measure` is above zero, by that measure.
     pub fn ranked(&self, measure: impl Fn(&Life) -> i64) -> Vec<(ClusterId, &Life)> {
-        let mut lives: Vec<_> = self.history.lives.iter().map(|(&id, life)| (id, life)).collect();
-        lives.retain(|(_, life)| measure(life) > 0);
-        lives.sort_by_cached_key(|(_, life)| Reverse(measure(life)));
-        lives
+        let lives = self.history.lives.iter().map(|(&id, life)| (id, life)).filter(|(_, life)| measure(life) > 0);
+        lives.sorted_by_cached_key(|(_, life)| Reverse(measure(life))).collect()
     }
 
     pub fn portrait(&self, id: ClusterId) -> Option<&Portrait> {
@@ -131,12 +130,9 @@ impl Story {
             }
             KindName::Prices => Vec::new(),
         };
-        let (mut chosen, mut seen) = (Vec::new(), BTreeSet::new());
         let leading = lists.into_iter().flat_map(|(list, most)| list.into_iter().take(most));
-        chosen.extend(leading.map(|(id, _)| id).filter(|&id| seen.insert(id)).take(COLOURS));
-        chosen.extend(self.current().into_iter().map(|(id, _)| id).filter(|&id| seen.insert(id)));
-        chosen.truncate(most);
-        chosen
+        let coloured = leading.unique_by(|&(id, _)| id).take(COLOURS);
+        coloured.chain(self.current()).map(|(id, _)| id).unique().take(most).collect()
     }
 
     /// A colour follows from the id, and so lasts from report to report, unless an older cluster has it.
@@ -186,8 +182,7 @@ impl Source<'_> {
                 let lift = support as f64 * all.len() as f64 / (members.len() as f64 * everywhere[name] as f64);
                 DefiningCell { name: name.clone(), support, lift }
             };
-            let mut values: Vec<_> = supports(&members).into_iter().map(value).collect();
-            values.sort_by(|a, b| a.name.cmp(&b.name));
+            let values = supports(&members).into_iter().sorted().map(value).collect();
             Portrait { row, frame, colour: None, steps: steps.as_deref().unwrap_or_default().to_vec(), values, members }
         };
         let clusters = self.rows(|it: &ClusterRow| &it.group_key)?;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitstream_core::model::{Span, Time};
+use itertools::Itertools;
 use jiff::civil::Date;
 use maud::html;
 
@@ -38,9 +39,9 @@ pub fn ticks(view: &View, dates: &[Date]) -> Vec<Tick> {
 }
 
 fn median_kwh(days: &BTreeMap<Date, Day>) -> f64 {
-    let mut known: Vec<_> = days.values().filter(|day| day.used.known_days > 0).map(|day| day.used.kwh).collect();
-    known.sort_by(f64::total_cmp);
-    known.get(known.len() / 2).copied().unwrap_or(0.0)
+    let mut known =
+        days.values().filter(|day| day.used.known_days > 0).map(|day| day.used.kwh).sorted_by(f64::total_cmp);
+    known.nth(known.len() / 2).unwrap_or(0.0)
 }
 
 pub fn section(view: &View) -> Option<Section> {
@@ -58,11 +59,8 @@ pub fn section(view: &View) -> Option<Section> {
     };
     let shade = |day: &Day, median: f64| {
         let ratio = if day.used.kwh == median { 1.0 } else { 1.0 + (day.used.kwh - median) / median.abs() };
-        SHADES
-            .iter()
-            .position(|(bound, _)| ratio <= *bound)
-            .filter(|_| day.used.known_days > 0)
-            .map(|it| format!("e{it}"))
+        let shade = SHADES.iter().position(|(bound, _)| ratio <= *bound)?;
+        (day.used.known_days > 0).then(|| format!("e{shade}"))
     };
     let clusters: BTreeSet<_> =
         meters.iter().flat_map(|(_, days, _)| days.values()).filter_map(|day| day.cluster).collect();

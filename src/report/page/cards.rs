@@ -11,13 +11,13 @@ use crate::report::digest::{Change, Portrait};
 
 pub fn section(view: &View) -> Option<Section> {
     let View { story, nouns, .. } = *view;
-    let things = format!("{}s", nouns.cluster);
+    let (things, last) = (format!("{}s", nouns.cluster), story.history.last());
     let (mut coloured, others): (Vec<_>, Vec<_>) = story.portraits.iter().partition(|it| it.colour.is_some());
     if coloured.is_empty() {
         return None;
     }
-    coloured.sort_by_key(|it| (!is_current(view, it), !is_news(view, it), std::cmp::Reverse(it.row.size)));
-    let current = story.portraits.iter().filter(|it| is_current(view, it)).count();
+    coloured.sort_by_key(|it| (it.frame != last, !is_news(view, it), std::cmp::Reverse(it.row.size)));
+    let current = story.portraits.iter().filter(|it| it.frame == last).count();
     view.shows("There are cards for", current, story.current().len(), &format!("{things} of the last window"));
 
     let about = match story.window.kind {
@@ -42,11 +42,6 @@ pub fn section(view: &View) -> Option<Section> {
     Some(Section { title: capitalised(&things), about, body })
 }
 
-fn is_current(view: &View, portrait: &Portrait) -> bool {
-    let history = &view.story.history;
-    history.lives[&portrait.row.cluster_id].last() == history.last()
-}
-
 fn is_news(view: &View, portrait: &Portrait) -> bool {
     let history = &view.story.history;
     let change = history.change(&history.lives[&portrait.row.cluster_id]);
@@ -61,7 +56,7 @@ fn card(view: &View, portrait: &Portrait) -> Markup {
             h3 { (name(&view.label(id))) }
             p.facts {
                 b { (counted(size, view.nouns.row)) } " · " (percent(history.share(size, portrait.frame)))
-                @if !is_current(view, portrait) { " at its peak, " (view.end_of(portrait.frame)) }
+                @if portrait.frame != history.last() { " at its peak, " (view.end_of(portrait.frame)) }
                 " · no.\u{a0}" (id.0) " " (view.badge(life))
             }
             @match history.change(life) {

@@ -7,6 +7,7 @@ use fitstream_core::matrix::{ColumnIx, Ix};
 use fitstream_core::model::wording::counted;
 use fitstream_core::model::{ClusterId, Text};
 use fitstream_core::tables::{MemberRow, Role};
+use itertools::Itertools;
 use maud::html;
 
 use super::chart::{self, Point};
@@ -113,8 +114,7 @@ enum Trait<'a> {
 /// Stretched to fill the unit square.
 fn fitted(points: &[Point]) -> Vec<Point> {
     let axis = |of: fn(&Point) -> f64| {
-        let (low, high) =
-            points.iter().map(of).fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(it), high.max(it)));
+        let (low, high) = points.iter().map(of).filter(|it| !it.is_nan()).minmax().into_option().unwrap_or_default();
         move |point| if high > low { MARGIN + (1.0 - 2.0 * MARGIN) * (of(point) - low) / (high - low) } else { 0.5 }
     };
     let (x, y) = (axis(|point| point.0), axis(|point| point.1));

@@ -1,9 +1,9 @@
 //! Meters: how use has changed, the unusual days, the base loads, and a schedule's profile.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use fitstream_core::model::Text;
 use fitstream_core::model::wording::{counted, grouped, percent};
+use itertools::Itertools;
 use jiff::civil::Date;
 use maud::{Markup, html};
 
@@ -40,10 +40,8 @@ pub fn overview(view: &View) -> Overview {
         (grouped(total.days), "meter-days".to_owned()),
         (grouped(total.unusual_days), "of them unusual".to_owned()),
     ];
-    let schedules = story.current().into_iter();
-    let schedules = schedules.map(|(id, life)| (view.link(id), view.trend(life)));
-    let mut seen = BTreeSet::new();
-    let unusual = story.energy.unusual.iter().filter(|it| seen.insert(&it.entity)).map(|member| {
+    let schedules = story.current().into_iter().map(|(id, life)| (view.link(id), view.trend(life)));
+    let unusual = story.energy.unusual.iter().unique_by(|it| &it.entity).map(|member| {
         (html! { (meter_of(member)) " " small { (date_of(member)) } }, html! { (difference(Use::of(member))) })
     });
     let bases = by_base.iter().map(|(meter, used)| (name(meter), html! { (energy(used.base_kwh)) }));
@@ -135,10 +133,8 @@ pub fn card(portrait: &Portrait) -> Markup {
     };
     let marks =
         html! { path.fill d=(chart::columns(&profile.iter().map(|it| it.max(0.0)).collect::<Vec<_>>(), 0.0)) {} };
-    let mut days = BTreeMap::<&Text, usize>::new();
-    portrait.members.iter().filter_map(|it| it.entity.as_ref()).for_each(|meter| *days.entry(meter).or_default() += 1);
-    let mut meters: Vec<_> = days.into_iter().collect();
-    meters.sort_by_key(|&(_, days)| std::cmp::Reverse(days));
+    let days = portrait.members.iter().filter_map(|it| it.entity.as_ref()).counts();
+    let meters = days.into_iter().sorted_by_key(|&(meter, days)| (std::cmp::Reverse(days), meter)).collect_vec();
     html! {
         (chart::plot(unit, &Scale::SHARES.labelled(percent), &slot_ticks(&portrait.steps), marks, html! {}))
         dl.figures {

@@ -140,12 +140,12 @@ fn groups(digest: &Digest, views: &[View]) -> Markup {
 
 /// Comes last, because drawing is what finds out.
 fn left_out(digest: &Digest, views: &[View]) -> Markup {
-    let (groups, omissions) = (digest.groups.len(), views.iter().flat_map(View::omissions).count());
+    let groups = digest.groups.len();
     html! {
         section #left-out {
             h2 { "What this page leaves out" }
             p.about { "The output's Parquet tables have every window, cluster and row. Long texts are cut at “…”." }
-            @if groups > views.len() || omissions > 0 {
+            @if groups > views.len() || views.iter().any(|view| !view.omissions.borrow().is_empty()) {
                 ul.notes {
                     @if groups > views.len() {
                         li {
@@ -155,7 +155,7 @@ fn left_out(digest: &Digest, views: &[View]) -> Markup {
                         }
                     }
                     @for view in views {
-                        @for note in view.omissions() {
+                        @for note in view.omissions.take() {
                             li { @if groups > 1 { (name(&view.story.window.group_key)) ": " } (note) }
                         }
                     }

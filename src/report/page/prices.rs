@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use fitstream_core::model::wording::{counted, grouped};
 use fitstream_core::model::{ClusterId, Text, Time};
 use fitstream_core::tables::MemberRow;
+use itertools::Itertools;
 use jiff::Timestamp;
 use maud::{Markup, html};
 
@@ -43,9 +44,8 @@ fn flows(view: &View, earlier: &[MemberRow]) -> Vec<Flow> {
             moved.entry(clusters).or_default().push(member.id.clone());
         }
     }
-    let mut flows: Vec<_> = moved.into_iter().map(|((from, to), tickers)| Flow { from, to, tickers }).collect();
-    flows.sort_by_key(|flow| Reverse(flow.tickers.len()));
-    flows
+    let flows = moved.into_iter().map(|((from, to), tickers)| Flow { from, to, tickers });
+    flows.sorted_by_key(|flow| Reverse(flow.tickers.len())).collect()
 }
 
 fn movers(flows: &[Flow]) -> usize {
@@ -86,13 +86,10 @@ pub fn overview(view: &View) -> Overview {
 
     let gained = |it: &&Portrait| (view.link(it.row.cluster_id), html! { (signed_percent(gain(it))) });
     let (best, worst) = current.split_at(current.len().div_ceil(2));
-    let mut arrivals = BTreeMap::<ClusterId, usize>::new();
-    for flow in moves.iter().take(1).flat_map(|(_, flows)| flows) {
-        *arrivals.entry(flow.to).or_default() += flow.tickers.len();
-    }
-    let mut arrivals: Vec<_> = arrivals.into_iter().collect();
-    arrivals.sort_by_key(|&(_, tickers)| Reverse(tickers));
-    let latest = arrivals.into_iter().map(|(id, tickers)| (view.link(id), html! { (grouped(tickers)) }));
+    let arrivals = moves.iter().take(1).flat_map(|(_, flows)| flows).map(|flow| (flow.to, flow.tickers.len()));
+    let arrivals =
+        arrivals.into_grouping_map().sum().into_iter().sorted_by_key(|&(id, tickers)| (Reverse(tickers), id));
+    let latest = arrivals.map(|(id, tickers)| (view.link(id), html! { (grouped(tickers)) }));
     let extremes: Vec<_> = best.iter().take(EXTREMES).chain(worst.iter().rev().take(EXTREMES)).copied().collect();
     let body = html! {
         div.shortlists {

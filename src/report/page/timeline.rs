@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use fitstream_core::model::ClusterId;
 use fitstream_core::model::wording::grouped;
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::axes::{Scale, Tick, time_ticks};
@@ -67,9 +68,7 @@ fn ticks(view: &View) -> Vec<Tick> {
 /// The coloured clusters, oldest first.
 fn coloured<'a>(view: &'a View) -> Vec<(ClusterId, &'a Life)> {
     let ids = view.story.portraits.iter().filter(|it| it.colour.is_some()).map(|it| it.row.cluster_id);
-    let mut lives: Vec<_> = ids.map(|id| (id, &view.story.history.lives[&id])).collect();
-    lives.sort_by_key(|(id, life)| (life.first(), *id));
-    lives
+    ids.map(|id| (id, &view.story.history.lives[&id])).sorted_by_key(|(id, life)| (life.first(), *id)).collect()
 }
 
 /// All rows of each window, by cluster.
@@ -112,9 +111,9 @@ pub fn stacked(view: &View) -> Option<Markup> {
 /// The middles of a band where it has room for a tag, thickest first.
 fn thick_spots(lower: &[f64], upper: &[f64]) -> Vec<Point> {
     let thickness = |at: usize| upper[at] - lower[at];
-    let mut steps: Vec<_> = (0..upper.len()).filter(|&at| thickness(at) >= TAG_HEIGHT).collect();
-    steps.sort_by(|&a, &b| thickness(b).total_cmp(&thickness(a)));
-    steps.into_iter().map(|at| (at as f64 / (upper.len() - 1) as f64, lower[at].midpoint(upper[at]))).collect()
+    let steps = (0..upper.len()).filter(|&at| thickness(at) >= TAG_HEIGHT);
+    let steps = steps.sorted_by(|&a, &b| thickness(b).total_cmp(&thickness(a)));
+    steps.map(|at| (at as f64 / (upper.len() - 1) as f64, lower[at].midpoint(upper[at]))).collect()
 }
 
 /// A merge or a split: rows pass from one cluster to another.
@@ -128,21 +127,10 @@ struct Event {
 
 fn events(history: &History) -> impl Iterator<Item = Event> {
     history.lives.iter().flat_map(|(&id, life)| {
-        let (first, last) = (life.first(), life.last());
-        let split = life.split_from.map(|from| Event {
-            is_merge: false,
-            frame: first,
-            from,
-            to: id,
-            rows: life.size_in(first),
-        });
-        let merge = life.merged_into.map(|to| Event {
-            is_merge: true,
-            frame: last + 1,
-            from: id,
-            to,
-            rows: life.size_in(last),
-        });
+        let (frame, rows) = (life.first(), life.size_in(life.first()));
+        let split = life.split_from.map(|from| Event { is_merge: false, frame, from, to: id, rows });
+        let (frame, rows) = (life.last() + 1, life.size_in(life.last()));
+        let merge = life.merged_into.map(|to| Event { is_merge: true, frame, from: id, to, rows });
         // What happened in the first frame is the news of the period before.
         split.filter(|split| split.frame > 0).into_iter().chain(merge)
     })
@@ -158,10 +146,9 @@ pub fn lanes(view: &View) -> Option<Section> {
     let lane = |id: ClusterId| lives.iter().position(|&(other, _)| other == id);
     let middle = |lane: usize| 1.0 - (lane as f64 + 0.5) / lives.len() as f64;
 
-    let mut shown: Vec<_> = events(history).filter(|it| lane(it.from).or(lane(it.to)).is_some()).collect();
-    shown.sort_by_key(|it| (lane(it.from).and(lane(it.to)).is_none(), Reverse(it.rows)));
-    shown.truncate(MOST_EVENTS);
-    shown.sort_by_key(|it| it.frame);
+    let in_lanes = events(history).filter(|it| lane(it.from).or(lane(it.to)).is_some());
+    let ranked = in_lanes.sorted_by_key(|it| (lane(it.from).and(lane(it.to)).is_none(), Reverse(it.rows)));
+    let shown = ranked.take(MOST_EVENTS).sorted_by_key(|it| it.frame).collect_vec();
     view.shows("The timeline marks", shown.len(), events(history).count(), "merges and splits");
     let told = |event: &Event| {
         let (from, to, when) = (view.label(event.from), view.label(event.to), view.end_of(event.frame));

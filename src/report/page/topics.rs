@@ -3,6 +3,7 @@
 use fitstream_core::model::wording::{counted, grouped, percent, share};
 use fitstream_core::model::{ClusterId, KindName};
 use fitstream_core::tables::DefiningCell;
+use itertools::Itertools;
 use maud::{Markup, html};
 use unicode_width::UnicodeWidthStr;
 
@@ -157,13 +158,12 @@ fn defining(view: &View, portrait: &Portrait) -> Markup {
 
 /// Words flow as text does, heaviest in the middle, so none can cover another in any font or script.
 fn cloud(portrait: &Portrait) -> Markup {
-    let mut words: Vec<_> = portrait.row.features.iter().chain(&portrait.values).filter(|it| it.lift >= 1.0).collect();
-    words.sort_by_key(|word| &word.name);
-    words.dedup_by_key(|word| word.name.clone());
+    let words =
+        portrait.row.features.iter().chain(&portrait.values).filter(|it| it.lift >= 1.0).unique_by(|it| &it.name);
     // The floor ranks the words of a lone topic, whose lifts are all 1.
     let weight = |word: &DefiningCell| word.support as f64 * word.lift.ln().max(0.01);
-    words.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-    words.truncate(CLOUD_WORDS);
+    let words = words.sorted_by(|a, b| weight(b).total_cmp(&weight(a)).then(a.name.cmp(&b.name)));
+    let words = words.take(CLOUD_WORDS).collect_vec();
     let heaviest = words.first().map_or(1.0, |word| weight(word));
     let arranged = words.iter().skip(1).step_by(2).rev().chain(words.iter().step_by(2));
     html! {

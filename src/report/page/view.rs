@@ -18,7 +18,7 @@ pub struct View<'a> {
     pub place: usize,
     pub clock: &'a Clock,
     pub nouns: Nouns,
-    omissions: RefCell<Vec<String>>,
+    pub omissions: RefCell<Vec<String>>,
 }
 
 /// A kind's part of a chapter: the first screen, and the sections that only this kind has.
@@ -48,10 +48,6 @@ impl<'a> View<'a> {
         if shown < all {
             self.omissions.borrow_mut().push(format!("{part} {} of {} {things}.", grouped(shown), grouped(all)));
         }
-    }
-
-    pub fn omissions(&self) -> Vec<String> {
-        self.omissions.borrow().clone()
     }
 
     /// The class that gives a cluster its one colour.

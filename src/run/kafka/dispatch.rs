@@ -121,9 +121,9 @@ impl<K: Kind> Dispatcher<'_, '_, '_, K> {
         let (mut figures, names) = (self.job.context.stats.figures(), &self.job.topics.names);
         figures.broker_is_away = !tick.is_served;
         figures.topics = names.iter().map(Into::into).collect();
-        tick.lags
-            .iter()
-            .for_each(|(&partition, &lag)| figures.partitions.entry(partition).or_default().lag = Some(lag));
+        for (&partition, &lag) in &tick.lags {
+            figures.partitions.entry(partition).or_default().lag = Some(lag);
+        }
     }
 
     /// Commits what each stream has read, and returns those that were fenced.
@@ -132,15 +132,9 @@ impl<K: Kind> Dispatcher<'_, '_, '_, K> {
             let finished = live.finish(ended).inspect_err(|_| live.stream.committer.abandon());
             (id, finished.map(|()| marks_of((!live.stream.has_news()).then_some(&*live.stream))))
         });
-        self.offsets.note(
-            &finished.iter().flat_map(|(_, marks)| marks.iter().flatten()).map(|(&id, &mark)| (id, mark)).collect(),
-        );
-        let fenced = finished.into_iter().filter_map(|(id, finished)| match finished {
-            Ok(_) => None,
-            Err(Error::Fenced) => Some(Ok(id)),
-            Err(error) => Some(Err(error)),
-        });
-        fenced.collect()
+        self.offsets.note(&finished.iter().flat_map(|(_, marks)| marks).flat_map(Clone::clone).collect());
+        let failed = finished.into_iter().filter_map(|(id, finished)| Some((id, finished.err()?)));
+        failed.map(|(id, error)| if matches!(error, Error::Fenced) { Ok(id) } else { Err(error) }).collect()
     }
 }
 

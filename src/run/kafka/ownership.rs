@@ -28,14 +28,10 @@ impl OwnershipCheck {
         let partition = PartitionId::new(TopicSlot::default(), stream.0);
         let now = offsets.read(partition).map(|offset| (stream, offset));
         self.looked = Some(Instant::now());
-        let Some(((_, before), (_, offset))) =
-            std::mem::replace(&mut self.noted, now).zip(now).filter(|(a, b)| a.0 == b.0)
-        else {
+        let looks = std::mem::replace(&mut self.noted, now).zip(now);
+        let Some((_, (_, offset))) = looks.filter(|(then, now)| then.0 == now.0 && then.1 < now.1) else {
             return Ok(());
         };
-        if offset <= before {
-            return Ok(());
-        }
         let stored =
             checkpoint::latest(store, stream)?.and_then(|mut last| last.state.positions.partitions.remove(&partition));
         if stored.is_some_and(|mark| mark.next >= offset) {

@@ -43,20 +43,14 @@ struct Membership<'a, K> {
 
 pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
     let (context, source) = (job.context, &job.context.config.source);
-    let mut membership = Membership {
-        job,
-        ownership: OwnershipCheck::default(),
-        election: None,
-        assignment: None,
-        fences: BTreeMap::new(),
-    };
-    if source.elect.unwrap_or(true) {
-        membership.election = Some(Election::join(&job.topics, &job.group, context.id_in_group()?));
+    let (election, assignment) = if source.elect.unwrap_or(true) {
+        (Some(Election::join(&job.topics, &job.group, context.id_in_group()?)), None)
     } else {
         let offsets = Arc::new(GroupOffsets::of_outsider(&job.topics, &job.group)?);
-        membership.assignment =
-            Some(Assignment { round: 0, partitions: context.streams().map(|id| id.0).collect(), offsets });
-    }
+        (None, Some(Assignment { round: 0, partitions: context.streams().map(|id| id.0).collect(), offsets }))
+    };
+    let mut membership =
+        Membership { job, ownership: Default::default(), election, assignment, fences: BTreeMap::new() };
     let (mut streams, mut is_standing_by) = (BTreeMap::new(), false);
     loop {
         context.stop.check()?;

@@ -28,7 +28,8 @@ const COPY_SUFFIX: &str = "-checkpoint.copy";
 /// A listing is not atomic. With older manifests left in place it cannot miss all of them.
 const OLDER_MANIFESTS_KEPT: u64 = 2;
 
-/// One stream's chain of checkpoints, as one writer sees it.
+/// One stream's chain of checkpoints, as one writer sees it. A clone lets another thread stage files.
+#[derive(Clone)]
 pub struct Chain {
     store: Store,
     stream: StreamId,
@@ -36,23 +37,6 @@ pub struct Chain {
     /// The last checkpoint that this writer has read or committed. Zero before the first.
     number: u64,
     staged: Arc<AtomicUsize>,
-}
-
-/// Stages files for one checkpoint, from any thread.
-#[derive(Clone)]
-pub struct StagingArea {
-    store: Store,
-    prefix: String,
-    count: Arc<AtomicUsize>,
-}
-
-impl StagingArea {
-    /// Returns the path that the bytes are under.
-    pub fn put(&self, extension: &str, bytes: impl Into<Bytes>) -> Result<String> {
-        let path = format!("{}{}.{extension}", self.prefix, self.count.fetch_add(1, Ordering::Relaxed));
-        self.store.stage(&path, bytes.into())?;
-        Ok(path)
-    }
 }
 
 fn folder(stream: StreamId) -> String {
@@ -168,17 +152,21 @@ impl Flaw {
 impl Chain {
     /// Continues after `last`, under a fresh random writer id.
     pub fn after(last: Option<&Manifest>, store: Store, stream: StreamId) -> Self {
-        let writer = random_id();
-        Self { store, stream, writer, number: last.map_or(0, |last| last.number), staged: Arc::default() }
+        Self { store, stream, writer: random_id(), number: last.map_or(0, |last| last.number), staged: Arc::default() }
     }
 
     pub fn next_number(&self) -> u64 {
         self.number + 1
     }
 
-    pub fn staging(&self) -> StagingArea {
-        let prefix = format!("{}/{:010}-{}-", folder(self.stream), self.next_number(), self.writer);
-        StagingArea { store: self.store.clone(), prefix, count: self.staged.clone() }
+    fn staging_prefix(&self) -> String {
+        format!("{}/{:010}-{}-", folder(self.stream), self.next_number(), self.writer)
+    }
+
+    /// Stages a file for the next checkpoint, and returns its path.
+    pub fn stage(&self, extension: &str, bytes: impl Into<Bytes>) -> Result<String> {
+        let path = format!("{}{}.{extension}", self.staging_prefix(), self.staged.fetch_add(1, Ordering::Relaxed));
+        self.store.stage(&path, bytes.into()).map(|()| path)
     }
 
     /// Commits the next checkpoint, or fails with [`Error::Fenced`].
@@ -229,7 +217,7 @@ impl Chain {
 
     /// Removes what this writer has staged for a commit that it will not try.
     pub fn abandon(&self) -> Result<()> {
-        let (mut paths, prefix) = (self.store.list(&folder(self.stream))?, self.staging().prefix);
+        let (mut paths, prefix) = (self.store.list(&folder(self.stream))?, self.staging_prefix());
         paths.retain(|path| path.starts_with(&prefix));
         self.store.remove(&paths)
     }

@@ -31,13 +31,7 @@ impl Stop {
 
     /// A guard that requests the stop. After a panic, a scope would otherwise wait for ever for its threads.
     pub fn on_drop(&self) -> impl Drop {
-        struct Guard<'a>(&'a Stop);
-        impl Drop for Guard<'_> {
-            fn drop(&mut self) {
-                self.0.request();
-            }
-        }
-        Guard(self)
+        scopeguard::guard(self, Self::request)
     }
 
     pub fn is_requested(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 
 use fitstream_core::pool::lock;
+use itertools::Itertools;
 
 /// More than there are cores, but not one for each stream.
 pub const MOST_THREADS: usize = 16;
@@ -12,14 +13,11 @@ pub fn concurrently<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Syn
     let (threads, queue) = (items.len().min(MOST_THREADS), Mutex::new(items.into_iter().enumerate()));
     let take_turns =
         || std::iter::from_fn(|| lock(&queue).next()).map(|(at, item)| (at, work(item))).collect::<Vec<_>>();
-    let mut results = std::thread::scope(|scope| {
+    std::thread::scope(|scope| {
         let others: Vec<_> = (1..threads).map(|_| scope.spawn(take_turns)).collect();
-        let mut results = take_turns();
-        others.into_iter().for_each(|other| results.extend(joined(other.join())));
-        results
-    });
-    results.sort_unstable_by_key(|(at, _)| *at);
-    results.into_iter().map(|(_, result)| result).collect()
+        let results = take_turns().into_iter().chain(others.into_iter().flat_map(|other| joined(other.join())));
+        results.sorted_unstable_by_key(|(at, _)| *at).map(|(_, result)| result).collect()
+    })
 }
 
 /// A thread's result. Its panic goes on in this thread.

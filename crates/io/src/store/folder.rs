@@ -57,15 +57,6 @@ impl Folder {
         if_present(fs::remove_file(&draft))?;
         created
     }
-
-    fn walk(&self, folder: &str, paths: &mut Vec<String>) -> io::Result<()> {
-        for entry in if_present(fs::read_dir(self.root.join(folder)))?.into_iter().flatten() {
-            let entry = entry?;
-            let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
-            if entry.file_type()?.is_dir() { self.walk(&path, paths)? } else { paths.push(path) }
-        }
-        Ok(())
-    }
 }
 
 /// A disk serves syncs that wait together with one flush.
@@ -158,7 +149,11 @@ impl Backend for Folder {
 
     fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
         let mut paths = Vec::new();
-        self.walk(folder, &mut paths)?;
+        for entry in if_present(fs::read_dir(self.root.join(folder)))?.into_iter().flatten() {
+            let entry = entry?;
+            let path = format!("{folder}/{}", entry.file_name().to_string_lossy());
+            if entry.file_type()?.is_dir() { paths.extend(self.list(&path)?) } else { paths.push(path) }
+        }
         Ok(paths)
     }
 

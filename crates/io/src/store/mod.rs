@@ -3,10 +3,10 @@
 mod folder;
 mod s3;
 
-use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use itertools::Itertools;
 
 use crate::error::{Error, Result};
 use crate::runtime::{Fault, RetryPolicy};
@@ -40,7 +40,8 @@ pub trait Backend: Send + Sync {
 }
 
 /// A backend whose passing faults are retried.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{location}")]
 pub struct Store {
     backend: Arc<dyn Backend>,
     location: Arc<str>,
@@ -105,18 +106,10 @@ impl Store {
 
     /// Sorted.
     pub fn list(&self, folder: &str) -> Result<Vec<String>> {
-        let mut paths = self.retry("list", folder, || self.backend.list(folder))?;
-        paths.sort_unstable();
-        Ok(paths)
+        Ok(self.retry("list", folder, || self.backend.list(folder))?.into_iter().sorted_unstable().collect())
     }
 
     pub fn remove(&self, paths: &[String]) -> Result<()> {
         paths.first().map_or(Ok(()), |first| self.retry("remove", first, || self.backend.remove(paths)))
-    }
-}
-
-impl fmt::Display for Store {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.location)
     }
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use fitstream_core::model::{StreamId, Time};
 use fitstream_core::tables::{IntakeRow, MemberRow, Table, TableName, WindowRow};
+use itertools::Itertools;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
@@ -71,10 +72,6 @@ impl Catalogue {
         self.windows.partition_point(|window| window.end <= time)
     }
 
-    pub fn first_after(&self, time: Time) -> Option<&WindowFiles> {
-        self.windows.get(self.ended_by(time))
-    }
-
     /// The time zone that the output was made in.
     pub fn zone(&self) -> Result<TimeZone> {
         Ok(self.read::<WindowRow>(&self.windows[0])?.first().map_or(TimeZone::UTC, WindowRow::zone))
@@ -90,15 +87,11 @@ impl Catalogue {
         self.read_files(&window.names, Some("first_seen"))
     }
 
-    /// A whole table, a file at a time.
-    pub fn scan<T: Table>(&self) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
-        Ok(file_names(&self.store, T::NAME)?.into_iter().map(|name| self.read_file(&name, None)))
-    }
-
-    /// `intake` or `rejects`, from the checkpoints that were committed on `day` or later.
-    pub fn scan_from<T: Table>(&self, day: Date) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
-        let first = FileName::of_checkpoint(day, StreamId::default(), 0, 0);
-        let names = file_names(&self.store, T::NAME)?.into_iter().filter(move |name| *name >= first);
+    /// A table, a file at a time. `from` leaves out the files of earlier days, which for `intake` and `rejects`
+    /// are the days of their commits.
+    pub fn scan<T: Table>(&self, from: Option<Date>) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
+        let first = from.map(|day| FileName::of_checkpoint(day, StreamId::default(), 0, 0));
+        let names = file_names(&self.store, T::NAME)?.into_iter().filter(move |name| Some(name) >= first.as_ref());
         Ok(names.map(|name| self.read_file(&name, None)))
     }
 
@@ -111,8 +104,7 @@ impl Catalogue {
     }
 
     fn read_files<T: Table>(&self, names: &[FileName], flag: Option<&str>) -> Result<Vec<T>> {
-        let files = names.iter().map(|name| self.read_file(name, flag));
-        Ok(files.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        names.iter().map(|name| self.read_file(name, flag)).flatten_ok().collect()
     }
 
     fn read_file<T: Table>(&self, name: &FileName, flag: Option<&str>) -> Result<Vec<T>> {

@@ -50,13 +50,8 @@ impl Detail {
 
         let mut history = Vec::new();
         for earlier in catalogue.windows().iter().rev().filter(|it| it.end <= files.end).take(WINDOWS_OF_HISTORY) {
-            let moment = |it: ClusterRow| Moment {
-                window_end: it.window_end,
-                size: it.size,
-                status: it.status,
-                label: it.label,
-            };
-            history.splice(..0, row_in(earlier)?.map(moment));
+            let Some(ClusterRow { window_end, size, status, label, .. }) = row_in(earlier)? else { continue };
+            history.insert(0, Moment { window_end, size, status, label });
         }
         let mut members: Vec<MemberRow> = catalogue.read(files)?;
         members.retain(|member| member.cluster_id == Some(id));

@@ -9,9 +9,8 @@ use fitstream_core::track::Status;
 use fitstream_io::error::Result;
 use fitstream_io::tables::{Catalogue, WindowFiles};
 use foldhash::HashMap;
+use itertools::Itertools;
 use serde::Serialize;
-
-use crate::cli::inspect::layout::listed;
 
 #[derive(Serialize)]
 pub struct GroupView {
@@ -53,7 +52,7 @@ impl Energy {
 impl ClusterView {
     pub fn change(&self) -> String {
         let ClusterRow { status, parents, cluster_id, .. } = &self.cluster;
-        let others = listed(parents.iter().filter(|&parent| parent != cluster_id));
+        let others = parents.iter().filter(|&parent| parent != cluster_id).join(", ");
         match (status, self.trend.zip(self.previous_share)) {
             (Status::New, _) => "new".to_owned(),
             (Status::Merged, _) => format!("merged with {others}"),
@@ -73,14 +72,11 @@ pub fn read(catalogue: &Catalogue, files: &WindowFiles) -> Result<Vec<GroupView>
             previous_shares.insert(cluster.cluster_id, share(cluster.size, rows));
         }
     }
-    let view = |window: WindowRow| {
-        let has_previous = previous_rows.contains_key(&window.group_key);
-        (
-            window.group_key.clone(),
-            GroupView { window, has_previous, unassigned: BTreeMap::new(), clusters: Vec::new() },
-        )
-    };
-    let mut groups: BTreeMap<_, _> = catalogue.read(files)?.into_iter().map(view).collect();
+    let mut groups = BTreeMap::new();
+    for window in catalogue.read::<WindowRow>(files)? {
+        let (key, has_previous) = (window.group_key.clone(), previous_rows.contains_key(&window.group_key));
+        groups.insert(key, GroupView { window, has_previous, unassigned: BTreeMap::new(), clusters: Vec::new() });
+    }
 
     let mut energies: HashMap<ClusterId, Energy> = HashMap::default();
     for member in catalogue.read::<MemberRow>(files)? {
@@ -102,7 +98,5 @@ pub fn read(catalogue: &Catalogue, files: &WindowFiles) -> Result<Vec<GroupView>
         let (share, energy) = (share(cluster.size, group.window.row_count), energies.get(&cluster.cluster_id).copied());
         group.clusters.push(ClusterView { cluster, share, previous_share, trend, energy });
     }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| std::cmp::Reverse(group.window.row_count));
-    Ok(groups)
+    Ok(groups.into_values().sorted_by_key(|group| std::cmp::Reverse(group.window.row_count)).collect())
 }

@@ -30,12 +30,11 @@ pub fn migrate(chain: &Chain, state: &mut State, kind: KindName) -> Result<()> {
         KindName::Meters => (segment::<stored::Reading, Reading>, memories::<MeterCarry>),
         KindName::Prices => (segment::<stored::Reading, Reading>, memories::<()>),
     };
-    let staging = chain.staging();
     for segment in &mut state.segments {
-        segment.path = staging.put("segment", chain.load(&segment.path, of_events)?)?;
+        segment.path = chain.stage("segment", chain.load(&segment.path, of_events)?)?;
     }
     if let Some(path) = &mut state.memories {
-        *path = staging.put("memories", chain.load(path, of_memories)?)?;
+        *path = chain.stage("memories", chain.load(path, of_memories)?)?;
     }
     state.format = Format::PRESENT;
     Ok(())

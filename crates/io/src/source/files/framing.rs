@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fitstream_core::model::Value;
 use fitstream_core::record::MAX_RECORD_BYTES;
 use fitstream_core::record::json::utf8;
 use memchr::memchr;
@@ -37,10 +38,9 @@ pub fn table(text: &mut Reader, outlet: &mut Outlet, settings: &SourceSettings) 
     let Some(end) = next_end(text, outlet, row_end)? else { return Ok(()) };
     let names = without_returns(&text.unread()[..end]).to_vec();
     let header = Header::new(&names, dialect).map_err(|problem| text.error(problem))?;
-    let lacks =
-        |field: &&String| !header.names().iter().any(|name| fitstream_core::model::Value::same_name(name, field));
+    let lacks = |field: &&String| !header.names.iter().any(|name| Value::same_name(name, field));
     if let Some(field) = settings.filter.keys().find(lacks) {
-        let names = header.names().join(", ");
+        let names = header.names.join(", ");
         return Err(text.error(format_args!("source.filter names `{field}`, and the columns are: {names:.400}")));
     }
     outlet.batch.header = Some(Arc::new(header));

@@ -79,7 +79,7 @@ impl InputFile {
         let reread = move |wants_more: &mut dyn FnMut(_, &Value) -> bool| {
             // The main reading meets any fault of the file too, and reports it.
             let _ = again(None, &mut |batch: Batch| {
-                let delimiter = batch.header.as_ref().map(|header| header.delimiter());
+                let delimiter = batch.header.as_ref().map(|header| header.dialect.delimiter);
                 let mut records = batch.frames.iter().filter_map(|frame| batch.record(frame).ok().flatten());
                 if records.all(|record| wants_more(delimiter, &record.fields)) { Ok(()) } else { Err(Error::Stopped) }
             });

@@ -1,7 +1,6 @@
 //! Where a partition's reading stands, and whether the broker's log still fits that.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 
 use fitstream_core::model::PartitionId;
@@ -44,16 +43,14 @@ fn hash(payload: &[u8]) -> u32 {
 }
 
 /// Records that should have been read next, and cannot be.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
 pub enum Gap {
+    #[display("offsets {} to {} expired before they were read", _0.start, _0.end - 1)]
     Expired(Range<i64>),
-    /// The topic is not the one that was read up to this offset.
+    #[display("the topic was recreated after it had been read up to offset {_0}")]
     Recreated(i64),
-    /// The log has lost the end of what was read up to `next`.
-    Truncated {
-        next: i64,
-        rewritten: Rewritten,
-    },
+    #[display("it no longer holds what was read before offset {next}: the log was truncated, restored or recreated")]
+    Truncated { next: i64, rewritten: Rewritten },
 }
 
 /// Which records of a truncated log have not been read.
@@ -65,21 +62,6 @@ pub enum Rewritten {
     Unknown,
     /// The mark has no record, so none before it was wanted.
     None,
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Expired(offsets) => {
-                write!(f, "offsets {} to {} expired before they were read", offsets.start, offsets.end - 1)
-            }
-            Self::Recreated(next) => write!(f, "the topic was recreated after it had been read up to offset {next}"),
-            Self::Truncated { next, .. } => write!(
-                f,
-                "it no longer holds what was read before offset {next}: the log was truncated, restored or recreated"
-            ),
-        }
-    }
 }
 
 impl KafkaMark {

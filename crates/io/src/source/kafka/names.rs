@@ -1,6 +1,7 @@
 //! The names of the topics that a run reads.
 
 use fitstream_core::model::{PartitionId, TopicSlot, Value};
+use itertools::Itertools;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::error::{Error, Result};
@@ -9,7 +10,8 @@ use crate::error::{Error, Result};
 const MOST_TOPICS: usize = 100;
 
 /// One name or several, as in `source.topic`. They are sorted, and a topic's place among them is its [`TopicSlot`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, derive_more::Deref, derive_more::Display)]
+#[display("{}", _0.join(", "))]
 pub struct TopicNames(Vec<String>);
 
 /// No name has a comma, so one text may hold several, as a variable of the environment must.
@@ -20,29 +22,13 @@ impl<'de> Deserialize<'de> for TopicNames {
             Value::List(items) => items,
             one => vec![one],
         };
-        let mut names = Vec::new();
-        items.iter().for_each(|item| names.extend(item.to_text().split(',').map(|name| name.trim().to_owned())));
-        names.sort_unstable();
-        names.dedup();
-        Ok(Self(names))
-    }
-}
-
-impl std::fmt::Display for TopicNames {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0.join(", "))
+        let names =
+            items.iter().flat_map(|item| item.to_text().split(',').map(|it| it.trim().to_owned()).collect_vec());
+        Ok(Self(names.sorted_unstable().dedup().collect()))
     }
 }
 
 impl TopicNames {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn are_several(&self) -> bool {
-        self.0.len() > 1
-    }
-
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         self.0.iter().map(String::as_str)
     }

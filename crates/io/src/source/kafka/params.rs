@@ -1,7 +1,6 @@
 //! The Kafka settings of the `[source]` section.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use fitstream_core::model::{Value, named_enum};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -24,14 +23,9 @@ named_enum! {
 }
 
 /// A value that is never printed or stored.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("(hidden)")]
 pub struct Secret(pub String);
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("(hidden)")
-    }
-}
 
 impl Serialize for Secret {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use fitstream_core::record::spelling::{read_number, read_time};
+use itertools::Itertools;
 
 use super::{Delimiter, Dialect, MAX_COLUMNS};
 use crate::source::SourceSettings;
@@ -77,8 +78,7 @@ fn shapes(head: &[u8], mut start: usize, all: bool, dialect: Dialect) -> Vec<Sha
 /// The first row that is as wide as the data. Where the data has numbers or times, a row without any
 /// is better, and better still if it has just the data's width and no gaps.
 fn header_among(rows: &[Shape]) -> usize {
-    let mut widths: Vec<_> = rows[rows.len() / 2..].iter().map(|row| row.width).collect();
-    widths.sort_unstable();
+    let widths = rows[rows.len() / 2..].iter().map(|row| row.width).sorted_unstable().collect_vec();
     let Some(&width) = widths.get(widths.len() / 2) else { return 0 };
     let is_wide = |row: &Shape| row.width >= width && row.filled * 2 >= row.width && row.filled >= width.min(2);
     let first = rows.iter().position(is_wide).unwrap_or(0);

@@ -16,8 +16,8 @@ pub use layout::{Layout, ROWS_SAMPLED};
 pub const MAX_COLUMNS: usize = 20_000;
 
 pub struct Header {
-    dialect: Dialect,
-    names: Vec<String>,
+    pub dialect: Dialect,
+    pub names: Vec<String>,
 }
 
 impl Header {
@@ -32,14 +32,6 @@ impl Header {
             words => words.join(" "),
         };
         Ok(Self { dialect, names: names.iter().enumerate().map(name).collect() })
-    }
-
-    pub fn names(&self) -> &[String] {
-        &self.names
-    }
-
-    pub fn delimiter(&self) -> Delimiter {
-        self.dialect.delimiter
     }
 
     /// A row's cells under their names. Spreadsheets leave out empty cells at the end.
