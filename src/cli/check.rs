@@ -1,19 +1,21 @@
 //! `fitstream check`: what a run would refuse, without running.
-
-mod kafka;
+//!
+//! On Kafka, it joins no group, writes no record and creates no topic.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use fitstream_core::engine::no_time;
 use fitstream_core::kinds::{EventBody, Kind};
+use fitstream_core::model::wording::grouped;
 use fitstream_core::model::{PartitionId, Reject};
 use fitstream_core::window::Shape;
 use fitstream_io::error::{Error, Result, ignoring_a_stop};
 use fitstream_io::runtime::{RetryPolicy, Stop};
-use fitstream_io::source::kafka::Marks;
-use fitstream_io::source::{Batch, InputFile};
-use fitstream_kafka::{Brokers, Cluster};
+use fitstream_io::source::kafka::{KafkaMark, Marks};
+use fitstream_io::source::{Batch, InputFile, SourceSettings};
+use fitstream_kafka::sink::TopicWriter;
+use fitstream_kafka::{Brokers, Cluster, Election, Layout, Reader, Share, Signal, Topics};
 
 use super::settings::ConfigArgs;
 use super::terminal::{clipped, inert, print};
@@ -24,6 +26,9 @@ use crate::intake::{Decoded, Decoder};
 
 const RECORDS_SHOWN: usize = 5;
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
+const OFFSETS_SAMPLED: i64 = 100;
+/// A reader needs the name of a group, though it joins none.
+const UNJOINED_GROUP: &str = "fitstream-check";
 
 /// Validate settings; with --connect, also try the input and the output
 #[derive(clap::Args)]
@@ -65,7 +70,7 @@ impl KindJob for Check<'_> {
             return Ok(());
         }
         let retries = RetryPolicy::up_to(ANSWER_WITHIN);
-        let mut kafka = source.input.is_empty().then(|| kafka::Source::connect(source, &retries)).transpose()?;
+        let mut kafka = source.input.is_empty().then(|| KafkaSource::connect(source, &retries)).transpose()?;
         let batches = kafka.as_mut().map_or_else(|| first_records(config), |kafka| kafka.latest_messages(&retries))?;
         show_records(kind, config, batches)?;
         let options = Options { until_end: true, ..Options::default() };
@@ -73,7 +78,7 @@ impl KindJob for Check<'_> {
         try_output(&mut context, shape, kafka.as_mut())?;
         // A live run must join its group, unless it elects nobody.
         kafka.filter(|_| source.elect != Some(false)).map_or(Ok(()), |kafka| kafka.try_group(&context))?;
-        destination.map_or(Ok(()), |(cluster, topic)| kafka::try_output_topic(&cluster, topic, &retries))
+        destination.map_or(Ok(()), |(cluster, topic)| try_output_topic(&cluster, topic, &retries))
     }
 }
 
@@ -122,7 +127,7 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
     refusal.filter(|_| events.is_empty()).map_or(Ok(()), Err)
 }
 
-fn try_output(context: &mut Context, shape: Shape, kafka: Option<&mut kafka::Source>) -> Result<()> {
+fn try_output(context: &mut Context, shape: Shape, kafka: Option<&mut KafkaSource>) -> Result<()> {
     context.store.probe()?;
     context.shards = kafka.as_ref().map_or(Ok(None), |kafka| kafka.layout.shards(&context.config.source))?;
     let mut marks = Marks::new();
@@ -131,4 +136,59 @@ fn try_output(context: &mut Context, shape: Shape, kafka: Option<&mut kafka::Sou
     }
     kafka.map_or(Ok(()), |kafka| kafka.try_marks(&marks))?;
     print(&format!("Output    {} can be written, and fits these settings\n", inert(&context.store.to_string())))
+}
+
+struct KafkaSource {
+    topics: Arc<Topics>,
+    layout: Layout,
+    reader: Reader,
+}
+
+impl KafkaSource {
+    fn connect(source: &SourceSettings, retries: &RetryPolicy) -> Result<Self> {
+        let (topics, group) = (Arc::new(Topics::new(source)?), source.group.as_deref().unwrap_or(UNJOINED_GROUP));
+        let layout = topics.await_layout(retries)?;
+        Ok(Self { reader: Reader::new(&topics, source, group, Share::All, retries.clone())?, topics, layout })
+    }
+
+    fn latest_messages(&mut self, retries: &RetryPolicy) -> Result<Vec<Batch>> {
+        let (Topics { brokers, names }, partitions) = (&*self.topics, &self.layout.partitions);
+        let offsets = || Ok((brokers.starts(names, partitions)?, brokers.ends(names, partitions)?));
+        let (starts, ends) = retries.retry(|| self.topics.reading(), offsets)?;
+        for partitions in partitions.chunk_by(|a, b| a.topic() == b.topic()) {
+            let records = grouped(partitions.iter().map(|partition| ends[partition] - starts[partition]).sum::<i64>());
+            let name = names.name_of(partitions[0].topic());
+            print(&format!("Topic     {name}: {} partitions, about {records} records\n", partitions.len()))?;
+        }
+
+        let marks = starts.iter().map(|(id, &start)| (*id, KafkaMark::at(start.max(ends[id] - OFFSETS_SAMPLED))));
+        let mut batches = Vec::new();
+        self.reader.read_to_end(&marks.collect(), &mut |signal| {
+            if let Signal::Batch(_, batch, _) = signal {
+                batches.push(batch);
+            }
+            Ok(())
+        })?;
+        Ok(batches)
+    }
+
+    /// Fails where a run would, if the topics no longer fit the checkpoints. It stops at the first new records.
+    fn try_marks(&mut self, marks: &Marks) -> Result<()> {
+        let mut until_records = |signal| if matches!(signal, Signal::Batch(..)) { Err(Error::Stopped) } else { Ok(()) };
+        ignoring_a_stop(self.reader.read_to_end(marks, &mut until_records))
+    }
+
+    fn try_group(&self, context: &Context) -> Result<()> {
+        let (group, output) = (context.consumer_group()?, context.id_in_group()?);
+        let rehearse = || Election::rehearse(&self.topics, &group, output.as_deref());
+        context.retries.retry(|| format!("join the consumer group `{group}`"), rehearse)?;
+        print(&format!("Group     {} can be joined\n", inert(&group)))
+    }
+}
+
+fn try_output_topic(cluster: &Cluster, topic: &str, retries: &RetryPolicy) -> Result<()> {
+    let writer = TopicWriter::new(cluster, topic)?;
+    let exists = retries.retry(|| writer.writing(), || writer.rehearse())?;
+    let state = if exists { "is there, and can be written" } else { "does not exist; a run will create it" };
+    print(&format!("Output    topic {topic} {state}\n"))
 }

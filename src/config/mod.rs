@@ -3,7 +3,6 @@
 mod dictionary;
 mod layers;
 mod mistakes;
-mod output;
 mod shaping;
 
 use std::collections::BTreeSet;
@@ -12,14 +11,16 @@ use fitstream_core::Settings;
 use fitstream_core::cluster::ClusterSettings;
 use fitstream_core::fits::FitsSettings;
 pub use fitstream_core::kinds::KindJob;
-use fitstream_core::model::KindName;
+use fitstream_core::model::{KindName, Span};
 use fitstream_core::settings::{FieldSettings, MeterSettings, RecordSettings, SeriesSettings, WordSettings};
 use fitstream_core::window::WindowSettings;
-use fitstream_io::error::Result;
+use fitstream_io::error::{Error, Result};
 use fitstream_io::source::SourceSettings;
+use fitstream_io::source::kafka::{Properties, checked_topic};
+use fitstream_kafka::Cluster;
+use fitstream_kafka::sink::MessageFormat;
 use jiff::tz::TimeZone;
 pub use layers::Layers;
-pub use output::OutputSettings;
 use serde::{Deserialize, Serialize};
 
 use crate::metrics::MetricsSettings;
@@ -88,5 +89,81 @@ impl Config {
             from_files: !inputs.is_empty() && inputs.iter().all(|input| input.as_os_str() != "-"),
         };
         fitstream_core::kinds::with_kind(&settings, job)?
+    }
+}
+
+/// The `[output]` section.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OutputSettings {
+    pub path: String,
+    /// Lets S3 use the role of the machine or container when the environment has no keys.
+    pub ambient_credentials: bool,
+    pub keep: Vec<String>,
+    /// Whether the text of posts may be written anywhere under `path`.
+    pub text: bool,
+    /// How long a live run that closes no window goes without a checkpoint.
+    pub checkpoint_every: Span,
+    pub topic: Option<String>,
+    pub format: MessageFormat,
+    /// The source's when absent.
+    pub brokers: Option<String>,
+    /// On the source's brokers, these add to the source's.
+    pub kafka: Option<Properties>,
+}
+
+impl Default for OutputSettings {
+    fn default() -> Self {
+        Self {
+            path: "out".to_owned(),
+            ambient_credentials: false,
+            keep: Vec::new(),
+            text: true,
+            checkpoint_every: Span::SECOND * 30,
+            topic: None,
+            format: MessageFormat::Arrow,
+            brokers: None,
+            kafka: None,
+        }
+    }
+}
+
+impl OutputSettings {
+    /// The cluster and topic that clusters are sent to, if any.
+    pub fn destination(&self, source: &SourceSettings) -> Result<Option<(Cluster, &str)>> {
+        let Some(topic) = self.topic.as_deref() else { return Ok(None) };
+        let brokers = self.brokers.as_ref().or(source.brokers.as_ref());
+        let brokers =
+            brokers.ok_or_else(|| Error::setting("output.topic", "needs output.brokers or source.brokers"))?;
+        let same_cluster = Some(brokers) == source.brokers.as_ref();
+        if same_cluster && source.topic.contains(topic) {
+            return Err(Error::setting("output.topic", "is the topic that is read"));
+        }
+        // The source's password goes to the source's brokers alone.
+        let cluster = match &self.kafka {
+            None if same_cluster => Cluster::new(brokers, "source", &source.kafka)?,
+            Some(own) if same_cluster => Cluster::new(brokers, "source", &source.kafka)?.with_output(own)?,
+            own => Cluster::new(brokers, "output", &own.clone().unwrap_or_default())?,
+        };
+        Ok(Some((cluster, checked_topic("output.topic", topic)?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_output_adds_to_the_sources_login_on_the_same_brokers_and_gets_none_of_it_on_others() {
+        let source = toml::from_str("brokers = 'localhost:9092'\nkafka.sasl.password = 'sesame'").unwrap();
+        let settings = |brokers: &str| {
+            let output = format!("topic = 'clusters'\nkafka.compression.type = 'zstd'\n{brokers}");
+            let output: OutputSettings = toml::from_str(&output).unwrap();
+            let config = output.destination(&source).unwrap().unwrap().0.config(&[], &[]);
+            (config.get("sasl.password") == Some("sesame"), config.get("compression.type") == Some("zstd"))
+        };
+        assert_eq!(settings(""), (true, true));
+        assert_eq!(settings("brokers = 'localhost:9092'"), (true, true));
+        assert_eq!(settings("brokers = 'localhost:9093'"), (false, true));
     }
 }

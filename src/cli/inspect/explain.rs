@@ -8,10 +8,9 @@ use fitstream_io::tables::{Catalogue, WindowFiles};
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::layout::{TEXT_WIDTH, facts, json, table, with_tables};
 use super::when::{WindowArg, local, period_of};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{clipped, print};
+use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, json, print, table, with_tables};
 
 const OTHERS_SHOWN: usize = 3;
 

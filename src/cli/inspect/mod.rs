@@ -1,7 +1,6 @@
 //! The commands that look at results.
 
 pub mod explain;
-mod layout;
 pub mod score;
 pub mod show;
 pub mod sweep;

@@ -8,10 +8,9 @@ use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
 use fitstream_io::error::{Error, Result};
 use serde::Serialize;
 
-use super::layout::{TEXT_WIDTH, facts, json, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{clipped, print};
+use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, json, print, table};
 use crate::score::{Agreement, Contingency, Labels, Pair};
 
 const PAIRS_SHOWN: usize = 20;

@@ -1,21 +1,23 @@
 //! `fitstream show`: one window, or one cluster, in the terminal.
 
 mod cluster;
-mod view;
+
+use std::collections::BTreeMap;
 
 use fitstream_core::fits::Axis;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Trend};
+use fitstream_core::model::{ClusterId, KindName, Reason, Trend};
+use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
 use fitstream_core::track::Status;
 use fitstream_io::error::Result;
-use fitstream_io::tables::Catalogue;
+use fitstream_io::tables::{Catalogue, WindowFiles};
+use foldhash::HashMap;
 use itertools::Itertools;
+use serde::Serialize;
 
-use self::view::{ClusterView, GroupView};
-use super::layout::{TEXT_WIDTH, json, sparkline, table};
 use super::when::{WindowArg, period_of};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{clipped, inert, print};
+use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, json, print, sparkline, table};
 
 const CLUSTERS_SHOWN: usize = 20;
 
@@ -48,14 +50,14 @@ impl Args {
             let detail = cluster::Detail::find(&catalogue, &self.window, ClusterId(id))?;
             return print(&if self.json { json(&detail) } else { detail.render() });
         }
-        let groups = view::read(&catalogue, self.window.choose(&catalogue)?)?;
+        let groups = read_groups(&catalogue, self.window.choose(&catalogue)?)?;
         print(&if self.json { json(&groups) } else { render(&groups, self.top) })
     }
 }
 
 /// The latest window, as `fitstream show` prints it.
 pub fn latest(catalogue: &Catalogue) -> Result<String> {
-    Ok(render(&view::read(catalogue, catalogue.latest())?, CLUSTERS_SHOWN))
+    Ok(render(&read_groups(catalogue, catalogue.latest())?, CLUSTERS_SHOWN))
 }
 
 fn render(groups: &[GroupView], top: usize) -> String {
@@ -128,4 +130,94 @@ fn clusters(group: &GroupView, top: usize) -> String {
         text += &format!("  And {left}; --top {} lists all.\n", group.clusters.len());
     }
     if text.is_empty() { text } else { format!("\n{text}") }
+}
+
+#[derive(Serialize)]
+struct GroupView {
+    #[serde(flatten)]
+    window: WindowRow,
+    /// Whether the group was in the window before.
+    #[serde(skip)]
+    has_previous: bool,
+    unassigned: BTreeMap<Reason, i64>,
+    /// Largest first.
+    clusters: Vec<ClusterView>,
+}
+
+#[derive(Serialize)]
+struct ClusterView {
+    #[serde(flatten)]
+    cluster: ClusterRow,
+    /// Of the window's rows.
+    share: f64,
+    /// That of its parents, in the window before.
+    previous_share: Option<f64>,
+    trend: Option<Trend>,
+    energy: Option<Energy>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+struct Energy {
+    total_kwh: f64,
+    base_kwh: f64,
+    unusual_days: i64,
+}
+
+impl Energy {
+    fn base_share(self) -> Option<f64> {
+        (self.total_kwh > 0.0).then(|| self.base_kwh / self.total_kwh)
+    }
+}
+
+impl ClusterView {
+    fn change(&self) -> String {
+        let ClusterRow { status, parents, cluster_id, .. } = &self.cluster;
+        let others = parents.iter().filter(|&parent| parent != cluster_id).join(", ");
+        match (status, self.trend.zip(self.previous_share)) {
+            (Status::New, _) => "new".to_owned(),
+            (Status::Merged, _) => format!("merged with {others}"),
+            (Status::Split, _) => format!("split from {others}"),
+            (Status::Continued, None | Some((Trend::Steady, _))) => String::new(),
+            (Status::Continued, Some((trend, before))) => format!("{trend} from {}", percent(before)),
+        }
+    }
+}
+
+/// A window's tables, joined into what is printed.
+fn read_groups(catalogue: &Catalogue, files: &WindowFiles) -> Result<Vec<GroupView>> {
+    let (mut previous_rows, mut previous_shares) = (HashMap::default(), HashMap::default());
+    if let Some(previous) = catalogue.windows().iter().rfind(|window| window.end < files.end) {
+        previous_rows.extend(catalogue.read::<WindowRow>(previous)?.into_iter().map(|it| (it.group_key, it.row_count)));
+        for cluster in catalogue.read::<ClusterRow>(previous)? {
+            let rows = previous_rows.get(&cluster.group_key).copied().unwrap_or(0);
+            previous_shares.insert(cluster.cluster_id, share(cluster.size, rows));
+        }
+    }
+    let mut groups = BTreeMap::new();
+    for window in catalogue.read::<WindowRow>(files)? {
+        let (key, has_previous) = (window.group_key.clone(), previous_rows.contains_key(&window.group_key));
+        groups.insert(key, GroupView { window, has_previous, unassigned: BTreeMap::new(), clusters: Vec::new() });
+    }
+
+    let mut energies: HashMap<ClusterId, Energy> = HashMap::default();
+    for member in catalogue.read::<MemberRow>(files)? {
+        if let Some((reason, group)) = member.reason.zip(groups.get_mut(&member.group_key)) {
+            *group.unassigned.entry(reason).or_default() += 1;
+        }
+        if let Some((id, kwh)) = member.cluster_id.zip(member.total_kwh) {
+            let energy = energies.entry(id).or_default();
+            energy.total_kwh += kwh;
+            energy.base_kwh += member.base_kwh.unwrap_or(0.0);
+            energy.unusual_days += i64::from(member.unusual == Some(true));
+        }
+    }
+    for cluster in catalogue.read::<ClusterRow>(files)? {
+        let Some(group) = groups.get_mut(&cluster.group_key) else { continue };
+        let parents = cluster.parents.iter().filter_map(|parent| previous_shares.get(parent).copied());
+        let previous_share = parents.reduce(|a, b| a + b).filter(|_| cluster.status != Status::Split);
+        let trend = previous_share.map(|before| Trend::of(cluster.size, group.window.row_count, before));
+        let (share, energy) = (share(cluster.size, group.window.row_count), energies.get(&cluster.cluster_id).copied());
+        group.clusters.push(ClusterView { cluster, share, previous_share, trend, energy });
+    }
+    Ok(groups.into_values().sorted_by_key(|group| std::cmp::Reverse(group.window.row_count)).collect())
 }

@@ -13,12 +13,11 @@ use fitstream_core::window::Window;
 use fitstream_io::error::{Error, Result};
 use serde::Serialize;
 
-use super::layout::{json, table};
 use super::score::LabelArgs;
 use super::when::{WindowArg, period};
 use crate::cli::settings::ConfigArgs;
 use crate::cli::signals::stop_on_signal;
-use crate::cli::terminal::print;
+use crate::cli::terminal::{json, print, table};
 use crate::config::KindJob;
 use crate::context::{Context, Options};
 use crate::run::Run;

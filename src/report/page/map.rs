@@ -11,8 +11,7 @@ use itertools::Itertools;
 use maud::html;
 
 use super::chart::{self, Point};
-use super::tags;
-use super::view::{Section, View};
+use super::view::{Section, View, tags};
 use crate::report::digest::Story;
 
 /// t-SNE takes about a second for these.
@@ -52,7 +51,7 @@ pub fn section(view: &View) -> Option<Section> {
         div.beside {
             div.map {
                 (chart::canvas("A dot for each row, near those that are like it", dots))
-                (tags::place(view, TAG_HEIGHT, clusters.iter().map(|&(id, points)| (id, beside_the_densest(points)))))
+                (tags(view, TAG_HEIGHT, clusters.iter().map(|&(id, points)| (id, beside_the_densest(points)))))
             }
             div.legend.upright {
                 @for &(id, _) in &clusters { (view.link(id)) }

@@ -9,8 +9,6 @@ mod heat_map;
 mod map;
 mod meters;
 mod prices;
-mod rankings;
-mod tags;
 mod timeline;
 mod topics;
 mod view;

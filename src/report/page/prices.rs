@@ -12,9 +12,9 @@ use maud::{Markup, html};
 
 use super::axes::{Scale, time_ticks};
 use super::chart::{self, Point};
-use super::view::{Overview, Section, View, folded, shortlist};
+use super::timeline;
+use super::view::{Overview, Section, View, folded, shortlist, tags};
 use super::words::{length, names, signed_percent};
-use super::{tags, timeline};
 use crate::report::digest::Portrait;
 
 /// How many of the strongest, and of the weakest, share the first chart.
@@ -152,7 +152,7 @@ fn paths(view: &View, unit: &str, drawn: &[&Portrait]) -> Markup {
         }
     };
     let spots = drawn.iter().filter(|_| drawn.len() > 1).map(|it| (it.row.cluster_id, points(it)));
-    chart::plot(unit, &scale.ticks(), &time_ticks(start..end, zone), marks, tags::place(view, TAG_HEIGHT, spots))
+    chart::plot(unit, &scale.ticks(), &time_ticks(start..end, zone), marks, tags(view, TAG_HEIGHT, spots))
 }
 
 pub fn card(view: &View, portrait: &Portrait) -> Markup {

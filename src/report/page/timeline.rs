@@ -9,8 +9,7 @@ use maud::{Markup, html};
 
 use super::axes::{Scale, Tick, time_ticks};
 use super::chart::{self, Point, key, position};
-use super::tags;
-use super::view::{Section, View};
+use super::view::{Section, View, tags};
 use super::words::capitalised;
 use crate::report::digest::{History, Life};
 
@@ -102,7 +101,7 @@ pub fn stacked(view: &View) -> Option<Markup> {
     let unit = format!("{}s in each window, at its end, by {}", capitalised(nouns.row), nouns.cluster);
     Some(html! {
         figure {
-            (chart::plot(&unit, &scale.ticks(), &ticks(view), marks, tags::place(view, TAG_HEIGHT, spots)))
+            (chart::plot(&unit, &scale.ticks(), &ticks(view), marks, tags(view, TAG_HEIGHT, spots)))
             figcaption.legend { (view.others()) (key("unassigned", "unassigned")) }
         }
     })

@@ -13,7 +13,7 @@ use fitstream_io::runtime::{MOST_THREADS, RetryPolicy, Stop, concurrently, joine
 use fitstream_io::source::Batch;
 use fitstream_kafka::{GroupOffsets, Signal, Tick};
 
-use super::job::{Job, marks_of, note, warn_of_late_partitions};
+use super::{Job, marks_of, note, warn_of_late_partitions};
 use crate::intake::DecodedBatch;
 use crate::run::live::Live;
 use crate::stream::Stream;

@@ -8,14 +8,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fitstream_core::kinds::Kind;
-use fitstream_core::model::StreamId;
+use fitstream_core::model::{PartitionId, StreamId, TopicSlot};
+use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::concurrently;
+use fitstream_io::store::Store;
 use fitstream_kafka::{Assignment, Election, GroupOffsets};
 
-use super::dispatch;
-use super::job::Job;
-use super::ownership::OwnershipCheck;
+use super::{Job, dispatch};
 use crate::stream::Stream;
 
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -24,6 +24,7 @@ const PAUSE_AFTER_A_FENCE: Duration = Duration::from_secs(2);
 /// With no word from the group in between, the other writer is not one of its members.
 const FENCES_BEFORE_GIVING_UP: u32 = 3;
 const FORGET_A_FENCE_AFTER: Duration = Duration::from_secs(300);
+const CHECK_OWNERSHIP_EVERY: Duration = Duration::from_secs(5);
 
 struct Fences {
     round: u64,
@@ -118,5 +119,40 @@ impl<K> Membership<'_, K> {
         tracing::warn!("stream {} was fenced: another process has committed to it", id.0);
         self.fences.insert(id, Fences { round, count, last: Instant::now() });
         Ok(())
+    }
+}
+
+/// Notices a member of the group that works on a copy of this output.
+///
+/// A copy has the same id, and so the same group. Each would then wait for work that the other does elsewhere.
+#[derive(Default)]
+struct OwnershipCheck {
+    looked: Option<Instant>,
+    /// The group's offset at the last look.
+    noted: Option<(StreamId, i64)>,
+}
+
+impl OwnershipCheck {
+    /// `stream` is another member's. An offset is copied after its commit, so one that has just moved is in the store.
+    fn look(&mut self, stream: StreamId, offsets: &GroupOffsets, store: &Store, group: &str) -> Result<()> {
+        if self.looked.is_some_and(|looked| looked.elapsed() < CHECK_OWNERSHIP_EVERY) {
+            return Ok(());
+        }
+        let partition = PartitionId::new(TopicSlot::default(), stream.0);
+        let now = offsets.read(partition).map(|offset| (stream, offset));
+        self.looked = Some(Instant::now());
+        let looks = std::mem::replace(&mut self.noted, now).zip(now);
+        let Some((_, (_, offset))) = looks.filter(|(then, now)| then.0 == now.0 && then.1 < now.1) else {
+            return Ok(());
+        };
+        let stored =
+            checkpoint::latest(store, stream)?.and_then(|mut last| last.state.positions.partitions.remove(&partition));
+        if stored.is_some_and(|mark| mark.next >= offset) {
+            return Ok(());
+        }
+        Err(Error::service(
+            format_args!("stay in the consumer group `{group}`"),
+            "another member works on a copy of this output; give each copy its own source.group",
+        ))
     }
 }

@@ -10,7 +10,7 @@ use fitstream_io::runtime::{concurrently, wall_clock};
 use fitstream_io::source::kafka::Marks;
 use fitstream_kafka::{GroupOffsets, Signal, Writers};
 
-use super::job::{Job, marks_of, note, warn_of_late_partitions};
+use super::{Job, marks_of, note, warn_of_late_partitions};
 use crate::run::bounded::{BoundedInput, Ending};
 use crate::run::read_ahead::read_ahead;
 use crate::stream::{FEWEST_REJECTS_THAT_FAIL, Stream};

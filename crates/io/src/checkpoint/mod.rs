@@ -5,7 +5,6 @@
 
 pub mod format_1;
 mod manifest;
-mod outbox;
 mod packing;
 mod repair;
 
@@ -13,11 +12,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
-use fitstream_core::model::StreamId;
+use fitstream_core::model::{StreamId, Time};
 pub use manifest::{Format, Manifest, Positions, SegmentEntry, State};
-pub use outbox::{Delivery, StagedFile};
 pub use packing::{compress, decompress, pack, unpack};
 pub use repair::{Loss, Repair, repair};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::store::Store;
@@ -221,4 +220,39 @@ impl Chain {
         paths.retain(|path| path.starts_with(&prefix));
         self.store.remove(&paths)
     }
+}
+
+/// What a commit has promised to make visible: one window, or the checkpoint's own records.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Delivery {
+    /// In the order in which they must appear.
+    pub files: Vec<StagedFile>,
+    /// The end of the window. Its first file is then that of `clusters`, which Kafka gets too.
+    pub window: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StagedFile {
+    pub staged: String,
+    pub target: String,
+    /// A placeholder, which any stream may have put there.
+    pub optional: bool,
+}
+
+impl Delivery {
+    /// Makes the files visible. Doing so again, or in two processes at once, changes nothing.
+    pub fn publish(&self, store: &Store) -> Result<()> {
+        for file in &self.files {
+            let existed = store.link(&file.staged, &file.target)? == Some(false);
+            if existed && !file.optional && differs(store, file)? {
+                let problem = "a file that this output did not write is in the way; move it, then run again";
+                return Err(Error::output(store.place(&file.target), problem));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn differs(store: &Store, file: &StagedFile) -> Result<bool> {
+    Ok(store.read(&file.staged)?.zip(store.read(&file.target)?).is_some_and(|(staged, target)| staged != target))
 }

@@ -8,10 +8,9 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::tables::{Catalogue, WindowFiles};
 use serde::Serialize;
 
-use super::view::{self, ClusterView};
-use crate::cli::inspect::layout::{TEXT_WIDTH, facts, sparkline, table, with_tables};
+use super::{ClusterView, read_groups};
 use crate::cli::inspect::when::{WindowArg, local, period_of};
-use crate::cli::terminal::clipped;
+use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, sparkline, table, with_tables};
 
 const WINDOWS_OF_HISTORY: usize = 12;
 const MEMBERS_NAMED: usize = 12;
@@ -56,7 +55,7 @@ impl Detail {
         let mut members: Vec<MemberRow> = catalogue.read(files)?;
         members.retain(|member| member.cluster_id == Some(id));
         members.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
-        let (window, view) = view::read(catalogue, files)?
+        let (window, view) = read_groups(catalogue, files)?
             .into_iter()
             .find_map(|group| Some((group.window, group.clusters.into_iter().find(|it| it.cluster.cluster_id == id)?)))
             .ok_or_else(missing)?;

@@ -2,7 +2,6 @@
 
 mod array;
 mod format;
-mod framing;
 mod identity;
 mod listing;
 mod parquet;

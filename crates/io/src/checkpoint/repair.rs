@@ -1,14 +1,18 @@
 //! Committing a sound checkpoint after a damaged one. Nothing is removed or changed.
 
-mod catch_up;
-
 use std::collections::BTreeSet;
 
-use fitstream_core::model::{StreamId, Text, Time};
+use fitstream_core::model::{PartitionId, Span, StreamId, Text, Time};
+use fitstream_core::tables::{ClusterRow, WindowRow};
+use fitstream_core::window::{Grid, Shape, WindowIx};
 
-use super::{Chain, Flaw, Manifest, OLDER_MANIFESTS_KEPT, Stored, folder, highest, is_sound, manifest_path, read};
+use super::{
+    Chain, Flaw, Manifest, OLDER_MANIFESTS_KEPT, State, Stored, folder, highest, is_sound, manifest_path, read,
+};
 use crate::error::{Error, Result};
+use crate::source::kafka::KafkaMark;
 use crate::store::Store;
+use crate::tables::Catalogue;
 
 /// What was done for one stream.
 pub struct Repair {
@@ -56,7 +60,7 @@ fn repair_stream(store: &Store, stream: StreamId) -> Result<Option<Repair>> {
         return Ok(Some(repair));
     }
 
-    let since = catch_up::with_tables(store, stream, &mut base)?.ok_or_else(|| beyond_repair(store, stream))?;
+    let since = catch_up(store, stream, &mut base)?.ok_or_else(|| beyond_repair(store, stream))?;
     let state = &mut base.state;
     let segments = state.segments.extract_if(.., |segment| is_lost.contains(&segment.path));
     let events = segments.map(|segment| (segment.events, segment.newest)).chain(since.events);
@@ -101,4 +105,54 @@ impl Repair {
 fn beyond_repair(store: &Store, stream: StreamId) -> Error {
     let problem = "no checkpoint that is left fits the tables; they can still be read, but a run needs another output";
     Error::output(store.place(&folder(stream)), problem)
+}
+
+/// What the tables hold beyond the checkpoint.
+#[derive(Default)]
+struct Since {
+    checkpoint: u64,
+    /// Whether a window was published that the checkpoint still holds open.
+    has_windows: bool,
+    /// Counts of events, each with its newest time.
+    events: Vec<(usize, Time)>,
+    /// Inputs that are no topic of the checkpoint.
+    unplaced: BTreeSet<Text>,
+}
+
+/// Moves an older checkpoint past what later ones have published, so that nothing is done twice.
+/// `None` if the tables do not fit the checkpoint.
+fn catch_up(store: &Store, stream: StreamId, base: &mut Manifest) -> Result<Option<Since>> {
+    let (catalogue, State { progress, positions, shape, .. }) = (Catalogue::of_stream(store, stream)?, &mut base.state);
+    let open = progress.open_window();
+    for files in catalogue.windows().iter().rev() {
+        let Some(window) = catalogue.read::<WindowRow>(files)?.pop() else { continue };
+        let Some(index) = index_of(&window, *shape) else { return Ok(None) };
+        if Some(index) < open {
+            break;
+        }
+        progress.pass_window(index);
+        catalogue.read::<ClusterRow>(files)?.iter().for_each(|row| progress.pass_cluster(row.cluster_id));
+    }
+    let mut since = Since { has_windows: progress.open_window() != open, ..Since::default() };
+    for row in catalogue.intake_after(stream, base.number)? {
+        since.checkpoint = row.checkpoint as u64;
+        since.events.extend(row.last_event_time.map(|newest| ((row.accepted + row.delayed) as usize, newest)));
+        let topic = positions.topic.slots().find_map(|(slot, name)| (name == row.source).then_some(slot));
+        match topic {
+            Some(topic) => {
+                let partition = PartitionId::new(topic, row.source_partition as i32);
+                positions.partitions.insert(partition, KafkaMark::at(row.last_offset + 1));
+            }
+            None => drop(since.unplaced.insert(row.source)),
+        }
+    }
+    Ok(Some(since))
+}
+
+/// `None` if the window has another shape, which was then chosen after the checkpoint.
+fn index_of(row: &WindowRow, shape: Shape) -> Option<WindowIx> {
+    let Shape::Sliding { size, slide } = shape else { return Some(WindowIx(0)) };
+    let grid = Grid::new(size, slide, row.zone());
+    let window = grid.window(grid.first_holding(row.window_end - Span::MICROSECOND));
+    ((window.start, window.end) == (row.window_start, row.window_end)).then_some(window.index)
 }
