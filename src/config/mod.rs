@@ -93,39 +93,27 @@ impl Config {
 }
 
 /// The `[output]` section.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, smart_default::SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputSettings {
+    #[default = "out"]
     pub path: String,
     /// Lets S3 use the role of the machine or container when the environment has no keys.
     pub ambient_credentials: bool,
     pub keep: Vec<String>,
     /// Whether the text of posts may be written anywhere under `path`.
+    #[default = true]
     pub text: bool,
     /// How long a live run that closes no window goes without a checkpoint.
+    #[default(Span::SECOND * 30)]
     pub checkpoint_every: Span,
     pub topic: Option<String>,
+    #[default(MessageFormat::Arrow)]
     pub format: MessageFormat,
     /// The source's when absent.
     pub brokers: Option<String>,
     /// On the source's brokers, these add to the source's.
     pub kafka: Option<Properties>,
-}
-
-impl Default for OutputSettings {
-    fn default() -> Self {
-        Self {
-            path: "out".to_owned(),
-            ambient_credentials: false,
-            keep: Vec::new(),
-            text: true,
-            checkpoint_every: Span::SECOND * 30,
-            topic: None,
-            format: MessageFormat::Arrow,
-            brokers: None,
-            kafka: None,
-        }
-    }
 }
 
 impl OutputSettings {
