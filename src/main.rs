@@ -1,8 +1,9 @@
 //! The `fitstream` command.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+mod allocator;
 
 fn main() -> std::process::ExitCode {
+    #[cfg(target_os = "linux")]
+    allocator::trim_when_large();
     fitstream::main()
 }

@@ -58,6 +58,10 @@ impl<K: Kind> Decoder<K> {
         Self { kind, source: source.clone(), scratches: Mutex::default() }
     }
 
+    pub fn free_caches(&self) {
+        lock(&self.scratches).clear();
+    }
+
     pub fn decode(&self, batch: Batch) -> DecodedBatch<K::Body> {
         // A caller in the pool has other batches under way, and to share out this one would only hold up both.
         let step = if rayon::current_thread_index().is_some() { batch.frames.len().max(1) } else { FRAMES_FOR_A_TASK };

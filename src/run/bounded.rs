@@ -123,6 +123,7 @@ impl<K: Kind> BoundedInput<K> {
             tracing::info!("chose {shape} from the rate of the rows");
             stream.choose_shape(shape);
         }
+        stream.decoder.free_caches();
         let (timings, mut sorted) = (&stream.context.stats.timings, self.sorter.finish()?);
         while let Some(time) = sorted.peek().filter(|&time| time < end) {
             let passed = Watermark { time, cause: ClosedBy::Watermark };

@@ -34,7 +34,7 @@ pub struct Stream<'a, K: Kind> {
     /// In a run over files, those that it reads.
     pub files: BTreeMap<PartitionId, FileIntake>,
     kind: Arc<K>,
-    decoder: Arc<Decoder<K>>,
+    pub decoder: Arc<Decoder<K>>,
 }
 
 impl<'a, K: Kind> Stream<'a, K> {

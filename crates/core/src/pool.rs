@@ -1,4 +1,4 @@
-//! Sharing out work on rayon's pool, where there is enough of it.
+//! Sharing out work on rayon's pool where there is enough of it, and freeing memory.
 
 use std::sync::Mutex;
 
@@ -43,4 +43,9 @@ impl Threads {
 /// A panic elsewhere ends the run by itself, so a poisoned lock needs no second one.
 pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// The same without spare room. To shrink in place would leave up to half of it with the allocator.
+pub fn compacted<T: Clone>(value: &T) -> T {
+    value.clone()
 }

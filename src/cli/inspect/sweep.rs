@@ -141,7 +141,7 @@ impl Sweep<'_> {
         let Clustered { selection, clustering: found } =
             cluster_window((fits, &*method.clusterer), rows, (&[], &[]), &());
         let placed = rows.iter().map(|row| {
-            let entity = row.series().and_then(|series| series.entity.as_ref());
+            let entity = row.series().map(|series| &series.entity);
             (row.id(), entity, row.pattern.ok().and_then(|pattern| found.placements[pattern.index()].label()))
         });
         let joined = self.labels.as_ref().map(|labels| labels.join(placed.clone())).transpose()?;

@@ -19,33 +19,32 @@ pub struct Definer<'a> {
     window_supports: &'a [u32],
     window_rows: f64,
     counts: Vec<u32>,
+    met: Vec<ColumnIx>,
 }
 
 impl<'a> Definer<'a> {
     pub fn new(patterns: &'a Patterns, window_supports: &'a [u32]) -> Self {
         let window_rows = patterns.weights.iter().map(|&weight| f64::from(weight)).sum();
-        Self { patterns, window_supports, window_rows, counts: vec![0; window_supports.len()] }
+        let (counts, met) = (vec![0; window_supports.len()], vec![ColumnIx(0); window_supports.len() + 1]);
+        Self { patterns, window_supports, window_rows, counts, met }
     }
 
     /// The values that are both common in the cluster and rare outside it, best first.
     pub fn define(&mut self, cluster: &[RowIx]) -> Vec<Defining> {
-        let (mut columns, mut size) = (Vec::new(), 0.0);
+        let (counts, met, mut distinct, mut size) = (&mut self.counts[..], &mut self.met[..], 0, 0.0);
         for &pattern in cluster {
             let weight = self.patterns.weights[pattern.index()];
             size += f64::from(weight);
-            let line = self.patterns.matrix.line(pattern);
-            line.iter().for_each(|column| self.counts[column.index()] += weight);
-            columns.extend_from_slice(line);
-        }
-        // Each column is kept where it first comes, with no branch that a processor would have to guess.
-        let (mut supports, mut distinct) = (vec![0; columns.len()], 0);
-        for at in 0..columns.len() {
-            let column = columns[at];
-            (columns[distinct], supports[distinct]) = (column, std::mem::take(&mut self.counts[column.index()]));
-            distinct += usize::from(supports[distinct] > 0);
+            for &column in self.patterns.matrix.line(pattern) {
+                // Each column is kept where it first comes, with no branch that a processor would have to guess.
+                met[distinct] = column;
+                distinct += usize::from(counts[column.index()] == 0);
+                counts[column.index()] += weight;
+            }
         }
         let mut ranked = Vec::with_capacity(distinct);
-        for (column, support) in columns.into_iter().zip(supports).take(distinct) {
+        for &column in &met[..distinct] {
+            let support = std::mem::take(&mut counts[column.index()]);
             let lift = f64::from(support) * self.window_rows / (size * f64::from(self.window_supports[column.index()]));
             if lift >= 1.0 {
                 ranked.push(Defining { column, support, lift });

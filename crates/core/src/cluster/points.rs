@@ -166,7 +166,7 @@ impl Points {
             members.resize_with(members.len().max(label + 1), Vec::new);
             members[label].push(RowIx::new(pattern));
         }
-        let mut counts = vec![0; patterns.features.len()];
+        let mut counts = vec![0; patterns.features.count()];
         let signatures = members.iter().map(|members| signature(patterns, members, &mut counts)).collect();
         Clustering { placements, signatures, ..Clustering::default() }
     }
@@ -174,7 +174,7 @@ impl Points {
 
 /// The new number of each column that is clustered on.
 fn used_columns(input: &Input, scope: Scope) -> Vec<Option<ColumnIx>> {
-    let mut selected = vec![false; input.patterns.features.len()];
+    let mut selected = vec![false; input.patterns.features.count()];
     input.selection.columns.iter().for_each(|column| selected[column.index()] = true);
     let mut used = selected.clone();
     // FITS sees collapsed copies as one row, whose words may then be too rare to be selected.
@@ -222,7 +222,7 @@ fn signature(patterns: &Patterns, members: &[RowIx], counts: &mut [u32]) -> Sign
     let counted = columns.into_iter().map(|column| (column, std::mem::take(&mut counts[column])));
     let commonest = counted.sorted_unstable_by_key(|&(column, count)| (Reverse(count), column));
     let kept = commonest.take(MOST_SIGNATURE_FEATURES).sorted_unstable();
-    Signature(kept.map(|(column, count)| (patterns.features[column].key.clone(), count as f32 / size)).collect())
+    Signature(kept.map(|(column, count)| (patterns.features.key(column).into(), count as f32 / size)).collect())
 }
 
 /// The position of the least value, and that value. The first of equals wins.

@@ -12,7 +12,6 @@ use crate::model::{ClusterId, Stage, StageObserver, Time};
 use crate::pool::Threads;
 use crate::tables::{Snapshot, append};
 use crate::track::{self, Move, Past, RowKey};
-use crate::window::Shape;
 
 const ROWS_FOR_A_TASK: usize = 8192;
 
@@ -80,8 +79,10 @@ pub(super) fn analyse<K: Kind>(
 
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
-        let has_a_next = heading.settings.shape != Shape::All;
-        let remember = || has_a_next.then(|| rows.iter().map(|row| RowKey::of(row.id())).zip(labels).collect());
+        let keyed = rows.iter().map(|row| RowKey::of(row.id())).zip(labels);
+        // Unless windows overlap, only a series can be in the next one too.
+        let may_recur = heading.next_start < Some(heading.window.end) || rows.get(0).series().is_some();
+        let remember = || heading.next_start.map(|_| if may_recur { keyed.collect() } else { Default::default() });
         let tables = || threads.both(|| found.cluster_rows(kind), || members::blocks(&found));
         let ((clusters, members), remembered) = threads.both(tables, remember);
         snapshot.clusters.extend(clusters);

@@ -33,6 +33,7 @@ pub(super) struct Heading<'a> {
     pub delayed: usize,
     pub excess: u64,
     pub previous_end: Option<Time>,
+    pub next_start: Option<Time>,
 }
 
 pub(super) fn placement(clustering: &Clustering, pattern: Result<RowIx, Reason>) -> Placement {
@@ -66,7 +67,7 @@ impl Findings<'_> {
             kind: settings.kind,
             timezone: zone_name(&settings.zone).into(),
             matrix_rows: self.rows.patterns.count() as i64,
-            matrix_columns: self.rows.patterns.features.len() as i64,
+            matrix_columns: self.rows.patterns.features.count() as i64,
             delayed_count: delayed as i64,
             profile_steps: (!self.rows.steps.is_empty()).then(|| self.rows.steps.as_slice().into()),
             excess_count: Some(excess as i64),
@@ -101,7 +102,7 @@ impl Findings<'_> {
             let cluster = Gathered { members, defining: definer.define(&held), patterns: held };
             let description = kind.describe(self.rows, &cluster);
             let features = cluster.defining.iter().map(|defining| DefiningCell {
-                name: patterns.features[defining.column.index()].name.clone(),
+                name: patterns.features.name(defining.column.index()).into(),
                 support: defining.support.into(),
                 lift: defining.lift,
             });
@@ -135,7 +136,7 @@ impl Findings<'_> {
             window_start: self.heading.window.start,
             window_end: self.heading.window.end,
             group_key: self.heading.group.clone(),
-            name: self.rows.patterns.features[column.index()].name.clone(),
+            name: self.rows.patterns.features.name(column.index()).into(),
             support: self.supports[column.index()].into(),
         })
     }

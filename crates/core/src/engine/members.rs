@@ -25,7 +25,7 @@ struct Members<'a> {
 
 pub(super) fn blocks(found: &Findings) -> Vec<Block<MemberRow>> {
     let (patterns, selection, heading) = (&found.rows.patterns, found.selection, found.heading);
-    let (mut name_of, mut in_core) = (vec![None; patterns.features.len()], vec![false; patterns.count()]);
+    let (mut name_of, mut in_core) = (vec![None; patterns.features.count()], vec![false; patterns.count()]);
     (0..).zip(&selection.columns).for_each(|(at, column)| name_of[column.index()] = Some(at));
     selection.core.iter().for_each(|pattern| in_core[pattern.index()] = true);
     let longest = found.rows.count().min(BLOCK_ROWS);
@@ -34,7 +34,7 @@ pub(super) fn blocks(found: &Findings) -> Vec<Block<MemberRow>> {
         window_start: Column::of(std::iter::repeat_n(&heading.window.start, longest)),
         window_end: Column::of(std::iter::repeat_n(&heading.window.end, longest)),
         group_key: Column::picked([&**heading.group].into_iter(), std::iter::repeat_n(Some(0), longest)),
-        names: Column::of(selection.columns.iter().map(|column| &patterns.features[column.index()].name)),
+        names: Column::of_strings(selection.columns.iter().map(|column| Some(patterns.features.name(column.index())))),
         name_of,
         in_core,
     };
@@ -56,21 +56,11 @@ impl Members<'_> {
         };
         let coordinate = |axis: usize| {
             let of_row = |row: &Row| Some((*clustering.coordinates.get(row.pattern.ok()?.index())?)?[axis].into());
-            if clustering.coordinates.is_empty() {
-                Column::absent(rows.len())
-            } else {
-                rows.iter().map(of_row).collect()
-            }
+            Column::of_some(rows.iter().map(of_row))
         };
         let has_series = rows.iter().any(|row| row.series().is_some());
-        macro_rules! series {
-            ($fact:ident) => {
-                match has_series {
-                    true => Column::of_present(rows.iter().map(|row| row.series()?.$fact.as_ref())),
-                    false => Column::absent(rows.len()),
-                }
-            };
-        }
+        let facts = || rows.iter().map(|row| has_series.then(|| row.series()).flatten());
+        let energy = || facts().map(|facts| facts?.energy);
         MemberColumns {
             window_start: self.window_start.first(rows.len()),
             window_end: self.window_end.first(rows.len()),
@@ -95,19 +85,19 @@ impl Members<'_> {
                 true => Column::of(rows.iter().map(|row| row.kept())),
                 false => Column::absent(rows.len()),
             },
-            entity: series!(entity),
-            local_date: series!(local_date),
-            readings: series!(readings),
-            total_kwh: series!(total_kwh),
-            base_kwh: series!(base_kwh),
-            expected_kwh: series!(expected_kwh),
-            unusual: series!(unusual),
-            slots: match has_series {
+            entity: Column::of_present(facts().map(|it| Some(&it?.entity))),
+            local_date: Column::of_some(facts().map(|it| it?.local_date)),
+            readings: Column::of_some(facts().map(|it| Some(it?.readings.into()))),
+            total_kwh: Column::of_some(energy().map(|it| Some(it?.total_kwh))),
+            base_kwh: Column::of_some(energy().map(|it| Some(it?.base_kwh))),
+            expected_kwh: Column::of_some(facts().map(|it| Some(it?.expected?.0))),
+            unusual: Column::of_some(facts().map(|it| Some(it?.expected?.1))),
+            slots: match rows.iter().any(|row| row.slots().is_some()) {
                 true => Column::of_strings(rows.iter().map(|row| row.slots())),
                 false => Column::absent(rows.len()),
             },
-            unknown_kwh: series!(unknown_kwh),
-            ignored_readings: series!(ignored_readings),
+            unknown_kwh: Column::of_some(energy().map(|it| Some(it?.unknown_kwh))),
+            ignored_readings: Column::of_some(energy().map(|it| Some(it?.ignored_readings.into()))),
         }
         .into()
     }

@@ -261,6 +261,7 @@ impl<K: Kind> Engine<K> {
                 delayed,
                 excess,
                 previous_end: memory.last_end,
+                next_start,
             };
             let (kind, next_cluster) = (&*self.kind, &mut self.progress.next_cluster);
             // The rows stand by themselves, so what leaves can make room for the clustering.

@@ -13,7 +13,7 @@ pub mod series;
 pub use fields::{Fields, id_text};
 pub use held::{Added, Costs, Held, Run};
 pub use items::Item;
-pub use rows::{Description, Gathered, LONGEST_EXAMPLE, Row, RowBlock, Rows, SeriesFacts};
+pub use rows::{Description, Energy, Gathered, LONGEST_EXAMPLE, Row, RowBlock, Rows, SeriesFacts};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -1,12 +1,15 @@
 //! A window's rows, as a kind hands them to the engine, and a cluster, as it is handed back.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use fsst::{Compressor, CompressorParts, Decompressor, Symbol};
 use jiff::civil::Date;
 
 use crate::cluster::Defining;
-use crate::matrix::{Patterns, Place, RowIx};
+use crate::matrix::{Lists, Patterns, Place, RowIx};
 use crate::model::{Kept, Reason, Text, Time};
+use crate::pool::compacted;
 
 /// Of text that goes into `members`: in its column, in a page of Parquet, and in the growing file.
 pub const COPIES_WHEN_WRITTEN: usize = 5;
@@ -47,12 +50,20 @@ impl Strings {
     }
 }
 
+struct PackedTexts {
+    symbols: [Symbol; 255],
+    lengths: [u8; 255],
+    texts: Lists<u8>,
+}
+
 /// Some rows, as columns. A column that none of them has stays empty.
 #[derive(Clone, Default)]
 pub struct RowBlock {
     pub times: Vec<Time>,
     pub ids: Strings,
     pub texts: Strings,
+    /// In place of `texts`, in about half the room.
+    packed_texts: Option<Arc<PackedTexts>>,
     kept: Vec<Kept>,
     pub series: Vec<SeriesFacts>,
     /// A character for each slot of a meter-day: `1` on, `0` off, `?` unknown.
@@ -74,14 +85,33 @@ impl RowBlock {
         self.kept.get(at).unwrap_or(&Kept(None))
     }
 
-    pub fn shrink_to_fit(&mut self) {
-        for Strings { text, ends } in [&mut self.ids, &mut self.texts, &mut self.slots] {
-            text.shrink_to_fit();
-            ends.shrink_to_fit();
+    pub fn text(&self, at: usize) -> Option<Cow<'_, str>> {
+        let text = match &self.packed_texts {
+            None => Cow::from(self.texts.get(at)),
+            Some(it) => {
+                String::from_utf8(Decompressor::new(&it.symbols, &it.lengths).decompress(it.texts.get(at))).ok()?.into()
+            }
+        };
+        Some(text).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_packed(&self) -> bool {
+        self.packed_texts.is_some()
+    }
+
+    /// The same rows in less room. No more can be added.
+    pub fn packed(&self) -> Self {
+        let texts: Vec<_> = (0..self.times.len()).map(|at| self.texts.get(at).as_bytes()).collect();
+        let (table, mut packed) = (Compressor::train(&texts), Lists::with_capacity(texts.len(), self.texts.text.len()));
+        for text in texts {
+            packed.items.extend(table.compress(text));
+            packed.end_list();
         }
-        self.times.shrink_to_fit();
-        self.kept.shrink_to_fit();
-        self.series.shrink_to_fit();
+        // The table is far smaller without what only packing needs.
+        let CompressorParts { symbols, lengths, .. } = table.into_parts();
+        let packed_texts = Some(Arc::new(PackedTexts { symbols, lengths, texts: compacted(&packed) }));
+        let (ids, times, kept) = (compacted(&self.ids), self.times.clone(), self.kept.clone());
+        Self { times, ids, packed_texts, kept, ..Self::default() }
     }
 }
 
@@ -144,8 +174,8 @@ impl<'a> Row<'a> {
         &self.block.times[self.at]
     }
 
-    pub fn text(self) -> Option<&'a str> {
-        Some(self.block.texts.get(self.at)).filter(|text| !text.is_empty())
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        self.block.text(self.at)
     }
 
     pub fn kept(self) -> &'a Kept {
@@ -174,17 +204,22 @@ pub fn set_patterns(rows: &mut [Result<RowIx, Reason>], patterns: Vec<RowIx>) {
 /// The columns of `members` that only meter-days and tickers have.
 #[derive(Clone, Debug, Default)]
 pub struct SeriesFacts {
-    pub entity: Option<Text>,
+    pub entity: Text,
     pub local_date: Option<Date>,
-    pub readings: Option<i64>,
-    pub total_kwh: Option<f64>,
-    pub base_kwh: Option<f64>,
-    pub expected_kwh: Option<f64>,
-    pub unusual: Option<bool>,
-    pub unknown_kwh: Option<f64>,
-    pub ignored_readings: Option<i64>,
+    pub readings: u32,
+    pub energy: Option<Energy>,
+    /// The usual kWh of such a day, and whether this one is unlike it.
+    pub expected: Option<(f64, bool)>,
     /// The row's price or load at each step, for its cluster's profile. NaN is missing.
     pub levels: Option<Arc<[f64]>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Energy {
+    pub total_kwh: f64,
+    pub base_kwh: f64,
+    pub unknown_kwh: f64,
+    pub ignored_readings: u32,
 }
 
 /// A cluster that is yet to be described.
@@ -203,4 +238,27 @@ pub struct Description {
     pub examples: Vec<Text>,
     pub profile: Option<Vec<f64>>,
     pub on_share: Option<f64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn block(texts: &[String]) -> RowBlock {
+        let mut block = RowBlock::default();
+        for text in texts {
+            block.push(["id"], Time::EPOCH, Kept(None));
+            block.texts.push([text.as_str()]);
+        }
+        block
+    }
+
+    #[test]
+    fn packed_texts_read_back_and_take_less_room() {
+        let english = (0..300).map(|at| "the ferry to café Ærø is late ".repeat(at % 4));
+        let texts: Vec<_> = english.chain((0..300).map(|at| format!("港のフェリーが{at}分遅れています"))).collect();
+        let block = block(&texts).packed();
+        assert!(texts.iter().enumerate().all(|(at, text)| block.text(at).unwrap_or_default() == **text));
+        assert!(block.packed_texts.unwrap().texts.items.len() < texts.concat().len() / 2);
+    }
 }

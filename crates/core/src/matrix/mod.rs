@@ -1,6 +1,7 @@
 //! Matrices: the sliding one that follows the stream, and the fixed ones that a window is clustered on.
 
 mod binary;
+mod features;
 mod fingerprint;
 mod firsts;
 mod index;
@@ -12,10 +13,11 @@ mod vectors;
 mod vocabulary;
 
 pub use binary::{BinaryMatrix, Lines};
+pub use features::Features;
 pub use fingerprint::{CHUNK, Fingerprint};
 pub use index::{ColumnIx, Ix, RowIx};
 pub(crate) use lists::Lists;
-pub use patterns::{Feature, Patterns};
+pub use patterns::Patterns;
 pub use sliding::{Place, SlidingMatrix};
 pub use terms::Terms;
 pub use vectors::Vectors;

@@ -1,24 +1,14 @@
 //! What a window is clustered on.
 
 use super::firsts::firsts;
-use super::{BinaryMatrix, Ix, RowIx, Vectors};
-use crate::model::Text;
-
-/// A feature value: one column.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Feature {
-    /// The same in every window, such as a stem.
-    pub key: Text,
-    /// What users see, such as the stem's commonest spelling in this window.
-    pub name: Text,
-}
+use super::{BinaryMatrix, Features, Ix, RowIx, Vectors};
 
 /// The rows of a window, where one row may stand for several identical ones.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Patterns {
     pub matrix: BinaryMatrix,
     /// One for each column, ordered by key.
-    pub features: Vec<Feature>,
+    pub features: Features,
     /// How many of the window's rows each pattern stands for.
     pub weights: Vec<u32>,
     /// A series for each pattern, where those are what is clustered.
@@ -41,12 +31,12 @@ impl BinaryMatrix {
 
 impl Patterns {
     /// One pattern for each row.
-    pub fn each(matrix: BinaryMatrix, features: Vec<Feature>) -> Self {
+    pub fn each(matrix: BinaryMatrix, features: Features) -> Self {
         Self { weights: vec![1; matrix.height()], matrix, features, vectors: None, is_collapsed: false }
     }
 
     /// With `collapse` one pattern for each distinct row, or else one for each row; and the pattern of each row.
-    pub fn of_rows(mut matrix: BinaryMatrix, features: Vec<Feature>, collapse: bool) -> (Self, Vec<RowIx>) {
+    pub fn of_rows(mut matrix: BinaryMatrix, features: Features, collapse: bool) -> (Self, Vec<RowIx>) {
         if !collapse {
             let pattern_of = (0..matrix.height()).map(RowIx::new).collect();
             return (Self::each(matrix, features), pattern_of);
@@ -72,7 +62,7 @@ impl Patterns {
 
     /// How many of the window's rows have each column.
     pub fn supports(&self) -> Vec<u32> {
-        let mut supports = vec![0; self.features.len()];
+        let mut supports = vec![0; self.features.count()];
         for (columns, weight) in self.matrix.lines().zip(&self.weights) {
             columns.iter().for_each(|column| supports[column.index()] += weight);
         }

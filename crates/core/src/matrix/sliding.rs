@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::firsts::firsts;
 use super::vocabulary::{TermId, Vocabulary};
-use super::{BinaryMatrix, ColumnIx, Feature, Ix, Lists, Terms};
+use super::{BinaryMatrix, ColumnIx, Features, Ix, Lists, Terms};
 
 const ROWS_FOR_A_TASK: usize = 2048;
 
@@ -34,12 +34,6 @@ impl SlidingMatrix {
     pub fn push(&mut self, block: usize, terms: &Terms) {
         self.vocabulary.look_up(terms, &mut self.blocks[block].items);
         self.blocks[block].end_list();
-    }
-
-    /// Gives back the spare room of a block that is full.
-    pub fn shrink(&mut self, block: usize) {
-        self.blocks[block].items.shrink_to_fit();
-        self.blocks[block].starts.shrink_to_fit();
     }
 
     /// Empties these blocks, which may then be filled again.
@@ -72,13 +66,13 @@ impl SlidingMatrix {
 
     /// A row as it was pushed.
     pub fn terms(&self, place: Place) -> impl Iterator<Item = &str> {
-        self.row(place).iter().map(|&term| self.vocabulary.term(term))
+        self.row(place).iter().map(|&term| self.vocabulary.terms.term(term.0 as usize))
     }
 
     /// Those of the given rows that are not blank, as a fixed matrix.
     ///
     /// Columns are ordered by key, so nothing of the order of arrival is left.
-    pub fn freeze(&self, rows: &[Place]) -> (BinaryMatrix, Vec<Feature>) {
+    pub fn freeze(&self, rows: &[Place]) -> (BinaryMatrix, Features) {
         let (features, column_of) = self.columns_of(rows);
         let part = |places: &[Place]| {
             let rows = places.iter().map(|&place| self.row(place)).filter(|terms| !terms.is_empty());
@@ -87,12 +81,12 @@ impl SlidingMatrix {
             part.ones
         };
         let ones = Lists::stacked(rows.par_chunks(ROWS_FOR_A_TASK).map(part).collect());
-        (BinaryMatrix::of(ones, features.len()), features)
+        (BinaryMatrix::of(ones, features.count()), features)
     }
 
     /// A column for each key that the rows use, and the column of each term.
-    fn columns_of(&self, rows: &[Place]) -> (Vec<Feature>, Vec<ColumnIx>) {
-        let (vocabulary, mut uses) = (&self.vocabulary, vec![0u32; self.vocabulary.len()]);
+    fn columns_of(&self, rows: &[Place]) -> (Features, Vec<ColumnIx>) {
+        let (vocabulary, mut uses) = (&self.vocabulary.terms, vec![0u32; self.vocabulary.terms.count()]);
         rows.iter().flat_map(|&place| self.row(place)).for_each(|term| uses[term.0 as usize] += 1);
         let used = (0..).map(TermId).zip(&uses).filter(|&(_, &uses)| uses > 0);
         let mut used: Vec<_> = used.map(|(term, &uses)| Spelling::new(term, uses, vocabulary)).collect();
@@ -101,14 +95,13 @@ impl SlidingMatrix {
             |a: &Spelling, b: &Spelling| a.prefix.cmp(&b.prefix).then_with(|| a.key(vocabulary).cmp(b.key(vocabulary)));
         used.par_sort_unstable_by(|a, b| by_key(a, b).then_with(|| a.name(vocabulary).cmp(b.name(vocabulary))));
 
-        let (mut features, mut column_of) = (Vec::with_capacity(used.len()), vec![ColumnIx(0); uses.len()]);
+        let (mut features, mut column_of) = (Features::default(), vec![ColumnIx(0); uses.len()]);
         for spellings in used.chunk_by(|a, b| by_key(a, b).is_eq()) {
-            spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.len()));
+            spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.count()));
             let names = spellings.chunk_by(|a, b| a.name(vocabulary) == b.name(vocabulary));
             let commonest = names.min_by_key(|alike| Reverse(alike.iter().map(|it| it.uses).sum::<u32>()));
-            let Spelling { keyed_by, term, .. } = commonest.expect("a chunk is not empty")[0];
-            let (key, name) = (vocabulary.key_and_name(keyed_by).0, vocabulary.key_and_name(term).1);
-            features.push(Feature { key: key.into(), name: name.into() });
+            let commonest = commonest.expect("a chunk is not empty")[0];
+            features.push(commonest.key(vocabulary), commonest.name(vocabulary));
         }
         (features, column_of)
     }
@@ -126,23 +119,23 @@ struct Spelling {
 }
 
 impl Spelling {
-    fn new(term: TermId, uses: u32, vocabulary: &Vocabulary) -> Self {
-        let bytes = vocabulary.key_and_name(term).0.bytes().zip((0..8).rev());
+    fn new(term: TermId, uses: u32, vocabulary: &Features) -> Self {
+        let bytes = vocabulary.key(term.0 as usize).bytes().zip((0..8).rev());
         let prefix = bytes.fold(0, |prefix, (byte, place)| prefix | u64::from(byte) << (8 * place));
         Self { prefix, keyed_by: term, term, uses }
     }
 
-    fn key(self, vocabulary: &Vocabulary) -> &str {
-        vocabulary.key_and_name(self.keyed_by).0
+    fn key(self, vocabulary: &Features) -> &str {
+        vocabulary.key(self.keyed_by.0 as usize)
     }
 
-    fn name(self, vocabulary: &Vocabulary) -> &str {
-        vocabulary.key_and_name(self.term).1
+    fn name(self, vocabulary: &Features) -> &str {
+        vocabulary.name(self.term.0 as usize)
     }
 }
 
 /// Posts in different languages stem one word differently. It goes under its commonest key.
-fn agree_on_keys(spellings: &mut [Spelling], vocabulary: &Vocabulary) {
+fn agree_on_keys(spellings: &mut [Spelling], vocabulary: &Features) {
     let firsts = firsts(spellings.len(), |at| spellings[at].name(vocabulary).trim_start_matches('#'));
     let repeats =
         || firsts.iter().enumerate().map(|(at, &first)| (at, first as usize)).filter(|(at, first)| at != first);
@@ -194,7 +187,7 @@ mod tests {
             sliding.push(0, &terms);
         }
         let (_, features) = sliding.freeze(&[0, 1, 2].map(|at| Place { block: 0, at }));
-        assert_eq!(features, [Feature { key: "terremot".into(), name: "terremoto".into() }]);
+        assert_eq!((features.count(), features.key(0), features.name(0)), (1, "terremot", "terremoto"));
     }
 
     proptest! {
@@ -225,13 +218,14 @@ mod tests {
                 let column = |key| ColumnIx::new(keys.binary_search(&key).unwrap());
                 let rebuilt: BinaryMatrix =
                     model.values().flatten().filter(|row| !row.is_empty()).map(|row| row.iter().map(|(key, _)| column(key))).collect();
-                let named: Vec<_> = keys.iter().map(|&key| {
+                let mut named = Features::default();
+                for &key in &keys {
                     let uses = |plural| words.iter().filter(|word| word.0 == *key && word.1 == plural).count();
-                    Feature { key: key.as_str().into(), name: spelled(key, uses(true) > uses(false)).into() }
-                }).collect();
+                    named.push(key, &spelled(key, uses(true) > uses(false)));
+                }
                 prop_assert_eq!(matrix, rebuilt);
                 prop_assert_eq!(features, named);
-                prop_assert!(sliding.vocabulary.len() <= words.iter().collect::<BTreeSet<_>>().len() + words.len() / 2);
+                prop_assert!(sliding.vocabulary.terms.count() <= words.iter().collect::<BTreeSet<_>>().len() + words.len() / 2);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! A row's feature values, on their way from a record to the matrix.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use prefetch_index::prefetch_index;
@@ -25,25 +26,17 @@ pub struct Terms(String);
 impl Terms {
     /// Adds a feature value by its lasting `key` and the `name` that this row spells it with.
     pub fn push(&mut self, key: &str, name: &str) {
-        self.0.reserve(key.len() + name.len() + 2);
-        self.push_part(key);
-        if name != key {
-            self.0.push(NAME_START.into());
-            self.push_part(name);
-        }
-        self.0.push(TERM_END.into());
+        self.push_as_it_is(&made_fit(key), &made_fit(name));
     }
 
-    fn push_part(&mut self, part: &str) {
-        if part.len() > LONGEST_PART {
-            // The hash keeps apart those that begin alike.
-            let start = &part[..part.floor_char_boundary(LONGEST_PART - 20)];
-            self.push_part(&format!("{start}…{:016x}", xxhash_rust::xxh3::xxh3_64(part.as_bytes())));
-        } else if part.bytes().fold(false, |found, byte| found | (byte == TERM_END) | (byte == NAME_START)) {
-            self.0.push_str(&part.replace([char::from(TERM_END), char::from(NAME_START)], "\u{fffd}"));
-        } else {
-            self.0.push_str(part);
+    pub(super) fn push_as_it_is(&mut self, key: &str, name: &str) {
+        self.0.reserve(key.len() + name.len() + 2);
+        self.0.push_str(key);
+        if name != key {
+            self.0.push(NAME_START.into());
+            self.0.push_str(name);
         }
+        self.0.push(TERM_END.into());
     }
 
     /// The whole terms that lie at each of `places`, of which some may be empty. `buffer` is only for reuse.
@@ -110,7 +103,21 @@ impl Terms {
     }
 }
 
+/// A key or a name, neither too long nor with the marks that part them.
+fn made_fit(part: &str) -> Cow<'_, str> {
+    if part.len() > LONGEST_PART {
+        // The hash keeps apart those that begin alike.
+        let start = &part[..part.floor_char_boundary(LONGEST_PART - 20)];
+        made_fit(&format!("{start}…{:016x}", xxhash_rust::xxh3::xxh3_64(part.as_bytes()))).into_owned().into()
+    } else if part.bytes().fold(false, |found, byte| found | (byte == TERM_END) | (byte == NAME_START)) {
+        part.replace([char::from(TERM_END), char::from(NAME_START)], "\u{fffd}").into()
+    } else {
+        part.into()
+    }
+}
+
 pub(super) fn key_and_name(term: &str) -> (&str, &str) {
+    let term = term.strip_suffix(char::from(TERM_END)).unwrap_or(term);
     term.bytes().position(|byte| byte == NAME_START).map_or((term, term), |at| (&term[..at], &term[at + 1..]))
 }
 

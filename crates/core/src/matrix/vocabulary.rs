@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::terms::{BYTES_OF_A_TERM, key_and_name};
-use super::{Fingerprint, Terms};
+use super::terms::BYTES_OF_A_TERM;
+use super::{Features, Fingerprint, Terms};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct TermId(pub u32);
@@ -16,8 +16,7 @@ const UNKNOWN: TermId = TermId(u32::MAX);
 pub(super) struct Vocabulary {
     ids: HashMap<Fingerprint, TermId>,
     /// In the order of their ids.
-    terms: Terms,
-    ends: Vec<usize>,
+    pub terms: Features,
     /// Buffers for the row at hand.
     sought: Vec<(Fingerprint, Range<usize>)>,
     padded: Vec<u8>,
@@ -40,21 +39,19 @@ impl Vocabulary {
     #[inline(never)]
     fn add(&mut self, fingerprint: Fingerprint, term: &str) -> TermId {
         *self.ids.entry(fingerprint).or_insert_with(|| {
-            self.terms.append(term);
-            self.ends.push(self.terms.as_str().len());
-            TermId(self.ends.len() as u32 - 1)
+            self.terms.push_term(term);
+            TermId(self.terms.count() as u32 - 1)
         })
     }
 
     /// Forgets the terms that are not among `used`, and gives those their new ids.
     pub fn keep_only<'a>(&mut self, used: impl Iterator<Item = &'a mut TermId>) {
-        let (mut renumbered, mut old) = (vec![UNKNOWN; self.len()], std::mem::take(self));
+        let (mut renumbered, mut old) = (vec![UNKNOWN; self.terms.count()], std::mem::take(self));
         for id in used {
             let new = &mut renumbered[id.0 as usize];
             if *new == UNKNOWN {
-                *new = TermId(self.ends.len() as u32);
-                self.terms.append(old.term(*id));
-                self.ends.push(self.terms.as_str().len());
+                *new = TermId(self.terms.count() as u32);
+                self.terms.push_term(old.terms.term(id.0 as usize));
             }
             *id = *new;
         }
@@ -72,23 +69,8 @@ impl Vocabulary {
         self.ids = HashMap::default();
     }
 
-    /// With the mark that ends it.
-    pub fn term(&self, id: TermId) -> &str {
-        let at = id.0 as usize;
-        &self.terms.as_str()[at.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[at]]
-    }
-
-    pub fn key_and_name(&self, id: TermId) -> (&str, &str) {
-        let term = self.term(id);
-        key_and_name(&term[..term.len() - 1])
-    }
-
-    pub fn len(&self) -> usize {
-        self.ends.len()
-    }
-
     /// As [`Terms::weight`] counts.
     pub fn weight(&self) -> usize {
-        self.len() + self.terms.as_str().len() / BYTES_OF_A_TERM
+        self.terms.count() + self.terms.bytes() / BYTES_OF_A_TERM
     }
 }

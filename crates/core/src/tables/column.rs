@@ -127,6 +127,10 @@ impl<T: Cell> Column<T> {
 }
 
 impl<T: Cell> Column<Option<T>> {
+    pub fn of_some(cells: impl ExactSizeIterator<Item = Option<T>> + Clone) -> Self {
+        if cells.clone().any(|cell| cell.is_some()) { cells.collect() } else { Self::absent(cells.len()) }
+    }
+
     pub fn of_present<'a>(cells: impl ExactSizeIterator<Item = Option<&'a T>> + Clone) -> Self {
         if cells.clone().any(|cell| cell.is_some()) { Self::new(T::write(cells)) } else { Self::absent(cells.len()) }
     }

@@ -19,11 +19,13 @@ pub struct Contents {
 impl Contents {
     pub const NONE: Self = Self { events: 0, rows: 0, values: 0, columns: 0, bytes: 0 };
 
+    #[inline]
     pub fn cost(self, each: Self) -> usize {
         let Self { events, rows, values, columns, bytes } = self.zip(each, |count, cost| count * cost);
         events + rows + values + columns + bytes
     }
 
+    #[inline]
     fn zip(self, other: Self, join: impl Fn(usize, usize) -> usize) -> Self {
         Self {
             events: join(self.events, other.events),
@@ -38,6 +40,7 @@ impl Contents {
 impl Add for Contents {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         self.zip(other, usize::add)
     }
@@ -46,6 +49,7 @@ impl Add for Contents {
 impl Sub for Contents {
     type Output = Self;
 
+    #[inline]
     fn sub(self, other: Self) -> Self {
         self.zip(other, usize::sub)
     }

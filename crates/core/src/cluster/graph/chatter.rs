@@ -8,7 +8,7 @@ use super::space::{Members, Postings, Space};
 use super::sparse::keep_heaviest;
 use super::sums::{Sums, in_parts};
 use super::surprise::{LEADING_WORDS, is_beyond_chance};
-use crate::matrix::{ColumnIx, Feature};
+use crate::matrix::{ColumnIx, Features};
 
 /// The depth from which a group is a topic. Topics are mostly above 0.2, and chatter is about 0.1.
 const DEEP: f32 = 0.15;
@@ -32,7 +32,7 @@ pub struct Cohesion {
 }
 
 /// `postings` is the transpose of `space`.
-pub fn cohesions(space: &Space, postings: &Postings, features: &[Feature], groups: &Members) -> Vec<Cohesion> {
+pub fn cohesions(space: &Space, postings: &Postings, features: &Features, groups: &Members) -> Vec<Cohesion> {
     // How many words are common enough for a group to form around.
     let choices = postings.lines().filter(|rows| rows.len() >= super::FEWEST_ROWS).count();
     let cohesion = |members: &[u32], sums: &mut Sums| {
@@ -54,7 +54,7 @@ pub fn cohesions(space: &Space, postings: &Postings, features: &[Feature], group
             shared = shared + sum - best;
         }
         let has_banner = leading.first().is_some_and(|&word| {
-            let is_hashtag = features[word as usize].name.starts_with('#');
+            let is_hashtag = features.name(word as usize).starts_with('#');
             let rows = sums.get(word);
             rows >= FEWEST_ROWS_OF_A_BANNER && (rows >= BANNER_SHARE * window || (is_hashtag && rows >= size / 2.0))
         });

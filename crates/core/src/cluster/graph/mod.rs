@@ -30,6 +30,7 @@ const FEWEST_ROWS: usize = 3;
 const STORM_COPIES: u32 = 5;
 /// A core of so few rows saves no time, and can miss a topic.
 const FEW_ROWS: usize = 200;
+const MANY_ROWS: usize = 300_000;
 /// No everyday word is in this share of a window's rows.
 const BANNER_SHARE: f32 = 0.05;
 const SIGNATURE_WORDS: usize = 24;
@@ -137,9 +138,18 @@ impl<'a> Window<'a> {
         let rows = loose.len() as f32;
         let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt()).max(1.0);
         let graph = neighbours::graph(&self.selected, &loose);
-        // Finding communities is work for one thread, so another gets on with what comes later.
-        let matrix = &self.input.patterns.matrix;
-        let (found, postings) = rayon::join(|| communities::find(graph, resolution), || matrix.transpose());
+        let (find, transpose) = (|| communities::find(graph, resolution), || self.input.patterns.matrix.transpose());
+        let (found, postings) = if self.standings.len() < MANY_ROWS {
+            // Finding communities is work for one thread, so another gets on with what comes later.
+            rayon::join(find, transpose)
+        } else {
+            // This is the window's peak of memory, so what is quickly made again makes way.
+            self.selected = Space::default();
+            let found = find();
+            let (selected, postings) = rayon::join(|| self.all.on(&self.input.selection.columns), transpose);
+            self.selected = selected;
+            (found, postings)
+        };
         self.postings = postings;
         for nodes in found.members().iter().filter(|nodes| nodes.len() >= FEWEST_ROWS) {
             nodes
@@ -243,7 +253,7 @@ impl<'a> Window<'a> {
             let mut words = profile.to_vec();
             keep_heaviest(&mut words, 0, SIGNATURE_WORDS);
             words.sort_unstable_by_key(|&(word, _)| word);
-            let key = |word| self.input.patterns.features[word as usize].key.clone();
+            let key = |word| self.input.patterns.features.key(word as usize).into();
             Signature(words.into_iter().map(|(word, weight)| (key(word), weight)).collect())
         };
         let placement = |(group, fit): (&Option<u32>, &Fit)| match *fit {

@@ -50,6 +50,7 @@ impl Groups {
 pub type Members = Lists<u32>;
 
 /// A weight is its word's idf times its row's scale. Worked out when needed, it takes no memory.
+#[derive(Default)]
 pub struct Space<'a> {
     pub words: Cow<'a, Lists<ColumnIx>>,
     idf: Vec<f32>,

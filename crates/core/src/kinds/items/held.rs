@@ -7,6 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Item;
@@ -14,11 +15,13 @@ use crate::kinds::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_kept, se
 use crate::kinds::{Added, Admission, EventBody, Held, RowBlock, Rows, Run};
 use crate::matrix::{Patterns, Place, RowIx, SlidingMatrix, Terms};
 use crate::model::{Reason, Text, Time};
-use crate::window::{Arrival, Arrived, Closing, Contents, Pane, WindowIx};
+use crate::window::{Arrival, Arrived, Contents, Pane, WindowIx};
 
 /// Columns of this size grow and move without a second copy of the window.
-const ROWS_OF_A_BLOCK: usize = 4096;
+const ROWS_OF_A_BLOCK: usize = 16_384;
 const BYTES_OF_A_BLOCK: usize = 4 << 20;
+/// Text is most of a post, and is hardly ever read. From this many rows on, blocks that are full have it packed.
+const ROWS_WORTH_PACKING: usize = 250_000;
 const BYTES_OF_A_CONTEST: usize = 450;
 const SHORT_TEXT: usize = 150;
 const COPIES_OF_AN_EXAMPLE: usize = 3;
@@ -31,6 +34,12 @@ struct Block {
     bytes: usize,
     /// Absent while the block is free.
     pane: Option<Pane>,
+}
+
+impl Block {
+    fn is_full(&self) -> bool {
+        self.arrivals.len() >= ROWS_OF_A_BLOCK || self.bytes >= BYTES_OF_A_BLOCK
+    }
 }
 
 #[derive(Default)]
@@ -150,13 +159,8 @@ impl HeldItems {
     /// Where the next item of `pane` will go.
     fn next_place(&mut self, pane: Pane) -> Place {
         let blocks = self.panes.entry(pane).or_default();
-        if let Some(&block) = blocks.last() {
-            let Block { rows, arrivals, bytes, .. } = &mut self.blocks[block as usize];
-            if arrivals.len() < ROWS_OF_A_BLOCK && *bytes < BYTES_OF_A_BLOCK {
-                return Place { block, at: arrivals.len() as u32 };
-            }
-            Arc::make_mut(rows).shrink_to_fit();
-            self.matrix.shrink(block as usize);
+        if let Some(&block) = blocks.last().filter(|&&last| !self.blocks[last as usize].is_full()) {
+            return Place { block, at: self.blocks[block as usize].arrivals.len() as u32 };
         }
         let block = self.free.pop().unwrap_or_else(|| {
             self.blocks.push(Block::default());
@@ -172,7 +176,7 @@ impl HeldItems {
         let (Block { rows, arrivals, .. }, at) = (&self.blocks[place.block as usize], place.at as usize);
         let mut terms = Terms::default();
         self.matrix.terms(place).for_each(|term| terms.append(term));
-        let text = Some(rows.texts.get(at)).filter(|text| !text.is_empty()).map(Text::from);
+        let text = rows.text(at).map(Text::from);
         let body = Item { id: Some(rows.ids.get(at).into()), terms, text, kept: rows.kept(at).clone() };
         Arrived { arrival: arrivals[at], time: rows.times[at], body }
     }
@@ -219,13 +223,17 @@ impl HeldItems {
     }
 
     /// The window's rows by time and id. With `collapse`, identical rows share a pattern.
-    pub fn rows(&mut self, Closing { window, next_start }: Closing, collapse: bool) -> Rows {
-        if next_start.is_none() {
+    pub fn rows(&mut self, window: WindowIx, collapse: bool) -> Rows {
+        if self.unique.len() >= ROWS_WORTH_PACKING {
+            let full = self.blocks.par_iter_mut().filter(|block| block.is_full() && !block.rows.is_packed());
+            full.for_each(|block| block.rows = Arc::new(block.rows.packed()));
+        }
+        // When all leave with this window, nothing more is looked up.
+        if self.panes.keys().all(|pane| pane.last <= window) {
             self.unique = HashTable::new();
             self.matrix.seal();
         }
-        let within =
-            self.panes.iter().take_while(|(pane, _)| pane.first <= window.index).flat_map(|(_, blocks)| blocks);
+        let within = self.panes.iter().take_while(|(pane, _)| pane.first <= window).flat_map(|(_, blocks)| blocks);
         let count = |block: u32| self.blocks[block as usize].arrivals.len();
         let mut order = Vec::with_capacity(within.clone().map(|&block| count(block)).sum());
         let places = within.flat_map(|&block| (0..count(block) as u32).map(move |at| Place { block, at }));

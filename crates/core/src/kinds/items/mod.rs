@@ -82,7 +82,7 @@ impl IntoIterator for ItemColumns {
 
 /// Names a cluster after its best features, and shows its best rows that differ: their text, or else their ids.
 pub fn describe(rows: &Rows, cluster: &Gathered) -> Description {
-    let names = cluster.defining.iter().map(|defining| &*rows.patterns.features[defining.column.index()].name);
+    let names = cluster.defining.iter().map(|defining| rows.patterns.features.name(defining.column.index()));
     let mut shown: Vec<Row> = Vec::new();
     for row in cluster.members.iter().map(|&member| rows.get(member)) {
         if shown.len() < EXAMPLES && shown.iter().all(|other| other.pattern != row.pattern) {
@@ -91,7 +91,7 @@ pub fn describe(rows: &Rows, cluster: &Gathered) -> Description {
     }
     Description {
         label: names.take(LABEL_FEATURES).collect::<Vec<_>>().join(", ").into(),
-        examples: shown.iter().map(|row| row.text().unwrap_or(row.id()).into()).collect(),
+        examples: shown.iter().map(|row| row.text().unwrap_or(row.id().into()).into()).collect(),
         ..Description::default()
     }
 }

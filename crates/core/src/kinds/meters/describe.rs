@@ -14,7 +14,7 @@ const EXAMPLES: usize = 3;
 const FLAT_SHARE: f64 = 0.9;
 
 pub fn describe(slots: &Slots, rows: &Rows, cluster: &Gathered) -> Description {
-    let mut counts = vec![0.0; rows.patterns.features.len()];
+    let mut counts = vec![0.0; rows.patterns.features.count()];
     for &pattern in &cluster.patterns {
         let weight = f64::from(rows.patterns.weights[pattern.index()]);
         rows.patterns.matrix.line(pattern).iter().for_each(|column| counts[column.index()] += weight);

@@ -8,7 +8,7 @@ use super::history::{Conduct, History};
 use super::intervals::{self, hours};
 use super::levels::{Histogram, Levels};
 use crate::kinds::series::{Fault, Point, Series};
-use crate::kinds::{RowBlock, SeriesFacts};
+use crate::kinds::{Energy, RowBlock, SeriesFacts};
 use crate::matrix::RowIx;
 use crate::model::{Reason, Text, Time};
 use crate::window::Window;
@@ -66,15 +66,14 @@ impl<'a> Meter<'a> {
             let mut conduct = None;
             if !day.only_opens_the_next {
                 let mut facts = SeriesFacts {
-                    entity: Some(name.clone()),
+                    entity: name.clone(),
                     local_date: Some(day.local.date),
-                    readings: Some(day.points.len() as i64),
+                    readings: day.points.len() as u32,
                     ..SeriesFacts::default()
                 };
                 conduct = self.fault.is_none().then(|| judge(kind, day, levels, &mut states, &mut facts)).flatten();
                 let compared = conduct.as_ref().and_then(|conduct| conduct.against(&earlier));
-                facts.expected_kwh = compared.map(|(expected, _)| rounded(expected, DERIVED_STEPS_IN_A_KWH));
-                facts.unusual = compared.map(|(_, unusual)| unusual);
+                facts.expected = compared.map(|(kwh, unusual)| (rounded(kwh, DERIVED_STEPS_IN_A_KWH), unusual));
                 let reason = self.fault.as_ref().map_or(Reason::TooLittleData, |fault| fault.reason);
                 pattern_of.push(conduct.as_ref().map(|_| RowIx::default()).ok_or(reason));
                 let kept = self.points[day.points.end - 1].attributes.source.kept.clone();
@@ -117,10 +116,12 @@ fn judge(
         }
     }
     let total_kwh = rounded(day.total_kwh, MEASURED_STEPS_IN_A_KWH);
-    facts.total_kwh = Some(total_kwh);
-    facts.base_kwh = Some(rounded(base_kwh, DERIVED_STEPS_IN_A_KWH).min(total_kwh.max(0.0)));
-    facts.unknown_kwh = Some(rounded(day.unknown_kwh, MEASURED_STEPS_IN_A_KWH));
-    facts.ignored_readings = Some(day.ignored_readings as i64 + zeros);
+    facts.energy = Some(Energy {
+        total_kwh,
+        base_kwh: rounded(base_kwh, DERIVED_STEPS_IN_A_KWH).min(total_kwh.max(0.0)),
+        unknown_kwh: rounded(day.unknown_kwh, MEASURED_STEPS_IN_A_KWH),
+        ignored_readings: day.ignored_readings as u32 + zeros,
+    });
 
     (states.iter().filter(|&&state| state != b'?').count() >= kind.needed_slots).then(|| {
         let unseen_hours = (shown.len() as f64 * slot_hours - known_hours).max(0.0);

@@ -37,6 +37,7 @@ use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, Lists, Patterns};
 use crate::model::{Reason, Reject, Span, Text, Time};
+use crate::pool::compacted;
 use crate::record::Record;
 use crate::settings::{Baseline, MeterSettings, Normalisation, Representation};
 use crate::window::{Arrived, Closing, Contents, Pane, Shape, WindowDefaults};
@@ -224,8 +225,7 @@ impl Kind for Meters {
                 let levels = shared.unwrap_or_else(|| meter.histogram.levels(settings));
                 meter.judge(self, (*name, history), levels, closing.next_start, &mut judged);
             }
-            judged.block.shrink_to_fit();
-            judged
+            Judged { block: compacted(&judged.block), ..judged }
         };
         let (mut blocks, mut pattern_of, mut faults) = (Vec::new(), Vec::new(), Vec::new());
         for judged in meters.par_chunks_mut(METERS_FOR_A_TASK).map(judge_some).collect::<Vec<_>>() {
@@ -239,7 +239,7 @@ impl Kind for Meters {
         carry.histories.extend(meters.into_iter().map(|(name, _, history)| (name.clone(), history)));
         carry.has_closed_a_window = true;
 
-        let unset = Patterns::each(BinaryMatrix::new(0), Vec::new());
+        let unset = Patterns::each(BinaryMatrix::new(0), Default::default());
         let mut rows = Rows::in_order(blocks, pattern_of, unset, self.slots.names());
         self.warn_of_sparse_days(&rows);
         rows.patterns = self.patterns(&mut rows);

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::history::DayNumber;
 use crate::error::{Error, Result};
-use crate::matrix::{ColumnIx, Feature, Ix};
+use crate::matrix::{ColumnIx, Features, Ix};
 use crate::model::{Span, Text, Time};
 use crate::settings::MeterSettings;
 use crate::window::Window;
@@ -71,9 +71,9 @@ impl Slots {
         (0..self.shown.len()).map(|slot| self.clock(slot).into()).collect()
     }
 
-    pub fn features(&self) -> Vec<Feature> {
+    pub fn features(&self) -> Features {
         let names = self.names().into_iter().flat_map(|slot| ["off", "on"].map(|state| format!("{slot}={state}")));
-        names.map(Text::from).map(|name| Feature { key: name.clone(), name }).collect()
+        Features::named(names)
     }
 
     pub fn column(shown: usize, on: bool) -> ColumnIx {

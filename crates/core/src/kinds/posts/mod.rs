@@ -57,6 +57,6 @@ impl Kind for Posts {
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {
-        Ok(held.rows(closing, self.collapse))
+        Ok(held.rows(closing.window.index, self.collapse))
     }
 }

@@ -142,8 +142,8 @@ impl Kind for Prices {
             let last = points[points.len() - 1];
             block.push([&**ticker], last.time, last.attributes.source.kept.clone());
             block.series.push(SeriesFacts {
-                entity: Some(ticker.clone()),
-                readings: Some(points.len() as i64),
+                entity: ticker.clone(),
+                readings: points.len() as u32,
                 levels: levels.ok(),
                 ..SeriesFacts::default()
             });

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::kinds::series::mean;
-use crate::matrix::{BinaryMatrix, ColumnIx, Feature, Ix, Patterns};
+use crate::matrix::{BinaryMatrix, ColumnIx, Features, Ix, Patterns};
 use crate::model::Text;
 
 /// A move is large from this many times the root mean square of the ticker's moves.
@@ -19,8 +19,8 @@ pub fn large(series: &[Arc<[f64]>], steps: &[Text]) -> Patterns {
         let large = moves.enumerate().filter(|(_, it)| it.abs() > bar);
         matrix.push(large.map(|(step, it)| ColumnIx::new(2 * step + usize::from(it > 0.0))));
     }
-    let names = steps.iter().skip(1).flat_map(|step| ["down", "up"].map(|way| Text::from(format!("{step}={way}"))));
-    Patterns::each(matrix, names.map(|name| Feature { key: name.clone(), name }).collect())
+    let names = steps.iter().skip(1).flat_map(|step| ["down", "up"].map(|way| format!("{step}={way}")));
+    Patterns::each(matrix, Features::named(names))
 }
 
 /// An equally weighted index that starts at 100. Chaining the mean return lets a series join late or skip a step.

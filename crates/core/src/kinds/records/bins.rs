@@ -3,13 +3,14 @@
 use itertools::Itertools;
 
 use super::{SEPARATOR, is_among};
-use crate::matrix::{BinaryMatrix, ColumnIx, Feature, Ix, Patterns};
+use crate::matrix::{BinaryMatrix, ColumnIx, Features, Ix, Patterns};
 use crate::model::Text;
 use crate::settings::RecordSettings;
 
 /// The matrix with its columns named `field=value`, and with a column for each bin in place of each number's.
-pub fn binned(patterns: &Patterns, settings: &RecordSettings) -> (BinaryMatrix, Vec<Feature>) {
-    let keys = patterns.features.iter().map(|feature| feature.key.split_once(SEPARATOR).unwrap_or((&feature.key, "")));
+pub fn binned(patterns: &Patterns, settings: &RecordSettings) -> (BinaryMatrix, Features) {
+    let keys = (0..patterns.features.count()).map(|column| patterns.features.key(column));
+    let keys = keys.map(|key| key.split_once(SEPARATOR).unwrap_or((key, "")));
     let columns: Vec<_> = keys.zip(patterns.supports()).collect();
     let mut names: Vec<Text> = Vec::with_capacity(columns.len());
     for of_field in columns.chunk_by(|(a, _), (b, _)| a.0 == b.0) {
@@ -25,7 +26,7 @@ pub fn binned(patterns: &Patterns, settings: &RecordSettings) -> (BinaryMatrix, 
     let sorted: Vec<_> = names.iter().cloned().sorted_unstable().dedup().collect();
     let column_of: Vec<_> = names.iter().map(|name| ColumnIx::new(sorted.partition_point(|it| it < name))).collect();
     let matrix = patterns.matrix.lines().map(|line| line.iter().map(|column| column_of[column.index()])).collect();
-    (matrix, sorted.into_iter().map(|name| Feature { key: name.clone(), name }).collect())
+    (matrix, Features::named(sorted))
 }
 
 /// A leading zero makes a code.

@@ -181,7 +181,7 @@ impl Kind for Records {
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {
-        let mut rows = held.rows(closing, false);
+        let mut rows = held.rows(closing.window.index, false);
         let (matrix, features) = bins::binned(&rows.patterns, &self.settings);
         let order = by_content(&matrix, &rows.patterns.matrix);
         let patterns;

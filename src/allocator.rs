@@ -1,0 +1,31 @@
+//! The allocator, and keeping what it holds back from adding to the peak of a large run.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// mimalloc keeps freed memory for some seconds, in huge pages. That makes small runs fast, and would add half to the
+/// peak of large ones. So a large process gives back large allocations at once, and the rest at each new high.
+#[cfg(target_os = "linux")]
+pub fn trim_when_large() {
+    use mimalloc::sys::{mi_option_arena_purge_immediate_size, mi_option_arena_purge_min_size};
+
+    const LARGE_BYTES: usize = 200_000_000;
+    const AT_ONCE_KIB: std::ffi::c_long = 1024;
+    const SMALLEST_KIB: std::ffi::c_long = 64;
+    let resident_pages = || std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<usize>().ok();
+    let watch = move || {
+        let mut high = LARGE_BYTES / rustix::param::page_size();
+        while let Some(pages) = resident_pages() {
+            if pages > high {
+                high = pages + pages / 128;
+                rustix::thread::disable_transparent_huge_pages(true).ok();
+                mimalloc::option_set(mi_option_arena_purge_immediate_size, AT_ONCE_KIB);
+                mimalloc::option_set(mi_option_arena_purge_min_size, SMALLEST_KIB);
+                mimalloc::collect(true);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    };
+    // Without the thread, the process only takes more memory.
+    std::thread::Builder::new().stack_size(1 << 16).spawn(watch).ok();
+}
