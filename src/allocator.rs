@@ -9,7 +9,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 pub fn trim_when_large() {
     use mimalloc::sys::{mi_option_arena_purge_immediate_size, mi_option_arena_purge_min_size};
 
-    const LARGE_BYTES: usize = 200_000_000;
+    const LARGE_BYTES: usize = 250_000_000;
     const AT_ONCE_KIB: std::ffi::c_long = 1024;
     const SMALLEST_KIB: std::ffi::c_long = 64;
     let resident_pages = || std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<usize>().ok();

@@ -73,7 +73,7 @@ fn published_until(context: &Context) -> Result<Option<Time>> {
         last.outbox.iter().try_for_each(|delivery| delivery.publish(&context.store))?;
         let Shape::Sliding { size, slide } = last.state.shape else { return Ok(None) };
         let grid = Grid::new(size, slide, context.config.timezone.clone());
-        let until = last.state.progress.open_window().map(|open| grid.end(open.previous()));
+        let until = last.state.progress.open.map(|open| grid.end(open.previous()));
         if last.state.positions.idle { &mut idle } else { &mut busy }.push(until);
     }
     Ok(busy.into_iter().min().or(idle.into_iter().max()).flatten())

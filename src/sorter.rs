@@ -1,18 +1,20 @@
 //! Putting a bounded input in time order, on disk when it outgrows memory.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::rc::Rc;
 
 use fitstream_core::model::Time;
+use fitstream_core::pool::compacted;
 use fitstream_io::checkpoint::{compress, decompress};
 use fitstream_io::error::{Error, Result};
+use itertools::{Either, Itertools};
 use rayon::prelude::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use smart_default::SmartDefault;
 
 pub const USUAL_BYTES: usize = 144 << 20;
 /// The merge holds a block of every spill.
@@ -22,8 +24,10 @@ const FEWEST_BYTES_OF_A_BLOCK: usize = 16 << 10;
 type Entry<T> = (Time, T);
 
 /// Events of one time keep their order, which decides between a reading and its correction.
+#[derive(SmartDefault)]
 pub struct Sorter<T> {
-    budget: usize,
+    #[default(USUAL_BYTES)]
+    pub budget: usize,
     entries: Vec<Entry<T>>,
     bytes: usize,
     /// Nameless and temporary.
@@ -32,30 +36,22 @@ pub struct Sorter<T> {
     spilled: Vec<Vec<Range<u64>>>,
 }
 
-impl<T> Default for Sorter<T> {
-    fn default() -> Self {
-        Self { budget: USUAL_BYTES, entries: Vec::new(), bytes: 0, file: None, spilled: Vec::new() }
-    }
-}
-
 fn failed(error: io::Error) -> Error {
     Error::io(format_args!("sort the input in {} (TMPDIR moves it)", std::env::temp_dir().display()), error)
 }
 
 /// The file does not outlive the process, so it needs no names.
 fn pack<T: Serialize>(block: &[T]) -> Vec<u8> {
-    compress(&postcard::to_stdvec(block).expect("events are plain data"))
+    compacted(&compress(&postcard::to_stdvec(block).expect("events are plain data")))
 }
 
-fn unpack<T: DeserializeOwned>(block: &[u8]) -> Result<Vec<T>, String> {
-    postcard::from_bytes(&decompress(block)?).map_err(|error| error.to_string())
+fn read<T: DeserializeOwned>(file: &File, place: Range<u64>) -> io::Result<Vec<T>> {
+    let mut block = vec![0; (place.end - place.start) as usize];
+    file.read_exact_at(&mut block, place.start)?;
+    postcard::from_bytes(&decompress(&block).map_err(io::Error::other)?).map_err(io::Error::other)
 }
 
 impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
-    pub fn hold_at_most(&mut self, bytes: usize) {
-        self.budget = bytes;
-    }
-
     pub fn push(&mut self, time: Time, heap_bytes: usize, item: T) -> Result<()> {
         self.bytes += size_of::<Entry<T>>() + heap_bytes;
         self.entries.push((time, item));
@@ -86,65 +82,24 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Sorted<T>> {
-        // An input this large needs the memory for its windows.
-        if !self.spilled.is_empty() && !self.entries.is_empty() {
+    /// The entries in order. An error comes as soon as it is met.
+    pub fn finish(mut self) -> Result<impl Iterator<Item = Result<Entry<T>>>> {
+        // An input that has spilled is large, and needs the memory for its windows.
+        if self.file.is_some() && !self.entries.is_empty() {
             self.spill().map_err(failed)?;
         }
-        self.entries.shrink_to(if self.spilled.is_empty() { usize::MAX } else { 0 });
         self.sort();
-        let on_disk =
-            self.spilled.into_iter().map(|blocks| Run { block: Default::default(), later: blocks.into_iter() });
-        let in_memory = Run { block: self.entries.into_iter(), later: Default::default() };
-        let mut runs: Vec<Run<T>> = on_disk.chain([in_memory]).collect();
-        let mut heads = BinaryHeap::new();
-        for (at, run) in runs.iter_mut().enumerate() {
-            heads.extend(run.head(self.file.as_ref())?.map(|time| Reverse((time, at))));
-        }
-        Ok(Sorted { file: self.file, runs, heads })
-    }
-}
-
-struct Run<T> {
-    block: std::vec::IntoIter<Entry<T>>,
-    later: std::vec::IntoIter<Range<u64>>,
-}
-
-impl<T: Serialize + DeserializeOwned + Send + Sync> Run<T> {
-    /// The time of the next entry, which is then at the front of `block`.
-    fn head(&mut self, file: Option<&File>) -> Result<Option<Time>> {
-        if self.block.len() == 0
-            && let Some((file, place)) = file.zip(self.later.next())
-        {
-            let mut bytes = vec![0; (place.end - place.start) as usize];
-            file.read_exact_at(&mut bytes, place.start).map_err(failed)?;
-            self.block = unpack(&bytes).map_err(|why| failed(io::Error::other(why)))?.into_iter();
-        }
-        Ok(self.block.as_slice().first().map(|(time, _)| *time))
-    }
-}
-
-pub struct Sorted<T> {
-    file: Option<File>,
-    runs: Vec<Run<T>>,
-    heads: BinaryHeap<Reverse<(Time, usize)>>,
-}
-
-impl<T: Serialize + DeserializeOwned + Send + Sync> Sorted<T> {
-    pub fn peek(&self) -> Option<Time> {
-        self.heads.peek().map(|head| head.0.0)
-    }
-
-    /// The next entry, if it is before `limit`.
-    pub fn next_before(&mut self, limit: Time) -> Result<Option<Entry<T>>> {
-        let Some(mut head) = self.heads.peek_mut().filter(|head| head.0.0 < limit) else { return Ok(None) };
-        let run = &mut self.runs[head.0.1];
-        let entry = run.block.next();
-        match run.head(self.file.as_ref())? {
-            Some(time) => head.0.0 = time,
-            None => drop(std::collections::binary_heap::PeekMut::pop(head)),
-        }
-        Ok(entry)
+        let Some(file) = self.file.map(Rc::new) else { return Ok(Either::Left(self.entries.into_iter().map(Ok))) };
+        let runs = self.spilled.into_iter().enumerate().map(move |(run, blocks)| {
+            let file = file.clone();
+            blocks
+                .into_iter()
+                .map(move |place| read(&file, place).map_err(failed))
+                .flatten_ok()
+                .map(move |it| (run, it))
+        });
+        let rank = |(run, entry): &(usize, Result<Entry<T>>)| (entry.as_ref().ok().map(|entry| entry.0), *run);
+        Ok(Either::Right(runs.kmerge_by(move |a, b| rank(a) < rank(b)).map(|(_, entry)| entry)))
     }
 }
 
@@ -160,8 +115,8 @@ mod tests {
         entries.iter().for_each(|&(time, at)| sorter.push(time, 0, at).unwrap());
         assert!(sorter.spilled.len() >= 3 && sorter.entries.len() < 5_000);
 
-        let mut sorted = sorter.finish().unwrap();
+        let sorted = sorter.finish().unwrap();
         entries.sort_by_key(|entry| entry.0);
-        assert_eq!(std::iter::from_fn(|| sorted.next_before(Time::MAX).unwrap()).collect::<Vec<_>>(), entries);
+        assert_eq!(sorted.map(Result::unwrap).collect::<Vec<_>>(), entries);
     }
 }

@@ -124,9 +124,10 @@ fn send(
     speed: Option<f64>,
     retries: &RetryPolicy,
 ) -> Result<u64> {
-    let (mut messages, stop) = (messages.finish()?, &retries.stop);
+    let (messages, stop) = (messages.finish()?, &retries.stop);
     let (mut turn, mut previous, mut origin) = (0, None, None);
-    while let Some((time, (key, payload))) = messages.next_before(Time::MAX)?.filter(|_| !stop.is_requested()) {
+    for message in messages.take_while(|_| !stop.is_requested()) {
+        let (time, (key, payload)) = message?;
         if let Some((speed, time)) = speed.zip(time.known()) {
             let (first, started) = *origin.get_or_insert((time, Instant::now()));
             let due =

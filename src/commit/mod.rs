@@ -199,12 +199,19 @@ impl<'a> Committer<'a> {
             (from, events) = (last.from, events + last.events);
             state.segments.pop();
         }
-        for segment in engine.save_events(from) {
-            let (path, events) = (chain.stage("segment", pack(&segment))?, segment.times().count());
+        let mut segments = engine.save_events(from);
+        let mut next = segments.next();
+        while let Some(segment) = next.take() {
+            let mut bytes = Vec::new();
+            rayon::in_place_scope(|pool| {
+                pool.spawn(|_| bytes = pack(&segment));
+                next = segments.next();
+            });
+            let (path, events) = (chain.stage("segment", bytes)?, segment.times().count());
             let newest = segment.times().max().expect("a segment has events");
             state.segments.push(SegmentEntry { path, from, events, newest, needs_backdating: false });
         }
-        if saved.open_window() != state.progress.open_window() {
+        if saved.open != state.progress.open {
             state.memories = Some(chain.stage("memories", pack(&engine.save_memories()))?);
         }
         Ok(())

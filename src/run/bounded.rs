@@ -4,8 +4,9 @@ use fitstream_core::kinds::{Event, EventBody, Kind};
 use fitstream_core::model::wording::counted;
 use fitstream_core::model::{PartitionId, Span, Stage, Text, Time};
 use fitstream_core::window::{ClosedBy, Rate, Shape, Watermark};
-use fitstream_io::error::Result;
+use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::wall_clock;
+use itertools::Itertools;
 
 use crate::intake::DecodedBatch;
 use crate::intake::misdated::{Calendar, Misdated, Stored};
@@ -76,7 +77,7 @@ impl<K: Kind> BoundedInput<K> {
         }
         self.calendar.note(&valid, stream.context.config.output.text);
         let budget = &stream.context.budget;
-        self.sorter.hold_at_most(budget.share_of(sorter::USUAL_BYTES.min(budget.limit().0 / 8)));
+        self.sorter.budget = budget.share_of(sorter::USUAL_BYTES.min(budget.limit().0 / 8));
         for event in valid.events {
             if stream.shape_is_open {
                 self.rate.add(event.time);
@@ -102,7 +103,7 @@ impl<K: Kind> BoundedInput<K> {
         let (size, calendar) = (stream.engine.grid()?.size, std::mem::take(&mut self.calendar));
         let (engine, progress) = (&stream.engine, stream.engine.progress());
         // Windows that do not overlap leave no event behind.
-        let times = progress.earliest().zip(engine.newest_time().or(engine.closed_until()));
+        let times = progress.earliest.zip(engine.newest_time().or(engine.closed_until()));
         let stored = times.map(|(first, last)| Stored { events: progress.next_arrival.0, first, last });
         let Misdated { last_sound, rejects } = calendar.misdated(size, stored)?;
         let (_, first) = rejects.first()?;
@@ -124,23 +125,26 @@ impl<K: Kind> BoundedInput<K> {
             stream.choose_shape(shape);
         }
         stream.decoder.free_caches();
-        let (timings, mut sorted) = (&stream.context.stats.timings, self.sorter.finish()?);
-        while let Some(time) = sorted.peek().filter(|&time| time < end) {
-            let passed = Watermark { time, cause: ClosedBy::Watermark };
-            match ending {
-                Ending::Flush => stream.close(passed)?,
-                Ending::At(Some(last)) => stream.close(Watermark { time: time.min(last.time), ..passed })?,
-                Ending::At(None) => {}
-            }
-            let limit = stream.engine.grid().map_or(Time::MAX, |grid| grid.end(grid.first_holding(time)));
-            timings.measure(Stage::Admit, || {
-                while let Some((time, (partition, group, body))) = sorted.next_before(limit.min(end))? {
-                    stream.admit(partition, Event { time, group: group.map(|key| *key), body })?;
+        let timings = &stream.context.stats.timings;
+        self.sorter.finish()?.process_results(|sorted| {
+            let mut sorted = sorted.take_while(|&(time, _)| time < end).peekable();
+            while let Some(&(time, _)) = sorted.peek() {
+                let passed = Watermark { time, cause: ClosedBy::Watermark };
+                match ending {
+                    Ending::Flush => stream.close(passed)?,
+                    Ending::At(Some(last)) => stream.close(Watermark { time: time.min(last.time), ..passed })?,
+                    Ending::At(None) => {}
                 }
-                stream.context.stop.check()
-            })?;
-        }
-        drop(sorted);
+                let limit = stream.engine.grid().map_or(Time::MAX, |grid| grid.end(grid.first_holding(time)));
+                timings.measure(Stage::Admit, || {
+                    while let Some((time, (partition, group, body))) = sorted.next_if(|&(time, _)| time < limit) {
+                        stream.admit(partition, Event { time, group: group.map(|key| *key), body })?;
+                    }
+                    stream.context.stop.check()
+                })?;
+            }
+            Ok::<_, Error>(())
+        })??;
         match ending {
             Ending::Flush => stream.flush(),
             Ending::At(last) => last.map_or(Ok(()), |last| stream.close(last)),

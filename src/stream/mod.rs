@@ -151,7 +151,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 
     pub fn refuse_a_second_window(&self) -> Result<()> {
-        if self.engine.grid().is_none() && self.engine.progress().open_window().is_some() {
+        if self.engine.grid().is_none() && self.engine.progress().open.is_some() {
             let problem = "it holds its one window (window.size=all), and nothing is overwritten; use another output";
             return Err(Error::output(&self.context.store, problem));
         }

@@ -65,8 +65,8 @@ pub struct EngineSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Progress {
     /// The first window that has not closed, once any has.
-    open: Option<WindowIx>,
-    earliest: Option<Time>,
+    pub open: Option<WindowIx>,
+    pub earliest: Option<Time>,
     next_cluster: ClusterId,
     pub next_arrival: Arrival,
     #[serde(default)]
@@ -82,14 +82,6 @@ impl Progress {
             next_arrival: Arrival::default(),
             excess: Excess::default(),
         }
-    }
-
-    pub fn earliest(&self) -> Option<Time> {
-        self.earliest
-    }
-
-    pub fn open_window(&self) -> Option<WindowIx> {
-        self.open
     }
 }
 

@@ -40,7 +40,7 @@ impl<Body: EventBody> Segment<Body> {
             let last = groups.last_mut().expect("there is one by now");
             last.arrivals.push(arrival);
             last.times.push(time);
-            last.bodies.extend([body]);
+            body.push_to(&mut last.bodies);
         }
         Self { groups }
     }
@@ -86,7 +86,7 @@ impl<K: Kind> Engine<K> {
     pub fn restore_events(&mut self, segment: Segment<K::Body>, backdating: Span) {
         let late_before = self.late_before();
         for GroupEvents { group, arrivals, times, bodies } in segment.groups {
-            let events = arrivals.into_iter().zip(times).zip(bodies);
+            let events = arrivals.into_iter().zip(times).zip(K::Body::all_of(bodies));
             let events = events.map(|((arrival, time), body)| Arrived { arrival, time: time - backdating, body });
             for event in events.filter(|event| late_before.is_none_or(|start| event.time >= start)) {
                 let pane = self.pane_of(event.time);

@@ -1,7 +1,7 @@
 //! What the engine asks of the columns in which a kind holds one group's events.
 
 use crate::model::Time;
-use crate::window::{Arrival, Arrived, Contents, WindowIx};
+use crate::window::{Arrival, Arrived, Contents, Pane, WindowIx};
 
 /// Whether someone waits for the run to end.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,6 +17,8 @@ pub enum Run {
 
 pub trait Held<Body>: Send {
     fn new(run: Run) -> Self;
+
+    fn admit(&mut self, pane: Pane, event: Arrived<Body>) -> Admission;
 
     /// The events that arrived at or after `from`. To admit them again, in this order, gives the same rows.
     fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Body>>;
@@ -49,4 +51,13 @@ pub struct Costs {
     pub held: Contents,
     /// More, while its group is clustered.
     pub closing: Contents,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Admission {
+    New,
+    /// A duplicate that is held, because it may stand in place of its twin.
+    Rival,
+    /// A duplicate that can change nothing, and is dropped.
+    Repeat,
 }

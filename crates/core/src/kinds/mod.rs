@@ -11,7 +11,7 @@ mod rows;
 pub mod series;
 
 pub use fields::{Fields, id_text};
-pub use held::{Added, Costs, Held, Run};
+pub use held::{Added, Admission, Costs, Held, Run};
 pub use items::Item;
 pub use rows::{Description, Energy, Gathered, LONGEST_EXAMPLE, Row, RowBlock, Rows, SeriesFacts};
 use serde::Serialize;
@@ -52,7 +52,9 @@ pub trait Kind: Send + Sync + 'static {
         events: &mut Events<Self::Body>,
     ) -> Result<(), Reject>;
 
-    fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Self::Body>) -> Admission;
+    fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Self::Body>) -> Admission {
+        held.admit(pane, event)
+    }
 
     /// Makes the rows of a window. Events before its start have left already.
     /// An error ends the run, so no live input may cause one.
@@ -89,10 +91,14 @@ pub trait Kind: Send + Sync + 'static {
 /// An event, less its time and group.
 pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Many bodies as checkpoints store them: by the columns' names, so a new column needs a default.
-    type Columns: Default + Extend<Self> + IntoIterator<Item = Self> + Serialize + DeserializeOwned;
+    type Columns: Default + Serialize + DeserializeOwned + Sync;
 
     /// Whether the events of one record take their date from one field, as the cells of a wide row do.
     const SHARES_A_DATE: bool = false;
+
+    fn push_to(self, columns: &mut Self::Columns);
+
+    fn all_of(columns: Self::Columns) -> impl Iterator<Item = Self>;
 
     /// About how much memory it points to, so that the pipeline knows when to spill.
     fn heap_bytes(&self) -> usize;
@@ -111,15 +117,6 @@ pub struct Event<Body> {
     pub time: Time,
     pub group: Option<Text>,
     pub body: Body,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Admission {
-    New,
-    /// A duplicate that is held, because it may stand in place of its twin.
-    Rival,
-    /// A duplicate that can change nothing, and is dropped.
-    Repeat,
 }
 
 /// How a kind's windows are analysed.

@@ -65,8 +65,8 @@ impl SlidingMatrix {
     }
 
     /// A row as it was pushed.
-    pub fn terms(&self, place: Place) -> impl Iterator<Item = &str> {
-        self.row(place).iter().map(|&term| self.vocabulary.terms.term(term.0 as usize))
+    pub fn terms(&self, place: Place) -> Terms {
+        Terms::joined(self.row(place).iter().map(|&term| self.vocabulary.terms.term(term.0 as usize)))
     }
 
     /// Those of the given rows that are not blank, as a fixed matrix.

@@ -84,12 +84,19 @@ impl Terms {
         self.0.split_terminator(char::from(TERM_END)).map(|term| key_and_name(term).1)
     }
 
+    /// Of whole terms.
+    pub(super) fn joined<'a>(terms: impl Iterator<Item = &'a str> + Clone) -> Self {
+        let mut all = String::with_capacity(terms.clone().map(str::len).sum());
+        all.extend(terms);
+        Self(all)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
     /// Adds whole terms, as [`Terms::as_str`] gives them.
-    pub fn append(&mut self, terms: &str) {
+    pub(super) fn append(&mut self, terms: &str) {
         self.0.push_str(terms);
     }
 

@@ -1,9 +1,9 @@
 //! Held events, counted by what their memory grows with.
 
-use std::ops::{Add, Sub};
+use derive_more::{Add, Sub};
 
 /// Counts of each part, or else what one of each costs in bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, Sub)]
 pub struct Contents {
     pub events: usize,
     /// Posts, records, meter-days or tickers.
@@ -21,36 +21,7 @@ impl Contents {
 
     #[inline]
     pub fn cost(self, each: Self) -> usize {
-        let Self { events, rows, values, columns, bytes } = self.zip(each, |count, cost| count * cost);
-        events + rows + values + columns + bytes
-    }
-
-    #[inline]
-    fn zip(self, other: Self, join: impl Fn(usize, usize) -> usize) -> Self {
-        Self {
-            events: join(self.events, other.events),
-            rows: join(self.rows, other.rows),
-            values: join(self.values, other.values),
-            columns: join(self.columns, other.columns),
-            bytes: join(self.bytes, other.bytes),
-        }
-    }
-}
-
-impl Add for Contents {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, other: Self) -> Self {
-        self.zip(other, usize::add)
-    }
-}
-
-impl Sub for Contents {
-    type Output = Self;
-
-    #[inline]
-    fn sub(self, other: Self) -> Self {
-        self.zip(other, usize::sub)
+        let Self { events, rows, values, columns, bytes } = self;
+        events * each.events + rows * each.rows + values * each.values + columns * each.columns + bytes * each.bytes
     }
 }

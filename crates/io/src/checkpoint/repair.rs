@@ -123,7 +123,7 @@ struct Since {
 /// `None` if the tables do not fit the checkpoint.
 fn catch_up(store: &Store, stream: StreamId, base: &mut Manifest) -> Result<Option<Since>> {
     let (catalogue, State { progress, positions, shape, .. }) = (Catalogue::of_stream(store, stream)?, &mut base.state);
-    let open = progress.open_window();
+    let open = progress.open;
     for files in catalogue.windows().iter().rev() {
         let Some(window) = catalogue.read::<WindowRow>(files)?.pop() else { continue };
         let Some(index) = index_of(&window, *shape) else { return Ok(None) };
@@ -133,7 +133,7 @@ fn catch_up(store: &Store, stream: StreamId, base: &mut Manifest) -> Result<Opti
         progress.pass_window(index);
         catalogue.read::<ClusterRow>(files)?.iter().for_each(|row| progress.pass_cluster(row.cluster_id));
     }
-    let mut since = Since { has_windows: progress.open_window() != open, ..Since::default() };
+    let mut since = Since { has_windows: progress.open != open, ..Since::default() };
     for row in catalogue.intake_after(stream, base.number)? {
         since.checkpoint = row.checkpoint as u64;
         since.events.extend(row.last_event_time.map(|newest| ((row.accepted + row.delayed) as usize, newest)));

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Item;
-use crate::kinds::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_kept, set_patterns};
+use crate::kinds::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_kept, bytes_of_text, set_patterns};
 use crate::kinds::{Added, Admission, EventBody, Held, RowBlock, Rows, Run};
-use crate::matrix::{Patterns, Place, RowIx, SlidingMatrix, Terms};
+use crate::matrix::{Patterns, Place, RowIx, SlidingMatrix};
 use crate::model::{Reason, Text, Time};
 use crate::window::{Arrival, Arrived, Contents, Pane, WindowIx};
 
@@ -78,6 +78,34 @@ impl Held<Item> for HeldItems {
         Self::default()
     }
 
+    fn admit(&mut self, pane: Pane, mut event: Arrived<Item>) -> Admission {
+        let id = event.body.id.take().unwrap_or_else(|| self.made_up_id(&event));
+        let (place, hash) = (self.next_place(pane), self.hash(&id));
+        let admission = match self.unique.entry(spread(hash), is_of(&self.blocks, hash, &id), |it| spread(it.0)) {
+            Entry::Vacant(slot) if !self.contested.contains_key(&id) => {
+                slot.insert((hash, place));
+                Admission::New
+            }
+            Entry::Vacant(_) => self.contest(&id, pane, place, &event),
+            Entry::Occupied(slot) => {
+                let ((_, earlier), _) = slot.remove();
+                let holders = self.blocks[earlier.block as usize].pane.map(|pane| (pane, earlier));
+                self.contested.insert(id.clone(), holders.into_iter().collect());
+                self.contest(&id, pane, place, &event)
+            }
+        };
+        if admission != Admission::Repeat {
+            let block = &mut self.blocks[place.block as usize];
+            block.bytes += id.len() + event.body.heap_bytes();
+            block.arrivals.push(event.arrival);
+            let (rows, Item { terms, text, kept, .. }) = (Arc::make_mut(&mut block.rows), event.body);
+            rows.push([&*id], event.time, kept);
+            rows.texts.push(text.as_deref());
+            self.matrix.push(place.block as usize, &terms);
+        }
+        admission
+    }
+
     fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Item>> {
         self.panes.values().flatten().flat_map(move |&block| {
             let arrivals = &self.blocks[block as usize].arrivals;
@@ -108,7 +136,7 @@ impl Held<Item> for HeldItems {
 
     fn added_by(&self, _: Time, item: &Item) -> Added {
         let (values, text) = (item.terms.weight(), item.text.as_ref().map_or(0, |text| text.len()));
-        let written = item.id.as_ref().map_or(0, |id| id.len()) + bytes_of_kept(&item.kept);
+        let written = item.id.as_ref().map_or(0, bytes_of_text) + bytes_of_kept(&item.kept);
         // Where clusters are small, every row is an example. The cost of a row covers a short one.
         let example = text.min(LONGEST_EXAMPLE).saturating_sub(SHORT_TEXT);
         let bytes = text + text / 8 + (1 + COPIES_WHEN_WRITTEN) * written + COPIES_OF_AN_EXAMPLE * example;
@@ -124,34 +152,6 @@ impl Held<Item> for HeldItems {
 }
 
 impl HeldItems {
-    pub fn admit(&mut self, pane: Pane, mut event: Arrived<Item>) -> Admission {
-        let id = event.body.id.take().unwrap_or_else(|| self.made_up_id(&event));
-        let (place, hash) = (self.next_place(pane), self.hash(&id));
-        let admission = match self.unique.entry(spread(hash), is_of(&self.blocks, hash, &id), |it| spread(it.0)) {
-            Entry::Vacant(slot) if !self.contested.contains_key(&id) => {
-                slot.insert((hash, place));
-                Admission::New
-            }
-            Entry::Vacant(_) => self.contest(&id, pane, place, &event),
-            Entry::Occupied(slot) => {
-                let ((_, earlier), _) = slot.remove();
-                let holders = self.blocks[earlier.block as usize].pane.map(|pane| (pane, earlier));
-                self.contested.insert(id.clone(), holders.into_iter().collect());
-                self.contest(&id, pane, place, &event)
-            }
-        };
-        if admission != Admission::Repeat {
-            let block = &mut self.blocks[place.block as usize];
-            block.bytes += id.len() + event.body.heap_bytes();
-            block.arrivals.push(event.arrival);
-            let (rows, Item { terms, text, kept, .. }) = (Arc::make_mut(&mut block.rows), event.body);
-            rows.push([&*id], event.time, kept);
-            rows.texts.push(text.as_deref());
-            self.matrix.push(place.block as usize, &terms);
-        }
-        admission
-    }
-
     fn hash(&self, id: &str) -> u32 {
         self.contested.hasher().hash_one(id) as u32
     }
@@ -174,8 +174,7 @@ impl HeldItems {
 
     fn event(&self, place: Place) -> Arrived<Item> {
         let (Block { rows, arrivals, .. }, at) = (&self.blocks[place.block as usize], place.at as usize);
-        let mut terms = Terms::default();
-        self.matrix.terms(place).for_each(|term| terms.append(term));
+        let terms = self.matrix.terms(place);
         let text = rows.text(at).map(Text::from);
         let body = Item { id: Some(rows.ids.get(at).into()), terms, text, kept: rows.kept(at).clone() };
         Arrived { arrival: arrivals[at], time: rows.times[at], body }

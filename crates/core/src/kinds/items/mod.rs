@@ -19,8 +19,8 @@ pub const WINDOW: WindowDefaults = WindowDefaults {
     max_late: 0.5,
 };
 pub const COSTS: Costs = Costs {
-    held: Contents { events: 250, rows: 0, values: 10, columns: 200, bytes: 1 },
-    closing: Contents { events: 0, rows: 250, values: 24, columns: 180, bytes: 0 },
+    held: Contents { events: 170, rows: 0, values: 10, columns: 120, bytes: 1 },
+    closing: Contents { events: 0, rows: 250, values: 22, columns: 130, bytes: 0 },
 };
 const LABEL_FEATURES: usize = 4;
 const EXAMPLES: usize = 3;
@@ -36,6 +36,17 @@ pub struct Item {
 
 impl EventBody for Item {
     type Columns = ItemColumns;
+
+    fn push_to(self, columns: &mut ItemColumns) {
+        columns.ids.push(self.id);
+        columns.terms.push(self.terms);
+        columns.texts.push(self.text);
+        columns.kept.push(self.kept);
+    }
+
+    fn all_of(ItemColumns { ids, terms, texts, kept }: ItemColumns) -> impl Iterator<Item = Self> {
+        itertools::izip!(ids, terms, texts, kept).map(|(id, terms, text, kept)| Self { id, terms, text, kept })
+    }
 
     fn heap_bytes(&self) -> usize {
         let texts = self.id.iter().chain(&self.text).map(bytes_of_text);
@@ -57,27 +68,6 @@ pub struct ItemColumns {
     terms: Vec<Terms>,
     texts: Vec<Option<Text>>,
     kept: Vec<Kept>,
-}
-
-impl Extend<Item> for ItemColumns {
-    fn extend<I: IntoIterator<Item = Item>>(&mut self, items: I) {
-        for Item { id, terms, text, kept } in items {
-            self.ids.push(id);
-            self.terms.push(terms);
-            self.texts.push(text);
-            self.kept.push(kept);
-        }
-    }
-}
-
-impl IntoIterator for ItemColumns {
-    type Item = Item;
-    type IntoIter = Box<dyn Iterator<Item = Item>>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        let rows = self.ids.into_iter().zip(self.terms).zip(self.texts).zip(self.kept);
-        Box::new(rows.map(|(((id, terms), text), kept)| Item { id, terms, text, kept }))
-    }
 }
 
 /// Names a cluster after its best features, and shows its best rows that differ: their text, or else their ids.

@@ -28,8 +28,8 @@ use self::levels::Histogram;
 use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
 use super::rows::set_patterns;
-use super::series::{HeldSeries, Reading, Steps};
-use super::{Admission, Costs, Description, Events, Gathered, Kind, Method, Row, Rows};
+use super::series::{HeldSeries, Reading, Steps, present};
+use super::{Admission, Costs, Description, Events, Gathered, Held, Kind, Method, Row, Rows};
 use crate::Settings;
 use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
@@ -190,10 +190,10 @@ impl Kind for Meters {
         self.decoder.decode(record, scratch, events)
     }
 
-    fn admit(&self, held: &mut Self::Held, _: Pane, event: Arrived<Reading>) -> Admission {
+    fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Reading>) -> Admission {
         let (time, source) = (event.time, &event.body.attributes.source);
         let meter = self.may_be_a_repeated_hour(time).then(|| source.entity.clone());
-        let admission = held.readings.admit(event);
+        let admission = held.admit(pane, event);
         if let Some(meter) = meter.filter(|_| admission == Admission::Rival) {
             self.told_of_repeated_hour.call_once(|| {
                 tracing::warn!(
@@ -212,7 +212,8 @@ impl Kind for Meters {
         let [first, last] = [window.start, window.end - Span::MICROSECOND].map(|it| DayNumber::of(it.date(&self.zone)));
         carry.histories.retain(|_, history| history.trim(first, last));
         let with_history = |(name, series)| (name, series, carry.histories.remove(name).unwrap_or_default());
-        let mut meters: Vec<(&Text, _, History)> = held.readings.within(window).into_iter().map(with_history).collect();
+        let mut meters: Vec<(&Text, _, History)> =
+            present(&held.series, window).into_iter().map(with_history).collect();
 
         let shared = (settings.baseline == Baseline::Shared).then(|| {
             let histograms = meters.par_iter().map(|it| Meter::read(&planner, it.1, &it.2, window).histogram);
@@ -262,8 +263,8 @@ impl Kind for Meters {
     fn costs(&self) -> Costs {
         let (slots, for_shapes) = (self.slots.in_a_day, if self.steps.is_some() { 48 } else { 0 });
         Costs {
-            held: Contents { events: 180, rows: 600 + 64 * slots, values: 0, columns: 1_200, bytes: 1 },
-            closing: Contents { events: 0, rows: 600 + (24 + for_shapes) * slots, values: 0, columns: 300, bytes: 0 },
+            held: Contents { events: 18, rows: 450 + 8 * slots, values: 0, columns: 1_200, bytes: 1 },
+            closing: Contents { events: 0, rows: 350 + (16 + for_shapes) * slots, values: 0, columns: 300, bytes: 0 },
         }
     }
 
@@ -272,6 +273,6 @@ impl Kind for Meters {
     }
 
     fn forget_the_absent(&self, held: &Self::Held, carry: &mut MeterCarry) {
-        carry.histories.retain(|meter, _| held.readings.has(meter));
+        carry.histories.retain(|meter, _| held.series.contains_key(meter));
     }
 }

@@ -9,14 +9,14 @@ pub use decode::{USUAL_IDS, USUAL_TEXTS};
 
 use self::decode::Decoder;
 use super::items::{HeldItems, Item};
-use super::{Admission, Events, Kind, Method, Rows};
+use super::{Events, Kind, Method, Rows};
 use crate::Settings;
 use crate::cluster::MethodName;
 use crate::error::Result;
 use crate::fits::{Order, Round, Threshold};
 use crate::model::Reject;
 use crate::record::Record;
-use crate::window::{Arrived, Closing, Pane};
+use crate::window::Closing;
 
 pub struct Posts {
     decoder: Decoder,
@@ -50,10 +50,6 @@ impl Kind for Posts {
 
     fn decode(&self, record: &Record, scratch: &mut words::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
         self.decoder.decode(record, scratch, events)
-    }
-
-    fn admit(&self, held: &mut HeldItems, pane: Pane, event: Arrived<Item>) -> Admission {
-        held.admit(pane, event)
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {

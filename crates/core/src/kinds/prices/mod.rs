@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use self::timeline::Timeline;
 use super::series::{self, Attributes, Columns, Fault, HeldSeries, Naming, Reading, Scratch, Steps};
-use super::{Admission, Costs, Description, Event, Events, Gathered, Kind, Method, RowBlock, Rows, SeriesFacts};
+use super::{Costs, Description, Event, Events, Gathered, Kind, Method, RowBlock, Rows, SeriesFacts};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Threshold};
@@ -17,7 +17,7 @@ use crate::matrix::{Ix, Patterns, RowIx};
 use crate::model::{Reason, Reject, Span};
 use crate::record::Record;
 use crate::settings::{Normalisation, Representation, SeriesSettings, Settings};
-use crate::window::{Arrived, Closing, Contents, Pane, Shape, WindowDefaults};
+use crate::window::{Closing, Contents, Shape, WindowDefaults};
 
 pub const USUAL_IDS: &[&str] =
     &["ticker", "symbol", "sym", "stock", "instrument", "isin", "asset", "pair", "code", "name", "id"];
@@ -82,8 +82,8 @@ fn costs(settings: &SeriesSettings) -> Costs {
     // A ticker that is clustered has a place for every step, whether it has a price there or not.
     let steps_for_a_price = 1.0 / settings.min_share(USUAL_MIN_SHARE).get().max(0.002);
     Costs {
-        held: Contents { events: 180, rows: 900, bytes: 1, ..Contents::NONE },
-        closing: Contents { events: (48.0 * steps_for_a_price) as usize, rows: 700, ..Contents::NONE },
+        held: Contents { events: 16, rows: 900, bytes: 1, ..Contents::NONE },
+        closing: Contents { events: (24.0 + 48.0 * steps_for_a_price) as usize, rows: 700, ..Contents::NONE },
     }
 }
 
@@ -118,12 +118,8 @@ impl Kind for Prices {
         Ok(())
     }
 
-    fn admit(&self, held: &mut Self::Held, _: Pane, event: Arrived<Reading>) -> Admission {
-        held.readings.admit(event)
-    }
-
     fn rows(&self, held: &mut Self::Held, (): &mut (), Closing { window, .. }: Closing) -> Result<Rows> {
-        let tickers = held.readings.within(window);
+        let tickers = series::present(&held.series, window);
         let points: Vec<_> = tickers.iter().map(|(_, series)| series.within(window)).collect();
         let step = self.settings.step.unwrap_or_else(|| timeline::step_for(window.end - window.start));
         let timeline = Timeline::new(points.iter().map(Vec::as_slice), window, step, &self.zone);

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::fields::{Finder, USUAL_TIMES, id_text};
 use super::items::{HeldItems, Item};
 use super::rows::set_patterns;
-use super::{Admission, Event, Events, Fields, Kind, Method, Rows};
+use super::{Event, Events, Fields, Kind, Method, Rows};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
@@ -15,7 +15,7 @@ use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
 use crate::model::{Reject, RejectReason, Value};
 use crate::record::{MAX_RECORD_BYTES, Record};
 use crate::settings::{RecordSettings, Settings};
-use crate::window::{Arrived, Closing, Pane};
+use crate::window::Closing;
 
 pub const USUAL_IDS: &[&str] = &["id"];
 /// Parts a field from its value in a feature's key, since both may hold `=`.
@@ -174,10 +174,6 @@ impl Kind for Records {
         let body = Item { id, terms, text: None, kept: self.fields.kept(&record.fields) };
         events.push(Ok(Event { time: self.fields.time(record)?, group: self.fields.group(&record.fields), body }));
         Ok(())
-    }
-
-    fn admit(&self, held: &mut HeldItems, pane: Pane, event: Arrived<Item>) -> Admission {
-        held.admit(pane, event)
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {

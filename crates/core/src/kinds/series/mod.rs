@@ -11,9 +11,9 @@ mod steps;
 
 pub use columns::{Columns, Layout, Naming, Scratch, number, words};
 pub use faults::{Fault, Faults};
-pub use held::HeldSeries;
+pub use held::{HeldSeries, present};
 pub use reading::{Attributes, Reading, Source};
-pub use readings::{Readings, Series};
+pub use readings::Series;
 pub use slots::Point;
 pub use steps::Steps;
 

@@ -61,9 +61,22 @@ pub struct Reading {
 }
 
 impl EventBody for Reading {
-    type Columns = ReadingColumns;
+    type Columns = Vec<Alike>;
 
     const SHARES_A_DATE: bool = true;
+
+    fn push_to(self, columns: &mut Vec<Alike>) {
+        match columns.last_mut().filter(|last| last.attributes == self.attributes) {
+            Some(last) => last.values.push(self.value),
+            None => columns.push(Alike { attributes: self.attributes, values: vec![self.value] }),
+        }
+    }
+
+    fn all_of(columns: Vec<Alike>) -> impl Iterator<Item = Self> {
+        columns.into_iter().flat_map(|Alike { attributes, values }| {
+            values.into_iter().map(move |value| Self { value, attributes: attributes.clone() })
+        })
+    }
 
     fn outline(&self) -> String {
         let Attributes { source, is_power, .. } = &self.attributes;
@@ -76,36 +89,9 @@ impl EventBody for Reading {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct ReadingColumns {
-    runs: Vec<Run>,
-}
-
 /// Readings in a row that differ only in their values.
 #[derive(Serialize, Deserialize)]
-struct Run {
+pub struct Alike {
     attributes: Attributes,
     values: Vec<f64>,
-}
-
-impl Extend<Reading> for ReadingColumns {
-    fn extend<I: IntoIterator<Item = Reading>>(&mut self, readings: I) {
-        for Reading { value, attributes } in readings {
-            match self.runs.last_mut().filter(|run| run.attributes == attributes) {
-                Some(run) => run.values.push(value),
-                None => self.runs.push(Run { attributes, values: vec![value] }),
-            }
-        }
-    }
-}
-
-impl IntoIterator for ReadingColumns {
-    type Item = Reading;
-    type IntoIter = Box<dyn Iterator<Item = Reading>>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        Box::new(self.runs.into_iter().flat_map(|Run { attributes, values }| {
-            values.into_iter().map(move |value| Reading { value, attributes: attributes.clone() })
-        }))
-    }
 }

@@ -1,15 +1,13 @@
-//! The held readings of each meter or ticker, with corrections applied.
+//! The held readings of one meter or ticker, with corrections applied.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use super::slots::{Slots, Stretch, give_back_room};
 use super::{Point, Reading, Source};
 use crate::kinds::Admission;
 use crate::kinds::rows::{COPIES_WHEN_WRITTEN, bytes_of_kept, bytes_of_text};
-use crate::model::{Span, Text, Time};
+use crate::model::{Span, Time};
 use crate::window::{Arrival, Arrived, Contents, Window};
 
 /// In the list, in the map, and perhaps as a clash.
@@ -50,8 +48,39 @@ impl Series {
         points
     }
 
-    fn starts_before(&self, time: Time) -> bool {
+    pub(super) fn starts_before(&self, time: Time) -> bool {
         self.slots.count_before(time) > 0 || self.amended.range(..time).next().is_some()
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.slots.count() + self.amended.len()
+    }
+
+    /// What a reading adds, with a row for each day.
+    pub(super) fn added_by(&self, time: Time, reading: &Reading) -> Contents {
+        let (source, opens_a_day) = (&reading.attributes.source, !self.has_the_day_of(time));
+        let own = match self.is_regular(time, reading) {
+            true if self.slots.is_in_step(time, &reading.attributes) => 0,
+            true => size_of::<Stretch>() * 9 / 8,
+            false => BYTES_OF_AN_EXCEPTION,
+        };
+        // A row has the name twice: in its id, and as its entity.
+        let written = || COPIES_WHEN_WRITTEN * (2 * bytes_of_text(&source.entity) + bytes_of_kept(&source.kept));
+        let bytes = match (self.slots.last().is_some_and(|last| last.attributes.source == *source), opens_a_day) {
+            (true, false) => own,
+            (true, true) => own + written(),
+            (false, _) => own + source.bytes() + written(),
+        };
+        Contents { events: 1, rows: opens_a_day.into(), bytes, ..Contents::NONE }
+    }
+
+    pub(super) fn expire_before(&mut self, time: Time) {
+        self.slots.expire_before(time);
+        self.amended = self.amended.split_off(&time);
+        self.exceptions.retain(|event| event.time >= time);
+        self.clashes.retain(|clash| clash.time >= time);
+        give_back_room(&mut self.exceptions);
+        give_back_room(&mut self.clashes);
     }
 
     fn standing(&self, time: Time) -> Option<Reading> {
@@ -70,16 +99,19 @@ impl Series {
     fn has_the_day_of(&self, time: Time) -> bool {
         let day = |time: Time| time.micros().div_euclid(Span::DAY.micros());
         let is_on_it = |other: Point| day(other.time) == day(time);
-        self.slots.last().is_some_and(is_on_it) || {
-            let at = self.slots.count_before(time);
-            let regular = [at.wrapping_sub(1), at].map(|at| self.slots.point(at));
-            let amended = [self.amended.range(..time).next_back(), self.amended.range(time..).next()];
-            regular.into_iter().flatten().chain(amended.into_iter().flatten().map(point)).any(is_on_it)
+        if let Some(last) =
+            self.slots.last().filter(|&last| is_on_it(last) || (last.time < time && self.amended.is_empty()))
+        {
+            return is_on_it(last);
         }
+        let at = self.slots.count_before(time);
+        let regular = [at.wrapping_sub(1), at].map(|at| self.slots.point(at));
+        let amended = [self.amended.range(..time).next_back(), self.amended.range(time..).next()];
+        regular.into_iter().flatten().chain(amended.into_iter().flatten().map(point)).any(is_on_it)
     }
 
     /// Of two readings for one time, the later to arrive stands.
-    fn admit(&mut self, mut event: Arrived<Reading>) -> Admission {
+    pub(super) fn admit(&mut self, mut event: Arrived<Reading>) -> Admission {
         if self.is_regular(event.time, &event.body) {
             self.slots.push(event);
             return Admission::New;
@@ -126,83 +158,13 @@ impl Series {
     }
 
     /// In order of arrival, on which corrections depend.
-    fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Reading>> {
+    pub(super) fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Reading>> {
         let new = &self.exceptions[self.exceptions.partition_point(|event| event.arrival < from)..];
         let (mut regular, mut exceptions) = (self.slots.since(from).peekable(), new.iter().cloned().peekable());
         std::iter::from_fn(move || {
             let next = regular.peek().map(|event| event.arrival);
             exceptions.next_if(|event| next.is_none_or(|next| event.arrival < next)).or_else(|| regular.next())
         })
-    }
-}
-
-#[derive(Default)]
-pub struct Readings(HashMap<Text, Series>);
-
-impl Readings {
-    pub fn admit(&mut self, event: Arrived<Reading>) -> Admission {
-        let entity = &event.body.attributes.source.entity;
-        match self.0.get_mut(entity) {
-            Some(series) => series.admit(event),
-            None => self.0.entry(entity.clone()).or_default().admit(event),
-        }
-    }
-
-    pub fn entities(&self) -> usize {
-        self.0.len()
-    }
-
-    pub fn has(&self, entity: &Text) -> bool {
-        self.0.contains_key(entity)
-    }
-
-    /// What a reading adds, with a row for each day of an entity, and whether its entity is new.
-    pub fn added_by(&self, time: Time, reading: &Reading) -> (Contents, bool) {
-        let source = &reading.attributes.source;
-        let series = self.0.get(&source.entity);
-        let opens_a_day = series.is_none_or(|series| !series.has_the_day_of(time));
-        let is_shared = series.and_then(|series| series.slots.last()).is_some_and(|it| it.attributes.source == *source);
-        let own = match series {
-            Some(series) if !series.is_regular(time, reading) => BYTES_OF_AN_EXCEPTION,
-            Some(series) if series.slots.is_in_step(time, &reading.attributes) => 0,
-            _ => size_of::<Stretch>() * 9 / 8,
-        };
-        // A row has the name twice: in its id, and as its entity.
-        let written = || COPIES_WHEN_WRITTEN * (2 * bytes_of_text(&source.entity) + bytes_of_kept(&source.kept));
-        let bytes = match (is_shared, opens_a_day) {
-            (true, false) => own,
-            (true, true) => own + written(),
-            (false, _) => own + source.bytes() + written(),
-        };
-        (Contents { events: 1, rows: opens_a_day.into(), bytes, ..Contents::NONE }, series.is_none())
-    }
-
-    /// The entities that have readings in the window, by name.
-    pub fn within(&self, window: Window) -> Vec<(&Text, &Series)> {
-        let mut present: Vec<_> = self.0.iter().filter(|(_, series)| series.starts_before(window.end)).collect();
-        present.sort_unstable_by_key(|&(entity, _)| entity);
-        present
-    }
-
-    pub fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Reading>> {
-        self.0.values().flat_map(move |series| series.since(from))
-    }
-
-    pub fn mark_stored(&mut self) {
-        self.0.values_mut().flat_map(|series| &mut series.clashes).for_each(|clash| clash.is_stored = true);
-    }
-
-    pub fn expire_before(&mut self, time: Time) {
-        self.0.retain(|_, series| {
-            series.slots.expire_before(time);
-            series.amended = series.amended.split_off(&time);
-            series.exceptions.retain(|event| event.time >= time);
-            series.clashes.retain(|clash| clash.time >= time);
-            give_back_room(&mut series.exceptions);
-            give_back_room(&mut series.clashes);
-            !series.slots.is_empty() || !series.amended.is_empty()
-        });
-        self.0.shrink_to(2 * self.0.len());
     }
 }
 
@@ -233,9 +195,9 @@ mod tests {
         ]
     }
 
-    fn points(readings: &Readings, end: Time) -> Vec<(Time, (f64, u32))> {
+    fn points(series: &Series, end: Time) -> Vec<(Time, (f64, u32))> {
         let window = Window { index: WindowIx(0), start: Time::EPOCH, end };
-        let points = readings.within(window).into_iter().flat_map(|(_, series)| series.within(window));
+        let points = series.within(window).into_iter();
         points.map(|point| (point.time, (point.value, point.attributes.seconds))).collect()
     }
 
@@ -245,7 +207,7 @@ mod tests {
         #[test]
         fn a_series_is_a_map_of_times_also_after_a_restart(steps in prop::collection::vec(step(), 0..120)) {
             let source = Arc::new(Source { entity: "a".into(), tags: Vec::new(), kept: Kept(None) });
-            let (mut readings, mut model) = (Readings::default(), BTreeMap::new());
+            let (mut readings, mut model) = (Series::default(), BTreeMap::new());
             let (mut start, mut newest, mut saved, mut saved_until) = (Time::EPOCH, Time::EPOCH, Vec::new(), Arrival(0));
             // Arrivals lie far enough apart to outgrow 32 bits within a stretch.
             for (arrival, step) in (0..).step_by(1 << 29).map(Arrival).zip(steps) {
@@ -268,7 +230,7 @@ mod tests {
                     }
                     Step::Checkpoint => {
                         saved.extend(readings.since(std::mem::replace(&mut saved_until, arrival)));
-                        readings = Readings::default();
+                        readings = Series::default();
                         saved.iter().filter(|it| it.time >= start).for_each(|it: &Arrived<_>| _ = readings.admit(it.clone()));
                     }
                 }

@@ -39,12 +39,14 @@ pub(super) struct Slots {
 }
 
 impl Slots {
-    pub fn is_empty(&self) -> bool {
-        self.values.is_empty()
+    pub fn count(&self) -> usize {
+        self.values.len()
     }
 
+    #[inline]
     pub fn last(&self) -> Option<Point<'_>> {
-        self.point(self.values.len().checked_sub(1)?)
+        let (&value, stretch) = self.values.last().zip(self.stretches.last())?;
+        Some(Point { time: stretch.time(self.values.len() - 1), value, attributes: &stretch.attributes })
     }
 
     /// Whether a reading that is later than all would lengthen the last stretch.
