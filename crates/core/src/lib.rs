@@ -18,7 +18,13 @@
 //! # Ok::<(), fitstream_core::Error>(())
 //! ```
 //!
-//! `examples/topics.rs` shows a stream. [`Fits`] is the selection at the heart of both, for any [`BinaryMatrix`].
+//! A stream:
+//!
+//! ```
+#![doc = include_str!("../examples/topics.rs")]
+//! ```
+//!
+//! [`Fits`] is the selection at the heart of both, for any [`BinaryMatrix`].
 
 // What the other packages of fitstream build on. It is no part of the API, and may change in any release.
 #[doc(hidden)]
