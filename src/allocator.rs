@@ -23,7 +23,7 @@ pub fn trim_when_large() {
                 mimalloc::option_set(mi_option_arena_purge_min_size, SMALLEST_KIB);
                 mimalloc::collect(true);
             }
-            std::thread::sleep(std::time::Duration::from_millis(10));
+            std::thread::sleep(std::time::Duration::from_millis(if 2 * pages > high { 10 } else { 100 }));
         }
     };
     // Without the thread, the process only takes more memory.

@@ -19,7 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use fitstream_core::model::KindName;
 use fitstream_io::error::{Error, Invalid, Result};
 
-/// Explained clusters of posts, meter readings and prices over sliding windows.
+/// Explained clusters of posts, meter readings, prices or records over sliding windows.
 #[derive(Parser)]
 #[command(
     version,

@@ -13,6 +13,7 @@ use super::live::Live;
 use crate::stream::Stream;
 
 const PARTITION: PartitionId = PartitionId(0);
+const SIGNAL_LAG: Duration = Duration::from_millis(20);
 const TICK_EVERY: Duration = Duration::from_millis(100);
 
 pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
@@ -38,7 +39,10 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
                 return Ok(());
             }
             Err(RecvTimeoutError::Timeout) => live.tick(&[PARTITION], true, wall_clock())?,
-            Err(RecvTimeoutError::Disconnected) => return context.stop.check().and_then(|()| live.stream.flush()),
+            // Ctrl-C also ends the program that writes to the pipe, and its end may be seen before the signal.
+            Err(RecvTimeoutError::Disconnected) => {
+                return context.stop.sleep(SIGNAL_LAG).and_then(|()| live.stream.flush());
+            }
         }
         live.commit_if_due(waiting)?;
         if context.stop.is_requested() {

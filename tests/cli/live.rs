@@ -341,3 +341,29 @@ fn an_output_of_one_window_takes_no_live_run() {
     scratch.run("run --kind posts -i in.jsonl --set window.size=all").succeeds();
     scratch.run("run --kind posts -i - --follow --set metrics.listen=off").fails(2, &["window.size=all"]);
 }
+
+#[test]
+fn a_signal_that_comes_with_the_end_of_the_pipe_closes_no_window() {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    let scratch = Scratch::new();
+    let settings =
+        "--kind posts --set window.size=30m --set window.slide=10m --set window.idle=1s --set metrics.listen=off";
+    let mut run = scratch
+        .command(&format!("run -i - --follow {settings}"))
+        .stdin(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut pipe = run.stdin.take().unwrap();
+    crate::feed::posts(600..625, 50).iter().for_each(|post| writeln!(pipe, "{post}").unwrap());
+    while !scratch.path("out/windows/window_date=2024-03-01/20240301T102000Z-0.parquet").exists() {
+        assert!(run.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    // The pipe's last writer is the shell that sends the signal.
+    Command::new("sh").args(["-c", &format!("kill -INT {}", run.id())]).stdout(pipe).status().unwrap();
+    assert!(run.wait().unwrap().success());
+    assert_eq!(scratch.table("out/windows").len(), 2);
+}

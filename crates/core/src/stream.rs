@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use crate::engine::{Budget, Engine, EngineSettings, Limit, Progress};
 use crate::error::Result;
 use crate::kinds::{Events, Kind, KindJob, Run, with_kind};
-use crate::model::{ByteSize, Reject, RejectReason, StreamId, Value};
+use crate::model::{ByteSize, Reject, RejectReason, StreamId, Time, Value};
 use crate::record::Record;
 use crate::settings::Settings;
 use crate::tables::Snapshot;
@@ -18,6 +18,9 @@ use crate::window::{ClosedBy, Shape, Watermark};
 
 /// Decoded rows are larger than held ones, so only so many are decoded ahead.
 const ROWS_DECODED_AT_ONCE: usize = 16_384;
+/// The years 1000 to about 9500: past the windows of any event, and short of where the calendar ends.
+const WATERMARKS: std::ops::RangeInclusive<Time> =
+    Time::from_micros(-30_610_224_000_000_000)..=Time::from_micros(237_000_000_000_000_000);
 const NO_LIMIT: ByteSize = ByteSize(usize::MAX / 8);
 
 /// Clusters all `rows` as one window, whatever `window.size` says. Without a usable row, the snapshot is empty.
@@ -54,7 +57,10 @@ impl Stream {
 
     /// Closes the windows that end at or before `watermark`, oldest first. Rows that only those hold are late from now on.
     pub fn advance(&mut self, watermark: Timestamp) -> Result<Vec<Snapshot>> {
-        self.0.close(&[Watermark { time: watermark.into(), cause: ClosedBy::Watermark }])
+        self.0.close(&[Watermark {
+            time: Time::from(watermark).clamp(*WATERMARKS.start(), *WATERMARKS.end()),
+            cause: ClosedBy::Watermark,
+        }])
     }
 
     /// Closes the windows up to the first that holds the newest row.

@@ -60,3 +60,11 @@ fn a_wrong_setting_is_named() {
     let error = Stream::new(&settings(json!({"window": {"size": "1m", "slide": "1h"}}))).err().unwrap();
     assert!(matches!(error, Error::Setting { key, .. } if key == "window.slide"));
 }
+
+#[test]
+fn the_first_and_the_last_of_all_times_serve_as_watermarks() {
+    let mut stream = Stream::new(&settings(json!({"kind": "meters", "timezone": "Asia/Tokyo"}))).unwrap();
+    assert_eq!(stream.push(&[json!({"meter": "hall", "time": "2024-03-01T10:00:00", "kwh": 1})]), []);
+    let [first, last] = [jiff::Timestamp::MIN, jiff::Timestamp::MAX];
+    assert_eq!([first, last, first].map(|watermark| stream.advance(watermark).unwrap().len()), [0, 28, 0]);
+}

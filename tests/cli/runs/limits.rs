@@ -35,7 +35,7 @@ fn in_group(mut post: Value, town: impl ToString) -> Value {
 #[test]
 fn a_live_run_rejects_a_flood_marks_its_windows_and_takes_all_that_follows() {
     let scratch = Scratch::new();
-    let records = [posts(570..600, 60), flood(7_000), posts(610..700, 150)].concat();
+    let records = [posts(570..600, 60), flood(9_000), posts(610..700, 150)].concat();
     let run = follow(&scratch, &format!("{POSTS} --set window.max_memory=4MB"), &records);
     assert!(run.stderr.contains("window.max_memory") && run.stderr.contains("incomplete"), "{}", run.stderr);
 

@@ -38,7 +38,13 @@ pub struct Strings {
 
 impl Strings {
     pub fn push<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>) {
-        self.text.extend(parts);
+        for part in parts {
+            // Long texts are most of what a budget counts, so the room must not double.
+            if self.text.capacity() - self.text.len() < part.len() {
+                self.text.reserve_exact(part.len() + self.text.len() / 4);
+            }
+            self.text.push_str(part);
+        }
         self.ends.push(self.text.len().try_into().expect("a block is full long before"));
     }
 

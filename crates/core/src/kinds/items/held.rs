@@ -139,7 +139,7 @@ impl Held<Item> for HeldItems {
         let written = item.id.as_ref().map_or(0, bytes_of_text) + bytes_of_kept(&item.kept);
         // Where clusters are small, every row is an example. The cost of a row covers a short one.
         let example = text.min(LONGEST_EXAMPLE).saturating_sub(SHORT_TEXT);
-        let bytes = text + text / 8 + (1 + COPIES_WHEN_WRITTEN) * written + COPIES_OF_AN_EXAMPLE * example;
+        let bytes = text + text / 4 + (1 + COPIES_WHEN_WRITTEN) * written + COPIES_OF_AN_EXAMPLE * example;
         Added {
             own: Contents { events: 1, rows: 1, values, columns: 0, bytes },
             shared: Contents { columns: values, ..Contents::NONE },
