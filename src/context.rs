@@ -41,7 +41,7 @@ pub struct Context {
     pub options: Options,
     pub store: Store,
     pub stats: Arc<Stats>,
-    pub stop: Stop,
+    /// It has the stop signal too.
     pub retries: RetryPolicy,
     /// The partition count of a sharded topic, once it is known.
     pub shards: Option<usize>,
@@ -65,21 +65,11 @@ impl Context {
         // A live run outlasts any outage. A bounded one has someone waiting for it.
         let is_live = options.follow || !(reads_files || options.until_end);
         let limit = (!is_live).then(|| config.source.timeout());
-        let retries = RetryPolicy { limit, stop: stop.clone(), ..RetryPolicy::default() };
+        let retries = RetryPolicy { limit, stop, ..RetryPolicy::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, retries.clone())?;
         let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(|| usual_limit(is_live))));
-        Ok(Self {
-            config,
-            options,
-            store,
-            stats: Arc::default(),
-            stop,
-            retries,
-            shards: None,
-            sink: None,
-            budget,
-            capture: None,
-        })
+        let stats = Arc::default();
+        Ok(Self { config, options, store, stats, retries, shards: None, sink: None, budget, capture: None })
     }
 
     pub fn is_live(&self) -> bool {
@@ -88,12 +78,7 @@ impl Context {
 
     /// For work that waits otherwise than the run, or is stopped by itself.
     pub fn with_retries(&self, retries: RetryPolicy) -> Self {
-        Self {
-            store: self.store.with_retry_policy(retries.clone()),
-            stop: retries.stop.clone(),
-            retries,
-            ..self.clone()
-        }
+        Self { store: self.store.with_retry_policy(retries.clone()), retries, ..self.clone() }
     }
 
     pub fn streams(&self) -> impl Iterator<Item = StreamId> + use<> {

@@ -21,7 +21,7 @@ pub fn with_reports(context: &Context, work: impl FnOnce() -> Result<()>) -> Res
         return work();
     }
     if context.is_live() { alongside(context, work) } else { work() }?;
-    if !context.stop.is_requested() {
+    if !context.retries.stop.is_requested() {
         catch_up(context);
     }
     Ok(())
@@ -31,7 +31,13 @@ pub fn with_reports(context: &Context, work: impl FnOnce() -> Result<()>) -> Res
 fn catch_up(context: &Context) {
     let made = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         let Some(until) = published_until(context)? else { return Ok(()) };
-        report::publish_due(&context.store, &context.config.report, &context.config.timezone, until, &context.stop)
+        report::publish_due(
+            &context.store,
+            &context.config.report,
+            &context.config.timezone,
+            until,
+            &context.retries.stop,
+        )
     }));
     let cause = match made {
         Ok(Ok(()) | Err(Error::Stopped)) => return,
@@ -48,7 +54,7 @@ fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()>
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let mut last = None;
-            while own.stop.sleep(LOOK_EVERY).is_ok() {
+            while own.retries.stop.sleep(LOOK_EVERY).is_ok() {
                 let figures = context.stats.figures().clone();
                 let is_stale = |(windows, at): (u64, std::time::Instant)| {
                     windows != figures.windows_published || at.elapsed() >= CHECK_EVERY
@@ -59,7 +65,7 @@ fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()>
                 }
             }
         });
-        let _guard = own.stop.on_drop();
+        let _guard = own.retries.stop.on_drop();
         work()
     })
 }

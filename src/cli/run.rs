@@ -56,7 +56,7 @@ fn run_through_renewals(context: &Context) -> Result<()> {
         }
         tracing::info!("the certificate files have changed; connecting again with the new ones");
         context.stats.figures().ready = false;
-        if context.stop.sleep(TIME_TO_WRITE_CERTIFICATES).is_err() {
+        if context.retries.stop.sleep(TIME_TO_WRITE_CERTIFICATES).is_err() {
             return Ok(());
         }
     }

@@ -20,9 +20,6 @@ use self::stager::{Stager, stage_bytes, stage_window};
 use crate::context::Context;
 use crate::intake::IntakeCounts;
 
-/// The checkpoint lists what it is to publish, so a live run does not let that grow for ever.
-const MOST_STAGED_WINDOWS: usize = 500;
-
 pub struct Committer<'a> {
     context: &'a Context,
     pub id: StreamId,
@@ -106,10 +103,6 @@ impl<'a> Committer<'a> {
         self.staged_windows.len()
     }
 
-    pub fn has_staged_many(&self) -> bool {
-        self.staged_windows.len() >= MOST_STAGED_WINDOWS
-    }
-
     pub fn stage_window(&mut self, snapshot: Snapshot) -> Result<()> {
         let end = snapshot.windows[0].window_end;
         let another_follows = !self.context.is_live() && snapshot.windows[0].closed_by != ClosedBy::End;
@@ -118,7 +111,7 @@ impl<'a> Committer<'a> {
         let name = FileName::of_window(end, &self.context.config.timezone, self.id);
         let (chain, timings) = (self.chain.clone(), self.context.stats.timings.clone());
         self.submit(move || {
-            let files = timings.measure(Stage::Write, || stage_window(&chain, &name, snapshot, another_follows))?;
+            let files = Stage::Write.measure(&*timings, || stage_window(&chain, &name, snapshot, another_follows))?;
             Ok(Delivery { files, window: Some(end) })
         })?;
         // The budget has room for one window on its way out, and not for a queue of them.
@@ -160,7 +153,7 @@ impl<'a> Committer<'a> {
         self.stage_part(intake.take_rejects())?;
         self.stage_part(intake.take_intake(self.chain.next_number(), wall_clock()))?;
         let context = self.context;
-        context.stats.timings.measure(Stage::Commit, || {
+        Stage::Commit.measure(&*context.stats.timings, || {
             self.save(engine)?;
             let outbox = self.stager.finish()?;
             self.seal(outbox)

@@ -20,6 +20,7 @@ const TOP_LEVEL_VARIABLES: &[&str] = &["kind", "timezone", "group_by"];
 const PASSED_ON: &[&str] = &["source.kafka.", "output.kafka.", "source.registry."];
 /// Their keys are the input's fields, which may have spaces or be dotted paths.
 const BY_FIELD: &[&str] = &["source.filter.", "records.edges."];
+const KIND_IS_NEEDED: &str = "is needed: posts, meters, prices or records (--kind on the command line)";
 
 #[derive(Clone, Default)]
 pub struct Layers {
@@ -99,6 +100,7 @@ impl Layers {
         let mut all = self.merged.find_value("").map_err(|error| mistakes::explain(&error))?;
         loop {
             match all.deserialize() {
+                Ok(_) if all.find_ref("kind").is_none() => return Err(Error::setting("kind", KIND_IS_NEEDED)),
                 Ok(config) => return Ok(Config { given: leaves(&all, &[]).into_iter().collect(), ..config }),
                 Err(error) => self.coerce(&mut all, &error).ok_or_else(|| mistakes::explain(&error))?,
             }

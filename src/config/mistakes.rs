@@ -11,9 +11,6 @@ pub fn explain(error: &figment::Error) -> Error {
     let key = steps.collect::<String>();
     let key = key.trim_start_matches('.');
     match &error.kind {
-        Kind::MissingField(name) if name == "kind" && key.is_empty() => {
-            Error::setting("kind", "is needed: posts, meters, prices or records (--kind on the command line)")
-        }
         Kind::UnknownField(name, known) => Error::setting(key, unknown(key, &name.to_lowercase(), known)),
         Kind::InvalidType(found, expected) => Error::setting(key, wrong_type(found, expected)),
         Kind::InvalidValue(_, expected) => Error::setting(key, format!("is out of range for {expected}")),
@@ -31,8 +28,7 @@ fn unknown(key: &str, name: &str, known: &[&str]) -> String {
 
 /// The settings of just this name, for a key that stands in the wrong section.
 fn homes_of(name: &str) -> Option<String> {
-    let defaults: Config = toml::from_str("kind = 'posts'").ok()?;
-    let serde_json::Value::Object(top) = serde_json::to_value(defaults).ok()? else { return None };
+    let serde_json::Value::Object(top) = serde_json::to_value(Config::default()).ok()? else { return None };
     let in_sections = top.iter().filter(|(_, keys)| keys.get(name).is_some()).map(|(it, _)| format!("{it}.{name}"));
     let homes: Vec<_> = top.contains_key(name).then(|| name.to_owned()).into_iter().chain(in_sections).collect();
     (!homes.is_empty()).then(|| homes.join("` or `"))

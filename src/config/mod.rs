@@ -22,48 +22,36 @@ use fitstream_kafka::sink::MessageFormat;
 use jiff::tz::TimeZone;
 pub use layers::Layers;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use crate::metrics::MetricsSettings;
 use crate::report::ReportSettings;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, Serialize, Deserialize, SmartDefault)]
+#[serde(default, deny_unknown_fields)]
 pub struct Config {
+    /// [`Layers::build`] insists that it is given.
+    #[default(KindName::Posts)]
     pub kind: KindName,
-    #[serde(with = "jiff::fmt::serde::tz::required", default = "utc")]
+    #[serde(with = "jiff::fmt::serde::tz::required")]
+    #[default(TimeZone::UTC)]
     pub timezone: TimeZone,
     pub group_by: Option<String>,
-    #[serde(default)]
     pub source: SourceSettings,
-    #[serde(default)]
     pub fields: FieldSettings,
-    #[serde(default)]
     pub window: WindowSettings,
-    #[serde(default)]
     pub fits: FitsSettings,
-    #[serde(default)]
     pub cluster: ClusterSettings,
-    #[serde(default)]
     pub output: OutputSettings,
-    #[serde(default)]
     pub words: WordSettings,
-    #[serde(default)]
     pub meters: MeterSettings,
-    #[serde(default)]
     pub series: SeriesSettings,
-    #[serde(default)]
     pub records: RecordSettings,
-    #[serde(default)]
     pub metrics: MetricsSettings,
-    #[serde(default)]
     pub report: Vec<ReportSettings>,
     /// The dotted keys that were set, in any layer. All others have their defaults.
     #[serde(skip)]
     pub given: BTreeSet<String>,
-}
-
-fn utc() -> TimeZone {
-    TimeZone::UTC
 }
 
 impl Config {
@@ -93,7 +81,7 @@ impl Config {
 }
 
 /// The `[output]` section.
-#[derive(Clone, Debug, Serialize, Deserialize, smart_default::SmartDefault)]
+#[derive(Clone, Debug, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 pub struct OutputSettings {
     #[default = "out"]

@@ -55,8 +55,7 @@ impl Config {
     }
 
     pub fn shaping(&self) -> Shaping {
-        let defaults = serde_json::from_value(serde_json::json!({ "kind": self.kind })).expect("only `kind` is needed");
-        let [values, defaults] = [self, &defaults].map(|config| {
+        let [values, defaults] = [self, &Self { kind: self.kind, ..Self::default() }].map(|config| {
             let mut flat = Flat::new();
             flatten(String::new(), serde_json::to_value(config).unwrap_or_default(), &mut flat);
             flat

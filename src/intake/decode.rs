@@ -47,7 +47,7 @@ pub struct ValidEvents<Body> {
 }
 
 pub struct Decoder<K: Kind> {
-    kind: Arc<K>,
+    pub kind: Arc<K>,
     source: SourceSettings,
     /// Outlive a batch, so that their caches stay warm.
     scratches: Mutex<Vec<K::Scratch>>,

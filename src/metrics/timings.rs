@@ -28,10 +28,6 @@ impl StageObserver for Timings {
 }
 
 impl Timings {
-    pub fn measure<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
-        <dyn StageObserver>::measure(self, stage, work)
-    }
-
     pub fn spent(&self, stage: Stage) -> Duration {
         self.timer(stage).spent
     }

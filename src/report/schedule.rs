@@ -22,15 +22,9 @@ pub struct ReportSettings {
 }
 
 /// The start of a file's name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, smart_default::SmartDefault)]
 #[serde(try_from = "String")]
-pub(super) struct Name(pub String);
-
-impl Default for Name {
-    fn default() -> Self {
-        Self("report".to_owned())
-    }
-}
+pub(super) struct Name(#[default("report")] pub String);
 
 impl TryFrom<String> for Name {
     type Error = String;

@@ -7,6 +7,7 @@ use fitstream_core::window::{ClosedBy, Rate, Shape, Watermark};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::wall_clock;
 use itertools::Itertools;
+use smart_default::SmartDefault;
 
 use crate::intake::DecodedBatch;
 use crate::intake::misdated::{Calendar, Misdated, Stored};
@@ -18,6 +19,7 @@ const MOST_UNTIMED_BATCHES: usize = 400;
 const MOST_UNTIMED_BYTES: usize = 128 << 20;
 
 /// The events of a bounded input, while it is being read.
+#[derive(SmartDefault)]
 pub struct BoundedInput<K: Kind> {
     /// Most streams have no groups, and a boxed key takes a third of the room.
     sorter: Sorter<(PartitionId, Option<Box<Text>>, K::Body)>,
@@ -37,18 +39,8 @@ pub enum Ending {
 }
 
 impl<K: Kind> BoundedInput<K> {
-    pub fn new() -> Self {
-        Self {
-            sorter: Sorter::default(),
-            rate: Rate::default(),
-            calendar: Calendar::default(),
-            untimed: Vec::new(),
-            has_untimed_events: false,
-        }
-    }
-
     pub fn add(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
-        stream.context.stop.check()?;
+        stream.context.retries.stop.check()?;
         if !stream.shape_is_open || stream.has_decoded {
             return self.sort_in(stream, batch);
         }
@@ -77,7 +69,7 @@ impl<K: Kind> BoundedInput<K> {
         }
         self.calendar.note(&valid, stream.context.config.output.text);
         let budget = &stream.context.budget;
-        self.sorter.budget = budget.share_of(sorter::USUAL_BYTES.min(budget.limit().0 / 8));
+        self.sorter.budget = budget.share_of(sorter::USUAL_BYTES.min(budget.limit.0 / 8));
         for event in valid.events {
             if stream.shape_is_open {
                 self.rate.add(event.time);
@@ -90,12 +82,6 @@ impl<K: Kind> BoundedInput<K> {
             )?;
         }
         Ok(())
-    }
-
-    /// Feeds the engine, and commits.
-    pub fn replay(self, stream: &mut Stream<K>, ending: &Ending) -> Result<()> {
-        self.feed(stream, ending)?;
-        if stream.has_news() { stream.commit() } else { Ok(()) }
     }
 
     /// Rejects the records that are far ahead of the rest, and returns the time from which on all are such.
@@ -125,7 +111,7 @@ impl<K: Kind> BoundedInput<K> {
             stream.choose_shape(shape);
         }
         stream.decoder.free_caches();
-        let timings = &stream.context.stats.timings;
+        let timings = &*stream.context.stats.timings;
         self.sorter.finish()?.process_results(|sorted| {
             let mut sorted = sorted.take_while(|&(time, _)| time < end).peekable();
             while let Some(&(time, _)) = sorted.peek() {
@@ -136,11 +122,11 @@ impl<K: Kind> BoundedInput<K> {
                     Ending::At(None) => {}
                 }
                 let limit = stream.engine.grid().map_or(Time::MAX, |grid| grid.end(grid.first_holding(time)));
-                timings.measure(Stage::Admit, || {
+                Stage::Admit.measure(timings, || {
                     while let Some((time, (partition, group, body))) = sorted.next_if(|&(time, _)| time < limit) {
                         stream.admit(partition, Event { time, group: group.map(|key| *key), body })?;
                     }
-                    stream.context.stop.check()
+                    stream.context.retries.stop.check()
                 })?;
             }
             Ok::<_, Error>(())

@@ -30,7 +30,7 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
     let old_lists = left_out::lists_of(&marks);
     let mut files = Files {
         stream,
-        input: BoundedInput::new(),
+        input: BoundedInput::default(),
         known: KnownFiles::of(marks),
         lists: LeftOutLists::new(&context.store),
         settings: left_out::settings_hash(&context.config),
@@ -42,14 +42,12 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
     }
     files.input.settle(files.stream)?;
     files.refuse_an_empty_run()?;
-    std::mem::replace(&mut files.input, BoundedInput::new()).feed(files.stream, &Ending::Flush)?;
+    std::mem::take(&mut files.input).feed(files.stream, &Ending::Flush)?;
     files.store_what_was_left_out()?;
 
     let lists = left_out::lists_of(&files.known.marks);
     files.stream.committer.state.positions.files = files.known.marks;
-    if stream.has_news() {
-        stream.commit()?;
-    }
+    stream.commit()?;
     context.store.remove(&old_lists.difference(&lists).cloned().collect::<Vec<_>>())
 }
 

@@ -3,11 +3,10 @@
 use std::time::{Duration, Instant};
 
 use fitstream_core::kinds::Kind;
-use fitstream_core::model::{Outcome, PartitionId, Span, Time};
+use fitstream_core::model::{Outcome, PartitionId, Time};
 use fitstream_core::window::{Rate, Shape, Watermark};
 use fitstream_io::error::{Result, ignoring_a_stop};
 use fitstream_io::runtime::wall_clock;
-use fitstream_io::source::Batch;
 
 use crate::intake::DecodedBatch;
 use crate::stream::{FEWEST_REJECTS_THAT_FAIL, Stream};
@@ -26,7 +25,6 @@ pub struct Live<'a, 'b, K: Kind> {
     pub stream: &'b mut Stream<'a, K>,
     /// The partitions that are so far ahead that they should not be read for now.
     pub held_back: Vec<PartitionId>,
-    lateness: Span,
     committed: Instant,
     heard: Instant,
     /// Until a better window has been suggested, or found needless.
@@ -36,15 +34,10 @@ pub struct Live<'a, 'b, K: Kind> {
 impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
     pub fn new(stream: &'b mut Stream<'a, K>) -> Self {
         let rate = std::mem::take(&mut stream.shape_is_open).then(Rate::default);
-        let lateness = stream.lateness();
-        Self { stream, held_back: Vec::new(), lateness, committed: Instant::now(), heard: Instant::now(), rate }
+        Self { stream, held_back: Vec::new(), committed: Instant::now(), heard: Instant::now(), rate }
     }
 
-    pub fn take(&mut self, batch: Batch) -> Result<()> {
-        self.take_decoded(self.stream.decoding()(batch))
-    }
-
-    pub fn take_decoded(&mut self, decoded: DecodedBatch<K::Body>) -> Result<()> {
+    pub fn take(&mut self, decoded: DecodedBatch<K::Body>) -> Result<()> {
         let (now, partition, stream) = (wall_clock(), decoded.batch.partition, &mut *self.stream);
         let valid = stream.validate(decoded, now)?;
         self.rate.iter_mut().for_each(|rate| valid.events.iter().for_each(|event| rate.add(event.time)));
@@ -52,7 +45,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         stream.committer.state.positions.idle = false;
         self.heard = Instant::now();
         self.give_up_from(MOST_REJECTS_ALONE)?;
-        self.advance(self.stream.committer.state.clocks.watermark(self.lateness, now), now)
+        self.advance(self.stream.committer.state.clocks.watermark(self.stream.lateness(), now), now)
     }
 
     /// Takes word of the partitions that are read to their end. `caught_up` says that all are.
@@ -60,9 +53,9 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         if caught_up {
             self.give_up_from(FEWEST_REJECTS_THAT_FAIL)?;
         }
-        let Stream { engine, committer, context, .. } = &mut *self.stream;
+        let (lateness, Stream { engine, committer, context, .. }) = (self.stream.lateness(), &mut *self.stream);
         let (grid, idle) = (engine.grid().expect("live runs have windows"), context.config.window.idle);
-        let watermark = committer.state.clocks.tick(at_end, grid, idle, self.lateness, now);
+        let watermark = committer.state.clocks.tick(at_end, grid, idle, lateness, now);
         let all_idle = committer.state.clocks.are_all_idle(idle, now);
         self.advance(watermark, now)?;
         let Stream { engine, committer, .. } = &mut *self.stream;
@@ -85,7 +78,7 @@ impl<'a, 'b, K: Kind> Live<'a, 'b, K> {
         }
         let is_crowded = self.stream.engine.held() >= HOLD_BACK_FROM_EVENTS || context.budget.is_half_used();
         let crowded = self.stream.engine.grid().filter(|_| is_crowded);
-        let lead = crowded.map(|grid| grid.size + self.lateness);
+        let lead = crowded.map(|grid| grid.size + self.stream.lateness());
         self.held_back = lead.map(|lead| clocks.ahead(lead, context.config.window.idle, now)).unwrap_or_default();
         watermark.map_or(Ok(()), |watermark| self.stream.close(watermark))
     }

@@ -32,39 +32,36 @@ pub fn run(context: &Context) -> Result<()> {
     }
 }
 
-pub struct Run<'a>(pub &'a Context);
+struct Run<'a>(&'a Context);
 
 impl KindJob for Run<'_> {
     type Output = Result<()>;
 
     fn run<K: Kind>(self, kind: K) -> Result<()> {
-        self.with(Arc::new(kind))
+        run_kind(self.0, Arc::new(kind))
     }
 }
 
-impl Run<'_> {
-    pub fn with<K: Kind>(self, kind: Arc<K>) -> Result<()> {
-        let Self(context) = self;
-        let (source, output) = (&context.config.source, &context.config.output);
-        let shape = context.config.window.shape(K::WINDOW)?;
-        if shape == Shape::All && context.is_live() {
-            let problem = "\"all\" needs an input that ends: files, or --until-end --flush";
-            return Err(Error::setting("window.size", problem));
-        }
-        let topics = source.input.is_empty().then(|| Topics::new(source)).transpose()?;
-        let destination = output.destination(source)?;
-        context.store.probe()?;
-        // Opening a stream checks this too, but only once the brokers have answered.
-        if topics.is_some() || destination.is_some() {
-            check_compatibility(context, StreamId::default(), shape)?;
-        }
-        let connect = |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, context.retries.clone());
-        let context = Context { sink: destination.map(connect).transpose()?.map(Arc::new), ..context.clone() };
-        match topics {
-            Some(topics) => kafka::run(&context, &kind, topics),
-            None if context.options.follow => one_stream(&context, &kind, stdin::run),
-            None => one_stream(&context, &kind, files::run),
-        }
+pub fn run_kind<K: Kind>(context: &Context, kind: Arc<K>) -> Result<()> {
+    let (source, output) = (&context.config.source, &context.config.output);
+    let shape = context.config.window.shape(K::WINDOW)?;
+    if shape == Shape::All && context.is_live() {
+        let problem = "\"all\" needs an input that ends: files, or --until-end --flush";
+        return Err(Error::setting("window.size", problem));
+    }
+    let topics = source.input.is_empty().then(|| Topics::new(source)).transpose()?;
+    let destination = output.destination(source)?;
+    context.store.probe()?;
+    // Opening a stream checks this too, but only once the brokers have answered.
+    if topics.is_some() || destination.is_some() {
+        check_compatibility(context, StreamId::default(), shape)?;
+    }
+    let connect = |(cluster, topic)| ClusterSink::connect(&cluster, topic, output.format, context.retries.clone());
+    let context = Context { sink: destination.map(connect).transpose()?.map(Arc::new), ..context.clone() };
+    match topics {
+        Some(topics) => kafka::run(&context, &kind, topics),
+        None if context.options.follow => one_stream(&context, &kind, stdin::run),
+        None => one_stream(&context, &kind, files::run),
     }
 }
 

@@ -26,13 +26,13 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
         read.or_else(|error| batches.send(Err(error))).is_ok()
     });
     stream.committer.state.clocks.keep_only(&[PARTITION]);
-    let mut live = Live::new(stream);
+    let (decode, mut live) = (stream.decoding(), Live::new(stream));
     let mut unreadable = None;
     let ended = (|| loop {
         let received = queue.recv_timeout(TICK_EVERY);
         let waiting = received.is_err();
         match received {
-            Ok(Ok(batch)) => live.take(batch)?,
+            Ok(Ok(batch)) => live.take(decode(batch))?,
             // A pipe cannot be read again, so what came before the fault is committed first.
             Ok(Err(error)) => {
                 unreadable = Some(error);
@@ -41,12 +41,12 @@ pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
             Err(RecvTimeoutError::Timeout) => live.tick(&[PARTITION], true, wall_clock())?,
             // Ctrl-C also ends the program that writes to the pipe, and its end may be seen before the signal.
             Err(RecvTimeoutError::Disconnected) => {
-                return context.stop.sleep(SIGNAL_LAG).and_then(|()| live.stream.flush());
+                return context.retries.stop.sleep(SIGNAL_LAG).and_then(|()| live.stream.flush());
             }
         }
         live.commit_if_due(waiting)?;
-        if context.stop.is_requested() {
-            return queue.try_iter().take(8).flatten().try_for_each(|batch| live.take(batch));
+        if context.retries.stop.is_requested() {
+            return queue.try_iter().take(8).flatten().try_for_each(|batch| live.take(decode(batch)));
         }
     })();
     live.finish(ended).map_err(|error| match error {

@@ -118,7 +118,7 @@ impl KindJob for Replay<'_> {
             let mut batch = Batch::new("posts".into(), partition, Default::default());
             (first..first + 12).for_each(|at| batch.push(at as i64, None, record(at).as_bytes(), Content::Json));
             live.stream.committer.state.positions.partitions.insert(partition, KafkaMark::at(first as i64 + 12));
-            live.take(batch)?;
+            live.take(live.stream.decoding()(batch))?;
             live.commit().map(drop)
         });
         // A signal that follows a failure must not commit what is left of the work.

@@ -20,6 +20,8 @@ use crate::intake::{DecodedBatch, Decoder, IntakeCounts, ValidEvents};
 
 /// Fewer may be a bad record or two on a quiet topic.
 pub const FEWEST_REJECTS_THAT_FAIL: u64 = 10;
+/// The checkpoint lists what it is to publish, so a live run does not let that grow for ever.
+const MOST_STAGED_WINDOWS: usize = 500;
 const EVENTS_AHEAD: usize = 3;
 
 pub struct Stream<'a, K: Kind> {
@@ -33,7 +35,6 @@ pub struct Stream<'a, K: Kind> {
     pub has_decoded: bool,
     /// In a run over files, those that it reads.
     pub files: BTreeMap<PartitionId, FileIntake>,
-    kind: Arc<K>,
     pub decoder: Arc<Decoder<K>>,
 }
 
@@ -54,7 +55,6 @@ impl<'a, K: Kind> Stream<'a, K> {
             shape_is_open,
             has_decoded: false,
             files: BTreeMap::new(),
-            kind: kind.clone(),
             decoder,
         })
     }
@@ -63,13 +63,13 @@ impl<'a, K: Kind> Stream<'a, K> {
     pub fn choose_shape(&mut self, shape: Shape) {
         self.shape_is_open = false;
         self.committer.state.shape = shape;
-        self.engine = new_engine(self.context, &self.kind, &self.committer);
+        self.engine = new_engine(self.context, &self.decoder.kind, &self.committer);
     }
 
     /// A function that decodes a batch, for any thread to call.
     pub fn decoding(&self) -> impl Fn(Batch) -> DecodedBatch<K::Body> + Sync + use<'a, K> {
-        let (decoder, timings) = (self.decoder.clone(), &self.context.stats.timings);
-        move |batch| timings.measure(Stage::Decode, || decoder.decode(batch))
+        let (decoder, timings) = (self.decoder.clone(), &*self.context.stats.timings);
+        move |batch| Stage::Decode.measure(timings, || decoder.decode(batch))
     }
 
     /// For a bounded run, which an event over a limit ends.
@@ -83,7 +83,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     pub fn admit_all(&mut self, partition: PartitionId, valid: ValidEvents<K::Body>) -> Result<()> {
         let ValidEvents { events, frames, batch } = valid;
         let (context, mut events) = (self.context, events.into_iter());
-        context.stats.timings.measure(Stage::Admit, || {
+        Stage::Admit.measure(&*context.stats.timings, || {
             for at in frames {
                 events.as_slice().get(EVENTS_AHEAD + 1).inspect(|later| later.body.prefetch());
                 let event = events.next().expect("each event has its frame");
@@ -91,8 +91,7 @@ impl<'a, K: Kind> Stream<'a, K> {
                 match self.engine.admit(event) {
                     Ok(outcome) => self.intake.count(partition, outcome),
                     Err(limit) if context.is_live() => {
-                        let (key, problem) = self.exceeded(limit);
-                        let reject = Reject::new(RejectReason::OverLimit, format_args!("{key}: {problem}"));
+                        let reject = Reject::new(RejectReason::OverLimit, format!("{limit}: {}", self.exceeded(limit)));
                         self.reject(&batch, &batch.frames[at], reject, Some(time))?;
                     }
                     Err(limit) => return Err(self.refusal(limit)),
@@ -102,31 +101,25 @@ impl<'a, K: Kind> Stream<'a, K> {
         })
     }
 
-    /// The setting, and what to do about it.
-    fn exceeded(&self, limit: Limit) -> (&'static str, String) {
+    /// What is over the limit, and what to do about it.
+    fn exceeded(&self, limit: Limit) -> String {
+        let (window, memory) = (&self.context.config.window, self.context.budget.limit);
+        let advice = if window.max_memory.is_some() { "raise it" } else { "give the process more memory" };
         match limit {
-            Limit::Memory => {
-                let most = self.context.budget.limit();
-                let advice = match self.context.config.window.max_memory {
-                    Some(_) => "raise it",
-                    None => "give the process more memory",
-                };
-                let problem = format!("the open windows need more than {most}");
-                (limit.setting(), format!("{problem}; {advice}, or use a shorter window.size on another output"))
-            }
-            Limit::Groups => {
-                let most = grouped(self.context.config.window.max_groups);
-                let problem = format!("a window has over {most} values of group_by");
-                (limit.setting(), format!("{problem}; raise it, or group by another field on another output"))
-            }
+            Limit::Memory => format!(
+                "the open windows need more than {memory}; {advice}, or use a shorter window.size on another output"
+            ),
+            Limit::Groups => format!(
+                "a window has over {} values of group_by; raise it, or group by another field on another output",
+                grouped(window.max_groups)
+            ),
         }
     }
 
     fn refusal(&self, limit: Limit) -> Error {
-        let (key, problem) = self.exceeded(limit);
         let or_live =
             if self.context.options.until_end { "; a live run would reject the excess and go on" } else { "" };
-        Error::setting(key, format_args!("{problem}{or_live}"))
+        Error::setting(limit, self.exceeded(limit) + or_live)
     }
 
     /// Closes every window that the watermark has passed, unless a signal comes first.
@@ -134,10 +127,11 @@ impl<'a, K: Kind> Stream<'a, K> {
         while let Some(snapshot) = self.engine.close_next(watermark)? {
             self.context.stats.figures().windows_closed += 1;
             self.committer.stage_window(snapshot)?;
-            if self.committer.has_staged_many() && self.context.is_live() && self.misconfigured().is_none() {
+            let has_staged_many = self.committer.staged_windows() >= MOST_STAGED_WINDOWS;
+            if has_staged_many && self.context.is_live() && self.misconfigured().is_none() {
                 self.commit()?;
             }
-            self.context.stop.check()?;
+            self.context.retries.stop.check()?;
         }
         Ok(())
     }
@@ -147,7 +141,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 
     pub fn lateness(&self) -> Span {
-        lateness::<K>(self.context)
+        self.context.config.window.lateness.unwrap_or(K::WINDOW.lateness)
     }
 
     pub fn refuse_a_second_window(&self) -> Result<()> {
@@ -162,7 +156,11 @@ impl<'a, K: Kind> Stream<'a, K> {
         !self.intake.is_empty() || self.committer.has_news()
     }
 
+    /// Commits, if there is anything new.
     pub fn commit(&mut self) -> Result<()> {
+        if !self.has_news() {
+            return Ok(());
+        }
         if self.has_decoded {
             self.committer.state.decoded_with = Some(self.context.config.decoding());
         }
@@ -190,10 +188,6 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 }
 
-fn lateness<K: Kind>(context: &Context) -> Span {
-    context.config.window.lateness.unwrap_or(K::WINDOW.lateness)
-}
-
 fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, committer: &Committer) -> Engine<K> {
     let config = &context.config;
     let settings = EngineSettings {
@@ -205,8 +199,7 @@ fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, committer: &Committer) 
             false if config.source.input.is_empty() && !committer.is_fresh() => Run::Resumed,
             false => Run::Bounded,
         },
-        lateness: lateness::<K>(context),
-        max_groups: config.window.max_groups,
+        window: config.window.clone(),
         budget: context.budget.clone(),
         makes_reports: context.is_live() && !config.report.is_empty(),
         // Streams must not share a group, or their rows of one window could not be told apart.

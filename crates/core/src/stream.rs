@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use crate::engine::{Budget, Engine, EngineSettings, Limit, Progress};
+use crate::engine::{Budget, Engine, EngineSettings, Progress};
 use crate::error::Result;
 use crate::kinds::{Events, Kind, KindJob, Run, with_kind};
 use crate::model::{ByteSize, Reject, RejectReason, StreamId, Time, Value};
@@ -57,22 +57,20 @@ impl Stream {
 
     /// Closes the windows that end at or before `watermark`, oldest first. Rows that only those hold are late from now on.
     pub fn advance(&mut self, watermark: Timestamp) -> Result<Vec<Snapshot>> {
-        self.0.close(&[Watermark {
-            time: Time::from(watermark).clamp(*WATERMARKS.start(), *WATERMARKS.end()),
-            cause: ClosedBy::Watermark,
-        }])
+        let time = Time::from(watermark).clamp(*WATERMARKS.start(), *WATERMARKS.end());
+        self.0.close(Some(Watermark { time, cause: ClosedBy::Watermark }))
     }
 
     /// Closes the windows up to the first that holds the newest row.
     pub fn finish(mut self) -> Result<Vec<Snapshot>> {
-        self.0.close(&self.0.end_of_input())
+        self.0.close(None)
     }
 }
 
 trait OfAnyKind: Send {
     fn push(&mut self, rows: &[Json]) -> Vec<Rejected>;
-    fn close(&mut self, watermarks: &[Watermark]) -> Result<Vec<Snapshot>>;
-    fn end_of_input(&self) -> Vec<Watermark>;
+    /// Without a watermark, the input has ended.
+    fn close(&mut self, watermark: Option<Watermark>) -> Result<Vec<Snapshot>>;
 }
 
 struct Start<'a> {
@@ -90,8 +88,7 @@ impl KindJob for Start<'_> {
             shape: if run == Run::Live { settings.window.shape(K::WINDOW)? } else { Shape::All },
             zone: settings.timezone.clone(),
             run,
-            lateness: settings.window.lateness.unwrap_or(K::WINDOW.lateness),
-            max_groups: settings.window.max_groups,
+            window: settings.window.clone(),
             budget: Arc::new(Budget::new(settings.window.max_memory.unwrap_or(NO_LIMIT))),
             makes_reports: false,
             ungrouped: "".into(),
@@ -130,9 +127,7 @@ impl<K: Kind> OfAnyKind for OfKind<K> {
                 let admitted = events.into_iter().map(|event| {
                     let event = event?;
                     engine.check_time(event.time).and_then(|()| engine.check_place(&event))?;
-                    let over = |limit: Limit| {
-                        Reject::new(RejectReason::OverLimit, format_args!("{} is exceeded", limit.setting()))
-                    };
+                    let over = |limit| Reject::new(RejectReason::OverLimit, format_args!("{limit} is exceeded"));
                     engine.admit(event).map_err(over)
                 });
                 rejected.extend(admitted.filter_map(Result::err).map(|reject| Rejected { row, reject }));
@@ -141,17 +136,13 @@ impl<K: Kind> OfAnyKind for OfKind<K> {
         rejected
     }
 
-    fn close(&mut self, watermarks: &[Watermark]) -> Result<Vec<Snapshot>> {
+    fn close(&mut self, watermark: Option<Watermark>) -> Result<Vec<Snapshot>> {
         let mut snapshots = Vec::new();
-        for &watermark in watermarks {
+        for watermark in watermark.map_or_else(|| self.engine.end_of_input(), |it| vec![it]) {
             while let Some(snapshot) = self.engine.close_next(watermark)? {
                 snapshots.push(snapshot);
             }
         }
         Ok(snapshots)
-    }
-
-    fn end_of_input(&self) -> Vec<Watermark> {
-        self.engine.end_of_input()
     }
 }

@@ -31,20 +31,21 @@ impl Watch {
 
     /// What keeps the client from logging in, if anything does. This may take a few seconds.
     pub fn login_fault(&self) -> Option<Fault> {
-        let tokens = self.cluster.tokens.as_ref().filter(|it| it.have_lapsed() || lock(&self.failure).is_some());
+        let failure = &self.news.failure;
+        let tokens = self.cluster.tokens.as_ref().filter(|it| it.have_lapsed() || lock(failure).is_some());
         if let Some(fault) = tokens.and_then(|tokens| tokens.overdue()) {
             return Some(fault);
         }
-        let before = lock(&self.failure).take()?;
+        let before = lock(failure).take()?;
         let Some(again) = self.cluster.try_login(&before.address, &[]).err().flatten() else {
             if !(before.is_of_certificates() && self.has_old_certificates()) {
                 return None;
             }
-            *lock(&self.failure) = Some(before);
+            *lock(failure) = Some(before);
             return Some(Fault::Lasting("the certificate files have changed since they were read".to_owned()));
         };
         let fault = self.cluster.explain(&before, &again);
-        *lock(&self.failure) = Some(again);
+        *lock(failure) = Some(again);
         Some(fault)
     }
 }
@@ -62,7 +63,7 @@ impl Cluster {
                 return Ok(());
             }
             if client.context().latest().is_some() {
-                return Err(lock(&client.context().failure).take());
+                return Err(lock(&client.context().news.failure).take());
             }
         }
         Err(None)

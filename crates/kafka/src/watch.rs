@@ -20,26 +20,17 @@ pub struct Watch {
     pub(super) cluster: Cluster,
     /// As the client read them. It never reads them again.
     certificates: Certificates,
-    latest: Mutex<Option<String>>,
-    /// Kept until a new connection clears the doubt, since librdkafka reports a repeat only every 30 seconds.
-    pub(super) failure: Mutex<Option<ConnectionFailure>>,
     pub(super) news: News,
 }
 
 impl Watch {
     pub(super) fn new(cluster: &Cluster) -> Self {
-        Self {
-            cluster: cluster.clone(),
-            certificates: cluster.certificates(),
-            latest: Mutex::default(),
-            failure: Mutex::default(),
-            news: News::default(),
-        }
+        Self { cluster: cluster.clone(), certificates: cluster.certificates(), news: News::default() }
     }
 
     /// What librdkafka has reported since this was last asked.
     pub fn latest(&self) -> Option<String> {
-        lock(&self.latest).take()
+        lock(&self.news.latest).take()
     }
 
     /// The longest that a broker has held the client back for its quota, since this was last asked.
@@ -54,6 +45,9 @@ impl Watch {
 
 #[derive(Default)]
 pub(super) struct News {
+    latest: Mutex<Option<String>>,
+    /// Kept until a new connection clears the doubt, since librdkafka reports a repeat only every 30 seconds.
+    pub failure: Mutex<Option<ConnectionFailure>>,
     /// A group that is shutting down may never answer a question, so none is asked once this is set.
     pub is_closing: AtomicBool,
     /// The partition numbers that the group has given this member, until they are taken from here.
@@ -99,8 +93,8 @@ impl ClientContext for Watch {
         let redacted = self.cluster.redact(message);
         tracing::debug!("librdkafka: {facility} {redacted}");
         if facility == "FAIL" {
-            *lock(&self.latest) = Some(redacted);
-            let mut failure = lock(&self.failure);
+            *lock(&self.news.latest) = Some(redacted);
+            let mut failure = lock(&self.news.failure);
             *failure = ConnectionFailure::from_log(message).or(failure.take());
         }
     }
@@ -126,7 +120,7 @@ impl ClientContext for Watch {
         // A failed connection has been logged already.
         if !matches!(code, Code::PartitionEOF | Code::AllBrokersDown) && !reason.contains("ms in state ") {
             tracing::debug!("librdkafka: {reason}");
-            *lock(&self.latest) = Some(reason);
+            *lock(&self.news.latest) = Some(reason);
         }
     }
 }

@@ -127,8 +127,7 @@ impl Explanation {
         let energy = [("used", member.total_kwh), ("base load", member.base_kwh), ("expected", member.expected_kwh)];
         let energy = energy.into_iter().filter_map(|(name, kwh)| Some(format!("{:.1} kWh {name}", kwh?)));
         let unusual = (member.unusual == Some(true)).then(|| "an unusual day".to_owned());
-        let mut kept =
-            member.kept.0.iter().flat_map(|pairs| pairs.iter()).map(|(name, value)| format!("{name}={value}"));
+        let mut kept = member.kept.pairs().iter().map(|(name, value)| format!("{name}={value}"));
         let text = facts([
             ("Row", member.id.to_string()),
             ("Time", member.event_time.map(|time| local(time, &window.zone())).unwrap_or_default()),

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use fitstream_core::engine::{Capture, Clustered, cluster_window};
+use fitstream_core::engine::{Capture, cluster_window};
 use fitstream_core::fits::{Fits, Round, Selector, Share, Threshold};
 use fitstream_core::kinds::{Kind, Method, Rows};
 use fitstream_core::matrix::Ix;
@@ -20,7 +20,7 @@ use crate::cli::signals::stop_on_signal;
 use crate::cli::terminal::{json, print, table};
 use crate::config::KindJob;
 use crate::context::{Context, Options};
-use crate::run::Run;
+use crate::run::run_kind;
 use crate::score::{Agreement, Contingency, Labels};
 
 /// Try a grid of coverage and threshold for the first FITS round, on one window
@@ -102,7 +102,7 @@ impl KindJob for Sweep<'_> {
             let best = best.clone();
             move |window, rows| keep_if_better(&mut lock(&best), wanted, window, rows)
         });
-        Run(&Context { capture: Some(capture), ..self.context.clone() }).with(kind.clone())?;
+        run_kind(&Context { capture: Some(capture), ..self.context.clone() }, kind.clone())?;
         let (window, rows) =
             lock(&best).take().ok_or_else(|| Error::Usage("no window of the input has that time".to_owned()))?;
 
@@ -114,7 +114,7 @@ impl KindJob for Sweep<'_> {
         let mut trials = Vec::new();
         for &coverage in &args.coverage {
             for &threshold in &args.threshold {
-                self.context.stop.check()?;
+                self.context.retries.stop.check()?;
                 rounds[0] = Round { coverage, threshold, ..rounds[0] };
                 let fits = Fits { rounds: rounds.clone(), repeat: self.repeat, seed: config.fits.seed };
                 trials.push(self.trial(&fits, method, &rows)?);
@@ -138,8 +138,7 @@ fn keep_if_better(best: &mut Option<(Window, Rows)>, wanted: Option<Time>, windo
 
 impl Sweep<'_> {
     fn trial(&self, fits: &Fits, method: &Method, rows: &Rows) -> Result<Trial> {
-        let Clustered { selection, clustering: found } =
-            cluster_window((fits, &*method.clusterer), rows, (&[], &[]), &());
+        let (selection, found) = cluster_window((fits, &*method.clusterer), rows, (&[], &[]), &());
         let placed = rows.iter().map(|row| {
             let entity = row.series().map(|series| &series.entity);
             (row.id(), entity, row.pattern.ok().and_then(|pattern| found.placements[pattern.index()].label()))

@@ -16,6 +16,7 @@ pub struct Frame {
     pub partial: bool,
 }
 
+#[derive(Default)]
 pub struct Life {
     pub label: Text,
     /// Places in [`History::frames`], ascending, with the cluster's size there. Never empty.
@@ -88,13 +89,8 @@ impl History {
                     absorbed.push(parent);
                 }
             }
-            let life = self.lives.entry(id).or_insert_with(|| Life {
-                label: Text::default(),
-                sizes: Vec::new(),
-                split_from: cluster.parents.first().copied().filter(|_| cluster.status == Status::Split),
-                merged_into: None,
-                absorbed: Vec::new(),
-            });
+            let split_from = cluster.parents.first().copied().filter(|_| cluster.status == Status::Split);
+            let life = self.lives.entry(id).or_insert_with(|| Life { split_from, ..Life::default() });
             life.label = cluster.label.clone();
             life.sizes.push((frame, cluster.size));
             life.absorbed.append(&mut absorbed);

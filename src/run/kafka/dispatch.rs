@@ -84,7 +84,7 @@ impl<K: Kind> Dispatcher<'_, '_, '_, K> {
         mut is_over: impl FnMut() -> Result<bool>,
     ) -> Result<()> {
         while self.workers.values().all(|worker| worker.ended.is_ok()) && !is_over()? {
-            self.job.context.stop.check()?;
+            self.job.context.retries.stop.check()?;
             let first = match queue.recv_timeout(WAIT_FOR_A_SIGNAL) {
                 Err(RecvTimeoutError::Disconnected) => break,
                 received => received.ok(),
@@ -145,7 +145,7 @@ impl<K: Kind> Worker<'_, '_, K> {
         for signal in std::mem::take(&mut self.inbox) {
             note(self.live.stream, &signal);
             match signal {
-                Signal::Batch(_, batch, _) => self.live.take_decoded(decode(batch))?,
+                Signal::Batch(_, batch, _) => self.live.take(decode(batch))?,
                 Signal::Placed(_) => is_placed = true,
                 Signal::Moved(..) => {}
                 Signal::Tick(tick) => {

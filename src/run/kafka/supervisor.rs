@@ -54,9 +54,9 @@ pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
         Membership { job, ownership: Default::default(), election, assignment, fences: BTreeMap::new() };
     let (mut streams, mut is_standing_by) = (BTreeMap::new(), false);
     loop {
-        context.stop.check()?;
+        context.retries.stop.check()?;
         let Some((wanted, offsets)) = membership.streams()? else {
-            context.stop.sleep(LOOK_EVERY)?;
+            context.retries.stop.sleep(LOOK_EVERY)?;
             continue;
         };
         for (id, _) in streams.extract_if(.., |id, _| !wanted.contains(id)) {
@@ -78,7 +78,7 @@ pub(super) fn run<K: Kind>(job: &Job<K>) -> Result<()> {
             tracing::info!("standing by: another member of the group `{}` does the work", job.group);
         }
         if is_standing_by {
-            context.stop.sleep(LOOK_EVERY)?;
+            context.retries.stop.sleep(LOOK_EVERY)?;
             continue;
         }
         let working: Vec<_> = streams.keys().copied().collect();

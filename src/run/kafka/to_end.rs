@@ -65,7 +65,7 @@ fn read_together<K: Kind>(job: &Job<K>, ids: Vec<StreamId>) -> Result<Marks> {
     let (context, started) = (job.context, wall_clock());
     let mut reader = job.reader(ids.iter().copied(), context.retries.clone())?;
     let _owned: Vec<_> = ids.iter().map(|&id| context.stats.own(id)).collect();
-    let opened = concurrently(ids, |id| Ok((id, (Stream::open(context, job.kind, id)?, BoundedInput::new()))));
+    let opened = concurrently(ids, |id| Ok((id, (Stream::open(context, job.kind, id)?, BoundedInput::default()))));
     let mut streams = opened.into_iter().collect::<Result<BTreeMap<_, _>>>()?;
     context.stats.figures().ready = true;
 
@@ -117,5 +117,6 @@ fn finish<K: Kind>(stream: &mut Stream<K>, mut input: BoundedInput<K>, writers: 
     let active: Vec<_> = heard.filter(|&(_, at)| started - at < idle).map(|(partition, _)| partition).collect();
     let passed = clocks.watermark_at_end(&active, &writers.in_transaction, stream.lateness(), now);
     stream.committer.state.positions.idle = flush || (stream.intake.is_empty() && !stream.engine.holds_unpublished());
-    input.replay(stream, &if flush { Ending::Flush } else { Ending::At(passed) })
+    input.feed(stream, &if flush { Ending::Flush } else { Ending::At(passed) })?;
+    stream.commit()
 }

@@ -54,13 +54,6 @@ impl Placement {
             Self::Out(_) => None,
         }
     }
-
-    pub fn score(self) -> Option<f32> {
-        match self {
-            Self::In { score, .. } => Some(score),
-            Self::Out(_) => None,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

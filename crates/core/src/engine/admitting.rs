@@ -19,14 +19,6 @@ pub fn no_time() -> Reject {
     )
 }
 
-/// Where an event comes from.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Origin {
-    Input,
-    /// It was counted as accepted, so a limit that has fallen since must not shut it out.
-    Checkpoint,
-}
-
 impl<K: Kind> Engine<K> {
     /// Events from this time on are far ahead of the stream, and may take only a part of the memory.
     pub fn set_horizon(&mut self, horizon: Time) {
@@ -62,8 +54,9 @@ impl<K: Kind> Engine<K> {
         let Event { time, group, body } = event;
         assert!(self.late_before().is_none_or(|start| time >= start), "late events are rejected before they get here");
         let (pane, held) = (self.pane_of(time), Arrived { arrival: self.progress.next_arrival, time, body });
+        let timing = if time < self.horizon { Timing::Due } else { Timing::Ahead };
         let admission =
-            self.hold(group.as_ref(), pane, held, Origin::Input).inspect_err(|_| self.progress.excess.add(pane))?;
+            self.hold(group.as_ref(), pane, held, Some(timing)).inspect_err(|_| self.progress.excess.add(pane))?;
         self.progress.next_arrival.0 += 1;
         self.progress.earliest = self.progress.earliest.into_iter().chain(time.known()).min();
         Ok(match admission {
@@ -80,32 +73,32 @@ impl<K: Kind> Engine<K> {
         self.latest_pane.0
     }
 
+    /// A stored event has no `timing`. It was counted as accepted, so a limit that has fallen must not shut it out.
     pub(super) fn hold(
         &mut self,
         key: Option<&Text>,
         pane: Pane,
         event: Arrived<K::Body>,
-        origin: Origin,
+        timing: Option<Timing>,
     ) -> Result<Admission, Limit> {
         let (kind, settings) = (&*self.kind, &self.settings);
         let (key, mut fresh) = (key.unwrap_or(&settings.ungrouped), None);
         let group = match self.groups.get_mut(key) {
             Some(group) => group,
-            None => fresh.insert(Group::new(settings)),
+            None => fresh.insert(Box::<Group<K>>::default()),
         };
         let added = group.held.added_by(event.time, &event.body);
         let opened = (!group.panes.has(pane)).then(|| group.panes.windows_opened_by(pane));
         let joined =
             opened.map_or(0..0, |new| self.progress.open.map_or(new.first, |it| it.max(new.first)).0..new.last.0 + 1);
-        if origin == Origin::Input {
+        if let Some(timing) = timing {
             // A group that is in one of the event's windows already is not pushed out of the others.
-            let is_full = |window| self.attendance.get(&WindowIx(window)).unwrap_or(&0) >= &settings.max_groups;
+            let is_full = |window| self.attendance.get(&WindowIx(window)).unwrap_or(&0) >= &settings.window.max_groups;
             if opened == Some(pane) && joined.clone().any(is_full) {
                 return Err(Limit::Groups);
             }
             let need = group.need_with(kind, settings, key, Some((added, opened.is_some())));
             let more = need.held - group.need.held + need.closing.saturating_sub(self.need.closing);
-            let timing = if event.time < self.horizon { Timing::Due } else { Timing::Ahead };
             if !self.claim.grants(more + joined.clone().count() * BYTES_OF_A_WINDOW, pane, timing) {
                 return Err(Limit::Memory);
             }
@@ -141,12 +134,12 @@ impl<K: Kind> Engine<K> {
     pub(super) fn forget_the_silent(&mut self) {
         let silent = self.groups.values().filter(|group| group.is_silent());
         let mut ends: Vec<_> = silent.map(|group| std::cmp::Reverse(group.memory.last_end)).collect();
-        if ends.len() > self.settings.max_groups {
-            let too_old = ends.select_nth_unstable(self.settings.max_groups).1.0;
+        if ends.len() > self.settings.window.max_groups {
+            let too_old = ends.select_nth_unstable(self.settings.window.max_groups).1.0;
             self.groups.retain(|_, group| !group.is_silent() || group.memory.last_end > too_old);
         }
         let (budget, remembered) = (&self.settings.budget, self.groups.values().map(|group| group.remembered));
-        if budget.is_half_used() && remembered.sum::<usize>() > budget.share_of(budget.limit().0 / 4) {
+        if budget.is_half_used() && remembered.sum::<usize>() > budget.share_of(budget.limit.0 / 4) {
             self.groups.retain(|_, group| !group.is_silent());
             for (key, group) in &mut self.groups {
                 self.kind.forget_the_absent(&group.held, &mut group.memory.carry);

@@ -6,7 +6,7 @@ use super::findings::{Findings, Heading, placement};
 use super::members;
 use crate::cluster::{Clusterer, Clustering, Input, Label, Signature};
 use crate::fits::{Fits, Selection, Selector};
-use crate::kinds::{Kind, Rows};
+use crate::kinds::{Closing, Kind, Rows};
 use crate::matrix::Ix;
 use crate::model::{ClusterId, Stage, StageObserver, Time};
 use crate::pool::Threads;
@@ -15,21 +15,15 @@ use crate::track::{self, Move, Past, RowKey};
 
 const ROWS_FOR_A_TASK: usize = 8192;
 
-/// What one window comes to, before its clusters have ids and words.
-pub struct Clustered {
-    pub selection: Selection,
-    pub clustering: Clustering,
-}
-
 /// Selects and clusters. `previous` has the previous window's clusters, and `before` where each row was among them.
 /// Both are empty for a window that stands alone.
 pub fn cluster_window(
     (fits, clusterer): (&Fits, &dyn Clusterer),
     rows: &Rows,
     (previous, before): (&[Signature], &[Option<Option<Label>>]),
-    timings: &(dyn StageObserver + 'static),
-) -> Clustered {
-    let selection = timings.measure(Stage::Fits, || fits.select(&rows.patterns.matrix));
+    timings: &dyn StageObserver,
+) -> (Selection, Clustering) {
+    let selection = Stage::Fits.measure(timings, || fits.select(&rows.patterns.matrix));
     let mut previous_labels = vec![None; if before.is_empty() { 0 } else { rows.patterns.count() }];
     for (pattern, before) in rows.pattern_of.iter().zip(before) {
         if let (Ok(pattern), Some(Some(label))) = (pattern, before) {
@@ -37,8 +31,8 @@ pub fn cluster_window(
         }
     }
     let input = Input { patterns: &rows.patterns, selection: &selection, previous, previous_labels: &previous_labels };
-    let clustering = timings.measure(Stage::Cluster, || clusterer.cluster(&input));
-    Clustered { selection, clustering }
+    let clustering = Stage::Cluster.measure(timings, || clusterer.cluster(&input));
+    (selection, clustering)
 }
 
 /// For each row, its place in the previous window, if it was in it. Empty if there was none.
@@ -64,11 +58,12 @@ pub(super) fn analyse<K: Kind>(
     snapshot: &mut Snapshot,
 ) {
     let (method, timings, threads) = (kind.method(), &*heading.settings.timings, Threads::for_rows(rows.count()));
+    let Closing { window, next_start, .. } = heading.closing;
     let before = look_back(rows, past, heading.previous_end);
     let cluster = || cluster_window((&method.fits, &*method.clusterer), rows, (&past.signatures, &before), timings);
-    let (Clustered { selection, clustering }, supports) = threads.both(cluster, || rows.patterns.supports());
+    let ((selection, clustering), supports) = threads.both(cluster, || rows.patterns.supports());
 
-    timings.measure(Stage::Describe, || {
+    Stage::Describe.measure(timings, || {
         let labels: Vec<_> = rows.pattern_of.iter().map(|&pattern| placement(&clustering, pattern).label()).collect();
         let mut sizes = vec![0; clustering.signatures.len()];
         labels.iter().flatten().for_each(|label| sizes[label.index()] += 1);
@@ -81,8 +76,8 @@ pub(super) fn analyse<K: Kind>(
         snapshot.features.extend(found.feature_rows());
         let keyed = rows.iter().map(|row| RowKey::of(row.id())).zip(labels);
         // Unless windows overlap, only a series can be in the next one too.
-        let may_recur = heading.next_start < Some(heading.window.end) || rows.get(0).series().is_some();
-        let remember = || heading.next_start.map(|_| if may_recur { keyed.collect() } else { Default::default() });
+        let may_recur = next_start < Some(window.end) || rows.get(0).series().is_some();
+        let remember = || next_start.map(|_| if may_recur { keyed.collect() } else { Default::default() });
         let tables = || threads.both(|| found.cluster_rows(kind), || members::blocks(&found));
         let ((clusters, members), remembered) = threads.both(tables, remember);
         snapshot.clusters.extend(clusters);

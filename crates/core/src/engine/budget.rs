@@ -14,22 +14,18 @@ const RESERVE_IS_ONE_IN: usize = 8;
 const MOST_TIMES_THE_FREE: usize = 4;
 
 pub struct Budget {
-    limit: usize,
+    pub limit: ByteSize,
     used: AtomicUsize,
     streams: AtomicUsize,
 }
 
 impl Budget {
     pub fn new(limit: ByteSize) -> Self {
-        Self { limit: limit.0, used: AtomicUsize::new(0), streams: AtomicUsize::new(0) }
-    }
-
-    pub fn limit(&self) -> ByteSize {
-        ByteSize(self.limit)
+        Self { limit, used: AtomicUsize::new(0), streams: AtomicUsize::new(0) }
     }
 
     pub fn is_half_used(&self) -> bool {
-        self.used.load(Relaxed) > self.limit / 2
+        self.used.load(Relaxed) > self.limit.0 / 2
     }
 
     /// One stream's part of so many bytes.
@@ -73,7 +69,7 @@ impl Claim {
 
     /// Whether the stream may grow by `more` for an event of `pane`.
     pub fn grants(&mut self, more: usize, pane: Pane, timing: Timing) -> bool {
-        let (limit, used) = (self.budget.limit, self.budget.used.load(Relaxed) + more);
+        let (limit, used) = (self.budget.limit.0, self.budget.used.load(Relaxed) + more);
         let Some(open_panes) = self.open_panes else { return used <= limit };
         let reserve = limit / RESERVE_IS_ONE_IN;
         let within = if timing == Timing::Ahead { limit / 2 } else { limit - reserve };

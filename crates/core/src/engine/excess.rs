@@ -7,20 +7,13 @@ use crate::window::{Pane, WindowIx};
 /// A checkpoint lists them. Events of further panes count with a neighbour's.
 const MOST_PANES: usize = 2_000;
 
-/// What an event would have exceeded.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What an event would have exceeded. It prints as its setting.
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Limit {
+    #[display("window.max_memory")]
     Memory,
+    #[display("window.max_groups")]
     Groups,
-}
-
-impl Limit {
-    pub fn setting(self) -> &'static str {
-        match self {
-            Self::Memory => "window.max_memory",
-            Self::Groups => "window.max_groups",
-        }
-    }
 }
 
 /// Oldest pane first.

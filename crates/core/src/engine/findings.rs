@@ -8,13 +8,12 @@ use rayon::prelude::*;
 use super::EngineSettings;
 use crate::cluster::{Clustering, Definer, Label, Placement};
 use crate::fits::{RoundReport, Selection};
-use crate::kinds::{Gathered, Kind, LONGEST_EXAMPLE, Rows};
+use crate::kinds::{Closing, Gathered, Kind, LONGEST_EXAMPLE, Rows};
 use crate::matrix::{Ix, RowIx};
 use crate::model::wording::abridged;
 use crate::model::{Reason, Text, Time, zone_name};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
 use crate::track::Identity;
-use crate::window::{ClosedBy, Window};
 
 /// Each task has counters as long as the vocabulary, so there are few.
 const TASKS_FOR_A_THREAD: usize = 4;
@@ -23,17 +22,13 @@ const FEWEST_CLUSTERS_FOR_A_TASK: usize = 32;
 /// A cluster's patterns, and its rows with their scores.
 type Scored = (Vec<RowIx>, Vec<(f32, u32)>);
 
-/// What is known of a window before it is analysed.
+/// What is known of a group's window before it is analysed.
 pub(super) struct Heading<'a> {
     pub settings: &'a EngineSettings,
-    pub window: Window,
+    pub closing: Closing,
     pub group: &'a Text,
-    pub partial: bool,
-    pub cause: ClosedBy,
     pub delayed: usize,
-    pub excess: u64,
     pub previous_end: Option<Time>,
-    pub next_start: Option<Time>,
 }
 
 pub(super) fn placement(clustering: &Clustering, pattern: Result<RowIx, Reason>) -> Placement {
@@ -53,24 +48,24 @@ pub(super) struct Findings<'a> {
 
 impl Findings<'_> {
     pub fn window_row(&self, assigned: usize) -> WindowRow {
-        let Heading { settings, window, group, partial, cause, delayed, excess, .. } = *self.heading;
+        let Heading { settings, closing, group, delayed, .. } = *self.heading;
         WindowRow {
-            window_start: window.start,
-            window_end: window.end,
+            window_start: closing.window.start,
+            window_end: closing.window.end,
             group_key: group.clone(),
             row_count: self.rows.count() as i64,
             assigned_count: assigned as i64,
             cluster_count: self.identities.len() as i64,
             rounds: self.selection.rounds.iter().map(round_cell).collect(),
-            partial,
-            closed_by: cause,
+            partial: closing.partial,
+            closed_by: closing.cause,
             kind: settings.kind,
             timezone: zone_name(&settings.zone).into(),
             matrix_rows: self.rows.patterns.count() as i64,
             matrix_columns: self.rows.patterns.features.count() as i64,
             delayed_count: delayed as i64,
             profile_steps: (!self.rows.steps.is_empty()).then(|| self.rows.steps.as_slice().into()),
-            excess_count: Some(excess as i64),
+            excess_count: Some(closing.excess as i64),
         }
     }
 
@@ -107,8 +102,8 @@ impl Findings<'_> {
                 lift: defining.lift,
             });
             ClusterRow {
-                window_start: self.heading.window.start,
-                window_end: self.heading.window.end,
+                window_start: self.heading.closing.window.start,
+                window_end: self.heading.closing.window.end,
                 group_key: self.heading.group.clone(),
                 cluster_id: identity.id,
                 label: short(&description.label),
@@ -133,8 +128,8 @@ impl Findings<'_> {
 
     pub fn feature_rows(&self) -> impl Iterator<Item = FeatureRow> {
         self.selection.columns.iter().map(|column| FeatureRow {
-            window_start: self.heading.window.start,
-            window_end: self.heading.window.end,
+            window_start: self.heading.closing.window.start,
+            window_end: self.heading.closing.window.end,
             group_key: self.heading.group.clone(),
             name: self.rows.patterns.features.name(column.index()).into(),
             support: self.supports[column.index()].into(),

@@ -1,6 +1,7 @@
 //! One value of `group_by`: its events, what it remembers, and the memory that both take.
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
 use super::EngineSettings;
 use crate::kinds::{Added, Held, Kind};
@@ -35,6 +36,7 @@ pub(super) struct Need {
     pub closing: usize,
 }
 
+#[derive(SmartDefault)]
 pub(super) struct Group<K: Kind> {
     pub panes: Panes,
     pub held: K::Held,
@@ -45,11 +47,6 @@ pub(super) struct Group<K: Kind> {
 }
 
 impl<K: Kind> Group<K> {
-    pub fn new(settings: &EngineSettings) -> Box<Self> {
-        let (panes, memory) = Default::default();
-        Box::new(Self { panes, held: K::Held::new(settings.run), memory, need: Need::default(), remembered: 0 })
-    }
-
     pub fn is_silent(&self) -> bool {
         self.panes.oldest().is_none()
     }

@@ -31,22 +31,19 @@ pub(super) fn blocks(found: &Findings) -> Vec<Block<MemberRow>> {
     let longest = found.rows.count().min(BLOCK_ROWS);
     let members = Members {
         found,
-        window_start: Column::of(std::iter::repeat_n(&heading.window.start, longest)),
-        window_end: Column::of(std::iter::repeat_n(&heading.window.end, longest)),
+        window_start: Column::of(std::iter::repeat_n(&heading.closing.window.start, longest)),
+        window_end: Column::of(std::iter::repeat_n(&heading.closing.window.end, longest)),
         group_key: Column::picked([&**heading.group].into_iter(), std::iter::repeat_n(Some(0), longest)),
         names: Column::of_strings(selection.columns.iter().map(|column| Some(patterns.features.name(column.index())))),
         name_of,
         in_core,
     };
-    let rows = found.rows;
-    let block = |(at, bytes): (Range<usize>, usize)| {
-        members.block(at.start, &at.map(|at| rows.get(at)).collect::<Vec<_>>()).with_text_of(bytes)
-    };
-    cut_into_blocks(rows.iter().map(Row::written_bytes)).into_par_iter().map(block).collect()
+    cut_into_blocks(found.rows.iter().map(Row::written_bytes)).into_par_iter().map(|it| members.block(it)).collect()
 }
 
 impl Members<'_> {
-    fn block(&self, first: usize, rows: &[Row]) -> Block<MemberRow> {
+    fn block(&self, (range, bytes): (Range<usize>, usize)) -> Block<MemberRow> {
+        let rows: &[Row] = &range.clone().map(|at| self.found.rows.get(at)).collect::<Vec<_>>();
         let Findings { clustering, identities, .. } = self.found;
         let placements: Vec<_> = rows.iter().map(|row| placement(clustering, row.pattern)).collect();
         let role = |(row, placement): (&Row, &Placement)| match (row.pattern, placement) {
@@ -54,6 +51,7 @@ impl Members<'_> {
             (_, Placement::In { .. }) => Role::Assigned,
             (_, Placement::Out(_)) => Role::Unassigned,
         };
+        let score = |it: &Placement| if let Placement::In { score, .. } = *it { Some(score.into()) } else { None };
         let coordinate = |axis: usize| {
             let of_row = |row: &Row| Some((*clustering.coordinates.get(row.pattern.ok()?.index())?)?[axis].into());
             Column::of_some(rows.iter().map(of_row))
@@ -67,7 +65,7 @@ impl Members<'_> {
             group_key: self.group_key.first(rows.len()),
             id: Column::of_strings(rows.iter().map(|row| Some(row.id()))),
             event_time: Column::of_present(rows.iter().map(|row| row.time().known().map(|_| row.time()))),
-            first_seen: (first..first + rows.len()).map(|row| self.found.is_new(row)).collect(),
+            first_seen: range.map(|row| self.found.is_new(row)).collect(),
             cluster_id: Column::of_present(placements.iter().map(|it| Some(&identities[it.label()?.index()].id))),
             role: Column::picked(
                 Role::ALL.iter().map(|role| role.as_str()),
@@ -77,7 +75,7 @@ impl Members<'_> {
                 Reason::ALL.iter().map(|reason| reason.as_str()),
                 placements.iter().map(|it| if let Placement::Out(reason) = it { Some(*reason as u32) } else { None }),
             ),
-            score: placements.iter().map(|it| it.score().map(f64::from)).collect(),
+            score: placements.iter().map(score).collect(),
             features: self.features(rows),
             x: coordinate(0),
             y: coordinate(1),
@@ -99,7 +97,7 @@ impl Members<'_> {
             unknown_kwh: Column::of_some(energy().map(|it| Some(it?.unknown_kwh))),
             ignored_readings: Column::of_some(energy().map(|it| Some(it?.ignored_readings.into()))),
         }
-        .into()
+        .into_block(bytes)
     }
 
     fn features(&self, rows: &[Row]) -> Column<List<Text>> {

@@ -19,7 +19,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use admitting::no_time;
-pub use analysis::{Clustered, cluster_window};
+pub use analysis::cluster_window;
 pub use budget::Budget;
 pub use excess::Limit;
 use jiff::tz::TimeZone;
@@ -30,11 +30,11 @@ use self::budget::Claim;
 use self::excess::Excess;
 use self::group::{Group, Memory, Need};
 use crate::error::Result;
-use crate::kinds::{Held, Kind, Rows, Run};
+use crate::kinds::{Closing, Held, Kind, Rows, Run};
 use crate::model::{ClusterId, KindName, Span, Stage, StageObserver, StreamId, Text, Time};
 use crate::pool::{Threads, discard};
 use crate::tables::Snapshot;
-use crate::window::{Arrival, ClosedBy, Closing, Grid, Pane, Shape, Watermark, Window, WindowIx};
+use crate::window::{Arrival, ClosedBy, Grid, Pane, Shape, Watermark, Window, WindowIx, WindowSettings};
 
 /// A window of fewer events is done before a thread of the pool would be awake.
 const EVENTS_WORTH_THE_POOL: usize = 500;
@@ -49,8 +49,7 @@ pub struct EngineSettings {
     pub shape: Shape,
     pub zone: TimeZone,
     pub run: Run,
-    pub lateness: Span,
-    pub max_groups: usize,
+    pub window: WindowSettings,
     pub budget: Arc<Budget>,
     /// Whether the process reads its windows again for reports, which takes memory too.
     pub makes_reports: bool,
@@ -75,13 +74,8 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(stream: StreamId) -> Self {
-        Self {
-            open: None,
-            earliest: None,
-            next_cluster: stream.first_cluster_id(),
-            next_arrival: Arrival::default(),
-            excess: Excess::default(),
-        }
+        let (next_cluster, next_arrival) = (stream.first_cluster_id(), Arrival::default());
+        Self { open: None, earliest: None, next_cluster, next_arrival, excess: Excess::default() }
     }
 }
 
@@ -112,8 +106,9 @@ impl<K: Kind> Engine<K> {
         };
         let open = grid.as_ref().zip(progress.open).map(|(grid, open)| grid.window(open));
         let latest_pane = (WHOLE, Time::EPOCH..Time::EPOCH);
+        let lateness = settings.window.lateness.unwrap_or(K::WINDOW.lateness);
         // Beside those of a window and its lateness: one that is filling, one begun, and one for all that is ahead.
-        let open_panes = |grid: &Grid| ((grid.size + settings.lateness).micros() / grid.slide.micros()) as usize + 3;
+        let open_panes = |grid: &Grid| ((grid.size + lateness).micros() / grid.slide.micros()) as usize + 3;
         let open_panes = grid.as_ref().filter(|_| settings.run == Run::Live).map(open_panes);
         Self {
             claim: Claim::new(settings.budget.clone(), open_panes),
@@ -178,12 +173,9 @@ impl<K: Kind> Engine<K> {
             return Ok(None);
         }
         while let Some(window) = self.next_due(watermark) {
+            let (closing, is_small) = (self.closing(window, watermark.cause), self.held < EVENTS_WORTH_THE_POOL);
             // From inside the pool, each parallel step starts without putting a thread to sleep and waking another.
-            let snapshot = if self.held < EVENTS_WORTH_THE_POOL {
-                self.close(window, watermark.cause)
-            } else {
-                rayon::scope(|_| self.close(window, watermark.cause))
-            }?;
+            let snapshot = if is_small { self.close(closing) } else { rayon::scope(|_| self.close(closing)) }?;
             self.set_open(window.index.next());
             if !snapshot.windows.is_empty() {
                 return Ok(Some(snapshot));
@@ -218,50 +210,39 @@ impl<K: Kind> Engine<K> {
         }
     }
 
-    fn is_partial(&self, window: Window, cause: ClosedBy) -> bool {
+    fn closing(&self, window: Window, cause: ClosedBy) -> Closing {
         let slack = self.kind.resolution();
         let starts_late = self.progress.earliest.is_some_and(|earliest| earliest - slack > window.start);
         let ends_early = || self.newest_time().is_some_and(|newest| newest + slack < window.end);
-        self.grid.is_some() && (starts_late || (cause == ClosedBy::End && ends_early()))
+        let partial = self.grid.is_some() && (starts_late || (cause == ClosedBy::End && ends_early()));
+        let next_start = self.grid.as_ref().map(|grid| grid.start(window.index.next()));
+        let excess = self.progress.excess.within(window.index);
+        Closing { window, next_start, run: self.settings.run, cause, partial, excess }
     }
 
-    fn close(&mut self, window: Window, cause: ClosedBy) -> Result<Snapshot> {
-        let partial = self.is_partial(window, cause);
-        let forget_before = window.start - self.kind.memory().max(window.end - window.start);
-        let next_start = self.grid.as_ref().map(|grid| grid.start(window.index.next()));
-        let mut snapshot = Snapshot::default();
-        let excess = self.progress.excess.within(window.index);
+    fn close(&mut self, closing @ Closing { window, next_start, .. }: Closing) -> Result<Snapshot> {
+        let (kind, settings, mut snapshot) = (&*self.kind, &self.settings, Snapshot::default());
+        let forget_before = window.start - kind.memory().max(window.end - window.start);
         for (key, group) in &mut self.groups {
             if group.memory.last_end.is_some_and(|end| end < forget_before) {
                 group.memory = Memory::default();
-                group.weigh(&self.kind, &self.settings, key);
+                group.weigh(kind, settings, key);
             }
             if group.panes.oldest().is_none_or(|pane| pane.first > window.index) {
                 continue;
             }
-            let (Group { panes, held, memory, .. }, timings) = (&mut **group, &self.settings.timings);
-            let closing = Closing { window, next_start };
-            let rows = timings.measure(Stage::Rows, || self.kind.rows(held, &mut memory.carry, closing))?;
+            let Group { panes, held, memory, .. } = &mut **group;
+            let rows = Stage::Rows.measure(&*settings.timings, || kind.rows(held, &mut memory.carry, closing))?;
             let (count, events_before, delayed) = (rows.count(), panes.contents().events, panes.close(window.index));
             self.held -= events_before - panes.contents().events;
-            let heading = findings::Heading {
-                settings: &self.settings,
-                window,
-                group: key,
-                partial,
-                cause,
-                delayed,
-                excess,
-                previous_end: memory.last_end,
-                next_start,
-            };
-            let (kind, next_cluster) = (&*self.kind, &mut self.progress.next_cluster);
+            let heading = findings::Heading { settings, closing, group: key, delayed, previous_end: memory.last_end };
+            let next_cluster = &mut self.progress.next_cluster;
             // The rows stand by themselves, so what leaves can make room for the clustering.
             let expire = || match next_start.filter(|_| panes.count() > 0) {
                 Some(next_start) => held.expire(window.index, next_start),
-                None => *held = Held::new(self.settings.run),
+                None => *held = K::Held::default(),
             };
-            let analyse = || match &self.settings.capture {
+            let analyse = || match &settings.capture {
                 Some(capture) => capture(window, rows),
                 None if count > 0 => {
                     analysis::analyse(kind, &rows, &heading, &mut memory.past, next_cluster, &mut snapshot);
@@ -272,7 +253,7 @@ impl<K: Kind> Engine<K> {
             Threads::for_rows(count).both(expire, analyse);
             memory.last_end = Some(window.end);
             memory.unseen_from = self.progress.next_arrival;
-            group.weigh(kind, &self.settings, key);
+            group.weigh(kind, settings, key);
         }
         self.groups.retain(|_, group| !group.is_silent() || group.memory.last_end.is_some());
         self.forget_the_silent();

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::admitting::Origin;
-use super::{Engine, Group, Memory};
+use super::{Engine, Memory};
 use crate::kinds::{EventBody, Held, Kind};
 use crate::model::{Span, Text, Time};
 use crate::window::{Arrival, Arrived};
@@ -75,7 +74,7 @@ impl<K: Kind> Engine<K> {
     /// Call it before the first segment.
     pub fn restore_memories(&mut self, memories: BTreeMap<Text, Memory<K::Carry>>) {
         for (key, memory) in memories {
-            let group = self.groups.entry(key.clone()).or_insert_with(|| Group::new(&self.settings));
+            let group = self.groups.entry(key.clone()).or_default();
             group.memory = memory;
             group.weigh(&self.kind, &self.settings, &key);
         }
@@ -90,7 +89,7 @@ impl<K: Kind> Engine<K> {
             let events = events.map(|((arrival, time), body)| Arrived { arrival, time: time - backdating, body });
             for event in events.filter(|event| late_before.is_none_or(|start| event.time >= start)) {
                 let pane = self.pane_of(event.time);
-                self.hold(Some(&group), pane, event, Origin::Checkpoint).expect("no limit applies to what is stored");
+                self.hold(Some(&group), pane, event, None).expect("no limit applies to what is stored");
             }
         }
     }

@@ -144,7 +144,7 @@ impl Fields {
         }
     }
 
-    /// The time, or [`Time::UNKNOWN`]. The pipeline rejects that where windows need a time.
+    /// The time, or [`Time::UNKNOWN`]. The engine rejects that where windows need a time.
     pub fn time(&self, record: &Record) -> Result<Time, Reject> {
         Ok(self.stamp(record)?.map_or(Time::UNKNOWN, |stamp| stamp.resolve(&self.zone)))
     }

@@ -1,13 +1,12 @@
 //! What the engine asks of the columns in which a kind holds one group's events.
 
 use crate::model::Time;
-use crate::window::{Arrival, Arrived, Contents, Pane, WindowIx};
+use crate::window::{Arrival, Arrived, ClosedBy, Contents, Pane, Window, WindowIx};
 
 /// Whether someone waits for the run to end.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Run {
     /// It may refuse its input, and then commits nothing.
-    #[default]
     Bounded,
     /// No input may end it.
     Live,
@@ -15,9 +14,19 @@ pub enum Run {
     Resumed,
 }
 
-pub trait Held<Body>: Send {
-    fn new(run: Run) -> Self;
+/// A window that is closing: what is the same for all its groups.
+#[derive(Clone, Copy)]
+pub struct Closing {
+    pub window: Window,
+    /// Events before this time leave with it. Absent when no window follows.
+    pub next_start: Option<Time>,
+    pub run: Run,
+    pub cause: ClosedBy,
+    pub partial: bool,
+    pub excess: u64,
+}
 
+pub trait Held<Body>: Default + Send {
     fn admit(&mut self, pane: Pane, event: Arrived<Body>) -> Admission;
 
     /// The events that arrived at or after `from`. To admit them again, in this order, gives the same rows.

@@ -11,7 +11,7 @@ mod rows;
 pub mod series;
 
 pub use fields::{Fields, id_text};
-pub use held::{Added, Admission, Costs, Held, Run};
+pub use held::{Added, Admission, Closing, Costs, Held, Run};
 pub use items::Item;
 pub use rows::{Description, Energy, Gathered, LONGEST_EXAMPLE, Row, RowBlock, Rows, SeriesFacts};
 use serde::Serialize;
@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::fits::{Fits, Round};
 use crate::model::{KindName, Reject, Span, Text, Time};
 use crate::record::Record;
-use crate::window::{Arrived, Closing, Pane, WindowDefaults};
+use crate::window::{Arrived, Pane, WindowDefaults};
 
 /// What is particular to posts, meters, prices or records.
 ///
@@ -100,7 +100,7 @@ pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
 
     fn all_of(columns: Self::Columns) -> impl Iterator<Item = Self>;
 
-    /// About how much memory it points to, so that the pipeline knows when to spill.
+    /// About how much memory it points to, so that the sorter knows when to spill.
     fn heap_bytes(&self) -> usize;
 
     /// Sends for what admitting it will read, which another core has written.

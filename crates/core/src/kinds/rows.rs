@@ -25,10 +25,6 @@ pub fn bytes_of_pairs(pairs: &[(Text, Text)]) -> usize {
     size_of_val(pairs) + pairs.iter().map(|(name, value)| bytes_of_text(name) + bytes_of_text(value)).sum::<usize>()
 }
 
-pub fn bytes_of_kept(kept: &Kept) -> usize {
-    kept.0.as_deref().map_or(0, bytes_of_pairs)
-}
-
 /// Many texts in one allocation, of 4 GB at most.
 #[derive(Clone, Default)]
 pub struct Strings {
@@ -198,7 +194,7 @@ impl<'a> Row<'a> {
 
     /// The text that it brings to `members`, apart from its feature values.
     pub fn written_bytes(self) -> usize {
-        self.id().len() + bytes_of_kept(self.kept())
+        self.id().len() + bytes_of_pairs(self.kept().pairs())
     }
 }
 

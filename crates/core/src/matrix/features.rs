@@ -1,7 +1,7 @@
 //! Feature values by number, side by side in one allocation.
 
 use super::Terms;
-use super::terms::key_and_name;
+use super::terms::{BYTES_OF_A_TERM, key_and_name};
 
 /// Each has a key, which is the same in every window, such as a stem; and the name that users see.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,17 +20,17 @@ impl Features {
 
     pub(super) fn push(&mut self, key: &str, name: &str) {
         self.terms.push_as_it_is(key, name);
-        self.ends.push(self.terms.as_str().len());
+        self.ends.push(self.terms.len());
     }
 
     /// Adds one as [`Features::term`] gives it.
     pub(super) fn push_term(&mut self, term: &str) {
-        self.terms.append(term);
-        self.ends.push(self.terms.as_str().len());
+        self.terms.0.push_str(term);
+        self.ends.push(self.terms.len());
     }
 
     pub(super) fn term(&self, at: usize) -> &str {
-        &self.terms.as_str()[at.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[at]]
+        &self.terms[at.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[at]]
     }
 
     pub fn key(&self, at: usize) -> &str {
@@ -45,7 +45,8 @@ impl Features {
         self.ends.len()
     }
 
-    pub(super) fn bytes(&self) -> usize {
-        self.terms.as_str().len()
+    /// As [`Terms::weight`] counts.
+    pub(super) fn weight(&self) -> usize {
+        self.count() + self.terms.len() / BYTES_OF_A_TERM
     }
 }

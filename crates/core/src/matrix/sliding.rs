@@ -53,7 +53,7 @@ impl SlidingMatrix {
 
     /// The size of the vocabulary, as [`Terms::weight`] counts.
     pub fn columns(&self) -> usize {
-        self.vocabulary.weight()
+        self.vocabulary.terms.weight()
     }
 
     fn row(&self, place: Place) -> &[TermId] {

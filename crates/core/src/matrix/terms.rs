@@ -20,8 +20,8 @@ pub(super) const BYTES_OF_A_TERM: usize = 32;
 const LONGEST_PART: usize = 1_000;
 
 /// Feature values in one string, so that a row costs one allocation and needs no dictionary.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Terms(String);
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, derive_more::Deref)]
+pub struct Terms(pub(super) String);
 
 impl Terms {
     /// Adds a feature value by its lasting `key` and the `name` that this row spells it with.
@@ -69,10 +69,6 @@ impl Terms {
         self.0.clear();
     }
 
-    pub fn as_bytes(&self) -> &[u8] {
-        self.0.as_bytes()
-    }
-
     /// The same terms, with nothing left of their order.
     pub fn sorted(&self) -> Self {
         let mut terms: Vec<_> = self.0.split_inclusive(char::from(TERM_END)).collect();
@@ -89,15 +85,6 @@ impl Terms {
         let mut all = String::with_capacity(terms.clone().map(str::len).sum());
         all.extend(terms);
         Self(all)
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// Adds whole terms, as [`Terms::as_str`] gives them.
-    pub(super) fn append(&mut self, terms: &str) {
-        self.0.push_str(terms);
     }
 
     /// Gives where each term lies and its fingerprint. `padded` is only for reuse.
@@ -163,9 +150,9 @@ mod tests {
         fn picked_terms_come_back_whole(names in prop::collection::vec(("[aé\0]{0,70}", any::<bool>()), 0..12)) {
             let (mut all, mut wanted) = (Terms::default(), Vec::new());
             for (name, is_wanted) in &names {
-                let start = all.as_bytes().len() as u32;
+                let start = all.len() as u32;
                 all.push("a", name);
-                wanted.push(start..if *is_wanted { all.as_bytes().len() as u32 } else { start });
+                wanted.push(start..if *is_wanted { all.len() as u32 } else { start });
             }
             let picked = all.picked(&wanted, &mut Vec::new());
             let found: Vec<_> = picked.fingerprints(&mut Vec::new()).map(|(_, place)| key_and_name(&picked.0[place]).1).collect();

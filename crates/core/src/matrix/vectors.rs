@@ -9,16 +9,6 @@ pub struct Vectors {
 }
 
 impl Vectors {
-    pub fn new(width: usize) -> Self {
-        Self { width, height: 0, values: Vec::new() }
-    }
-
-    pub fn push(&mut self, row: impl IntoIterator<Item = f64>) {
-        self.values.extend(row);
-        self.height += 1;
-        assert_eq!(self.values.len(), self.height * self.width, "all rows have one length");
-    }
-
     pub fn width(&self) -> usize {
         self.width
     }
@@ -38,9 +28,12 @@ impl Vectors {
 
 impl<Row: AsRef<[f64]>> FromIterator<Row> for Vectors {
     fn from_iter<I: IntoIterator<Item = Row>>(rows: I) -> Self {
-        let mut rows = rows.into_iter().peekable();
-        let mut vectors = Self::new(rows.peek().map_or(0, |row| row.as_ref().len()));
-        rows.for_each(|row| vectors.push(row.as_ref().iter().copied()));
-        vectors
+        let mut all = Self { width: 0, height: 0, values: Vec::new() };
+        for row in rows {
+            all.values.extend_from_slice(row.as_ref());
+            (all.width, all.height) = (row.as_ref().len(), all.height + 1);
+            assert_eq!(all.values.len(), all.height * all.width, "all rows have one length");
+        }
+        all
     }
 }

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::terms::BYTES_OF_A_TERM;
 use super::{Features, Fingerprint, Terms};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,10 +66,5 @@ impl Vocabulary {
     /// Frees what only [`Vocabulary::look_up`] needs, which must not be called again.
     pub fn seal(&mut self) {
         self.ids = HashMap::default();
-    }
-
-    /// As [`Terms::weight`] counts.
-    pub fn weight(&self) -> usize {
-        self.terms.count() + self.terms.bytes() / BYTES_OF_A_TERM
     }
 }

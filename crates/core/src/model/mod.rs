@@ -32,6 +32,12 @@ pub type Text = smol_str::SmolStr;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Kept(pub Option<Arc<[(Text, Text)]>>);
 
+impl Kept {
+    pub fn pairs(&self) -> &[(Text, Text)] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
 named_enum! {
     /// What a stream holds.
     pub enum KindName { Posts = "posts", Meters = "meters", Prices = "prices", Records = "records" }
@@ -42,7 +48,7 @@ named_enum! {
 pub struct ClusterId(pub i64);
 
 /// A Kafka partition, or an input file by its place among a run's inputs. The high half is the topic's slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PartitionId(pub i64);
 
 /// A topic's place among all that a stream has ever read.

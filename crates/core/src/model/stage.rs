@@ -23,11 +23,11 @@ pub trait StageObserver: Send + Sync {
 
 impl StageObserver for () {}
 
-impl dyn StageObserver {
-    pub fn measure<T>(&self, stage: Stage, work: impl FnOnce() -> T) -> T {
-        self.enter(stage);
+impl Stage {
+    pub fn measure<T>(self, observer: &dyn StageObserver, work: impl FnOnce() -> T) -> T {
+        observer.enter(self);
         let result = work();
-        self.leave(stage);
+        observer.leave(self);
         result
     }
 }

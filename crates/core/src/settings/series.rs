@@ -71,10 +71,6 @@ impl SeriesSettings {
         self.representation.is_some() || self.normalisation.is_some() || self.reduction.is_some()
     }
 
-    pub fn needed_of(&self, steps: usize, usual_share: f64) -> usize {
-        self.min_share(usual_share).of(steps)
-    }
-
     pub fn min_share(&self, usual: f64) -> Share {
         self.min_share.unwrap_or_else(|| Share::fixed(usual))
     }

@@ -33,13 +33,9 @@ pub struct Block<T> {
 }
 
 impl<T> Block<T> {
-    pub(super) fn new(columns: Vec<ArrayRef>) -> Self {
+    pub(super) fn new(columns: Vec<ArrayRef>, bytes: usize) -> Self {
         assert!(columns.iter().all(|column| column.len() == columns[0].len()), "columns have one length");
-        Self { columns, bytes: 0, row: PhantomData }
-    }
-
-    pub fn with_text_of(self, bytes: usize) -> Self {
-        Self { bytes, ..self }
+        Self { columns, bytes, row: PhantomData }
     }
 
     pub fn rows(&self) -> usize {
@@ -86,7 +82,7 @@ pub fn append<T>(table: &mut Vec<Block<T>>, block: Block<T>) {
             let parts: Vec<_> = run.iter().map(|block| &*block.columns[column]).collect();
             arrow_select::concat::concat(&parts).expect("a column has one type in all blocks")
         });
-        table.push(Block::new(joined.collect()));
+        table.push(Block::new(joined.collect(), 0));
     }
 }
 
@@ -159,9 +155,9 @@ macro_rules! columns {
 
         pub struct $columns { $(pub $field: $crate::tables::Column<$type>),+ }
 
-        impl From<$columns> for $crate::tables::Block<$name> {
-            fn from(columns: $columns) -> Self {
-                Self::new(vec![$(columns.$field.array),+])
+        impl $columns {
+            pub fn into_block(self, text_bytes: usize) -> $crate::tables::Block<$name> {
+                $crate::tables::Block::new(vec![$(self.$field.array),+], text_bytes)
             }
         }
     };

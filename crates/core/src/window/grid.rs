@@ -39,14 +39,6 @@ pub struct Window {
     pub end: Time,
 }
 
-/// A window that is closing.
-#[derive(Clone, Copy, Debug)]
-pub struct Closing {
-    pub window: Window,
-    /// Events before this time leave with it. Absent when no window follows.
-    pub next_start: Option<Time>,
-}
-
 /// A stretch of time whose events are all in the same windows. Panes sort by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Pane {

@@ -10,7 +10,7 @@ mod params;
 pub use choice::Rate;
 pub use clocks::{Clocks, Standing, Watermark};
 pub use contents::Contents;
-pub use grid::{Closing, Grid, Pane, Shape, Window, WindowIx};
+pub use grid::{Grid, Pane, Shape, Window, WindowIx};
 pub use panes::{Arrival, Arrived, Panes};
 pub use params::{WindowDefaults, WindowSettings};
 

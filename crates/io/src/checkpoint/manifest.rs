@@ -1,6 +1,5 @@
 //! The checkpoint file. Every later release must read what this one writes.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitstream_core::engine::Progress;
@@ -9,7 +8,7 @@ use fitstream_core::tables::TableName;
 use fitstream_core::window::{Arrival, Clocks, Shape};
 use serde::{Deserialize, Serialize};
 
-use super::Delivery;
+use super::{Delivery, Flaw};
 use crate::source::FileMark;
 use crate::source::kafka::{Marks, TopicNames};
 
@@ -94,15 +93,15 @@ impl Manifest {
             .expect("state is plain data")
     }
 
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Cow<'static, str>> {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self, Flaw> {
         #[derive(Deserialize)]
         struct Versioned {
             format: Format,
         }
-        let damaged = |error| Cow::from(format!("the checkpoint is damaged: {error}"));
+        let damaged = |error| Flaw::Damaged(format!("the checkpoint is damaged: {error}"));
         let Versioned { format } = serde_json::from_slice(bytes).map_err(damaged)?;
         if format > Format::PRESENT {
-            return Err("a newer fitstream wrote this checkpoint; upgrade to carry on".into());
+            return Err(Flaw::Unsupported("a newer fitstream wrote this checkpoint; upgrade to carry on".to_owned()));
         }
         let manifest: Self = serde_json::from_slice(bytes).map_err(damaged)?;
         Ok(Self { state: State { format, ..manifest.state }, ..manifest })

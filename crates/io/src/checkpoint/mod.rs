@@ -114,12 +114,8 @@ fn read(store: &Store, stream: StreamId, number: u64) -> Result<Stored> {
         return Ok(Stored { manifest: Err(Flaw::Missing), copy });
     };
     let is_intact = |manifest: &Manifest| manifest.number == number && copy.as_ref().is_none_or(|copy| *copy == bytes);
-    let manifest = match Manifest::parse(&bytes) {
-        Ok(manifest) if is_intact(&manifest) => Ok(manifest),
-        Ok(_) => Err(Flaw::Damaged("the checkpoint is damaged: it is not what was committed".to_owned())),
-        Err(why) if why.contains("is damaged") => Err(Flaw::Damaged(why.into_owned())),
-        Err(why) => Err(Flaw::Unsupported(why.into_owned())),
-    };
+    let altered = || Flaw::Damaged("the checkpoint is damaged: it is not what was committed".to_owned());
+    let manifest = Manifest::parse(&bytes).and_then(|manifest| Some(manifest).filter(is_intact).ok_or_else(altered));
     Ok(Stored { manifest, copy })
 }
 

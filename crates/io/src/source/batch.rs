@@ -15,6 +15,7 @@ use super::table::Header;
 const FULL_AT_RECORDS: usize = 1024;
 const FULL_AT_BYTES: usize = 1 << 18;
 
+#[derive(Default)]
 pub struct Batch {
     /// The topic or the file.
     pub source: Text,
@@ -73,16 +74,7 @@ impl Content {
 
 impl Batch {
     pub fn new(source: Text, partition: PartitionId, conventions: Conventions) -> Self {
-        Self {
-            source,
-            partition,
-            conventions,
-            frames: Vec::new(),
-            bytes: Vec::new(),
-            held_bytes: 0,
-            header: None,
-            inference: None,
-        }
+        Self { source, partition, conventions, ..Self::default() }
     }
 
     pub fn push(&mut self, offset: i64, broker_time: Option<Time>, raw: &[u8], content: Content) {

@@ -84,7 +84,8 @@ impl SourceSettings {
 }
 
 /// A text encoding, by any of its usual labels.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, derive_more::Display, serde_with::SerializeDisplay)]
+#[display("{}", _0.name())]
 pub struct Encoding(pub &'static encoding_rs::Encoding);
 
 impl<'de> Deserialize<'de> for Encoding {
@@ -93,11 +94,5 @@ impl<'de> Deserialize<'de> for Encoding {
         let unknown = || format!("{label:?} is no encoding such as windows-1252, shift_jis or utf-16le");
         let found = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
         found.map(Self).ok_or_else(|| serde::de::Error::custom(unknown()))
-    }
-}
-
-impl Serialize for Encoding {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(self.0.name())
     }
 }

@@ -66,9 +66,8 @@ struct Reference {
 }
 
 enum Answer {
-    Schema(Registered),
-    /// By the registry's own word, or by the size of its answer.
-    Lacking(Lack),
+    /// A schema is lacking by the registry's own word, or by the size of its answer.
+    Given(Result<Registered, Lack>),
     Refused(StatusCode),
 }
 
@@ -131,8 +130,7 @@ impl Client {
         let missing = |why: &str| Ok(Err(Lack::Missing(why.to_owned())));
         let fail = |status, fix: &str| Err(Error::service(self.getting(path), format_args!("{status}; {fix}")));
         match self.get(path)? {
-            Answer::Schema(schema) => Ok(Ok(schema)),
-            Answer::Lacking(lack) => Ok(Err(lack)),
+            Answer::Given(schema) => Ok(schema),
             Answer::Refused(status @ StatusCode::UNAUTHORIZED) => {
                 fail(status, "check source.registry.username and source.registry.password")
             }
@@ -174,12 +172,12 @@ impl Client {
         // The registry's own codes for what it lacks start at 40401. For an unknown path it gives 404.
         let says_absent = |answer: serde_json::Value| answer["error_code"].as_u64() > Some(40400);
         match status {
-            StatusCode::OK if length as u64 == MOST_ANSWER_BYTES => Ok(Answer::Lacking(Lack::TooLarge)),
+            StatusCode::OK if length as u64 == MOST_ANSWER_BYTES => Ok(Answer::Given(Err(Lack::TooLarge))),
             StatusCode::OK => serde_json::from_slice(&body)
-                .map(Answer::Schema)
+                .map(|schema| Answer::Given(Ok(schema)))
                 .map_err(|_| Fault::Lasting("its answer is no schema; check source.registry.url".to_owned())),
             StatusCode::NOT_FOUND if serde_json::from_slice(&body).is_ok_and(says_absent) => {
-                Ok(Answer::Lacking(Lack::Missing("is not in the registry".to_owned())))
+                Ok(Answer::Given(Err(Lack::Missing("is not in the registry".to_owned()))))
             }
             _ if status.is_server_error() || [408, 429].contains(&status.as_u16()) => {
                 Err(Fault::Passing(status.to_string()))

@@ -139,16 +139,13 @@ impl Model {
 }
 
 /// The two highest scores of each lane.
+#[derive(smart_default::SmartDefault)]
 struct Race {
     winners: u32x4,
+    #[default(f32x4::splat(f32::MIN))]
     best: f32x4,
+    #[default(f32x4::splat(f32::MIN))]
     second: f32x4,
-}
-
-impl Default for Race {
-    fn default() -> Self {
-        Self { winners: u32x4::splat(0), best: f32x4::splat(f32::MIN), second: f32x4::splat(f32::MIN) }
-    }
 }
 
 impl Race {

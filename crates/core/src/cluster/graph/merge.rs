@@ -33,8 +33,9 @@ pub fn profiles(space: &Space, members: &Members) -> Sparse {
     })
 }
 
-/// For each profile, the cosines to those most like it.
-fn similarities(profiles: &Sparse, width: usize) -> Sparse {
+/// For each group, the cosines of its profile to those most like it.
+fn similarities(space: &Space, members: &Members) -> Sparse {
+    let (profiles, width) = (profiles(space, members), space.width());
     let all = profiles.transpose(width);
     let postings = Sparse::build(width, 0, |word, _, groups| {
         let start = groups.len();
@@ -53,16 +54,16 @@ fn similarities(profiles: &Sparse, width: usize) -> Sparse {
 
 /// For each established group that holds two topics by now, the new groups that show it.
 /// Merging alone would feed it both for ever.
-pub fn divisions(profiles: &Sparse, width: usize, sizes: &[usize], established: &[bool]) -> Vec<Option<[u32; 2]>> {
-    let alike = similarities(profiles, width);
+pub fn divisions(space: &Space, members: &Members, established: &[bool]) -> Vec<Option<[u32; 2]>> {
+    let alike = similarities(space, members);
     let division = |group: usize| {
-        let is_part = |other: usize| !established[other] && sizes[other] >= FEWEST_ROWS_OF_A_PART;
+        let is_part = |other: usize| !established[other] && members.get(other).len() >= FEWEST_ROWS_OF_A_PART;
         let parts = alike.get(group).iter().filter(|&&(other, cosine)| cosine >= PART_OF && is_part(other as usize));
         let are_apart =
             |&[a, b]: &[u32; 2]| a < b && !alike.get(a as usize).iter().any(|it| it.0 == b && it.1 >= APART);
         parts.clone().flat_map(|a| parts.clone().map(|b| [a.0, b.0])).find(are_apart)
     };
-    (0..sizes.len()).map(|group| established[group].then(|| division(group)).flatten()).collect()
+    (0..members.count()).map(|group| established[group].then(|| division(group)).flatten()).collect()
 }
 
 struct Node {
@@ -94,8 +95,8 @@ impl Offer {
 }
 
 /// For each group, the one that it joins, which may be itself.
-pub fn targets(profiles: &Sparse, width: usize, sizes: &[usize], established: &[bool]) -> Vec<u32> {
-    let mut nodes = nodes(&similarities(profiles, width), sizes, established);
+pub fn targets(space: &Space, members: &Members, established: &[bool]) -> Vec<u32> {
+    let mut nodes = nodes(&similarities(space, members), members, established);
     let links = (0..).zip(&nodes).flat_map(|(a, node)| node.links.iter().map(move |&(b, cosines)| ((a, b), cosines)));
     let offers = links.filter(|((a, b), _)| a < b).filter_map(|(pair, cosines)| Offer::new(&nodes, pair, cosines, 0));
     let mut offers: BinaryHeap<_> = offers.collect();
@@ -118,9 +119,9 @@ pub fn targets(profiles: &Sparse, width: usize, sizes: &[usize], established: &[
 }
 
 /// A link that either end has found is known to both.
-fn nodes(alike: &Sparse, sizes: &[usize], established: &[bool]) -> Vec<Node> {
-    let (backwards, weight) = (alike.transpose(sizes.len()), |group: usize| sizes[group].max(1) as f32);
-    let mut cosines = vec![0.0f32; sizes.len()];
+fn nodes(alike: &Sparse, members: &Members, established: &[bool]) -> Vec<Node> {
+    let (backwards, weight) = (alike.transpose(members.count()), |group: usize| members.get(group).len().max(1) as f32);
+    let mut cosines = vec![0.0f32; members.count()];
     let node = |group: usize| {
         let both = alike.get(group).iter().chain(backwards.get(group));
         both.clone().for_each(|&(other, cosine)| cosines[other as usize] = cosine.max(cosines[other as usize]));
@@ -133,7 +134,7 @@ fn nodes(alike: &Sparse, sizes: &[usize], established: &[bool]) -> Vec<Node> {
         links.truncate(count);
         Node { weight: weight(group), established: established[group], links, changed_at: 0 }
     };
-    (0..sizes.len()).map(node).collect()
+    (0..members.count()).map(node).collect()
 }
 
 /// Follows the joins from `group` on, and shortens the way.

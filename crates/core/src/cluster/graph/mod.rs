@@ -18,7 +18,7 @@ mod tests;
 
 use self::assign::Standing;
 use self::space::{Groups, Members, Postings, Space};
-use self::sparse::{Sparse, keep_heaviest};
+use self::sparse::keep_heaviest;
 use self::sums::in_parts;
 use super::{Clusterer, Clustering, Input, Label, Placement, Signature};
 use crate::matrix::Ix;
@@ -159,18 +159,12 @@ impl<'a> Window<'a> {
         }
     }
 
-    fn profiles_and_sizes(&self) -> (Sparse, Vec<usize>) {
-        let members = self.groups.members();
-        (merge::profiles(&self.selected, &members), members.iter().map(<[u32]>::len).collect())
-    }
-
     /// Frees the rows of previous clusters that have come apart, so that the new groups share them out.
     fn release_divided(&mut self) {
         if self.input.previous.is_empty() {
             return;
         }
-        let (profiles, sizes) = self.profiles_and_sizes();
-        let divisions = merge::divisions(&profiles, self.selected.width(), &sizes, &self.established());
+        let divisions = merge::divisions(&self.selected, &self.groups.members(), &self.established());
         // The parts count as established, or the old rows that they take in would merge them again.
         let mut is_part = vec![false; self.groups.count];
         divisions.iter().flatten().flatten().for_each(|&part| is_part[part as usize] = true);
@@ -190,8 +184,7 @@ impl<'a> Window<'a> {
     }
 
     fn merge(&mut self) {
-        let (profiles, sizes) = self.profiles_and_sizes();
-        let targets = merge::targets(&profiles, self.selected.width(), &sizes, &self.established());
+        let targets = merge::targets(&self.selected, &self.groups.members(), &self.established());
         self.regroup(|group| Some(targets[group as usize]));
     }
 
@@ -233,18 +226,12 @@ impl<'a> Window<'a> {
         };
         let rows: Vec<_> = (0..weights.len()).filter(is_storm).map(|row| row as u32).collect();
         let storms = Members { starts: (0..=rows.len()).collect(), items: rows };
-        let count = storms.count();
-        let targets = merge::targets(
-            &merge::profiles(&self.all, &storms),
-            self.all.width(),
-            &vec![1; count],
-            &vec![false; count],
-        );
+        let targets = merge::targets(&self.all, &storms, &vec![false; storms.count()]);
         for (storm, target) in storms.iter().zip(targets) {
             self.groups.of_row[storm[0] as usize] = Some(self.groups.count as u32 + target);
             fits[storm[0] as usize] = Ok(1.0);
         }
-        self.groups.count += count;
+        self.groups.count += storms.count();
     }
 
     fn finish(mut self, fits: &[Fit]) -> Clustering {

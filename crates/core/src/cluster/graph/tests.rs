@@ -131,7 +131,11 @@ proptest! {
         let space = Space::new(&matrix);
         let plainly = average_link(&space, &sizes);
         prop_assume!(plainly.is_some());
-        let rows = Sparse::build(sizes.len(), 0, |row, _, words| words.extend(space.row(row as u32)));
-        prop_assert_eq!(Some(merge::targets(&rows, space.width(), &sizes, &vec![false; sizes.len()])), plainly);
+        let mut copies = Members::default();
+        for (row, &size) in (0..).zip(&sizes) {
+            copies.items.extend(std::iter::repeat_n(row, size));
+            copies.end_list();
+        }
+        prop_assert_eq!(Some(merge::targets(&space, &copies, &vec![false; sizes.len()])), plainly);
     }
 }

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Item;
-use crate::kinds::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_kept, bytes_of_text, set_patterns};
-use crate::kinds::{Added, Admission, EventBody, Held, RowBlock, Rows, Run};
+use crate::kinds::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_pairs, bytes_of_text, set_patterns};
+use crate::kinds::{Added, Admission, EventBody, Held, RowBlock, Rows};
 use crate::matrix::{Patterns, Place, RowIx, SlidingMatrix};
 use crate::model::{Reason, Text, Time};
 use crate::window::{Arrival, Arrived, Contents, Pane, WindowIx};
@@ -74,10 +74,6 @@ fn rank(event: &Arrived<Item>) -> impl Ord {
 }
 
 impl Held<Item> for HeldItems {
-    fn new(_: Run) -> Self {
-        Self::default()
-    }
-
     fn admit(&mut self, pane: Pane, mut event: Arrived<Item>) -> Admission {
         let id = event.body.id.take().unwrap_or_else(|| self.made_up_id(&event));
         let (place, hash) = (self.next_place(pane), self.hash(&id));
@@ -136,7 +132,7 @@ impl Held<Item> for HeldItems {
 
     fn added_by(&self, _: Time, item: &Item) -> Added {
         let (values, text) = (item.terms.weight(), item.text.as_ref().map_or(0, |text| text.len()));
-        let written = item.id.as_ref().map_or(0, bytes_of_text) + bytes_of_kept(&item.kept);
+        let written = item.id.as_ref().map_or(0, bytes_of_text) + bytes_of_pairs(item.kept.pairs());
         // Where clusters are small, every row is an example. The cost of a row covers a short one.
         let example = text.min(LONGEST_EXAMPLE).saturating_sub(SHORT_TEXT);
         let bytes = text + text / 4 + (1 + COPIES_WHEN_WRITTEN) * written + COPIES_OF_AN_EXAMPLE * example;
@@ -196,7 +192,7 @@ impl HeldItems {
         let mut hasher = Xxh3Default::new();
         hasher.update(&event.time.micros().to_le_bytes());
         hasher.update(event.body.text.as_ref().map_or(event.body.terms.as_bytes(), |text| text.as_bytes()));
-        event.body.kept.0.iter().flat_map(|pairs| pairs.iter()).for_each(|(_, value)| hasher.update(value.as_bytes()));
+        event.body.kept.pairs().iter().for_each(|(_, value)| hasher.update(value.as_bytes()));
         let hash = hasher.digest();
         let id = |occurrence: u64| format!("{hash:016x}-{occurrence}");
         let taken = |occurrence| {

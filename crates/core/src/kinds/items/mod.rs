@@ -5,7 +5,7 @@ mod held;
 use serde::{Deserialize, Serialize};
 
 pub use self::held::HeldItems;
-use super::rows::{bytes_of_kept, bytes_of_text};
+use super::rows::{bytes_of_pairs, bytes_of_text};
 use super::{Costs, Description, EventBody, Gathered, Row, Rows};
 use crate::matrix::{Ix, Terms};
 use crate::model::{Kept, Span, Text};
@@ -50,7 +50,7 @@ impl EventBody for Item {
 
     fn heap_bytes(&self) -> usize {
         let texts = self.id.iter().chain(&self.text).map(bytes_of_text);
-        self.terms.as_bytes().len() + texts.sum::<usize>() + bytes_of_kept(&self.kept)
+        self.terms.len() + texts.sum::<usize>() + bytes_of_pairs(self.kept.pairs())
     }
 
     fn prefetch(&self) {

@@ -1,18 +1,17 @@
 //! From a record to readings: one from a long row, or a day of them from a wide one.
 
 use std::ops::Range;
-use std::sync::Once;
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
+use super::Meters;
 use super::slots::{MINUTES_A_DAY, minute_of, minutes_of};
-use crate::Settings;
-use crate::kinds::series::{self, Attributes, Columns, Layout, Naming, Reading, words};
+use crate::kinds::series::{self, Attributes, Layout, Naming, Reading, words};
 use crate::kinds::{Event, Events};
 use crate::model::{Reject, RejectReason, Span, Text, Time, Value};
 use crate::record::{Record, Stamp};
-use crate::settings::{Edge, MeterSettings, Unit};
+use crate::settings::{Edge, Unit};
 
 /// How far before its stamp a reading is dated if it tells of the time before.
 pub const LOOKING_BACK: Span = Span::MICROSECOND;
@@ -28,7 +27,7 @@ pub const USUAL_VALUES: &[&str] = &[
     "kwh", "value", "consumption", "usage", "energy", "reading", "meter_reading", "volume", "state", "power", "load",
     "demand", "valeur", "wert", "valor", "valore",
 ];
-const NAMING: Naming = Naming {
+pub const NAMING: Naming = Naming {
     entities: USUAL_IDS,
     values: USUAL_VALUES,
     marks_value: |name| unit_in(name).is_some(),
@@ -50,24 +49,8 @@ pub struct Scratch {
     wide: Vec<(usize, Range<i64>)>,
 }
 
-pub struct Decoder {
-    columns: Columns,
-    settings: MeterSettings,
-    zone: TimeZone,
-    told_of_unit: Once,
-}
-
-impl Decoder {
-    pub fn new(common: &Settings) -> Self {
-        Self {
-            columns: Columns::new(common, &NAMING),
-            settings: common.meters.clone(),
-            zone: common.timezone.clone(),
-            told_of_unit: Once::new(),
-        }
-    }
-
-    pub fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
+impl Meters {
+    pub fn read(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
         if self.columns.lay_out(record, &mut scratch.shared.layout) {
             let Layout { names, value, .. } = &scratch.shared.layout;
             let name = value.map(|at| &names[at]).or(self.columns.value.as_ref());

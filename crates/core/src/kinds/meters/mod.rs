@@ -21,33 +21,33 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::days::Planner;
-use self::decode::{Decoder, Scratch};
+use self::decode::{NAMING, Scratch};
 use self::history::{BASELINE_DAYS, DayNumber, History};
 use self::judge::{Judged, Meter};
 use self::levels::Histogram;
 use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
 use super::rows::set_patterns;
-use super::series::{HeldSeries, Reading, Steps, present};
-use super::{Admission, Costs, Description, Events, Gathered, Held, Kind, Method, Row, Rows};
+use super::series::{Columns, HeldSeries, Reading, Steps, present};
+use super::{Admission, Closing, Costs, Description, Events, Gathered, Held, Kind, Method, RowBlock, Rows, Run};
 use crate::Settings;
 use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
-use crate::matrix::{BinaryMatrix, Lists, Patterns};
+use crate::matrix::{BinaryMatrix, Lists, Patterns, RowIx};
 use crate::model::{Reason, Reject, Span, Text, Time};
 use crate::pool::compacted;
 use crate::record::Record;
 use crate::settings::{Baseline, MeterSettings, Normalisation, Representation};
-use crate::window::{Arrived, Closing, Contents, Pane, Shape, WindowDefaults};
+use crate::window::{Arrived, Contents, Pane, Shape, WindowDefaults};
 
 const USUAL_MIN_SHARE: f64 = 0.6;
 /// Fewer are done sooner than another thread wakes.
 const METERS_FOR_A_TASK: usize = 32;
 
 pub struct Meters {
-    decoder: Decoder,
+    columns: Columns,
     settings: MeterSettings,
     zone: TimeZone,
     slots: Slots,
@@ -57,6 +57,7 @@ pub struct Meters {
     collapse: bool,
     from_files: bool,
     grouped: bool,
+    told_of_unit: Once,
     told_of_repeated_hour: Once,
     told_of_sparse_days: Once,
     method: Method,
@@ -90,15 +91,16 @@ impl Meters {
         let depth = if common.cluster.method(default) == MethodName::Schedules { 3 } else { slots.shown.len() as u32 };
         let round = Round::fixed(0.95, Threshold::Share(Share::fixed(0.05)), depth, Order::Commonest);
         Ok(Self {
-            decoder: Decoder::new(common),
+            columns: Columns::new(common, &NAMING),
             settings: settings.clone(),
             zone: common.timezone.clone(),
-            needed_slots: series.needed_of(slots.shown.len(), USUAL_MIN_SHARE),
+            needed_slots: series.min_share(USUAL_MIN_SHARE).of(slots.shown.len()),
             slots,
             steps: by_shape.then(|| Steps::new(series, Representation::Raw, Normalisation::Global)),
             collapse: common.fits.collapse.unwrap_or(false) && !by_shape,
             from_files: common.from_files,
             grouped: common.group_by.is_some(),
+            told_of_unit: Once::new(),
             told_of_repeated_hour: Once::new(),
             told_of_sparse_days: Once::new(),
             method: Method { fits: common.fits.or_rounds(&[round]), clusterer },
@@ -106,10 +108,12 @@ impl Meters {
     }
 
     /// Gives each row that is to be clustered its pattern.
-    fn patterns(&self, rows: &mut Rows) -> Patterns {
-        let (clustered, slots) = (|| rows.iter().filter(|row| row.pattern.is_ok()), self.slots.shown.len());
-        let mut matrix = BinaryMatrix::of(Lists::with_capacity(rows.count(), rows.count() * slots), 2 * slots);
-        for states in clustered().filter_map(Row::slots) {
+    fn patterns(&self, blocks: &[RowBlock], pattern_of: &mut [Result<RowIx, Reason>]) -> Patterns {
+        let days = blocks.iter().flat_map(|block| (0..block.times.len()).map(move |at| (block, at)));
+        let clustered = days.zip(&*pattern_of).filter_map(|(day, pattern)| pattern.is_ok().then_some(day));
+        let (rows, slots) = (pattern_of.len(), self.slots.shown.len());
+        let mut matrix = BinaryMatrix::of(Lists::with_capacity(rows, rows * slots), 2 * slots);
+        for states in clustered.clone().map(|(block, at)| block.slots.get(at)) {
             let columns = states.bytes().enumerate().map(|(slot, state)| Slots::column(slot, state == b'1'));
             if states.contains('?') {
                 matrix.push(columns.zip(states.bytes()).filter(|&(_, state)| state != b'?').map(|(column, _)| column));
@@ -117,10 +121,10 @@ impl Meters {
                 matrix.push(columns);
             }
         }
-        let vectors =
-            self.steps.as_ref().map(|steps| steps.vectors(clustered().filter_map(|it| it.series()?.levels.as_deref())));
-        let (patterns, pattern_of) = Patterns::of_rows(matrix, self.slots.features(), self.collapse);
-        set_patterns(&mut rows.pattern_of, pattern_of);
+        let loads = clustered.filter_map(|(block, at)| block.series[at].levels.as_deref());
+        let vectors = self.steps.as_ref().map(|steps| steps.vectors(loads));
+        let (patterns, of_clustered) = Patterns::of_rows(matrix, self.slots.features(), self.collapse);
+        set_patterns(pattern_of, of_clustered);
         Patterns { vectors, ..patterns }
     }
 
@@ -187,7 +191,7 @@ impl Kind for Meters {
     }
 
     fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
-        self.decoder.decode(record, scratch, events)
+        self.read(record, scratch, events)
     }
 
     fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Reading>) -> Admission {
@@ -236,14 +240,13 @@ impl Kind for Meters {
         }
         // Files can be mended. A topic cannot, so wrong settings stop a run over it only at its very first window.
         let may_stop = self.from_files || !(carry.has_closed_a_window || self.grouped);
-        held.faults.report(&faults, meters.len(), may_stop)?;
+        held.faults.report(&faults, meters.len(), may_stop && closing.run == Run::Bounded)?;
         carry.histories.extend(meters.into_iter().map(|(name, _, history)| (name.clone(), history)));
         carry.has_closed_a_window = true;
 
-        let unset = Patterns::each(BinaryMatrix::new(0), Default::default());
-        let mut rows = Rows::in_order(blocks, pattern_of, unset, self.slots.names());
+        let patterns = self.patterns(&blocks, &mut pattern_of);
+        let rows = Rows::in_order(blocks, pattern_of, patterns, self.slots.names());
         self.warn_of_sparse_days(&rows);
-        rows.patterns = self.patterns(&mut rows);
         Ok(rows)
     }
 

@@ -3,29 +3,20 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 
+use super::Posts;
 use super::wire::{self, Included, Message};
-use super::words::{Scratch, Tokeniser};
+use super::words::Scratch;
 use crate::Settings;
 use crate::error::{Error, Result};
-use crate::kinds::fields::{Finder, id_text};
+use crate::kinds::fields::id_text;
 use crate::kinds::items::Item;
-use crate::kinds::{Event, Events, Fields};
+use crate::kinds::{Event, Events};
 use crate::model::{Kept, Packed, Reject, RejectReason, Text, Time, Value};
 use crate::record::{MAX_RECORD_BYTES, Record, json_object};
 
 pub const USUAL_IDS: &[&str] = &["id_str", "id", "tweet_id", "post_id", "status_id", "uri"];
 pub const USUAL_TEXTS: &[&str] = &["text", "full_text", "content", "body", "message", "tweet", "title", "headline"];
 const MOST_BYTES_IN_A_PAGE: usize = 2 * MAX_RECORD_BYTES;
-
-pub struct Decoder {
-    fields: Fields,
-    id: Finder,
-    text: Finder,
-    /// `group_by`, if it names the language, which each format keeps in its own way.
-    language_group: Option<String>,
-    keeps_text: bool,
-    tokeniser: Tokeniser,
-}
 
 /// The message that posts came in. A path in the settings may start there, or at the post.
 struct Envelope<'a> {
@@ -35,23 +26,8 @@ struct Envelope<'a> {
     drawn: Cell<usize>,
 }
 
-impl Decoder {
-    pub fn new(common: &Settings) -> Result<Self> {
-        let named = &common.fields;
-        if !common.text {
-            refuse_fields_with_text(common)?;
-        }
-        Ok(Self {
-            fields: Fields::new(common),
-            id: Finder::new("fields.id", &named.id, USUAL_IDS),
-            text: Finder::new("fields.text", &named.text, USUAL_TEXTS),
-            language_group: common.group_by.clone().filter(|field| wire::LANGUAGE_FIELDS.all.contains(&&**field)),
-            keeps_text: common.text,
-            tokeniser: Tokeniser::new(&common.words, common.dictionary.clone())?,
-        })
-    }
-
-    pub fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
+impl Posts {
+    pub fn read(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
         let envelope = Envelope { message: record, included: Included::new(&record.fields), drawn: Cell::new(0) };
         let inside = |fields| Record { fields, origin: None, ..*record };
         match wire::message(&record.fields, self.text.named.as_deref(), || self.text.find(&record.fields).is_some()) {
@@ -114,7 +90,7 @@ impl Decoder {
             kept: self.kept(post, envelope),
         };
         if inside.is_some() {
-            let kept = body.kept.0.iter().flat_map(|pairs| pairs.iter().map(|(_, value)| value));
+            let kept = body.kept.pairs().iter().map(|(_, value)| value);
             drawn.update(|bytes| bytes + kept.chain(&body.id).chain(&group).map(|text| text.len()).sum::<usize>());
         }
         Ok(Event { time, group, body })
@@ -145,7 +121,7 @@ impl Decoder {
 }
 
 /// With `output.text = false`, no other setting may carry the text into the output.
-fn refuse_fields_with_text(common: &Settings) -> Result<()> {
+pub fn refuse_fields_with_text(common: &Settings) -> Result<()> {
     let text = common.fields.text.as_deref().map(str::to_lowercase);
     let holds_text = |path: &str| {
         let path = path.to_lowercase();

@@ -4,34 +4,47 @@ mod decode;
 mod wire;
 mod words;
 
-#[cfg(test)]
 pub use decode::{USUAL_IDS, USUAL_TEXTS};
 
-use self::decode::Decoder;
+use self::words::Tokeniser;
+use super::fields::Finder;
 use super::items::{HeldItems, Item};
-use super::{Events, Kind, Method, Rows};
+use super::{Closing, Events, Fields, Kind, Method, Rows};
 use crate::Settings;
 use crate::cluster::MethodName;
 use crate::error::Result;
 use crate::fits::{Order, Round, Threshold};
 use crate::model::Reject;
 use crate::record::Record;
-use crate::window::Closing;
 
 pub struct Posts {
-    decoder: Decoder,
+    fields: Fields,
+    id: Finder,
+    text: Finder,
+    /// `group_by`, if it names the language, which each format keeps in its own way.
+    language_group: Option<String>,
+    keeps_text: bool,
+    tokeniser: Tokeniser,
     collapse: bool,
     method: Method,
 }
 
 impl Posts {
     pub fn new(common: &Settings) -> Result<Self> {
+        if !common.text {
+            decode::refuse_fields_with_text(common)?;
+        }
         let rounds = [
             Round::fixed(0.99, Threshold::Count(3), 8, Order::Rarest),
             Round::fixed(0.99, Threshold::Count(2), 10, Order::Rarest),
         ];
         Ok(Self {
-            decoder: Decoder::new(common)?,
+            fields: Fields::new(common),
+            id: Finder::new("fields.id", &common.fields.id, USUAL_IDS),
+            text: Finder::new("fields.text", &common.fields.text, USUAL_TEXTS),
+            language_group: common.group_by.clone().filter(|field| wire::LANGUAGE_FIELDS.all.contains(&&**field)),
+            keeps_text: common.text,
+            tokeniser: Tokeniser::new(&common.words, common.dictionary.clone())?,
             collapse: common.fits.collapse.unwrap_or(true),
             method: Method::new(common, &rounds, MethodName::Graph)?,
         })
@@ -49,7 +62,7 @@ impl Kind for Posts {
     }
 
     fn decode(&self, record: &Record, scratch: &mut words::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
-        self.decoder.decode(record, scratch, events)
+        self.read(record, scratch, events)
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {

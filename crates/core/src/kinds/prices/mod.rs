@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use self::timeline::Timeline;
 use super::series::{self, Attributes, Columns, Fault, HeldSeries, Naming, Reading, Scratch, Steps};
-use super::{Costs, Description, Event, Events, Gathered, Kind, Method, RowBlock, Rows, SeriesFacts};
+use super::{Closing, Costs, Description, Event, Events, Gathered, Kind, Method, RowBlock, Rows, Run, SeriesFacts};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Threshold};
@@ -17,7 +17,7 @@ use crate::matrix::{Ix, Patterns, RowIx};
 use crate::model::{Reason, Reject, Span};
 use crate::record::Record;
 use crate::settings::{Normalisation, Representation, SeriesSettings, Settings};
-use crate::window::{Closing, Contents, Shape, WindowDefaults};
+use crate::window::{Contents, Shape, WindowDefaults};
 
 pub const USUAL_IDS: &[&str] =
     &["ticker", "symbol", "sym", "stock", "instrument", "isin", "asset", "pair", "code", "name", "id"];
@@ -43,7 +43,7 @@ pub struct Prices {
     settings: SeriesSettings,
     steps: Steps,
     resolution: Span,
-    may_stop: bool,
+    from_files: bool,
     costs: Costs,
     method: Method,
 }
@@ -71,7 +71,7 @@ impl Prices {
             settings: settings.clone(),
             steps: Steps::new(settings, Representation::Derivative, Normalisation::Piecewise),
             resolution: if step == Span::DAY { step * LONGEST_CLOSURE_DAYS } else { step },
-            may_stop: common.from_files,
+            from_files: common.from_files,
             costs: costs(settings),
             method: Method::new(common, &rounds, method)?,
         })
@@ -118,12 +118,12 @@ impl Kind for Prices {
         Ok(())
     }
 
-    fn rows(&self, held: &mut Self::Held, (): &mut (), Closing { window, .. }: Closing) -> Result<Rows> {
+    fn rows(&self, held: &mut Self::Held, (): &mut (), Closing { window, run, .. }: Closing) -> Result<Rows> {
         let tickers = series::present(&held.series, window);
         let points: Vec<_> = tickers.iter().map(|(_, series)| series.within(window)).collect();
         let step = self.settings.step.unwrap_or_else(|| timeline::step_for(window.end - window.start));
         let timeline = Timeline::new(points.iter().map(Vec::as_slice), window, step, &self.zone);
-        let needed = self.settings.needed_of(timeline.names.len(), USUAL_MIN_SHARE).max(FEWEST_STEPS);
+        let needed = self.settings.min_share(USUAL_MIN_SHARE).of(timeline.names.len()).max(FEWEST_STEPS);
         let (mut block, mut pattern_of, mut faults) = (RowBlock::default(), Vec::new(), Vec::new());
         let mut clustered = Vec::<Arc<[f64]>>::new();
         for (&(ticker, series), points) in tickers.iter().zip(points) {
@@ -144,7 +144,7 @@ impl Kind for Prices {
                 ..SeriesFacts::default()
             });
         }
-        held.faults.report(&faults, tickers.len(), self.may_stop)?;
+        held.faults.report(&faults, tickers.len(), self.from_files && run == Run::Bounded)?;
         let vectors = Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));
         let patterns = Patterns { vectors, ..moves::large(&clustered, &timeline.names) };
         Ok(Rows::in_order(vec![block], pattern_of, patterns, timeline.names))

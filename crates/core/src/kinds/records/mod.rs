@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::fields::{Finder, USUAL_TIMES, id_text};
 use super::items::{HeldItems, Item};
 use super::rows::set_patterns;
-use super::{Event, Events, Fields, Kind, Method, Rows};
+use super::{Closing, Event, Events, Fields, Kind, Method, Rows};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
@@ -15,7 +15,6 @@ use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
 use crate::model::{Reject, RejectReason, Value};
 use crate::record::{MAX_RECORD_BYTES, Record};
 use crate::settings::{RecordSettings, Settings};
-use crate::window::Closing;
 
 pub const USUAL_IDS: &[&str] = &["id"];
 /// Parts a field from its value in a feature's key, since both may hold `=`.

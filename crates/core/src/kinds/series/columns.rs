@@ -148,10 +148,7 @@ impl Columns {
         let mut note = |part: &str| key.extend([part, "\u{0}\u{1f}"]);
         note(entity);
         tags.clone().for_each(|(name, value)| [name, &value].into_iter().for_each(&mut note));
-        kept.0
-            .iter()
-            .flat_map(|pairs| pairs.iter())
-            .for_each(|(name, value)| ["", name, value].into_iter().for_each(&mut note));
+        kept.pairs().iter().for_each(|(name, value)| ["", name, value].into_iter().for_each(&mut note));
         if let Some(source) = sources.get(key) {
             return Ok(source.clone());
         }

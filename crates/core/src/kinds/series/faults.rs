@@ -6,7 +6,6 @@ use super::columns::FILE_NAME;
 use super::readings::Clash;
 use super::{Series, Source};
 use crate::error::{Error, Result};
-use crate::kinds::Run;
 use crate::model::{Reason, Text};
 use crate::window::Window;
 
@@ -73,20 +72,15 @@ fn tag<'a>(source: &'a Source, name: &str) -> Option<&'a str> {
 }
 
 /// Tells the user of faults, each kind once while it lasts.
+#[derive(Default)]
 pub struct Faults {
-    run: Run,
     told: BTreeSet<Reason>,
 }
 
 impl Faults {
-    pub fn new(run: Run) -> Self {
-        Self { run, told: BTreeSet::new() }
-    }
-
-    /// Ends a bounded run if it `may_stop` and most of the window's `entities` are at fault in its own input.
+    /// Ends the run if it `may_stop` and most of the window's `entities` are at fault in its own input.
     /// Otherwise it warns.
     pub fn report(&mut self, faults: &[(&Text, Fault)], entities: usize, may_stop: bool) -> Result<()> {
-        let may_stop = may_stop && self.run == Run::Bounded;
         let own: Vec<_> = faults.iter().filter(|(_, fault)| !fault.is_beyond_mending).collect();
         if let Some((entity, fault)) = own.first().filter(|_| may_stop && 2 * own.len() >= entities) {
             return Err(Error::input(format_args!("series {entity:?}"), &fault.problem));

@@ -3,13 +3,14 @@
 use foldhash::HashMap;
 
 use super::{Faults, Reading, Series};
-use crate::kinds::{Added, Admission, Held, Run};
+use crate::kinds::{Added, Admission, Held};
 use crate::model::{Text, Time};
 use crate::window::{Arrival, Arrived, Contents, Pane, Window, WindowIx};
 
 /// Series are laid out a few at a time, so only the longest counts. The cost of an event covers the others.
 const BYTES_TO_LAY_OUT_A_READING: usize = 128;
 
+#[derive(Default)]
 pub struct HeldSeries<const A_ROW_IS_A_DAY: bool> {
     pub series: HashMap<Text, Series>,
     pub faults: Faults,
@@ -33,10 +34,6 @@ impl<const A_ROW_IS_A_DAY: bool> HeldSeries<A_ROW_IS_A_DAY> {
 }
 
 impl<const A_ROW_IS_A_DAY: bool> Held<Reading> for HeldSeries<A_ROW_IS_A_DAY> {
-    fn new(run: Run) -> Self {
-        Self { series: HashMap::default(), faults: Faults::new(run), longest: 0 }
-    }
-
     fn admit(&mut self, _: Pane, event: Arrived<Reading>) -> Admission {
         let entity = &event.body.attributes.source.entity;
         let series = match self.series.get_mut(entity) {

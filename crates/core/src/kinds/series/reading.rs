@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::EventBody;
-use crate::kinds::rows::{bytes_of_kept, bytes_of_pairs, bytes_of_text};
+use crate::kinds::rows::{bytes_of_pairs, bytes_of_text};
 use crate::model::{Kept, Span, Text};
 
 /// A larger source counts with each of its readings, because each is sorted on disk with a copy of it.
@@ -23,12 +23,8 @@ pub struct Source {
 impl Source {
     pub(super) fn bytes(&self) -> usize {
         let spare = size_of::<(Text, Text)>() * (self.tags.capacity() - self.tags.len());
-        size_of::<Self>()
-            + 16
-            + bytes_of_text(&self.entity)
-            + bytes_of_pairs(&self.tags)
-            + spare
-            + bytes_of_kept(&self.kept)
+        let pairs = bytes_of_pairs(&self.tags) + spare + bytes_of_pairs(self.kept.pairs());
+        size_of::<Self>() + 16 + bytes_of_text(&self.entity) + pairs
     }
 }
 

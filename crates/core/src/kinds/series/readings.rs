@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::slots::{Slots, Stretch, give_back_room};
 use super::{Point, Reading, Source};
 use crate::kinds::Admission;
-use crate::kinds::rows::{COPIES_WHEN_WRITTEN, bytes_of_kept, bytes_of_text};
+use crate::kinds::rows::{COPIES_WHEN_WRITTEN, bytes_of_pairs, bytes_of_text};
 use crate::model::{Span, Time};
 use crate::window::{Arrival, Arrived, Contents, Window};
 
@@ -65,7 +65,8 @@ impl Series {
             false => BYTES_OF_AN_EXCEPTION,
         };
         // A row has the name twice: in its id, and as its entity.
-        let written = || COPIES_WHEN_WRITTEN * (2 * bytes_of_text(&source.entity) + bytes_of_kept(&source.kept));
+        let written =
+            || COPIES_WHEN_WRITTEN * (2 * bytes_of_text(&source.entity) + bytes_of_pairs(source.kept.pairs()));
         let bytes = match (self.slots.last().is_some_and(|last| last.attributes.source == *source), opens_a_day) {
             (true, false) => own,
             (true, true) => own + written(),

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use fitstream_core::model::{Value, named_enum};
 pub use marks::{Gap, KafkaMark, LeaderEpoch, Marks, Rewritten, TopicId};
 pub use names::{TopicNames, checked_topic};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 named_enum! {
     /// Where to start when there is no checkpoint.
@@ -28,15 +28,10 @@ named_enum! {
 }
 
 /// A value that is never printed or stored.
-#[derive(Clone, derive_more::Debug)]
+#[derive(Clone, derive_more::Debug, derive_more::Display, serde_with::SerializeDisplay)]
+#[display("{self:?}")]
 #[debug("(hidden)")]
 pub struct Secret(pub String);
-
-impl Serialize for Secret {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(&format_args!("{self:?}"))
-    }
-}
 
 /// Takes any type, because an error about the type would quote the value.
 impl<'de> Deserialize<'de> for Secret {

@@ -1,7 +1,7 @@
 //! The files that Confluent's serializers import without registering them, beside Protobuf's own.
 
 #[rustfmt::skip]
-const TYPES: &[(&str, &str)] = &[
+pub const TYPES: &[(&str, &str)] = &[
     ("confluent/type/decimal", "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }"),
     ("confluent/type/variant", "message Variant { bytes metadata = 1; bytes value = 2; }"),
     ("google/type/calendar_period", "enum CalendarPeriod { CALENDAR_PERIOD_UNSPECIFIED = 0; DAY = 1; WEEK = 2;
@@ -43,9 +43,4 @@ pub fn source(file: &str) -> Option<String> {
     }
     let (path, types) = TYPES.iter().find(|(path, _)| file.strip_suffix(".proto") == Some(path))?;
     Some(format!("syntax = 'proto3'; package {}; {types}", path.rsplit_once('/')?.0.replace('/', ".")))
-}
-
-#[cfg(test)]
-pub fn files() -> impl Iterator<Item = String> {
-    TYPES.iter().map(|(path, _)| format!("{path}.proto"))
 }

@@ -51,7 +51,7 @@ fn a_map_entry_of_the_wrong_shape_is_a_plain_message() {
 
 #[test]
 fn types_and_options_that_serializers_do_not_register_need_no_reference() {
-    let imports: String = builtin::files().map(|file| format!("import '{file}';")).collect();
+    let imports: String = builtin::TYPES.iter().map(|(path, _)| format!("import '{path}.proto';")).collect();
     let schema = parse(&format!(
         "syntax = 'proto3'; {imports} import 'confluent/meta.proto'; import 'confluent/types/decimal.proto';
         message M {{

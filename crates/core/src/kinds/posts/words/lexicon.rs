@@ -156,7 +156,7 @@ impl Lexicon {
         if self.classes.is_empty() {
             self.classes.resize(usize::from(ORDINARY) + 1, Class::default());
             self.entries.reserve(FIRST_WORDS);
-        } else if self.entries.len() > MOST_WORDS || self.terms.as_bytes().len() > MOST_TERM_BYTES {
+        } else if self.entries.len() > MOST_WORDS || self.terms.len() > MOST_TERM_BYTES {
             self.entries.clear();
             self.terms.clear();
             self.further_terms.clear();
@@ -185,13 +185,13 @@ impl Lexicon {
         let entry = entries.get_mut(&word).expect("a post's words are added first");
         let is_stemmed = !classes[usize::from(entry.class)].is_kept_as_it_is;
         let new_term = |spelling: &str| {
-            let (bare, start) = (spelling.trim_start_matches('#'), terms.as_bytes().len() as u32);
+            let (bare, start) = (spelling.trim_start_matches('#'), terms.len() as u32);
             stem.clear();
             if is_stemmed {
                 language.stem(bare, stem);
             }
             terms.push(if stem.is_empty() { bare } else { stem }, spelling);
-            start..terms.as_bytes().len() as u32
+            start..terms.len() as u32
         };
         if entry.term_length == 0 && !word.is_hashed() {
             let term = post.with_spelling(word, new_term);
