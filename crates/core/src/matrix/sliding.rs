@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::firsts::firsts;
+use super::terms::key_and_name;
 use super::vocabulary::{TermId, Vocabulary};
 use super::{BinaryMatrix, ColumnIx, Features, Ix, Lists, Terms};
 
@@ -90,18 +91,16 @@ impl SlidingMatrix {
         rows.iter().flat_map(|&place| self.row(place)).for_each(|term| uses[term.0 as usize] += 1);
         let used = (0..).map(TermId).zip(&uses).filter(|&(_, &uses)| uses > 0);
         let mut used: Vec<_> = used.map(|(term, &uses)| Spelling::new(term, uses, vocabulary)).collect();
-        agree_on_keys(&mut used, vocabulary);
-        let by_key =
-            |a: &Spelling, b: &Spelling| a.prefix.cmp(&b.prefix).then_with(|| a.key(vocabulary).cmp(b.key(vocabulary)));
-        used.par_sort_unstable_by(|a, b| by_key(a, b).then_with(|| a.name(vocabulary).cmp(b.name(vocabulary))));
+        agree_on_keys(&mut used);
+        used.par_sort_unstable_by_key(|it| (it.prefix, it.key, it.name));
 
         let (mut features, mut column_of) = (Features::default(), vec![ColumnIx(0); uses.len()]);
-        for spellings in used.chunk_by(|a, b| by_key(a, b).is_eq()) {
+        for spellings in used.chunk_by(|a, b| (a.prefix, a.key) == (b.prefix, b.key)) {
             spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.count()));
-            let names = spellings.chunk_by(|a, b| a.name(vocabulary) == b.name(vocabulary));
+            let names = spellings.chunk_by(|a, b| a.name == b.name);
             let commonest = names.min_by_key(|alike| Reverse(alike.iter().map(|it| it.uses).sum::<u32>()));
             let commonest = commonest.expect("a chunk is not empty")[0];
-            features.push(commonest.key(vocabulary), commonest.name(vocabulary));
+            features.push(commonest.key, commonest.name);
         }
         (features, column_of)
     }
@@ -109,44 +108,37 @@ impl SlidingMatrix {
 
 /// A term that a window uses.
 #[derive(Clone, Copy)]
-struct Spelling {
+struct Spelling<'a> {
     /// The first bytes of the key, which settle most comparisons without a look at the vocabulary.
     prefix: u64,
-    /// The term whose key it goes under.
-    keyed_by: TermId,
+    key: &'a str,
+    name: &'a str,
     term: TermId,
     uses: u32,
 }
 
-impl Spelling {
-    fn new(term: TermId, uses: u32, vocabulary: &Features) -> Self {
-        let bytes = vocabulary.key(term.0 as usize).bytes().zip((0..8).rev());
-        let prefix = bytes.fold(0, |prefix, (byte, place)| prefix | u64::from(byte) << (8 * place));
-        Self { prefix, keyed_by: term, term, uses }
-    }
-
-    fn key(self, vocabulary: &Features) -> &str {
-        vocabulary.key(self.keyed_by.0 as usize)
-    }
-
-    fn name(self, vocabulary: &Features) -> &str {
-        vocabulary.name(self.term.0 as usize)
+impl<'a> Spelling<'a> {
+    fn new(term: TermId, uses: u32, vocabulary: &'a Features) -> Self {
+        let (key, name) = key_and_name(vocabulary.term(term.0 as usize));
+        let prefix =
+            key.bytes().zip((0..8).rev()).fold(0, |prefix, (byte, place)| prefix | u64::from(byte) << (8 * place));
+        Self { prefix, key, name, term, uses }
     }
 }
 
 /// Posts in different languages stem one word differently. It goes under its commonest key.
-fn agree_on_keys(spellings: &mut [Spelling], vocabulary: &Features) {
-    let firsts = firsts(spellings.len(), |at| spellings[at].name(vocabulary).trim_start_matches('#'));
+fn agree_on_keys(spellings: &mut [Spelling]) {
+    let firsts = firsts(spellings.len(), |at| spellings[at].name.trim_start_matches('#'));
     let repeats =
         || firsts.iter().enumerate().map(|(at, &first)| (at, first as usize)).filter(|(at, first)| at != first);
     let mut best = firsts.clone();
     for (at, first) in repeats() {
-        let rank = |&at: &u32| (Reverse(spellings[at as usize].uses), spellings[at as usize].key(vocabulary));
+        let rank = |&at: &u32| (Reverse(spellings[at as usize].uses), spellings[at as usize].key);
         best[first] = std::cmp::min_by_key(best[first], at as u32, rank);
     }
     for (at, first) in repeats() {
-        let Spelling { prefix, keyed_by, .. } = spellings[best[first] as usize];
-        [at, first].into_iter().for_each(|at| (spellings[at].prefix, spellings[at].keyed_by) = (prefix, keyed_by));
+        let Spelling { prefix, key, .. } = spellings[best[first] as usize];
+        [at, first].into_iter().for_each(|at| (spellings[at].prefix, spellings[at].key) = (prefix, key));
     }
 }
 

@@ -29,7 +29,8 @@ impl Terms {
         self.push_as_it_is(&made_fit(key), &made_fit(name));
     }
 
-    pub(super) fn push_as_it_is(&mut self, key: &str, name: &str) {
+    /// For parts that are known to be short, and free of control characters.
+    pub fn push_as_it_is(&mut self, key: &str, name: &str) {
         self.0.reserve(key.len() + name.len() + 2);
         self.0.push_str(key);
         if name != key {

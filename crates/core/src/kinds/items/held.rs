@@ -171,7 +171,7 @@ impl HeldItems {
     fn event(&self, place: Place) -> Arrived<Item> {
         let (Block { rows, arrivals, .. }, at) = (&self.blocks[place.block as usize], place.at as usize);
         let terms = self.matrix.terms(place);
-        let text = rows.text(at).map(Text::from);
+        let text = rows.text(at).map(String::from);
         let body = Item { id: Some(rows.ids.get(at).into()), terms, text, kept: rows.kept(at).clone() };
         Arrived { arrival: arrivals[at], time: rows.times[at], body }
     }

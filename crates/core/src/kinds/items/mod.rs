@@ -30,7 +30,7 @@ pub struct Item {
     /// Made up on admission when the record has none.
     pub id: Option<Text>,
     pub terms: Terms,
-    pub text: Option<Text>,
+    pub text: Option<String>,
     pub kept: Kept,
 }
 
@@ -49,7 +49,7 @@ impl EventBody for Item {
     }
 
     fn heap_bytes(&self) -> usize {
-        let texts = self.id.iter().chain(&self.text).map(bytes_of_text);
+        let texts = self.id.iter().map(bytes_of_text).chain(self.text.iter().map(String::capacity));
         self.terms.len() + texts.sum::<usize>() + bytes_of_pairs(self.kept.pairs())
     }
 
@@ -66,7 +66,7 @@ impl EventBody for Item {
 pub struct ItemColumns {
     ids: Vec<Option<Text>>,
     terms: Vec<Terms>,
-    texts: Vec<Option<Text>>,
+    texts: Vec<Option<String>>,
     kept: Vec<Kept>,
 }
 

@@ -19,7 +19,7 @@ pub struct Held<Body> {
 
 /// The id, the terms, the text and the kept fields.
 #[derive(Deserialize)]
-pub struct Item(Option<Text>, Terms, Option<Text>, Option<Pairs>);
+pub struct Item(Option<Text>, Terms, Option<String>, Option<Pairs>);
 
 impl From<Item> for kinds::Item {
     fn from(Item(id, terms, text, kept): Item) -> Self {

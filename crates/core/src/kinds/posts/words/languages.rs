@@ -135,8 +135,9 @@ impl Language {
 
 /// Up to half of a stream's new words end in no suffix. Skipping the stemmer for them saves about 2% of a short run.
 fn may_have_english_suffix(word: &str) -> bool {
-    let endings = ["s", "e", "y", "i", "ed", "er", "ing", "al", "ul", "ll", "tor", "ion", "ism", "ic", "nt"];
-    endings.iter().any(|ending| word.ends_with(ending)) || word.contains('\'')
+    let short = ["s", "e", "y", "ed", "er", "al", "ll", "ic", "ci", "gi", "li", "ti"];
+    let long = ["ing", "ful", "tor", "ion", "ism", "ant", "ent"];
+    short.iter().any(|it| word.ends_with(it)) || long.iter().any(|it| word.ends_with(it)) || word.contains('\'')
 }
 
 /// Where a word is a stop word. The default is nowhere.

@@ -190,7 +190,9 @@ impl Lexicon {
             if is_stemmed {
                 language.stem(bare, stem);
             }
-            terms.push(if stem.is_empty() { bare } else { stem }, spelling);
+            // Only a word of the user's own list can be too long.
+            let push = if is_stemmed { Terms::push_as_it_is } else { Terms::push };
+            push(terms, if stem.is_empty() { bare } else { stem }, spelling);
             start..terms.len() as u32
         };
         if entry.term_length == 0 && !word.is_hashed() {
