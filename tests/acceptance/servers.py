@@ -8,7 +8,6 @@ import time
 
 import pyarrow.fs
 
-
 PORTS_GIVEN = set()
 
 
