@@ -10,18 +10,18 @@ pub fn trim_when_large() {
     use mimalloc::sys::{mi_option_arena_purge_immediate_size, mi_option_arena_purge_min_size};
 
     const LARGE_BYTES: usize = 250_000_000;
-    const AT_ONCE_KIB: std::ffi::c_long = 1024;
+    const AT_ONCE_KIB: std::ffi::c_long = 512;
     const SMALLEST_KIB: std::ffi::c_long = 64;
     let resident_pages = || std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(1)?.parse::<usize>().ok();
     let watch = move || {
         let mut high = LARGE_BYTES / rustix::param::page_size();
         while let Some(pages) = resident_pages() {
             if pages > high {
-                high = pages + pages / 128;
                 rustix::thread::disable_transparent_huge_pages(true).ok();
                 mimalloc::option_set(mi_option_arena_purge_immediate_size, AT_ONCE_KIB);
                 mimalloc::option_set(mi_option_arena_purge_min_size, SMALLEST_KIB);
                 mimalloc::collect(true);
+                high = resident_pages().map_or(high, |in_use| high.max(in_use + in_use / 128));
             }
             std::thread::sleep(std::time::Duration::from_millis(if 2 * pages > high { 10 } else { 100 }));
         }
