@@ -56,8 +56,7 @@ impl Members<'_> {
             let of_row = |row: &Row| Some((*clustering.coordinates.get(row.pattern.ok()?.index())?)?[axis].into());
             Column::of_some(rows.iter().map(of_row))
         };
-        let has_series = rows.iter().any(|row| row.series().is_some());
-        let facts = || rows.iter().map(|row| has_series.then(|| row.series()).flatten());
+        let facts = || rows.iter().map(|row| row.series());
         let energy = || facts().map(|facts| facts?.energy);
         MemberColumns {
             window_start: self.window_start.first(rows.len()),

@@ -115,6 +115,7 @@ mod tests {
             assert!(history.trim(day, DayNumber(day.0 + 27)));
             sizes.push(history.bytes());
         }
+        assert!(postcard::to_stdvec(&history).unwrap().len() < 8000);
         let [second_year, last_year] = [&sizes[365..730], &sizes[1135..]].map(|year| *year.iter().max().unwrap());
         assert!(last_year < second_year * 21 / 20 && last_year < 12_000, "{second_year} {last_year}");
         assert!(history.trim(DayNumber(1700), DayNumber(1727)));
