@@ -46,7 +46,7 @@ impl KindJob for Describer<'_> {
         let decoder = Decoder::new(Arc::new(kind), self.0);
         let describe = |(_, item): (usize, Decoded<K::Body>)| match item {
             Decoded::Event(event) => format!("{:?} {:?} {}", event.time.micros(), event.group, event.body.outline()),
-            Decoded::Skipped => "skipped".to_owned(),
+            Decoded::Skipped(_) => "skipped".to_owned(),
             Decoded::Rejected(reject) => reject.detail,
         };
         Ok(Box::new(move |batch| decoder.decode(batch).take_items().map(describe).collect()))

@@ -8,6 +8,7 @@ use fitstream_core::model::{ByteSize, PartitionId, StreamId};
 use fitstream_core::tables::RejectRow;
 use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Result};
+use fitstream_io::history::History;
 use fitstream_io::runtime::{RetryPolicy, Stop};
 use fitstream_io::source::kafka::Shard;
 use fitstream_io::store::Store;
@@ -15,6 +16,7 @@ use fitstream_kafka::sink::ClusterSink;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::config::Config;
+use crate::forgetting::Forgetting;
 use crate::metrics::Stats;
 
 /// How a run treats its input, apart from the settings.
@@ -40,6 +42,8 @@ pub struct Context {
     pub config: Config,
     pub options: Options,
     pub store: Store,
+    pub history: History,
+    pub forgetting: Arc<Forgetting>,
     pub stats: Arc<Stats>,
     /// It has the stop signal too.
     pub retries: RetryPolicy,
@@ -68,8 +72,20 @@ impl Context {
         let retries = RetryPolicy { limit, stop, ..RetryPolicy::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, retries.clone())?;
         let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(|| usual_limit(is_live))));
-        let stats = Arc::default();
-        Ok(Self { config, options, store, stats, retries, shards: None, sink: None, budget, capture: None })
+        let (history, forgetting, stats) = (History::new(store.clone()), Arc::default(), Arc::default());
+        Ok(Self {
+            config,
+            options,
+            store,
+            history,
+            forgetting,
+            stats,
+            retries,
+            shards: None,
+            sink: None,
+            budget,
+            capture: None,
+        })
     }
 
     pub fn is_live(&self) -> bool {
@@ -78,7 +94,11 @@ impl Context {
 
     /// For work that waits otherwise than the run, or is stopped by itself.
     pub fn with_retries(&self, retries: RetryPolicy) -> Self {
-        Self { store: self.store.with_retry_policy(retries.clone()), retries, ..self.clone() }
+        Self { retries: retries.clone(), ..self.with_store(self.store.with_retry_policy(retries)) }
+    }
+
+    pub fn with_store(&self, store: Store) -> Self {
+        Self { history: History::new(store.clone()), store, ..self.clone() }
     }
 
     pub fn streams(&self) -> impl Iterator<Item = StreamId> + use<> {

@@ -19,10 +19,12 @@
 //! # Ok::<(), String>(())
 //! ```
 
+mod archive;
 mod cli;
 mod commit;
 mod config;
 mod context;
+mod forgetting;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 #[path = "../fuzz/targets.rs"]
@@ -31,7 +33,6 @@ mod intake;
 mod metrics;
 mod report;
 mod run;
-mod scheduler;
 mod score;
 mod sorter;
 mod stream;
@@ -39,6 +40,7 @@ mod synthetic;
 #[cfg(test)]
 #[path = "../crates/core/src/testing.rs"]
 mod testing;
+mod upkeep;
 
 // Without the command, the fuzzer's build compiles little but the parsers.
 #[cfg(not(fuzzing))]

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use fitstream_core::model::Time;
 use fitstream_core::pool::compacted;
-use fitstream_io::checkpoint::{compress, decompress};
+use fitstream_io::packing::{compress, decompress};
 use fitstream_io::error::{Error, Result};
 use itertools::{Either, Itertools};
 use rayon::prelude::*;

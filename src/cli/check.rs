@@ -117,7 +117,7 @@ fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Resul
                     events.push(format!("{offset:>8}  {time}{group}  {}", clipped(&event.body.outline(), 100)));
                 }
                 Decoded::Rejected(why) => reject(why),
-                Decoded::Skipped => skipped += 1,
+                Decoded::Skipped(_) => skipped += 1,
             }
         }
     }

@@ -7,7 +7,6 @@ use fitstream_core::model::wording::grouped;
 use fitstream_io::checkpoint;
 use fitstream_io::error::{Error, Invalid, Result};
 use fitstream_io::runtime::RetryPolicy;
-use fitstream_io::tables::Catalogue;
 use fitstream_kafka::Cluster;
 use fitstream_kafka::sink::{Outgoing, TopicWriter};
 use rdkafka::mocking::MockCluster;
@@ -15,6 +14,7 @@ use rdkafka::mocking::MockCluster;
 use super::progress::{summary, watched};
 use super::signals::stop_on_signal;
 use super::terminal::{inert, print};
+use crate::archive::{Archive, Scope};
 use crate::config::{Config, Layers};
 use crate::context::{Context, Options};
 use crate::report;
@@ -86,10 +86,10 @@ impl Args {
             ended => ended?,
         }
         let summary = summary(&context, started.elapsed());
-        let catalogue = Catalogue::open(context.store.clone())?;
-        context.store.create(REPORT, report::on_demand(&catalogue, &report::Scope::default())?.into())?;
+        let archive = Archive::open(context.store.clone())?;
+        context.store.create(REPORT, report::on_demand(&archive, &Scope::default())?.unwrap_or_default().into())?;
         context.store.sync()?;
-        let (clusters, report) = (super::inspect::show::latest(&catalogue)?, inert(&context.store.place(REPORT)));
+        let (clusters, report) = (super::inspect::show::latest(&archive)?, inert(&context.store.place(REPORT)));
         print(&format!("{clusters}\n{summary}Report   {report}\n"))
     }
 }

@@ -2,6 +2,7 @@
 
 mod check;
 mod demo;
+mod forget;
 mod inspect;
 mod logging;
 mod produce;
@@ -9,6 +10,7 @@ mod progress;
 mod repair;
 mod report;
 mod run;
+mod saving;
 mod settings;
 mod signals;
 mod terminal;
@@ -49,9 +51,12 @@ enum Command {
     Produce(produce::Args),
     Show(inspect::show::Args),
     Explain(inspect::explain::Args),
+    Search(inspect::search::Args),
+    Export(inspect::export::Args),
     Score(inspect::score::Args),
     Sweep(inspect::sweep::Args),
     Report(report::Args),
+    Forget(forget::Args),
     Repair(repair::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(fitstream completions bash)")]
@@ -75,9 +80,12 @@ impl Command {
             Self::Produce(args) => args.execute(),
             Self::Show(args) => args.execute(),
             Self::Explain(args) => args.execute(),
+            Self::Search(args) => args.execute(),
+            Self::Export(args) => args.execute(),
             Self::Score(args) => args.execute(),
             Self::Sweep(args) => args.execute(),
             Self::Report(args) => args.execute(),
+            Self::Forget(args) => args.execute(),
             Self::Repair(args) => args.execute(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use fitstream_core::model::KindName;
-use fitstream_io::error::{Error, Result};
+use fitstream_io::error::{Error, Result, reading_afresh};
 use fitstream_io::runtime::RetryPolicy;
 use fitstream_io::store::Store;
-use fitstream_io::tables::Catalogue;
 
+use crate::archive::Archive;
 use crate::config::{Config, Layers};
 
 #[derive(clap::Args, Default)]
@@ -75,7 +75,9 @@ impl OutputArgs {
         Store::open(&self.output, self.ambient_credentials, RetryPolicy::up_to(limit))
     }
 
-    pub fn open(&self) -> Result<Catalogue> {
-        Catalogue::open(self.store(Duration::from_secs(10))?)
+    /// `read` starts again if a run or an erasure removes a file under it.
+    pub fn read<T>(&self, mut read: impl FnMut(&Archive) -> Result<T>) -> Result<T> {
+        let store = self.store(Duration::from_secs(10))?;
+        reading_afresh(|| read(&Archive::open(store.clone())?))
     }
 }

@@ -8,6 +8,7 @@ use fitstream_core::settings::MeterSettings;
 use fitstream_core::window::{Clocks, Shape};
 use fitstream_io::checkpoint::{self, Format, Positions, State, format_1};
 use fitstream_io::error::{Error, Result};
+use fitstream_io::history;
 use fitstream_io::source::kafka::{Shard, TopicNames};
 use fitstream_io::tables::Catalogue;
 use fitstream_kafka::refuse_resharding;
@@ -18,7 +19,8 @@ use crate::context::Context;
 pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<State> {
     let store = &context.store;
     // Tables are listed first: they appear only after a checkpoint, which another stream may be making.
-    if let Some(table) = Catalogue::first_table_in(store)?
+    let history = || store.list(history::FOLDER).map(|paths| paths.first().map(|_| history::FOLDER));
+    if let Some(table) = Catalogue::first_table_in(store)?.map_or_else(history, |table| Ok(Some(table.as_str())))?
         && !checkpoint::any(store)?
     {
         let problem =
@@ -36,6 +38,8 @@ pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<Sta
         segments: Vec::new(),
         memories: None,
         tables: Default::default(),
+        growing: Default::default(),
+        finished_until: None,
     })
 }
 

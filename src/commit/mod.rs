@@ -1,24 +1,34 @@
 //! Making a stream's work durable and then visible, exactly once: recover, stage, commit, publish, clean up.
 
 mod compatibility;
+mod recording;
 mod stager;
 
 pub use compatibility::check_compatibility;
 use fitstream_core::engine::{Engine, MOST_EVENTS_OF_A_SEGMENT, Progress};
 use fitstream_core::kinds::Kind;
 use fitstream_core::kinds::meters::LOOKING_BACK;
-use fitstream_core::model::{Outcome, Span, Stage, StreamId, Tally, Time};
-use fitstream_core::tables::{RejectRow, Snapshot, Table, TableName};
-use fitstream_core::window::{ClosedBy, Shape};
-use fitstream_io::checkpoint::{self, Chain, Delivery, Format, Positions, SegmentEntry, State, format_1, pack, unpack};
+use fitstream_core::model::{Outcome, RowKey, Span, Stage, StreamId, Tally, Time};
+use fitstream_core::tables::{RejectRow, Table, TableName};
+use fitstream_core::window::{Arrival, Grid, Shape};
+use fitstream_io::checkpoint::{
+    self, Chain, Delivery, Format, GrowingFile, Positions, SegmentEntry, StagedFile, State, format_1,
+};
+use fitstream_io::forgotten::{self, Origin};
 use fitstream_io::error::{Error, Result};
+use fitstream_io::packing::{pack, unpack};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::{FileName, empty_parquet, from_parquet, to_parquet};
 
 use self::compatibility::{continued, fresh};
-use self::stager::{Stager, stage_bytes, stage_window};
+use self::recording::Recording;
+use self::stager::{Stager, stage_bytes};
 use crate::context::Context;
 use crate::intake::IntakeCounts;
+use crate::report;
+
+/// Each checkpoint rewrites the file, so it must stay quick to write.
+const BYTES_OF_A_GROWING_FILE: usize = 1 << 20;
 
 pub struct Committer<'a> {
     context: &'a Context,
@@ -28,6 +38,14 @@ pub struct Committer<'a> {
     committed_positions: Positions,
     chain: Chain,
     stager: Stager,
+    recording: Recording,
+    /// History has the held events that arrived before this one, if a closed window has their time.
+    recorded_until: Arrival,
+    memories_have_changed: bool,
+    /// The ids that delete notices have named since the last commit.
+    pub noticed: Vec<RowKey>,
+    /// How many requests to forget the process knew of at the last commit.
+    requests: u64,
     staged_windows: Vec<Time>,
     staged_parts: usize,
     counted: (Tally, u64),
@@ -53,9 +71,14 @@ impl<'a> Committer<'a> {
             context,
             id,
             committed_positions: state.positions.clone(),
+            recorded_until: state.progress.next_arrival,
             state,
             chain,
             stager: Stager::default(),
+            recording: Recording::default(),
+            memories_have_changed: false,
+            noticed: Vec::new(),
+            requests: 0,
             staged_windows: Vec::new(),
             staged_parts: 0,
             counted: Default::default(),
@@ -67,6 +90,16 @@ impl<'a> Committer<'a> {
         if !context.is_live() && committer.chain.next_number() > 1 {
             committer.deliver(&outbox)?;
         }
+        let open_from = match committer.state.shape {
+            Shape::Sliding { size, slide } => {
+                let grid = Grid::new(size, slide, context.config.timezone.clone());
+                committer.state.progress.open.map(|open| grid.start(open))
+            }
+            Shape::All => None,
+        };
+        committer.catch_history_up(&outbox, open_from).inspect_err(|_| committer.abandon())?;
+        context.forgetting.refresh(&context.store)?;
+        committer.requests = context.forgetting.list().requests;
         if committer.state.format == Format::FIRST {
             committer.is_outdated = true;
             format_1::migrate(&committer.chain, &mut committer.state, context.config.kind)
@@ -92,6 +125,7 @@ impl<'a> Committer<'a> {
             engine.restore_events(self.chain.load(&segment.path, unpack)?, backdating);
         }
         engine.mark_stored();
+        engine.forget(&self.context.forgetting.list().forgotten);
         Ok(())
     }
 
@@ -103,61 +137,84 @@ impl<'a> Committer<'a> {
         self.staged_windows.len()
     }
 
-    pub fn stage_window(&mut self, snapshot: Snapshot) -> Result<()> {
-        let end = snapshot.windows[0].window_end;
-        let another_follows = !self.context.is_live() && snapshot.windows[0].closed_by != ClosedBy::End;
-        self.staged_windows.push(end);
-        self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);
-        let name = FileName::of_window(end, &self.context.config.timezone, self.id);
-        let (chain, timings) = (self.chain.clone(), self.context.stats.timings.clone());
-        self.submit(move || {
-            let files = Stage::Write.measure(&*timings, || stage_window(&chain, &name, snapshot, another_follows))?;
-            Ok(Delivery { files, window: Some(end) })
-        })?;
-        // The budget has room for one window on its way out, and not for a queue of them.
-        if self.context.budget.is_half_used() {
-            self.stager.wait().inspect_err(|_| self.has_failed = true)?;
-        }
-        Ok(())
-    }
-
     pub fn stage_rejects(&mut self, rows: Vec<RejectRow>) -> Result<()> {
-        self.stage_part(rows)?;
+        self.stage_part(rows, None)?;
         // Every stream would otherwise have a thread, and a queue, of a flood's rejects.
-        self.stager.wait().inspect_err(|_| self.has_failed = true)
+        self.wait()
     }
 
-    fn stage_part<T: Table + 'static>(&mut self, rows: Vec<T>) -> Result<()> {
+    /// Rows that are given with their `bytes` go to the end of the day's file, while that is small.
+    fn stage_part<T: Table + 'static>(&mut self, rows: Vec<T>, bytes: Option<usize>) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
         self.state.tables.insert(T::NAME);
-        let today = wall_clock().date(&self.context.config.timezone);
-        let chain = self.chain.clone();
-        let name = FileName::of_checkpoint(today, self.id, chain.next_number(), self.staged_parts);
+        let (chain, today) = (self.chain.clone(), wall_clock().date(&self.context.config.timezone));
+        let mut name = FileName::of_checkpoint(today, self.id, chain.next_number(), self.staged_parts);
+        let mut extends = None;
         self.staged_parts += 1;
+        if let Some(bytes) = bytes {
+            let has_room =
+                |file: &GrowingFile| file.name.date() == Some(today) && file.bytes + bytes <= BYTES_OF_A_GROWING_FILE;
+            let earlier = self.state.growing.remove(&T::NAME).filter(has_room);
+            extends = earlier.as_ref().map(|_| chain.next_number());
+            let file = earlier.unwrap_or(GrowingFile { name, bytes: 0 });
+            name = file.name.clone();
+            self.state.growing.insert(T::NAME, GrowingFile { bytes: file.bytes + bytes, ..file });
+        }
         self.submit(move || {
-            Ok(Delivery { files: vec![stage_bytes(&chain, T::NAME, &name, to_parquet(&rows))?], window: None })
+            let file = stage_bytes(&chain, T::NAME, &name, to_parquet(&rows))?;
+            Ok(Some(Delivery::of(vec![StagedFile { extends, ..file }])))
         })
     }
 
-    fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
+    /// For a file that only the output's upkeep reads.
+    fn stage_note(&mut self, (target, bytes): (String, Vec<u8>)) -> Result<()> {
+        let chain = self.chain.clone();
+        self.submit(move || {
+            let file = StagedFile::new(chain.stage("staged", bytes)?, target);
+            Ok(Some(Delivery::of(vec![file])))
+        })
+    }
+
+    fn submit(&mut self, job: impl FnOnce() -> Result<Option<Delivery>> + Send + 'static) -> Result<()> {
         self.stager.submit(job).inspect_err(|_| self.has_failed = true)
     }
 
+    fn wait(&mut self) -> Result<()> {
+        self.stager.wait().inspect_err(|_| self.has_failed = true)
+    }
+
     /// Makes all that was read and closed since the last commit durable, and then visible.
-    pub fn commit<K: Kind>(&mut self, engine: &Engine<K>, intake: &mut IntakeCounts) -> Result<()> {
+    pub fn commit<K: Kind>(&mut self, engine: &mut Engine<K>, intake: &mut IntakeCounts) -> Result<()> {
         if std::mem::replace(&mut self.has_failed, true) {
             return Err(Error::Stopped);
         }
-        self.stage_part(intake.take_rejects())?;
-        self.stage_part(intake.take_intake(self.chain.next_number(), wall_clock()))?;
-        let context = self.context;
+        let (context, reject_bytes) = (self.context, intake.reject_bytes);
+        self.finish_recording()?;
+        self.stage_part(intake.take_rejects(), Some(reject_bytes))?;
+        let counts = intake.take_intake(self.chain.next_number(), wall_clock());
+        let bytes = size_of_val(&*counts);
+        self.stage_part(counts, Some(bytes))?;
+        if let Some(period) = engine.take_revised_period().filter(|_| !context.config.report.is_empty()) {
+            self.stage_note(report::note_of_revision(period))?;
+        }
+        if !self.noticed.is_empty() {
+            let keys = std::mem::take(&mut self.noticed);
+            self.stage_note(forgotten::addition(keys, Origin::Noticed))?;
+        }
         Stage::Commit.measure(&*context.stats.timings, || {
             self.save(engine)?;
             let outbox = self.stager.finish()?;
             self.seal(outbox)
         })?;
+        Stage::History.measure(&*context.stats.timings, || context.history.compact(self.id))?;
+        // `forget` adds to the list and then looks at the files. So it has seen these, or its request is seen here.
+        context.forgetting.refresh(&context.store)?;
+        let requests = context.forgetting.list().requests;
+        if std::mem::replace(&mut self.requests, requests) != requests {
+            context.forgetting.want_an_erasure();
+        }
         let mut figures = context.stats.figures();
         Outcome::ALL.iter().for_each(|&it| figures.events[it] += intake.tally[it] - self.counted.0[it]);
         figures.late += intake.late - self.counted.1;
@@ -171,10 +228,11 @@ impl<'a> Committer<'a> {
         Ok(())
     }
 
-    /// Stages the events that are new, and the groups' memories if a window has closed.
+    /// Stages the events that are new, and the groups' memories if they have changed.
     fn save<K: Kind>(&mut self, engine: &Engine<K>) -> Result<()> {
         let (chain, state) = (&self.chain, &mut self.state);
         let saved = std::mem::replace(&mut state.progress, engine.progress().clone());
+        (state.finished_until, self.recorded_until) = (engine.finished_until(), state.progress.next_arrival);
         if state.shape == Shape::All {
             return Ok(());
         }
@@ -204,8 +262,9 @@ impl<'a> Committer<'a> {
             let newest = segment.times().max().expect("a segment has events");
             state.segments.push(SegmentEntry { path, from, events, newest, needs_backdating: false });
         }
-        if saved.open != state.progress.open {
-            state.memories = Some(chain.stage("memories", pack(&engine.save_memories()))?);
+        if std::mem::take(&mut self.memories_have_changed) || saved.open != state.progress.open {
+            let memories = pack(&engine.save_memories(&self.context.forgetting.list().forgotten));
+            state.memories = Some(chain.stage("memories", memories)?);
         }
         Ok(())
     }
@@ -214,7 +273,7 @@ impl<'a> Committer<'a> {
         let missing = TableName::ALL.iter().filter(|&&table| self.state.tables.insert(table));
         let files =
             missing.map(|&table| stage_bytes(&self.chain, table, &FileName::placeholder(), empty_parquet(table)));
-        outbox.insert(0, Delivery { files: files.collect::<Result<_>>()?, window: None });
+        outbox.insert(0, Delivery::of(files.collect::<Result<_>>()?));
         self.commit_was_tried = true;
         self.chain.commit(&self.state, &outbox)?;
         (self.commit_was_tried, self.is_outdated) = (false, false);
@@ -224,7 +283,7 @@ impl<'a> Committer<'a> {
 
     fn deliver(&self, outbox: &[Delivery]) -> Result<()> {
         let store = &self.context.store;
-        outbox.iter().try_for_each(|delivery| delivery.publish(store))?;
+        outbox.iter().try_for_each(|delivery| delivery.publish(&self.context.history))?;
         store.sync()?;
         for delivery in outbox {
             // Staged files are removed only after this, so a window without them has been sent.
@@ -242,6 +301,7 @@ impl<'a> Committer<'a> {
     /// Removes what was staged in vain. After a commit whose outcome is unknown, it may be needed.
     pub fn abandon(&mut self) {
         drop(self.stager.finish());
+        self.recording = Recording::default();
         if !self.commit_was_tried
             && let Err(error) = self.chain.abandon()
         {

@@ -12,7 +12,7 @@ use fitstream_io::runtime::joined;
 use fitstream_io::tables::{FileName, blocks_to_parquet, to_parquet};
 
 type Worker = JoinHandle<Result<Vec<Delivery>>>;
-type Job = Box<dyn FnOnce() -> Result<Delivery> + Send>;
+type Job = Box<dyn FnOnce() -> Result<Option<Delivery>> + Send>;
 
 /// Runs jobs in order. One may wait, and then the caller does: a slow store holds back the input.
 #[derive(Default)]
@@ -22,10 +22,10 @@ pub struct Stager {
 }
 
 impl Stager {
-    pub fn submit(&mut self, job: impl FnOnce() -> Result<Delivery> + Send + 'static) -> Result<()> {
+    pub fn submit(&mut self, job: impl FnOnce() -> Result<Option<Delivery>> + Send + 'static) -> Result<()> {
         let (jobs, _) = self.worker.get_or_insert_with(|| {
             let (jobs, queue) = sync_channel::<Job>(1);
-            (jobs, thread::spawn(move || queue.into_iter().map(|job| job()).collect()))
+            (jobs, thread::spawn(move || queue.into_iter().filter_map(|job| job().transpose()).collect()))
         });
         // The thread hangs up only when a job has failed.
         jobs.send(Box::new(job)).or_else(|_| self.wait())
@@ -47,14 +47,14 @@ impl Stager {
 
 pub fn stage_bytes(chain: &Chain, table: TableName, name: &FileName, bytes: Bytes) -> Result<StagedFile> {
     let staged = chain.stage("staged", bytes)?;
-    Ok(StagedFile { staged, target: name.path(table), optional: *name == FileName::placeholder() })
+    Ok(StagedFile { optional: *name == FileName::placeholder(), ..StagedFile::new(staged, name.path(table)) })
 }
 
 /// `windows` comes last, because it marks the window complete.
 pub fn stage_window(
     chain: &Chain,
     name: &FileName,
-    snapshot: Snapshot,
+    snapshot: &Snapshot,
     another_follows: bool,
 ) -> Result<Vec<StagedFile>> {
     let rows = snapshot.members.iter().map(Block::rows).sum();

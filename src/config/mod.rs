@@ -95,6 +95,10 @@ pub struct OutputSettings {
     /// How long a live run that closes no window goes without a checkpoint.
     #[default(Span::SECOND * 30)]
     pub checkpoint_every: Span,
+    pub retain: Retention,
+    /// Whether a platform's delete notice, or a Kafka tombstone, erases its post.
+    #[default = true]
+    pub honour_deletes: bool,
     pub topic: Option<String>,
     #[default(MessageFormat::Arrow)]
     pub format: MessageFormat,
@@ -102,6 +106,17 @@ pub struct OutputSettings {
     pub brokers: Option<String>,
     /// On the source's brokers, these add to the source's.
     pub kafka: Option<Properties>,
+}
+
+/// The `[output.retain]` section: how long each part of the output is kept. A part without a time is kept for ever.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    pub snapshots: Option<Span>,
+    pub rows: Option<Span>,
+    /// With `topics` and `windows`.
+    pub timeline: Option<Span>,
+    pub reports: Option<Span>,
 }
 
 impl OutputSettings {

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use fitstream_core::model::wording::counted;
-use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Tally, Text, Time};
+use fitstream_core::model::{Forgotten, Outcome, PartitionId, Reject, RejectReason, Span, Tally, Text, Time};
 use fitstream_core::tables::{IntakeRow, RejectRow};
+use fitstream_io::erasure::{ERASED_DETAIL, mentions};
 use fitstream_io::source::{Batch, Frame};
 
 /// A record with many events is repeated with each of their rejects only if it is this short.
@@ -106,6 +107,20 @@ impl IntakeCounts {
         self.enter(batch.partition, RejectRow { near_time, ..reject_row(batch, frame, reject, keep_raw) });
     }
 
+    /// For an event whose record is no longer at hand.
+    pub fn reject_event(&mut self, partition: PartitionId, offset: i64, reject: Reject, raw: Option<Text>, time: Time) {
+        let row = RejectRow {
+            source: self.counts(partition).source.clone(),
+            source_partition: partition.number().into(),
+            source_offset: offset,
+            reason: reject.reason,
+            detail: reject.detail.into(),
+            raw,
+            near_time: Some(time),
+        };
+        self.enter(partition, row);
+    }
+
     pub fn enter(&mut self, partition: PartitionId, row: RejectRow) {
         self.count(partition, Outcome::Rejected);
         self.late += u64::from(row.reason == RejectReason::Late);
@@ -149,6 +164,13 @@ impl IntakeCounts {
 
     pub fn is_empty(&self) -> bool {
         self.partitions.is_empty()
+    }
+
+    /// Drops the records of forgotten rows from the rejects that have not been taken. They stay counted.
+    pub fn erase_rejects(&mut self, forgotten: &Forgotten) {
+        for row in self.rejects.iter_mut().filter(|row| row.raw.as_ref().is_some_and(|raw| mentions(raw, forgotten))) {
+            (row.raw, row.detail) = (None, ERASED_DETAIL.into());
+        }
     }
 
     pub fn take_rejects(&mut self) -> Vec<RejectRow> {

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use fitstream_core::kinds::{Event, Kind};
-use fitstream_core::model::Reject;
+use fitstream_core::kinds::{Event, Kind, Notice};
+use fitstream_core::model::{Reject, Text};
 use fitstream_core::pool::lock;
 use fitstream_io::source::{Batch, Frame, SourceSettings};
 use rayon::prelude::*;
@@ -12,7 +12,8 @@ const FRAMES_FOR_A_TASK: usize = 128;
 
 pub enum Decoded<Body> {
     Event(Event<Body>),
-    Skipped,
+    /// With the ids that it says are deleted, if it is such a notice.
+    Skipped(Vec<Text>),
     Rejected(Reject),
 }
 
@@ -79,15 +80,19 @@ impl<K: Kind> Decoder<K> {
         for (at, frame) in (first..).zip(frames) {
             events.clear();
             let result = batch.record(frame).and_then(|record| {
-                let Some(record) = record else { return Ok(()) };
+                let Some(record) = record else {
+                    return Ok(batch.tombstone_key(frame).map(|key| self.kind.deleted_ids(Notice::Tombstone { key })));
+                };
                 let is_wanted = self.source.wants(&record);
                 let decoded = if is_wanted { self.kind.decode(&record, &mut scratch, &mut events) } else { Ok(()) };
-                record.fields.check_size().and(decoded)
+                // A notice has none of the fields that a filter asks for, and counts all the same.
+                let deleted = || events.is_empty().then(|| self.kind.deleted_ids(Notice::Record(&record)));
+                record.fields.check_size().and(decoded).map(|()| deleted())
             });
             match result {
                 Err(reject) => decoded.push((at, Decoded::Rejected(reject))),
-                Ok(()) if events.is_empty() => decoded.push((at, Decoded::Skipped)),
-                Ok(()) => decoded
+                Ok(deleted) if events.is_empty() => decoded.push((at, Decoded::Skipped(deleted.unwrap_or_default()))),
+                Ok(_) => decoded
                     .extend(events.drain(..).map(|event| (at, event.map_or_else(Decoded::Rejected, Decoded::Event)))),
             }
         }

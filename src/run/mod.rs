@@ -15,14 +15,15 @@ use fitstream_core::kinds::Kind;
 use fitstream_core::model::StreamId;
 use fitstream_core::window::Shape;
 use fitstream_io::error::{Error, Result};
+use fitstream_io::store::Company;
 use fitstream_kafka::Topics;
 use fitstream_kafka::sink::ClusterSink;
 
 use crate::commit::check_compatibility;
 use crate::config::KindJob;
 use crate::context::Context;
-use crate::scheduler::with_reports;
 use crate::stream::Stream;
+use crate::upkeep::with_upkeep;
 
 /// Returns when a bounded input has ended, or when a live run is stopped.
 pub fn run(context: &Context) -> Result<()> {
@@ -52,6 +53,7 @@ pub fn run_kind<K: Kind>(context: &Context, kind: Arc<K>) -> Result<()> {
     let topics = source.input.is_empty().then(|| Topics::new(source)).transpose()?;
     let destination = output.destination(source)?;
     context.store.probe()?;
+    let _present = context.store.attend(Company::Shared);
     // Opening a stream checks this too, but only once the brokers have answered.
     if topics.is_some() || destination.is_some() {
         check_compatibility(context, StreamId::default(), shape)?;
@@ -67,7 +69,7 @@ pub fn run_kind<K: Kind>(context: &Context, kind: Arc<K>) -> Result<()> {
 
 /// Files and standard input are one stream.
 fn one_stream<K: Kind>(context: &Context, kind: &Arc<K>, work: fn(&mut Stream<K>) -> Result<()>) -> Result<()> {
-    with_reports(context, || {
+    with_upkeep(context, || {
         let mut stream = Stream::open(context, kind, StreamId::default())?;
         let _owned = context.stats.own(stream.committer.id);
         context.stats.figures().ready = true;

@@ -16,7 +16,7 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::{Fault, Stop};
 use fitstream_io::source::kafka::KafkaMark;
 use fitstream_io::source::{Batch, Content};
-use fitstream_io::store::{Backend, Store};
+use fitstream_io::store::{Backend, Entry, Memory, Store};
 use fitstream_io::tables::from_parquet;
 
 use super::live::Live;
@@ -45,19 +45,15 @@ struct Flaky {
 }
 
 impl Flaky {
-    fn step<T>(&self, change: impl FnOnce(&mut BTreeMap<String, Bytes>) -> T) -> Result<T, Fault> {
-        let (mut files, injected) = (lock(&self.files), || "injected".to_owned());
+    fn step<T>(&self, change: impl FnOnce(Memory) -> Result<T, Fault>) -> Result<T, Fault> {
+        let (change, injected) = (|| change(Memory(self.files.clone())), || "injected".to_owned());
         match (self.steps_left.fetch_sub(1, SeqCst), self.failure) {
-            (0, Failure::KillAfter) => Err((change(&mut files), Fault::Lasting(injected())).1),
-            (0, Failure::LostAnswer) => Err((change(&mut files), Fault::Passing(injected())).1),
+            (0, Failure::KillAfter) => Err((change(), Fault::Lasting(injected())).1),
+            (0, Failure::LostAnswer) => Err((change(), Fault::Passing(injected())).1),
             (0, _) | (..0, Failure::KillBefore | Failure::KillAfter) => Err(Fault::Lasting(injected())),
-            _ => Ok(change(&mut files)),
+            _ => change(),
         }
     }
-}
-
-fn create(files: &mut BTreeMap<String, Bytes>, path: &str, bytes: Bytes) -> bool {
-    !files.contains_key(path) && files.insert(path.to_owned(), bytes).is_none()
 }
 
 impl Backend for Flaky {
@@ -66,11 +62,15 @@ impl Backend for Flaky {
     }
 
     fn create(&self, path: &str, bytes: Bytes) -> Result<bool, Fault> {
-        self.step(|files| create(files, path, bytes))
+        self.step(|memory| memory.create(path, bytes))
     }
 
     fn link(&self, from: &str, to: &str) -> Result<Option<bool>, Fault> {
-        self.step(|files| files.get(from).cloned().map(|bytes| create(files, to, bytes)))
+        self.step(|memory| memory.link(from, to))
+    }
+
+    fn swap(&self, path: &str, old: &Bytes, new: Bytes) -> Result<bool, Fault> {
+        self.step(|memory| memory.swap(path, old, new))
     }
 
     fn sync(&self) -> Result<(), Fault> {
@@ -78,17 +78,17 @@ impl Backend for Flaky {
     }
 
     fn read(&self, path: &str) -> Result<Option<Bytes>, Fault> {
-        Ok(lock(&self.files).get(path).cloned())
+        Memory(self.files.clone()).read(path)
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
-        Ok(lock(&self.files).keys().filter(|path| path.starts_with(&format!("{folder}/"))).cloned().collect())
+    fn describe(&self, folder: &str) -> Result<Vec<Entry>, Fault> {
+        Memory(self.files.clone()).describe(folder)
     }
 
     /// In two halves, so that a clean-up can be cut short.
     fn remove(&self, paths: &[String]) -> Result<(), Fault> {
         let (early, late) = paths.split_at(paths.len() / 2);
-        [late, early].iter().try_for_each(|half| self.step(|files| files.retain(|path, _| !half.contains(path))))
+        [late, early].iter().try_for_each(|half| self.step(|memory| memory.remove(half)))
     }
 }
 
@@ -133,9 +133,9 @@ fn attempt(files: &Files, input: Option<&std::path::Path>, failure: Failure, ste
     let mut layers =
         Layers::from_toml("kind = 'posts'\nwindow = { size = '30m', slide = '15m', lateness = '0s' }").unwrap();
     layers.insert("source.input", input.iter().map(|path| path.to_str().unwrap()).collect::<Vec<_>>().into()).unwrap();
-    let mut context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
+    let context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
     let backend = Arc::new(Flaky { files: files.clone(), failure, steps_left: step.into() });
-    context.store = Store::new(backend.clone(), "memory", context.retries.clone());
+    let context = context.with_store(Store::new(backend.clone(), "memory", context.retries.clone()));
     let ended = if input.is_some() { super::run(&context) } else { context.config.with_kind(Replay(&context)) };
     if let Err(error) = &ended {
         assert!(error.to_string().ends_with("injected"), "{failure:?} at {step}: {error}");

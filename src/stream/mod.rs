@@ -1,9 +1,11 @@
 //! One stream at work: its engine, and the accounting of what goes into it.
 
+mod late;
 mod validate;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use fitstream_core::engine::{Engine, EngineSettings, Limit};
 use fitstream_core::kinds::{Event, EventBody, Kind, Run};
@@ -13,6 +15,7 @@ use fitstream_core::window::{Shape, Watermark};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::Batch;
 
+use self::late::LateEvents;
 use crate::commit::Committer;
 use crate::context::Context;
 use crate::intake::left_out::FileIntake;
@@ -23,6 +26,8 @@ pub const FEWEST_REJECTS_THAT_FAIL: u64 = 10;
 /// The checkpoint lists what it is to publish, so a live run does not let that grow for ever.
 const MOST_STAGED_WINDOWS: usize = 500;
 const EVENTS_AHEAD: usize = 3;
+/// Between the windows of a backlog. The first after a commit always looks.
+const LOOK_AT_THE_LIST_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Stream<'a, K: Kind> {
     pub context: &'a Context,
@@ -36,6 +41,9 @@ pub struct Stream<'a, K: Kind> {
     /// In a run over files, those that it reads.
     pub files: BTreeMap<PartitionId, FileIntake>,
     pub decoder: Arc<Decoder<K>>,
+    late: LateEvents<K::Body>,
+    /// When the list of forgotten ids was last looked at.
+    looked: Option<Instant>,
 }
 
 impl<'a, K: Kind> Stream<'a, K> {
@@ -56,6 +64,8 @@ impl<'a, K: Kind> Stream<'a, K> {
             has_decoded: false,
             files: BTreeMap::new(),
             decoder,
+            late: LateEvents::default(),
+            looked: None,
         })
     }
 
@@ -124,15 +134,30 @@ impl<'a, K: Kind> Stream<'a, K> {
 
     /// Closes every window that the watermark has passed, unless a signal comes first.
     pub fn close(&mut self, watermark: Watermark) -> Result<()> {
-        while let Some(snapshot) = self.engine.close_next(watermark)? {
+        loop {
+            if self.engine.is_due(watermark) {
+                self.forget()?;
+                self.revise(false)?;
+                self.committer.drop_last_window();
+            }
+            let Some(closed) = self.engine.close_next(watermark)? else { return Ok(()) };
             self.context.stats.figures().windows_closed += 1;
-            self.committer.stage_window(snapshot)?;
+            self.committer.stage_window(closed)?;
             let has_staged_many = self.committer.staged_windows() >= MOST_STAGED_WINDOWS;
             if has_staged_many && self.context.is_live() && self.misconfigured().is_none() {
                 self.commit()?;
             }
             self.context.retries.stop.check()?;
         }
+    }
+
+    /// Takes out of the engine what has been forgotten since, by this process or another.
+    fn forget(&mut self) -> Result<()> {
+        if self.looked.is_none_or(|looked| looked.elapsed() >= LOOK_AT_THE_LIST_EVERY) {
+            self.context.forgetting.refresh(&self.context.store)?;
+            self.looked = Some(Instant::now());
+        }
+        self.engine.forget(&self.context.forgetting.list().forgotten);
         Ok(())
     }
 
@@ -164,7 +189,12 @@ impl<'a, K: Kind> Stream<'a, K> {
         if self.has_decoded {
             self.committer.state.decoded_with = Some(self.context.config.decoding());
         }
-        self.committer.commit(&self.engine, &mut self.intake)?;
+        self.looked = None;
+        self.forget()?;
+        self.revise(true)?;
+        self.intake.erase_rejects(&self.context.forgetting.list().forgotten);
+        self.committer.commit(&mut self.engine, &mut self.intake)?;
+        self.looked = None;
         self.intake.warn(self.context.is_live(), self.lateness());
         Ok(())
     }

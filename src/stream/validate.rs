@@ -1,7 +1,7 @@
 //! Telling the events of a batch that can be admitted from what is skipped or rejected.
 
-use fitstream_core::kinds::Kind;
-use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Time};
+use fitstream_core::kinds::{Event, EventBody, Kind};
+use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, RowKey, Span, Text, Time};
 use fitstream_io::error::Result;
 use fitstream_io::source::{Batch, Frame};
 
@@ -51,20 +51,30 @@ impl<K: Kind> Stream<'_, K> {
     ) -> Result<()> {
         let ValidEvents { events, frames, batch } = valid;
         let keeps_clocks = self.context.is_live() || self.context.config.source.input.is_empty();
-        let late_before = self.intake.late;
+        let (late_before, mut late_times) = (self.intake.late, Vec::new());
+        let any_forgotten = !self.context.forgetting.list().forgotten.is_empty();
         for (at, item) in items {
             let judged = match item {
-                Decoded::Skipped => Ok(None),
+                Decoded::Skipped(deleted) => {
+                    self.note_deletions(&deleted);
+                    Ok(None)
+                }
                 Decoded::Rejected(reject) => Err(reject),
                 Decoded::Event(event) => self.check_time(event.time, now).and_then(|()| {
                     self.has_decoded = true;
                     if keeps_clocks {
                         self.committer.state.clocks.observe(batch.partition, event.time, now);
                     }
-                    self.engine.check_place(&event).map(|()| Some(event))
+                    let is_forgotten = any_forgotten && self.is_forgotten(&event);
+                    if is_forgotten { Ok(None) } else { self.check_place(&event).map(|()| Some(event)) }
                 }),
             };
             let outcome = match judged {
+                Ok(Some(event)) if Some(event.time) < self.engine.late_before() => {
+                    late_times.push(event.time);
+                    self.take_late(batch.partition, batch.frames[at].offset, event)?;
+                    RecordOutcome::TAKEN
+                }
                 Ok(Some(event)) => {
                     events.push(event);
                     frames.push(at);
@@ -85,8 +95,27 @@ impl<K: Kind> Stream<'_, K> {
             let late = self.intake.late - late_before;
             (file.late, file.events) = (file.late + late, file.events + late + events.len() as u64);
         }
-        self.intake.span(batch.partition, events.iter().map(|event| event.time));
+        self.intake.span(batch.partition, late_times.into_iter().chain(events.iter().map(|event| event.time)));
         Ok(())
+    }
+
+    fn note_deletions(&mut self, ids: &[Text]) {
+        for key in ids.iter().filter(|_| self.context.config.output.honour_deletes).map(|id| RowKey::of(id)) {
+            self.context.forgetting.add(key);
+            self.committer.noticed.push(key);
+        }
+    }
+
+    fn is_forgotten(&self, event: &Event<K::Body>) -> bool {
+        event.body.is_forgotten(event.time, &self.context.config.timezone, &self.context.forgetting.list().forgotten)
+    }
+
+    /// Whether a window can take the event, or else history.
+    fn check_place(&self, event: &Event<K::Body>) -> Result<(), Reject> {
+        match self.engine.check_place(event) {
+            Err(reject) if reject.reason == RejectReason::Late && K::TAKES_LATE_EVENTS => Ok(()),
+            verdict => verdict,
+        }
     }
 
     /// A record that an earlier run left out keeps its count, unless it now gives an event.
@@ -103,8 +132,7 @@ impl<K: Kind> Stream<'_, K> {
             let counted = file.outcomes.of(offset).counted().filter(|_| offset < file.first_new);
             let events =
                 record.iter().filter_map(|(_, item)| if let Decoded::Event(it) = item { Some(it) } else { None });
-            let mut verdicts =
-                events.map(|it| self.check_time(it.time, now).and_then(|()| self.engine.check_place(it)));
+            let mut verdicts = events.map(|it| self.check_time(it.time, now).and_then(|()| self.check_place(it)));
             if counted.is_some() && verdicts.clone().all(|verdict| verdict.is_err()) {
                 file.missed += u64::from(verdicts.any(|it| it.is_err_and(|it| it.reason == RejectReason::Late)));
                 continue;
@@ -120,6 +148,7 @@ impl<K: Kind> Stream<'_, K> {
     pub(super) fn reject(&mut self, batch: &Batch, frame: &Frame, reject: Reject, near: Option<Time>) -> Result<()> {
         self.intake.reject(batch, frame, reject, near, self.context.config.output.text);
         if self.intake.reject_bytes >= self.context.budget.share_of(REJECT_BYTES_FOR_A_FILE) {
+            self.intake.erase_rejects(&self.context.forgetting.list().forgotten);
             self.committer.stage_rejects(self.intake.take_rejects())?;
         }
         Ok(())

@@ -139,8 +139,8 @@ impl<K: Kind> OfAnyKind for OfKind<K> {
     fn close(&mut self, watermark: Option<Watermark>) -> Result<Vec<Snapshot>> {
         let mut snapshots = Vec::new();
         for watermark in watermark.map_or_else(|| self.engine.end_of_input(), |it| vec![it]) {
-            while let Some(snapshot) = self.engine.close_next(watermark)? {
-                snapshots.push(snapshot);
+            while let Some(closed) = self.engine.close_next(watermark)? {
+                snapshots.push(closed.snapshot);
             }
         }
         Ok(snapshots)

@@ -24,6 +24,9 @@ pub enum Error {
     /// What the output holds is damaged, or is not what was asked for.
     #[error("{place}: {problem}")]
     Output { place: String, problem: String },
+    /// A file was removed between its listing and its reading. To list again is the cure.
+    #[error("{place}: it is missing; if a run or `forget` is at work on the output, try again")]
+    Vanished { place: String },
     /// Another process committed to the same output.
     #[error("another process has taken over this output; nothing was overwritten")]
     Fenced,
@@ -57,4 +60,11 @@ impl Error {
 /// For work that is meant to be stopped.
 pub fn ignoring_a_stop<T>(ended: Result<T>) -> Result<()> {
     if matches!(ended, Err(Error::Stopped)) { Ok(()) } else { ended.map(drop) }
+}
+
+/// Starts a reading again when a file that it had listed is gone, as after a compaction or an erasure.
+pub fn reading_afresh<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
+    const RETRIES: usize = 5;
+    let mut tries = (0..RETRIES).map(|_| read());
+    tries.find(|it| !matches!(it, Err(Error::Vanished { .. }))).unwrap_or_else(read)
 }

@@ -1,14 +1,16 @@
 //! `fitstream explain`: why one row is where it is.
 
+use fitstream_core::kinds::posts::folded;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, Reason, Text};
-use fitstream_core::tables::{ClusterRow, DefiningCell, MemberRow, Role, WindowRow};
+use fitstream_core::model::{ClusterId, KindName, Period, Reason, Text};
+use fitstream_core::tables::{ClusterRow, DefiningCell, HistoryRow, MemberRow, Role, WindowRow};
 use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Catalogue, WindowFiles};
 use itertools::Itertools;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::when::{WindowArg, local, period_of};
+use crate::archive::{Archive, Query, bring_up_to_date};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, json, print, table, with_tables};
 
@@ -34,9 +36,16 @@ pub struct Args {
 #[derive(Serialize)]
 struct Explanation {
     #[serde(skip)]
-    window: WindowRow,
+    kind: KindName,
+    #[serde(skip)]
+    zone: TimeZone,
+    /// Absent for a row that came after its windows.
+    #[serde(skip)]
+    window: Option<WindowRow>,
     #[serde(flatten)]
     member: MemberRow,
+    text: Option<Text>,
+    complete: Option<bool>,
     why: String,
     cluster: Option<Likeness>,
     /// The other clusters that it shares most with.
@@ -54,8 +63,11 @@ struct Likeness {
 }
 
 impl Likeness {
-    fn new(member: &MemberRow, cluster: ClusterRow) -> Self {
-        let shared = cluster.features.iter().filter(|it| member.features.contains(&it.name)).cloned().collect();
+    fn new(member: &MemberRow, text: Option<&str>, cluster: ClusterRow) -> Self {
+        let text = text.map(folded).unwrap_or_default();
+        let is_in_text = |word: &str| text.contains(word) && Query::new(word).is_ok_and(|word| word.is_in(&text));
+        let shared = cluster.features.iter().filter(|it| member.features.contains(&it.name) || is_in_text(&it.name));
+        let shared = shared.cloned().collect();
         Self { cluster_id: cluster.cluster_id, label: cluster.label, size: cluster.size, shared }
     }
 
@@ -66,34 +78,71 @@ impl Likeness {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let catalogue = self.output.open()?;
-        let candidates = self.window.candidates(&catalogue)?;
-        for files in candidates.iter().rev() {
-            let found = explain(&catalogue, files, self.id.trim())?;
-            if !found.is_empty() {
-                return print(&if self.json { json(&found) } else { found.iter().map(Explanation::render).join("\n") });
-            }
+        let found = self.output.read(|archive| self.find(archive))?;
+        if found.is_empty() {
+            let place = if self.window.is_given() { "that window" } else { "any window" };
+            let problem = format!("no row has the id {:?} in {place}; if it was rejected, `rejects` says why", self.id);
+            return Err(Error::output(&self.output.output, problem));
         }
-        let place = if candidates.len() < catalogue.windows().len() { "that window" } else { "any window" };
-        let problem = format!("no row has the id {:?} in {place}; if it was rejected, `rejects` says why", self.id);
-        Err(Error::output(&self.output.output, problem))
+        print(&if self.json { json(&found) } else { found.iter().map(Explanation::render).join("\n") })
+    }
+
+    /// One explanation for each group that has the id.
+    fn find(&self, archive: &Archive) -> Result<Vec<Explanation>> {
+        let id = Text::from(self.id.trim());
+        let in_history = || archive.rows_with_ids(&[id.clone()].into_iter().collect(), &[Period::ALWAYS]);
+        let mut rows = if archive.has_history { in_history()? } else { Vec::new() };
+        // Of two rows with one id, the later is meant.
+        rows.sort_by_key(|row| std::cmp::Reverse(row.event_time));
+        let in_window = |members: Vec<MemberRow>| -> Result<Vec<_>> {
+            let stored = |it: &MemberRow| {
+                rows.iter().find(|row| (&row.group_key, row.event_time) == (&it.group_key, it.event_time))
+            };
+            members.into_iter().filter(|member| member.id == id).map(|it| explain(archive, stored(&it), it)).collect()
+        };
+        if self.window.is_given() {
+            return in_window(archive.members(self.window.choose(archive)?)?.0);
+        }
+        if !rows.is_empty() {
+            let latest = rows.iter().unique_by(|row| &row.group_key).sorted_by_key(|row| &row.group_key);
+            return latest.map(|row| explain(archive, Some(row), as_member(archive, row)?)).collect();
+        }
+        // Snapshots may be kept longer than rows.
+        let snapshots = archive.snapshots()?;
+        let mut found =
+            snapshots.windows().iter().rev().map(|it| in_window(snapshots.read_if_kept(it.end)?.unwrap_or_default()));
+        found.find(|found| !found.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
     }
 }
 
-/// One explanation for each group that has the id.
-fn explain(catalogue: &Catalogue, files: &WindowFiles, id: &str) -> Result<Vec<Explanation>> {
-    let mut found = Vec::new();
-    for member in catalogue.read::<MemberRow>(files)?.into_iter().filter(|member| &*member.id == id) {
-        let windows: Vec<WindowRow> = catalogue.read(files)?;
-        let Some(window) = windows.into_iter().find(|window| window.group_key == member.group_key) else { continue };
-        let clusters = catalogue.read::<ClusterRow>(files)?.into_iter().filter(|it| it.group_key == member.group_key);
-        let mut others: Vec<_> = clusters.map(|cluster| Likeness::new(&member, cluster)).collect();
-        let cluster = others.extract_if(.., |it| Some(it.cluster_id) == member.cluster_id).last();
-        let near = others.into_iter().filter(|it| !it.shared.is_empty());
-        let others = near.sorted_by(|a, b| b.strength().total_cmp(&a.strength())).take(OTHERS_SHOWN).collect();
-        found.push(Explanation { window, why: why(&member), member, cluster, others });
-    }
-    Ok(found)
+/// The row as its last window has it, or as history alone does.
+fn as_member(archive: &Archive, row: &HistoryRow) -> Result<MemberRow> {
+    let Some(end) = row.last_window else { return Ok(row.clone().into_member(&archive.newest)) };
+    let members: Vec<MemberRow> = archive.snapshots()?.read_if_kept(end)?.unwrap_or_default();
+    let Some(mut member) = members.into_iter().find(|it| (&it.group_key, &it.id) == (&row.group_key, &row.id)) else {
+        let size = archive.newest.window_end - archive.newest.window_start;
+        return Ok(MemberRow { window_start: end - size, window_end: end, ..row.clone().into_member(&archive.newest) });
+    };
+    bring_up_to_date(&mut member, row);
+    Ok(member)
+}
+
+fn explain(archive: &Archive, stored: Option<&HistoryRow>, mut member: MemberRow) -> Result<Explanation> {
+    let is_placed = stored.is_none_or(|row| row.last_window.is_some());
+    let own_window = |windows: Vec<WindowRow>| windows.into_iter().find(|window| window.group_key == member.group_key);
+    let window = is_placed.then(|| archive.windows(member.window_end)).transpose()?.and_then(own_window);
+    window.iter().for_each(|window| member.window_start = window.window_start);
+    let text = stored.and_then(|row| row.text.clone());
+    let clusters = window.as_ref().map(|window| archive.clusters(window.window_end)).transpose()?.unwrap_or_default();
+    // History does not keep which of a post's words were selected, but it has them all.
+    let words = text.as_deref().filter(|_| member.features.is_empty() && member.cluster_id.is_some());
+    let clusters = clusters.into_iter().filter(|cluster| cluster.group_key == member.group_key);
+    let mut others: Vec<_> = clusters.map(|cluster| Likeness::new(&member, words, cluster)).collect();
+    let cluster = others.extract_if(.., |it| Some(it.cluster_id) == member.cluster_id).last();
+    let near = others.into_iter().filter(|it| !it.shared.is_empty());
+    let others = near.sorted_by(|a, b| b.strength().total_cmp(&a.strength())).take(OTHERS_SHOWN).collect();
+    let (kind, zone, complete) = (archive.kind(), archive.zone.clone(), stored.and_then(|row| row.complete));
+    Ok(Explanation { kind, zone, window, why: why(&member), member, text, complete, cluster, others })
 }
 
 fn why(member: &MemberRow) -> String {
@@ -111,32 +160,38 @@ fn why(member: &MemberRow) -> String {
         Some(Reason::TooLittleData) => "Too many of its readings or prices are missing.",
         Some(Reason::ConflictingReadings) => "Many of its times have two values; source.filter can keep one kind.",
         Some(Reason::LooksCumulative) => "Its readings only climb, as a register's do; see meters.cumulative.",
+        Some(Reason::Late) => {
+            "It came after its windows had closed, so none has clustered it. It counts in all totals."
+        }
     };
     cause.to_owned()
 }
 
 impl Explanation {
     fn render(&self) -> String {
-        let Self { window, member, why, cluster, others } = self;
+        let Self { kind, zone, window, member, text, complete, why, cluster, others } = self;
         let place = match (cluster, member.reason) {
             (Some(it), _) => {
-                format!("{}: {} ({})", it.cluster_id, it.label, counted(it.size, Nouns::of(window.kind).row))
+                format!("{}: {} ({})", it.cluster_id, it.label, counted(it.size, Nouns::of(*kind).row))
             }
+            (None, None) if member.cluster_id.is_some() => member.cluster_id.iter().join(""),
             (None, reason) => format!("none ({})", reason.map_or("unassigned", Reason::as_str)),
         };
         let energy = [("used", member.total_kwh), ("base load", member.base_kwh), ("expected", member.expected_kwh)];
         let energy = energy.into_iter().filter_map(|(name, kwh)| Some(format!("{:.1} kWh {name}", kwh?)));
         let unusual = (member.unusual == Some(true)).then(|| "an unusual day".to_owned());
+        let unfinished = (*complete == Some(false)).then(|| "incomplete: readings are missing".to_owned());
         let mut kept = member.kept.pairs().iter().map(|(name, value)| format!("{name}={value}"));
         let text = facts([
             ("Row", member.id.to_string()),
-            ("Time", member.event_time.map(|time| local(time, &window.zone())).unwrap_or_default()),
-            ("Window", period_of(window)),
+            ("Time", member.event_time.map(|time| local(time, zone)).unwrap_or_default()),
+            ("Text", text.as_ref().map(|text| clipped(text, 3 * TEXT_WIDTH)).unwrap_or_default()),
+            ("Window", window.as_ref().map(period_of).unwrap_or_default()),
             ("Group", member.group_key.to_string()),
             ("Kept", kept.join(", ")),
             ("Selected", member.features.iter().join(", ")),
             ("Slots", member.slots.as_ref().map(|it| format!("{it} (1 on, 0 off, ? unknown)")).unwrap_or_default()),
-            ("Energy", energy.chain(unusual).join(", ")),
+            ("Energy", energy.chain(unusual).chain(unfinished).join(", ")),
             ("Cluster", place),
             ("Why", why.clone()),
         ]);

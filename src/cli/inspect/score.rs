@@ -69,10 +69,14 @@ struct Score {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let catalogue = self.output.open()?;
-        let files = self.window.choose(&catalogue)?;
+        let (windows, members, clusters) = self.output.read(|archive| {
+            let end = self.window.choose(archive)?;
+            let gone =
+                || Error::output(&self.output.output, "that window's snapshot has expired, or has lost its `members`");
+            let members: Vec<MemberRow> = archive.snapshots()?.read_if_kept(end)?.ok_or_else(gone)?;
+            Ok((archive.windows(end)?, members, archive.clusters(end)?))
+        })?;
         let labels = self.labels.read()?.ok_or_else(|| Error::Usage("--labels is needed".to_owned()))?;
-        let (windows, members) = (catalogue.read::<WindowRow>(files)?, catalogue.read::<MemberRow>(files)?);
         let window = windows.first().ok_or_else(|| Error::output(&self.output.output, "the window is empty"))?;
         let rows = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_ref(), it.cluster_id)))?;
         let contingency = Contingency::new(&rows);
@@ -85,7 +89,7 @@ impl Args {
             agreement: contingency.agreement(),
             mutual_nearest: contingency.mutual_nearest(),
         };
-        print(&if self.json { json(&score) } else { render(&score, window, &catalogue.read(files)?) })
+        print(&if self.json { json(&score) } else { render(&score, window, &clusters) })
     }
 }
 

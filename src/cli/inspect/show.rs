@@ -1,39 +1,43 @@
-//! `fitstream show`: one window, or one cluster, in the terminal.
+//! `fitstream show`: one window, one cluster or a period, in the terminal.
 
 mod cluster;
+mod period;
 
 use std::collections::BTreeMap;
 
 use fitstream_core::fits::Axis;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Reason, Trend};
-use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
+use fitstream_core::model::{ClusterId, KindName, Reason, Time, Trend};
+use fitstream_core::tables::{ClusterRow, WindowRow};
 use fitstream_core::track::Status;
-use fitstream_io::error::Result;
-use fitstream_io::tables::{Catalogue, WindowFiles};
+use fitstream_io::error::{Error, Result};
 use foldhash::HashMap;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::when::{WindowArg, period_of};
+use super::when::{ScopeArgs, WindowArg, period_of};
+use crate::archive::Archive;
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, json, print, sparkline, table};
 
 const CLUSTERS_SHOWN: usize = 20;
 
-/// Print the clusters of the latest or a chosen window
+/// Print the clusters of the latest window, of a chosen one, or of a period
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fitstream show out
   fitstream show out --window \"2024-06-01 18:30\" --top 50
+  fitstream show out --from 2024-06-01 --to 2024-06-08
   fitstream show out --cluster 3")]
 pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     window: WindowArg,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// One cluster in full, as of the latest window that has it
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["from", "to"])]
     cluster: Option<i64>,
     /// How many of the largest clusters to list; as many of the new and growing ones follow them
     #[arg(long, value_name = "N", default_value_t = CLUSTERS_SHOWN)]
@@ -45,19 +49,43 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let catalogue = self.output.open()?;
-        if let Some(id) = self.cluster {
-            let detail = cluster::Detail::find(&catalogue, &self.window, ClusterId(id))?;
-            return print(&if self.json { json(&detail) } else { detail.render() });
+        if self.scope.has_a_period() && self.window.is_given() {
+            return Err(Error::Usage("give either --window, or --from and --to".to_owned()));
         }
-        let groups = read_groups(&catalogue, self.window.choose(&catalogue)?)?;
-        print(&if self.json { json(&groups) } else { render(&groups, self.top) })
+        print(&self.output.read(|archive| self.text(archive))?)
+    }
+
+    fn text(&self, archive: &Archive) -> Result<String> {
+        if let Some(id) = self.cluster {
+            let detail = cluster::Detail::find(archive, &self.window, ClusterId(id))?;
+            return Ok(if self.json { json(&detail) } else { detail.render() });
+        }
+        let scope = self.scope.of_rows(archive)?;
+        let end = match (self.scope.has_a_period(), archive.kind()) {
+            (false, _) => self.window.choose(archive)?,
+            // A ticker has no rows to add up, so a period is shown as it stood at its end.
+            (true, KindName::Prices) => {
+                let ends = archive.ends()?;
+                let last = scope.windows_among(&ends).next_back().map(|at| ends[at]);
+                last.ok_or_else(|| Error::Usage("no window ends after --from and by --to".to_owned()))?
+            }
+            (true, _) => {
+                let summary = period::Summary::read(archive, &scope, (!self.json).then_some(self.top))?;
+                return Ok(if self.json { json(&summary) } else { summary.render() });
+            }
+        };
+        let mut groups = read_groups(archive, end)?;
+        groups.retain(|group| scope.has_group(&group.window.group_key));
+        match (&scope.group, groups.is_empty()) {
+            (Some(key), true) => Err(Error::Usage(format!("--group: that window has no group {key:?}"))),
+            _ => Ok(if self.json { json(&groups) } else { render(&groups, self.top) }),
+        }
     }
 }
 
 /// The latest window, as `fitstream show` prints it.
-pub fn latest(catalogue: &Catalogue) -> Result<String> {
-    Ok(render(&read_groups(catalogue, catalogue.latest())?, CLUSTERS_SHOWN))
+pub fn latest(archive: &Archive) -> Result<String> {
+    Ok(render(&read_groups(archive, archive.newest.window_end)?, CLUSTERS_SHOWN))
 }
 
 fn render(groups: &[GroupView], top: usize) -> String {
@@ -184,23 +212,23 @@ impl ClusterView {
 }
 
 /// A window's tables, joined into what is printed.
-fn read_groups(catalogue: &Catalogue, files: &WindowFiles) -> Result<Vec<GroupView>> {
+fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
     let (mut previous_rows, mut previous_shares) = (HashMap::default(), HashMap::default());
-    if let Some(previous) = catalogue.windows().iter().rfind(|window| window.end < files.end) {
-        previous_rows.extend(catalogue.read::<WindowRow>(previous)?.into_iter().map(|it| (it.group_key, it.row_count)));
-        for cluster in catalogue.read::<ClusterRow>(previous)? {
+    if let Some(previous) = archive.ends()?.into_iter().rfind(|&other| other < end) {
+        previous_rows.extend(archive.windows(previous)?.into_iter().map(|it| (it.group_key, it.row_count)));
+        for cluster in archive.clusters(previous)? {
             let rows = previous_rows.get(&cluster.group_key).copied().unwrap_or(0);
             previous_shares.insert(cluster.cluster_id, share(cluster.size, rows));
         }
     }
     let mut groups = BTreeMap::new();
-    for window in catalogue.read::<WindowRow>(files)? {
+    for window in archive.windows(end)? {
         let (key, has_previous) = (window.group_key.clone(), previous_rows.contains_key(&window.group_key));
         groups.insert(key, GroupView { window, has_previous, unassigned: BTreeMap::new(), clusters: Vec::new() });
     }
 
     let mut energies: HashMap<ClusterId, Energy> = HashMap::default();
-    for member in catalogue.read::<MemberRow>(files)? {
+    for member in archive.members(end)?.0 {
         if let Some((reason, group)) = member.reason.zip(groups.get_mut(&member.group_key)) {
             *group.unassigned.entry(reason).or_default() += 1;
         }
@@ -211,7 +239,7 @@ fn read_groups(catalogue: &Catalogue, files: &WindowFiles) -> Result<Vec<GroupVi
             energy.unusual_days += i64::from(member.unusual == Some(true));
         }
     }
-    for cluster in catalogue.read::<ClusterRow>(files)? {
+    for cluster in archive.clusters(end)? {
         let Some(group) = groups.get_mut(&cluster.group_key) else { continue };
         let parents = cluster.parents.iter().filter_map(|parent| previous_shares.get(parent).copied());
         let previous_share = parents.reduce(|a, b| a + b).filter(|_| cluster.status != Status::Split);

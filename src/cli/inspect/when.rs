@@ -1,11 +1,12 @@
-//! Choosing a window by its time, and writing times in the output's own zone.
+//! Choosing a window or a period by its times, and writing times in the output's own zone.
 
 use fitstream_core::model::{Span, Time, zone_name};
 use fitstream_core::record::Stamp;
 use fitstream_core::tables::WindowRow;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Catalogue, WindowFiles};
 use jiff::tz::TimeZone;
+
+use crate::archive::{Archive, Scope};
 
 #[derive(clap::Args)]
 pub struct WindowArg {
@@ -19,24 +20,53 @@ impl WindowArg {
         self.window.map(|stamp| stamp.resolve(zone))
     }
 
-    /// The windows to look in, oldest first: the chosen one, or else all.
-    pub fn candidates<'a>(&self, catalogue: &'a Catalogue) -> Result<&'a [WindowFiles]> {
-        let windows = catalogue.windows();
-        let Some(stamp) = self.window else { return Ok(windows) };
-        let zone = catalogue.zone()?;
-        let time = stamp.resolve(&zone);
-        let at = windows.partition_point(|window| window.end < time);
-        let starts_in_time = |window| Ok(catalogue.read::<WindowRow>(window)?.iter().any(|it| it.window_start <= time));
-        if windows.get(at).map_or(Ok::<_, Error>(false), starts_in_time)? {
-            return Ok(&windows[at..=at]);
-        }
-        let [time, from, to] = [time, windows[0].end, catalogue.latest().end].map(|time| local(time, &zone));
-        Err(Error::Usage(format!("--window: no window holds {time}; the first ends at {from} and the last at {to}")))
+    pub fn is_given(&self) -> bool {
+        self.window.is_some()
     }
 
-    /// The chosen window, or else the latest.
-    pub fn choose<'a>(&self, catalogue: &'a Catalogue) -> Result<&'a WindowFiles> {
-        self.candidates(catalogue).map(|windows| &windows[windows.len() - 1])
+    /// The end of the chosen window, or else of the latest.
+    pub fn choose(&self, archive: &Archive) -> Result<Time> {
+        let ends = archive.ends()?;
+        let Some(time) = self.time(&archive.zone) else { return Ok(ends[ends.len() - 1]) };
+        if let Some(&end) = ends.get(ends.partition_point(|&end| end < time))
+            && archive.windows(end)?.iter().any(|window| window.window_start <= time)
+        {
+            return Ok(end);
+        }
+        let [time, from, to] = [time, ends[0], ends[ends.len() - 1]].map(|time| local(time, &archive.zone));
+        Err(Error::Usage(format!("--window: no window holds {time}; the first ends at {from} and the last at {to}")))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ScopeArgs {
+    /// From this time on, such as "2024-06-01 18:30" in the output's time zone
+    #[arg(long, value_name = "TIME")]
+    from: Option<Stamp>,
+    /// Up to this time, which is left out; a date is the midnight that starts it
+    #[arg(long, value_name = "TIME")]
+    to: Option<Stamp>,
+    /// Only this value of `group_by`
+    #[arg(long, value_name = "KEY")]
+    pub group: Option<String>,
+}
+
+impl ScopeArgs {
+    pub fn has_a_period(&self) -> bool {
+        self.from.or(self.to).is_some()
+    }
+
+    pub fn resolve(&self, archive: &Archive) -> Result<Scope> {
+        let [from, to] = [self.from, self.to].map(|stamp| stamp.map(|stamp| stamp.resolve(&archive.zone)));
+        if from.zip(to).is_some_and(|(from, to)| to <= from) {
+            return Err(Error::Usage("--to must be after --from; a date is the midnight that starts it".to_owned()));
+        }
+        Ok(Scope { from, to, group: self.group.clone() })
+    }
+
+    /// The same for rows, of which a meter's are whole days.
+    pub fn of_rows(&self, archive: &Archive) -> Result<Scope> {
+        self.resolve(archive).map(|scope| scope.for_kind(archive.kind(), &archive.zone))
     }
 }
 

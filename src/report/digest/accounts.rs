@@ -1,49 +1,20 @@
-//! Counts of rows and events, each once.
+//! Counts of the events that were read, and of those that were rejected.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use fitstream_core::model::{Outcome, Reason, RejectReason, Span, Tally, Text, Time};
-use fitstream_core::tables::{IntakeRow, MemberRow, RejectRow};
+use fitstream_core::model::{Outcome, RejectReason, Span, Tally, Text, Time};
+use fitstream_core::tables::{IntakeRow, RejectRow};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::Catalogue;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
+use crate::archive::Archive;
+
 /// For time zones, and producers whose clocks run ahead.
 const CLOCK_SLACK: Span = Span::from_micros(3 * Span::DAY.micros());
-
-#[derive(Default)]
-pub struct Totals {
-    pub rows: i64,
-    pub unassigned: BTreeMap<Reason, i64>,
-    pub delayed: i64,
-}
-
-impl Totals {
-    pub(super) fn count(&mut self, member: &MemberRow) {
-        self.rows += 1;
-        if let Some(reason) = member.reason {
-            *self.unassigned.entry(reason).or_default() += 1;
-        }
-    }
-
-    pub fn assigned(&self) -> i64 {
-        self.rows - self.unassigned.values().sum::<i64>()
-    }
-}
-
-impl<'a> std::iter::Sum<&'a Self> for Totals {
-    fn sum<I: Iterator<Item = &'a Self>>(parts: I) -> Self {
-        parts.fold(Self::default(), |mut sum, part| {
-            sum.rows += part.rows;
-            sum.delayed += part.delayed;
-            part.unassigned.iter().for_each(|(&reason, rows)| *sum.unassigned.entry(reason).or_default() += rows);
-            sum
-        })
-    }
-}
 
 #[derive(Clone)]
 pub struct Rejected {
@@ -65,11 +36,12 @@ pub struct Rejects(BTreeMap<(usize, RejectReason), Rejected>);
 
 impl Rejects {
     /// Those that can lie at `from` or later. An event is committed after it happens, so older files are not read.
-    pub fn read(catalogue: &Catalogue, from: Time) -> Result<Self> {
+    pub fn read(archive: &Archive, from: Time) -> Result<Self> {
+        let (catalogue, ends) = (archive.snapshots()?, archive.recorded_ends()?);
         let (mut counts, first_day) = (BTreeMap::new(), (from.min(wall_clock()) - CLOCK_SLACK).date(&TimeZone::UTC));
         for reject in catalogue.scan::<RejectRow>(Some(first_day))?.flatten_ok() {
             let RejectRow { near_time, reason, detail, .. } = reject?;
-            let window = near_time.map_or(0, |time| catalogue.ended_by(time));
+            let window = near_time.map_or(0, |time| ends.partition_point(|&end| end <= time));
             Rejected { events: 1, example: detail }.add_to(&mut counts, (window, reason));
         }
         Ok(Self(counts))

@@ -72,30 +72,37 @@ pub struct Energy {
     pub unusual: Vec<MemberRow>,
     /// The latest days of the meters that use most in the last window.
     pub calendar: BTreeMap<Text, BTreeMap<Date, Day>>,
+    /// The days of the period that lack readings, and the latest of them.
+    pub unfinished: Option<(i64, Date)>,
     last_date: Option<Date>,
 }
 
 impl Energy {
-    pub(super) fn new(last_window: &[MemberRow]) -> Self {
+    /// `until` is the last day of the period.
+    pub(super) fn new(last_window: &[MemberRow], until: Option<Date>) -> Self {
         let mut meters = BTreeMap::<&Text, f64>::new();
         for (meter, member) in last_window.iter().filter_map(|it| Some((it.local_date.and(it.entity.as_ref())?, it))) {
             *meters.entry(meter).or_default() += member.total_kwh.unwrap_or(0.0);
         }
         let largest = meters.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).take(CALENDAR_METERS);
         let calendar = largest.map(|(meter, _)| (meter.clone(), BTreeMap::new()));
-        let last_date = last_window.iter().filter_map(|member| member.local_date).max();
+        let last_date = last_window.iter().filter_map(|member| member.local_date).max().into_iter().chain(until).min();
         Self { calendar: calendar.collect(), last_date, ..Self::default() }
     }
 
-    pub(super) fn count(&mut self, member: MemberRow) {
+    pub(super) fn count(&mut self, is_complete: bool, member: MemberRow) {
         let (Some(meter), Some(date)) = (&member.entity, member.local_date) else { return };
+        if !is_complete {
+            self.unfinished = Some(self.unfinished.map_or((1, date), |(days, latest)| (days + 1, latest.max(date))));
+        }
         let used = Use::of(&member);
         *self.by_date.entry(date).or_default() += used;
         *self.by_meter.entry(meter.clone()).or_default() += used;
         self.enter(meter, date, &member);
         if member.unusual == Some(true) {
             let distance = |used: Use| (used.kwh - used.expected_kwh).abs();
-            let place = self.unusual.partition_point(|other| distance(Use::of(other)) >= distance(used));
+            let place =
+                self.unusual.partition_point(|it| (distance(Use::of(it)), &member.id) > (distance(used), &it.id));
             let meter = member.entity.clone();
             self.unusual.insert(place, member);
             let mut own = self.unusual.iter().enumerate().filter(|(_, other)| other.entity == meter);
@@ -106,21 +113,22 @@ impl Energy {
         }
     }
 
+    pub(super) fn count_earlier(&mut self, member: &MemberRow) {
+        member.local_date.inspect(|&date| *self.earlier.entry(date).or_default() += Use::of(member));
+    }
+
     /// Gives the days of the last window the clusters that they have there, as the rest of the page does.
     /// A period that is shorter than the window thereby gets the days before it to be seen against.
     pub(super) fn finish(&mut self, last_window: &[MemberRow]) {
-        let first_date = self.by_date.keys().next().copied();
         for member in last_window {
             let (Some(meter), Some(date)) = (&member.entity, member.local_date) else { continue };
-            if first_date.is_none_or(|first| date < first) {
-                *self.earlier.entry(date).or_default() += Use::of(member);
-            }
             self.enter(meter, date, member);
         }
     }
 
     fn enter(&mut self, meter: &Text, date: Date, member: &MemberRow) {
-        let is_recent = self.last_date.is_some_and(|last| last.duration_since(date).as_hours() < 24 * CALENDAR_DAYS);
+        let is_recent =
+            self.last_date.is_some_and(|last| (0..24 * CALENDAR_DAYS).contains(&last.duration_since(date).as_hours()));
         if let Some(days) = self.calendar.get_mut(meter).filter(|_| is_recent) {
             days.entry(date).or_insert_with(|| Day { cluster: None, used: Use::of(member) }).cluster =
                 member.cluster_id;

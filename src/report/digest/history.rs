@@ -1,13 +1,14 @@
 //! The sizes and kinship of one group's clusters, window by window.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fitstream_core::model::wording::share;
 use fitstream_core::model::{ClusterId, Text, Time, Trend};
-use fitstream_core::tables::{ClusterRow, WindowRow};
+use fitstream_core::tables::{TimelineRow, WindowRow};
 use fitstream_core::track::Status;
 
 /// A window of the group.
+#[derive(Clone)]
 pub struct Frame {
     pub start: Time,
     pub end: Time,
@@ -16,9 +17,21 @@ pub struct Frame {
     pub partial: bool,
 }
 
+impl Frame {
+    pub(super) fn of(window: &WindowRow) -> Self {
+        let WindowRow {
+            window_start: start, window_end: end, row_count: rows, assigned_count: assigned, partial, ..
+        } = *window;
+        Self { start, end, rows, assigned, partial }
+    }
+}
+
 #[derive(Default)]
 pub struct Life {
     pub label: Text,
+    labelled_in: usize,
+    /// The period's rows whose last window put them in it.
+    pub rows: i64,
     /// Places in [`History::frames`], ascending, with the cluster's size there. Never empty.
     pub sizes: Vec<(usize, i64)>,
     pub split_from: Option<ClusterId>,
@@ -70,31 +83,50 @@ pub struct History {
 }
 
 impl History {
-    /// Takes the group's part of the next window.
-    pub(super) fn add(&mut self, group: &Text, windows: &[WindowRow], clusters: &[ClusterRow]) {
+    /// `frames` are in any order. A group whose rows all came late has none, and gets that of `last`.
+    pub(super) fn over(mut frames: Vec<Frame>, last: &WindowRow) -> Self {
+        frames.extend(frames.is_empty().then(|| Frame::of(last)));
+        frames.sort_by_key(|frame| frame.end);
         // Several streams have a row for one group when the topic is not keyed by it.
-        let own = windows.iter().filter(|window| window.group_key == *group);
-        let Some(window) = own.clone().next() else { return };
-        let (rows, assigned) = (own.clone().map(|it| it.row_count).sum(), own.map(|it| it.assigned_count).sum());
-        let frame = self.frames.len();
-        let (start, end) = (window.window_start, window.window_end);
-        self.frames.push(Frame { start, end, rows, assigned, partial: window.partial });
-
-        for cluster in clusters.iter().filter(|cluster| cluster.group_key == *group) {
-            let id = cluster.cluster_id;
-            let mut absorbed = Vec::new();
-            for &parent in cluster.parents.iter().filter(|&&it| cluster.status == Status::Merged && it != id) {
-                if let Some(life) = self.lives.get_mut(&parent) {
-                    life.merged_into = Some(id);
-                    absorbed.push(parent);
-                }
+        frames.dedup_by(|next, kept| {
+            let is_same = next.end == kept.end;
+            if is_same {
+                (kept.rows, kept.assigned) = (kept.rows + next.rows, kept.assigned + next.assigned);
             }
-            let split_from = cluster.parents.first().copied().filter(|_| cluster.status == Status::Split);
-            let life = self.lives.entry(id).or_insert_with(|| Life { split_from, ..Life::default() });
-            life.label = cluster.label.clone();
-            life.sizes.push((frame, cluster.size));
-            life.absorbed.append(&mut absorbed);
+            is_same
+        });
+        Self { frames, ..Self::default() }
+    }
+
+    /// Takes a cluster of any of the frames, in any order.
+    pub(super) fn add(&mut self, cluster: &TimelineRow) {
+        let Ok(frame) = self.frames.binary_search_by_key(&cluster.window_end, |frame| frame.end) else { return };
+        let (id, life) = (cluster.cluster_id, self.lives.entry(cluster.cluster_id).or_default());
+        if frame >= life.labelled_in {
+            (life.label, life.labelled_in) = (cluster.label.clone(), frame);
         }
+        life.sizes.push((frame, cluster.size));
+        match cluster.status {
+            Status::Split => life.split_from = cluster.parents.first().copied(),
+            Status::Merged => life.absorbed.extend(cluster.parents.iter().filter(|&&parent| parent != id)),
+            Status::New | Status::Continued => {}
+        }
+    }
+
+    /// Call it after the last cluster.
+    pub(super) fn finish(&mut self, rows_of: impl Fn(ClusterId) -> i64) {
+        let known: BTreeSet<_> = self.lives.keys().copied().collect();
+        let mut merges = Vec::new();
+        for (&id, life) in &mut self.lives {
+            life.sizes.sort_unstable();
+            life.rows = rows_of(id);
+            life.absorbed.retain(|parent| known.contains(parent));
+            merges.extend(life.absorbed.iter().map(|&parent| (parent, id)));
+        }
+        merges
+            .into_iter()
+            .for_each(|(parent, id)| _ = self.lives.entry(parent).and_modify(|life| life.merged_into = Some(id)));
+        self.choose_reference();
     }
 
     pub fn last(&self) -> usize {
@@ -103,7 +135,7 @@ impl History {
 
     /// Neighbouring windows share most of their rows, and so hide change. The reference is the
     /// latest window that shares none with the last, or else the earliest that the input spans.
-    pub(super) fn choose_reference(&mut self) {
+    fn choose_reference(&mut self) {
         let Some((last, earlier)) = self.frames.split_last() else { return };
         let apart = earlier.iter().rposition(|frame| frame.end <= last.start && !frame.partial);
         self.reference = apart.or(earlier.iter().position(|frame| !frame.partial)).or(earlier.len().checked_sub(1));
@@ -166,7 +198,7 @@ mod tests {
 
     fn life(sizes: &[(usize, i64)], absorbed: &[i64]) -> Life {
         let absorbed = absorbed.iter().copied().map(ClusterId).collect();
-        Life { label: Text::default(), sizes: sizes.to_vec(), split_from: None, merged_into: None, absorbed }
+        Life { sizes: sizes.to_vec(), absorbed, ..Life::default() }
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Boiling a period's windows down to what a page can show, one window in memory at a time.
+//! Boiling a period of history down to what a page can show.
 
 mod accounts;
 mod energy;
@@ -6,40 +6,27 @@ mod history;
 mod story;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use fitstream_core::model::{KindName, RejectReason, Span, Text, Time};
-use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
-use fitstream_core::window::ClosedBy;
-use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Catalogue, WindowFiles};
+use fitstream_core::model::{ClusterId, KindName, Period, RejectReason, Span, Text, Time};
+use fitstream_core::tables::{HistoryRow, TimelineRow, WindowRow};
+use fitstream_io::error::Result;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
-pub use self::accounts::{Intake, Rejected, Rejects, Totals};
+pub use self::accounts::{Intake, Rejected, Rejects};
 pub use self::energy::{Day, Energy, Use};
 pub use self::history::{Change, History, Life};
 pub use self::story::{Colour, Portrait, Story};
 use super::schedule::floor;
+pub use crate::archive::Totals;
+use crate::archive::{Archive, Scope, Tally};
 
 const MOST_STORIES: usize = 6;
 
-/// What a report covers: the windows that end after `from` and by `to`.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Scope {
-    pub from: Option<Time>,
-    pub to: Option<Time>,
-    pub group: Option<String>,
-}
-
-impl Scope {
-    pub fn select(&self, catalogue: &Catalogue) -> Range<usize> {
-        self.from.map_or(0, |from| catalogue.ended_by(from))..catalogue.ended_by(self.to.unwrap_or(Time::MAX))
-    }
-}
-
 pub struct Digest {
+    pub scope: Scope,
     pub kind: KindName,
     pub zone: TimeZone,
     /// The times of the rows that are counted, unless they have none.
@@ -47,6 +34,8 @@ pub struct Digest {
     pub window_count: usize,
     /// The windows that lack events because of a limit.
     pub incomplete_windows: usize,
+    /// Where history's rows begin, if some of the period's have expired.
+    pub rows_from: Option<Time>,
     /// Largest first.
     pub groups: Vec<Group>,
     /// Of the first few groups.
@@ -61,127 +50,191 @@ pub struct Group {
     /// The size and label of its largest cluster: of the period for posts and records, or else of that window.
     pub largest: Option<(i64, Text)>,
     pub totals: Totals,
-    /// Its rows in all windows, by which groups are ranked before their rows are counted.
-    weight: i64,
+    /// The events that came after some of their windows had closed.
+    pub delayed: i64,
+}
+
+impl Group {
+    fn of(window: WindowRow) -> Self {
+        Self { window, largest: None, totals: Totals::default(), delayed: 0 }
+    }
+}
+
+/// What the windows of a period say of themselves.
+#[derive(Default)]
+struct Windows {
+    opening: Option<WindowRow>,
+    groups: BTreeMap<Text, Group>,
+    ends: BTreeSet<Time>,
+    incomplete: BTreeSet<Time>,
+}
+
+impl Windows {
+    fn read(archive: &Archive, scope: &Scope, ends: Period) -> Result<Self> {
+        let mut all = Self::default();
+        archive.each(ends, |window: WindowRow| {
+            all.ends.insert(window.window_end);
+            all.incomplete.extend((window.excess_count > Some(0)).then_some(window.window_end));
+            if !scope.has_group(&window.group_key) {
+                return;
+            }
+            if all.opening.as_ref().is_none_or(|opening| window.window_end < opening.window_end) {
+                all.opening = Some(window.clone());
+            }
+            let group = all.groups.entry(window.group_key.clone()).or_insert_with(|| Group::of(window.clone()));
+            group.delayed += window.delayed_count;
+            if window.window_end > group.window.window_end {
+                group.window = window;
+            }
+        })?;
+        Ok(all)
+    }
 }
 
 impl Digest {
-    pub fn read(catalogue: &Catalogue, scope: &Scope, rejects: &Rejects) -> Result<Self> {
-        let (all, selected) = (catalogue.windows(), scope.select(catalogue));
-        let windows = all.get(selected.clone()).unwrap_or_default();
-        let (opening, mut groups) = opening_and_groups(catalogue, windows, scope)?;
-        let (kind, zone) = (opening.kind, opening.zone());
+    /// `None` if the scope has neither a window nor a row.
+    pub fn read(archive: &Archive, scope: &Scope, rejects: &Rejects) -> Result<Option<Self>> {
+        let (kind, zone, ends) = (archive.kind(), archive.zone.clone(), archive.recorded_ends()?);
+        let rows = scope.clone().for_kind(kind, &zone);
+        // A ticker has one row for all its windows, so it is counted in the last.
+        let tally = if kind == KindName::Prices { Tally::default() } else { archive.tally(&rows)? };
+        let selected = match scope.windows_among(ends) {
+            selected if !selected.is_empty() => selected,
+            _ if tally.groups.is_empty() => return Ok(None),
+            // Rows that came late may lie where no window ends. They are shown against the next.
+            none => none.start.min(ends.len() - 1)..none.start.min(ends.len() - 1) + 1,
+        };
+        let own_ends = Period { first: ends[selected.start], last: ends[selected.end - 1] };
+        let Windows { opening, mut groups, ends: counted, incomplete } = Windows::read(archive, scope, own_ends)?;
+        let Some(opening) = opening.or_else(|| tally.groups.keys().next().map(|_| archive.newest.clone())) else {
+            return Ok(None);
+        };
+        for (key, totals) in &tally.groups {
+            let blank = || WindowRow {
+                group_key: key.clone(),
+                row_count: 0,
+                assigned_count: 0,
+                cluster_count: 0,
+                ..opening.clone()
+            };
+            groups.entry(key.clone()).or_insert_with(|| Group::of(blank())).totals = totals.clone();
+        }
+        if kind == KindName::Prices {
+            count_tickers(archive, &mut groups)?;
+        }
 
         let told = groups.len().min(MOST_STORIES);
-        let largest = groups.values().sorted_by_key(|group| Reverse(group.weight)).take(told);
-        let mut stories: Vec<_> = largest.map(|group| Story::begin(catalogue, &group.window)).try_collect()?;
-
+        let largest = groups.values().sorted_by_key(|group| Reverse(group.totals.rows)).take(told);
+        let mut stories: Vec<_> = largest.map(|group| Story::begin(archive, &group.window, &rows)).try_collect()?;
         // The window before the period shows what the first one changed.
-        let before = all[..selected.start].last().filter(|before| before.end >= opening.window_start);
-        let (mut earliest, mut incomplete_windows) = (None, 0);
-        for files in before.into_iter().chain(windows) {
-            let (rows, clusters) = (catalogue.read::<WindowRow>(files)?, catalogue.read::<ClusterRow>(files)?);
-            stories.iter_mut().for_each(|story| story.history.add(&story.window.group_key, &rows, &clusters));
-            if before.is_some_and(|before| before.end == files.end) {
-                continue;
-            }
-            incomplete_windows += usize::from(rows.iter().any(|window| window.excess_count > Some(0)));
-            note_delays_and_largest(&mut groups, &rows, clusters);
-            let mut members = counted_rows(catalogue, files, kind, &groups)?;
-            if kind == KindName::Meters && rows.iter().any(|window| window.closed_by == ClosedBy::End) {
-                let next = windows.get(windows.partition_point(|window| window.end <= files.end));
-                next.map_or(Ok(()), |next| complete(&mut members, catalogue, next))?;
-            }
-            for member in members {
-                let Some(group) = groups.get_mut(&member.group_key) else { continue };
-                group.totals.count(&member);
-                earliest = earliest.into_iter().chain(member.event_time).min();
-                if let Some(story) = stories.iter_mut().find(|story| story.window.group_key == member.group_key) {
-                    story.energy.count(member);
-                }
-            }
+        let before = ends[..selected.start].last().copied().filter(|&before| before >= opening.window_start);
+        follow_clusters(
+            archive,
+            Period { first: before.unwrap_or(own_ends.first), ..own_ends },
+            &tally,
+            &mut stories,
+            &mut groups,
+        )?;
+        if kind == KindName::Meters {
+            count_energy(archive, &rows, &mut stories)?;
         }
-        stories.iter_mut().try_for_each(|story| story.finish(catalogue, told))?;
+        stories.iter_mut().try_for_each(|story| story.finish(archive, told))?;
 
-        let start = before.map_or_else(|| first_time(&opening, earliest, &zone), |before| before.end);
-        Ok(Self {
+        let earliest = tally.period.map(|period| period.first);
+        let start = before.map_or_else(|| first_time(&opening, earliest, &zone), |before| rows.from.unwrap_or(before));
+        let period = match kind {
+            KindName::Prices => before.unwrap_or(start)..own_ends.last,
+            _ => start.max(rows.period().first)..rows.to.map_or(own_ends.last, |to| to.min(archive.newest.window_end)),
+        };
+        let is_timed = opening.window_start != Time::EPOCH;
+        Ok(Some(Self {
+            scope: scope.clone(),
             kind,
-            period: earliest.map(|_| start..windows[windows.len() - 1].end),
+            period: is_timed.then_some(period),
             zone,
-            window_count: windows.len(),
-            incomplete_windows,
-            groups: groups.into_values().sorted_by_key(|group| Reverse(group.weight)).collect(),
+            window_count: counted.len(),
+            incomplete_windows: incomplete.len(),
+            rows_from: first_stored_row(archive)?
+                .filter(|&first| kind != KindName::Prices && is_timed && own_ends.first <= first),
+            groups: groups.into_values().sorted_by_key(|group| Reverse(group.totals.rows)).collect(),
             stories,
             rejected: rejects.of(selected.start..if scope.to.is_some() { selected.end } else { usize::MAX }),
-        })
+        }))
     }
 }
 
-/// The first window of the period, and its groups.
-fn opening_and_groups(
-    catalogue: &Catalogue,
-    windows: &[WindowFiles],
-    scope: &Scope,
-) -> Result<(WindowRow, BTreeMap<Text, Group>)> {
-    let (mut opening, mut groups) = (None, BTreeMap::new());
-    for files in windows {
-        let rows = catalogue.read::<WindowRow>(files)?.into_iter();
-        for window in rows.filter(|it| scope.group.as_deref().is_none_or(|key| *it.group_key == *key)) {
-            opening.get_or_insert_with(|| window.clone());
-            let weight = window.row_count + groups.get(&window.group_key).map_or(0, |group: &Group| group.weight);
-            groups.insert(window.group_key.clone(), Group { window, largest: None, totals: Totals::default(), weight });
+fn first_stored_row(archive: &Archive) -> Result<Option<Time>> {
+    Ok(archive
+        .files::<HistoryRow>(Period::ALWAYS)?
+        .iter()
+        .filter_map(|file| file.period)
+        .map(|period| period.first)
+        .min())
+}
+
+fn count_tickers(archive: &Archive, groups: &mut BTreeMap<Text, Group>) -> Result<()> {
+    for end in groups.values().map(|group| group.window.window_end).collect::<BTreeSet<_>>() {
+        for member in archive.members(end)?.0.into_iter().filter(|member| member.reason.is_some()) {
+            let own = groups.get_mut(&member.group_key).filter(|group| group.window.window_end == end);
+            own.into_iter().for_each(|group| group.totals.count(member.reason, 1));
         }
     }
-    let group = scope.group.as_ref().map(|key| format!(" of the group {key:?}")).unwrap_or_default();
-    Ok((opening.ok_or_else(|| Error::Usage(format!("no window{group} ends in that period")))?, groups))
+    // The window's own count holds even where its snapshot is gone.
+    groups.values_mut().for_each(|group| group.totals.rows = group.window.row_count);
+    Ok(())
 }
 
-fn note_delays_and_largest(groups: &mut BTreeMap<Text, Group>, rows: &[WindowRow], clusters: Vec<ClusterRow>) {
-    for row in rows {
-        groups.entry(row.group_key.clone()).and_modify(|group| group.totals.delayed += row.delayed_count);
-    }
-    for cluster in clusters {
-        let Some(Group { window, largest, .. }) = groups.get_mut(&cluster.group_key) else { continue };
-        if matches!(window.kind, KindName::Posts | KindName::Records) || window.window_end == cluster.window_end {
-            *largest = largest.take().max(Some((cluster.size, cluster.label)));
+/// Gives each story its windows and clusters, and each group its largest cluster.
+fn follow_clusters(
+    archive: &Archive,
+    ends: Period,
+    tally: &Tally,
+    stories: &mut [Story],
+    groups: &mut BTreeMap<Text, Group>,
+) -> Result<()> {
+    let mut windows = vec![Vec::new(); stories.len()];
+    let place = |key: &Text, stories: &[Story]| stories.iter().position(|story| story.window.group_key == *key);
+    archive.each(ends, |window: WindowRow| {
+        place(&window.group_key, stories).into_iter().for_each(|at| windows[at].push(history::Frame::of(&window)));
+    })?;
+    stories.iter_mut().zip(windows).for_each(|(story, frames)| story.history = History::over(frames, &story.window));
+    let leaders: BTreeSet<ClusterId> =
+        tally.largest(usize::MAX).into_iter().unique_by(|(_, it)| &it.group).map(|(id, _)| id).collect();
+    let lasts = matches!(archive.kind(), KindName::Meters | KindName::Prices);
+    archive.each(ends, |cluster: TimelineRow| {
+        let Some(group) = groups.get_mut(&cluster.group_key) else { return };
+        if if lasts { cluster.window_end == group.window.window_end } else { leaders.contains(&cluster.cluster_id) } {
+            group.largest = group.largest.take().max(Some((cluster.size, cluster.label.clone())));
         }
-    }
-}
-
-/// A row counts in the first window that holds it. A ticker stays for good, so it counts in the last.
-fn counted_rows(
-    catalogue: &Catalogue,
-    files: &WindowFiles,
-    kind: KindName,
-    groups: &BTreeMap<Text, Group>,
-) -> Result<Vec<MemberRow>> {
-    if kind != KindName::Prices {
-        return catalogue.first_seen(files);
-    }
-    let ends_here = |group: &Group| group.window.window_end == files.end;
-    let mut members: Vec<MemberRow> = if groups.values().any(ends_here) { catalogue.read(files)? } else { Vec::new() };
-    members.retain(|member| groups.get(&member.group_key).is_some_and(ends_here));
-    Ok(members)
-}
-
-/// A run may have ended in the middle of a day. The next window then has the whole of it.
-fn complete(days: &mut [MemberRow], catalogue: &Catalogue, next: &WindowFiles) -> Result<()> {
-    let key = |row: &MemberRow| (row.group_key.clone(), row.id.clone());
-    let mut later: BTreeMap<_, _> =
-        catalogue.read::<MemberRow>(next)?.into_iter().map(|row| (key(&row), row)).collect();
-    for day in days {
-        if let Some(whole) = later.remove(&key(day)).filter(|whole| whole.readings > day.readings) {
-            *day = whole;
-        }
+        place(&cluster.group_key, stories).into_iter().for_each(|at| stories[at].history.add(&cluster));
+    })?;
+    for story in stories {
+        story.history.finish(|id| tally.clusters.get(&id).map_or(0, |cluster| cluster.rows));
     }
     Ok(())
 }
 
-/// An output's first window may start long before its data does.
+/// The days of a story's last window that lie before the period are read too, to be seen against.
+fn count_energy(archive: &Archive, rows: &Scope, stories: &mut [Story]) -> Result<()> {
+    let from = stories.iter().map(|story| story.window.window_start).min().min(rows.from);
+    archive.each_row(&Scope { from, ..rows.clone() }, |row| {
+        let Some(Story { energy, window, .. }) = stories.iter_mut().find(|it| it.window.group_key == row.group_key)
+        else {
+            return;
+        };
+        match row.event_time {
+            time if time >= rows.from => energy.count(row.complete == Some(true), row.into_member(window)),
+            time if time >= Some(window.window_start) => energy.count_earlier(&row.into_member(window)),
+            _ => {}
+        }
+    })
+}
+
+/// An output's first window may start long before its data does, and rows that came late may lie before it.
 fn first_time(opening: &WindowRow, earliest_row: Option<Time>, zone: &TimeZone) -> Time {
     let first_day = || opening.profile_steps.as_ref()?.first()?.parse().ok().map(|date| Time::start_of(date, zone));
-    let first = if opening.kind == KindName::Prices { first_day() } else { earliest_row };
-    first
-        .filter(|_| opening.partial)
-        .map_or(opening.window_start, |it| floor(it, Span::MINUTE).max(opening.window_start))
+    match if opening.kind == KindName::Prices { first_day() } else { earliest_row } {
+        Some(first) if opening.partial => floor(first, Span::MINUTE).max(opening.window_start.min(first)),
+        first => first.map_or(opening.window_start, |first| first.min(opening.window_start)),
+    }
 }

@@ -3,20 +3,21 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use fitstream_core::model::{ClusterId, KindName, Text, Time};
-use fitstream_core::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Table, WindowRow};
+use fitstream_core::model::{ClusterId, KindName, Period, RowKey, Span, Text, Time};
+use fitstream_core::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, WindowRow};
 use fitstream_io::error::Result;
-use fitstream_io::tables::Catalogue;
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{Change, Energy, History, Life};
+use crate::archive::{Archive, Scope};
 
 /// How many clusters of a group get a colour. More cannot be told apart.
 const COLOURS: usize = 20;
 /// For all groups of a page together.
 const MOST_PORTRAITS: usize = 150;
 const MOST_NEWS: usize = 5;
+const QUOTES: usize = 3;
 /// A schedule that is on for less of its time is drawn as the background that it is.
 const IDLE_SHARE: f64 = 0.05;
 
@@ -37,11 +38,15 @@ pub struct Portrait {
     pub steps: Vec<Text>,
     /// The selected feature values of its members, by name.
     pub values: Vec<DefiningCell>,
+    /// Typical posts, where history has their text.
+    pub quotes: Vec<(RowKey, Text)>,
 }
 
 pub struct Story {
     /// The last window, its rows and its selected feature values.
     pub window: WindowRow,
+    /// If not, each of its rows is where its own last window put it.
+    pub has_snapshot: bool,
     pub members: Vec<MemberRow>,
     pub selected: Vec<FeatureRow>,
     pub history: History,
@@ -53,23 +58,24 @@ pub struct Story {
 }
 
 impl Story {
-    pub(super) fn begin(catalogue: &Catalogue, window: &WindowRow) -> Result<Self> {
-        let source = Source { catalogue, group: &window.group_key, end: window.window_end };
-        let members = source.members()?;
+    pub(super) fn begin(archive: &Archive, window: &WindowRow, rows: &Scope) -> Result<Self> {
+        let source = Source { archive, group: &window.group_key, end: window.window_end };
+        let (members, has_snapshot) = source.members()?;
+        let until = rows.to.map(|to| (to - Span::MICROSECOND).date(&archive.zone));
         Ok(Self {
             window: window.clone(),
-            selected: source.rows(|it: &FeatureRow| &it.group_key)?,
+            has_snapshot,
+            selected: source.own(archive.features(source.end)?, |it| &it.group_key),
             history: History::default(),
             portraits: Vec::new(),
-            energy: Energy::new(&members),
+            energy: Energy::new(&members, until),
             earlier_members: Vec::new(),
             members,
         })
     }
 
     /// `stories` is how many share the page.
-    pub(super) fn finish(&mut self, catalogue: &Catalogue, stories: usize) -> Result<()> {
-        self.history.choose_reference();
+    pub(super) fn finish(&mut self, archive: &Archive, stories: usize) -> Result<()> {
         self.energy.finish(&self.members);
         let (chosen, last) = (self.choose(MOST_PORTRAITS / stories), self.history.last());
         let mut by_frame = BTreeMap::<usize, BTreeSet<ClusterId>>::new();
@@ -78,14 +84,14 @@ impl Story {
             by_frame.entry(if life.last() == last { last } else { life.peak().0 }).or_default().insert(id);
         }
         let source =
-            |frame: usize| Source { catalogue, group: &self.window.group_key, end: self.history.frames[frame].end };
+            |frame: usize| Source { archive, group: &self.window.group_key, end: self.history.frames[frame].end };
         for (frame, ids) in by_frame {
             self.portraits.extend(source(frame).portraits(frame, &ids)?);
         }
         if self.window.kind == KindName::Prices {
             let frames: BTreeSet<_> = last.checked_sub(1).into_iter().chain(self.history.reference).collect();
             for frame in frames.into_iter().rev() {
-                self.earlier_members.push((frame, source(frame).members()?));
+                self.earlier_members.push((frame, source(frame).members()?.0));
             }
         }
         self.portraits.sort_by_key(|portrait| chosen.iter().position(|&id| id == portrait.row.cluster_id));
@@ -93,6 +99,24 @@ impl Story {
             self.history.lives.entry(row.cluster_id).and_modify(|life| life.label = row.label.clone());
         }
         self.paint();
+        if self.window.kind == KindName::Posts { self.quote(archive) } else { Ok(()) }
+    }
+
+    /// A page names the posts that it quotes, so that they can be erased from it when nothing else has them any more.
+    fn quote(&mut self, archive: &Archive) -> Result<()> {
+        // Copies of one post have the same score.
+        let typical =
+            |it: &Portrait| it.members.iter().dedup_by(|a, b| a.score == b.score).take(QUOTES).cloned().collect_vec();
+        let members = self.portraits.iter().flat_map(typical).collect_vec();
+        let times = members.iter().map(|member| member.event_time.map_or(Period::ALWAYS, Period::at));
+        let rows = archive
+            .rows_with_ids(&members.iter().map(|it| it.id.clone()).collect(), &Period::joined(times.collect()))?;
+        let own = rows.into_iter().filter(|row| row.group_key == self.window.group_key);
+        let texts: HashMap<_, _> = own.filter_map(|row| Some(((row.id, row.event_time), row.text?))).collect();
+        for portrait in &mut self.portraits {
+            let quote = |it: MemberRow| Some((RowKey::of(&it.id), texts.get(&(it.id, it.event_time))?.clone()));
+            portrait.quotes = typical(portrait).into_iter().filter_map(quote).collect();
+        }
         Ok(())
     }
 
@@ -116,14 +140,14 @@ impl Story {
         self.portraits.iter().find(|portrait| portrait.row.cluster_id == id)
     }
 
-    /// Topics come and go, so news and past peaks lead. Schedules and sectors last, so the present does.
+    /// Topics come and go, so news and the largest of the period lead. Schedules and sectors last, so the present does.
     fn choose(&self, most: usize) -> Vec<ClusterId> {
         let lists = match self.window.kind {
             KindName::Posts | KindName::Records => vec![
                 (self.changed(|change| change == Change::New), MOST_NEWS),
                 (self.changed(|change| matches!(change, Change::Growing(_))), MOST_NEWS),
                 (self.current(), MOST_NEWS),
-                (self.ranked(|life| life.peak().1), COLOURS - MOST_NEWS),
+                (self.ranked(|life| life.rows), COLOURS - MOST_NEWS),
             ],
             KindName::Meters => {
                 vec![(self.current(), COLOURS), (self.ranked(|life| life.sizes.iter().map(|it| it.1).sum()), COLOURS)]
@@ -154,26 +178,26 @@ impl Story {
 
 /// One group's part of one window.
 struct Source<'a> {
-    catalogue: &'a Catalogue,
+    archive: &'a Archive,
     group: &'a Text,
     end: Time,
 }
 
 impl Source<'_> {
-    fn rows<T: Table>(&self, group_of: fn(&T) -> &Text) -> Result<Vec<T>> {
-        let mut rows = self.catalogue.read(&self.catalogue.windows()[self.catalogue.ended_by(self.end) - 1])?;
+    fn own<T>(&self, mut rows: Vec<T>, group_of: fn(&T) -> &Text) -> Vec<T> {
         rows.retain(|row| group_of(row) == self.group);
         rows.shrink_to_fit();
-        Ok(rows)
+        rows
     }
 
-    fn members(&self) -> Result<Vec<MemberRow>> {
-        self.rows(|it: &MemberRow| &it.group_key)
+    /// With whether they are from the window's snapshot.
+    fn members(&self) -> Result<(Vec<MemberRow>, bool)> {
+        self.archive.members(self.end).map(|(members, is_kept)| (self.own(members, |it| &it.group_key), is_kept))
     }
 
     fn portraits(&self, frame: usize, ids: &BTreeSet<ClusterId>) -> Result<Vec<Portrait>> {
-        let steps = self.rows(|it: &WindowRow| &it.group_key)?.pop().and_then(|window| window.profile_steps);
-        let mut all = self.members()?;
+        let steps = self.own(self.archive.windows(self.end)?, |it| &it.group_key).pop().and_then(|it| it.profile_steps);
+        let (mut all, _) = self.members()?;
         all.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
         let everywhere = supports(&all);
         let portrait = |row: ClusterRow| {
@@ -183,9 +207,10 @@ impl Source<'_> {
                 DefiningCell { name: name.clone(), support, lift }
             };
             let values = supports(&members).into_iter().sorted().map(value).collect();
-            Portrait { row, frame, colour: None, steps: steps.as_deref().unwrap_or_default().to_vec(), values, members }
+            let steps = steps.as_deref().unwrap_or_default().to_vec();
+            Portrait { row, frame, colour: None, steps, values, members, quotes: Vec::new() }
         };
-        let clusters = self.rows(|it: &ClusterRow| &it.group_key)?;
+        let clusters = self.own(self.archive.clusters(self.end)?, |it| &it.group_key);
         Ok(clusters.into_iter().filter(|row| ids.contains(&row.cluster_id)).map(portrait).collect())
     }
 }

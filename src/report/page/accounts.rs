@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::chart::bar;
 use super::view::{Section, View};
-use super::words::{capitalised, passage};
+use super::words::{Clock, capitalised, day, passage};
 use crate::report::digest::{Digest, Intake, Totals};
 
 /// With `fits.repeat` there can be hundreds.
@@ -67,6 +67,7 @@ fn cause(reason: Reason) -> &'static str {
         Reason::TooLittleData => "Too many readings or prices are missing",
         Reason::ConflictingReadings => "Two values for the same times",
         Reason::LooksCumulative => "Readings only climb, as a register's do",
+        Reason::Late => "Came after its windows had closed",
     }
 }
 
@@ -75,8 +76,14 @@ fn line(outcome: &str, meaning: &str, events: impl TryInto<u64>) -> Markup {
 }
 
 /// It comes before every figure, because all of them are too low.
-pub fn incomplete(digest: &Digest) -> Markup {
+pub fn incomplete(digest: &Digest, clock: &Clock) -> Markup {
     html! {
+        @if let Some(from) = digest.rows_from {
+            p.notice {
+                b { "Incomplete. " }
+                "The rows before " (day(from.date(&clock.zone))) " have expired or been erased, and the totals leave them out."
+            }
+        }
         @if digest.incomplete_windows > 0 {
             p.notice {
                 b { "Incomplete. " }
@@ -91,8 +98,9 @@ pub fn incomplete(digest: &Digest) -> Markup {
 pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Markup {
     let nouns = Nouns::of(digest.kind);
     let rejected: i64 = digest.rejected.values().map(|rejected| rejected.events).sum();
-    let delayed = intake.map_or(totals.delayed.unsigned_abs(), |intake| intake.events[Outcome::Delayed]);
-    let counted_in = if digest.kind == KindName::Prices { "the last window" } else { "the first window that holds it" };
+    let delayed: i64 = digest.groups.iter().map(|group| group.delayed).sum();
+    let delayed = intake.map_or(delayed.unsigned_abs(), |intake| intake.events[Outcome::Delayed]);
+    let counted_in = if digest.kind == KindName::Prices { "the last window" } else { "the last window that held it" };
     let part = |rows: i64| html! { td.n { (grouped(rows)) } td.n { (percent(share(rows, totals.rows))) } };
     html! {
         section #counts {

@@ -1,7 +1,7 @@
 //! A card for each cluster. The kind fills in all below its heading.
 
 use fitstream_core::model::KindName;
-use fitstream_core::model::wording::{counted, percent};
+use fitstream_core::model::wording::{counted, grouped, percent};
 use maud::{Markup, html};
 
 use super::view::{Section, View};
@@ -16,7 +16,9 @@ pub fn section(view: &View) -> Option<Section> {
     if coloured.is_empty() {
         return None;
     }
-    coloured.sort_by_key(|it| (it.frame != last, !is_news(view, it), std::cmp::Reverse(it.row.size)));
+    let weight =
+        |it: &Portrait| if it.frame == last { it.row.size } else { story.history.lives[&it.row.cluster_id].rows };
+    coloured.sort_by_key(|it| (it.frame != last, !is_news(view, it), std::cmp::Reverse(weight(it))));
     let current = story.portraits.iter().filter(|it| it.frame == last).count();
     view.shows("There are cards for", current, story.current().len(), &format!("{things} of the last window"));
 
@@ -55,7 +57,13 @@ fn card(view: &View, portrait: &Portrait) -> Markup {
         div.card.(view.colour(id)) id={ "cluster-" (id.0) } {
             h3 { (name(&view.label(id))) }
             p.facts {
-                b { (counted(size, view.nouns.row)) } " · " (percent(history.share(size, portrait.frame)))
+                @if history.last() > 0 && matches!(view.story.window.kind, KindName::Posts | KindName::Records) {
+                    b { (counted(life.rows, view.nouns.row)) } " in the period · " (grouped(size))
+                    " (" (percent(history.share(size, portrait.frame))) ")"
+                    @if portrait.frame == history.last() { " in the last window" }
+                } @else {
+                    b { (counted(size, view.nouns.row)) } " · " (percent(history.share(size, portrait.frame)))
+                }
                 @if portrait.frame != history.last() { " at its peak, " (view.end_of(portrait.frame)) }
                 " · no.\u{a0}" (id.0) " " (view.badge(life))
             }

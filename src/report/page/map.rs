@@ -25,7 +25,7 @@ pub fn section(view: &View) -> Option<Section> {
     let core: Vec<_> = view.story.members.iter().filter(|member| member.role == Role::Core).collect();
     // Later chapters get fewer points, so that many groups do not take many seconds.
     let count = core.len().min(MOST_POINTS / (view.place + 1));
-    if count < FEWEST_POINTS {
+    if count < FEWEST_POINTS || !view.story.has_snapshot {
         return None;
     }
     let sample: Vec<_> = (0..count).map(|at| core[at * core.len() / count]).collect();

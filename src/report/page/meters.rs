@@ -34,7 +34,11 @@ pub fn overview(view: &View) -> Overview {
         @if let Some(member) = story.energy.unusual.first() {
             @let used = Use::of(member);
             "Furthest from its usual was " (meter_of(member)) " on " (date_of(member)) ", with " (energy(used.kwh))
-            " in place of " (energy(used.expected_kwh)) "."
+            " in place of " (energy(used.expected_kwh)) ". "
+        }
+        @if let Some((days, latest)) = story.energy.unfinished {
+            b { "Incomplete: " } "readings are missing from " (counted(days, "meter-day")) ", "
+            @if days > 1 { "the latest " } "on " (day(latest)) "."
         }
     };
     let figures = vec![

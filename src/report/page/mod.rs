@@ -21,6 +21,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use self::view::{Overview, View, folded};
 use self::words::{Clock, capitalised, name};
 use super::digest::{Digest, Group, Intake, Story, Totals};
+use super::stored::{SCOPE_TAG, scope_as_text};
 
 /// Should escaping ever fail, the page still runs nothing and fetches nothing.
 const POLICY: &str =
@@ -31,7 +32,8 @@ const GROUPS_IN_VIEW: usize = 10;
 pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
     let (clock, nouns) = (clock_of(digest), Nouns::of(digest.kind));
     let views: Vec<_> = digest.stories.iter().enumerate().map(|(at, story)| View::new(story, at, &clock)).collect();
-    let totals: Totals = digest.groups.iter().map(|group| &group.totals).sum();
+    let mut totals = Totals::default();
+    digest.groups.iter().for_each(|group| totals.add(&group.totals));
     let period = digest.period.clone().map_or_else(|| "The whole input".to_owned(), |period| clock.period(period));
     let title = format!("{} · {period}", capitalised(digest.kind.as_str()));
     let page = html! {
@@ -41,6 +43,7 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name=(SCOPE_TAG) content=(scope_as_text(&digest.scope));
                 title { (title) " · fitstream" }
                 link rel="icon" href="data:,";
                 style { (PreEscaped(include_str!("style.css"))) }
@@ -51,7 +54,7 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
                     span { (title) @if digest.period.is_some() { " · " (zone_name(&digest.zone)) } }
                 }
                 main {
-                    (accounts::incomplete(digest))
+                    (accounts::incomplete(digest, &clock))
                     @if let ([view], [_]) = (&views[..], &digest.groups[..]) {
                         (story(view, &totals, true))
                     } @else {
@@ -139,10 +142,14 @@ fn groups(digest: &Digest, views: &[View]) -> Markup {
 /// Comes last, because drawing is what finds out.
 fn left_out(digest: &Digest, views: &[View]) -> Markup {
     let groups = digest.groups.len();
+    for view in views.iter().filter(|view| !view.story.has_snapshot) {
+        let note = "The last window's snapshot is gone, so its rows are shown where later windows put them.";
+        view.omissions.borrow_mut().push(note.to_owned());
+    }
     html! {
         section #left-out {
             h2 { "What this page leaves out" }
-            p.about { "The output's Parquet tables have every window, cluster and row. Long texts are cut at “…”." }
+            p.about { "The output's tables have every window, cluster and row. Long texts are cut at “…”." }
             @if groups > views.len() || views.iter().any(|view| !view.omissions.borrow().is_empty()) {
                 ul.notes {
                     @if groups > views.len() {

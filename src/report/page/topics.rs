@@ -20,8 +20,6 @@ const LARGEST_WORD: f64 = 1.9;
 /// How many bold letters of 1em fit across a card.
 const LINE_OF_LETTERS: f64 = 24.0;
 const RANKED: usize = 12;
-/// A past peak of this many times the present leader takes the headline.
-const TOWERING: i64 = 4;
 
 pub fn overview(view: &View, totals: &Totals) -> Overview {
     let View { story, nouns, .. } = *view;
@@ -32,16 +30,11 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
         html! { a href={ "#cluster-" (id.0) } { "“" (name(&view.label(id))) "”" } }
     };
 
-    // The end of a file or of a night can be a trickle, which is not what the period was about.
-    let leader_size = current.first().map_or(0, |(_, life)| life.size_in(last));
-    let past_peak = story.ranked(|life| life.peak().1).into_iter().next();
-    let past_peak = past_peak.filter(|(_, life)| life.peak().1 >= TOWERING * leader_size);
+    // One window holds only a part of a period, so the headline counts each row of the period once.
     let headline = html! {
-        @match (past_peak, current.first()) {
+        @match (story.ranked(|life| life.rows).first().filter(|_| last > 0), current.first()) {
             (Some(largest), _) => {
-                @let (frame, size) = largest.1.peak();
-                (quoted(&largest)) " was the largest " (nouns.cluster) ": " (counted(size, nouns.row))
-                ", " (view.end_of(frame))
+                (quoted(largest)) " was the largest " (nouns.cluster) ": " (counted(largest.1.rows, nouns.row))
             },
             (None, Some(largest)) => {
                 (quoted(largest)) " leads, with " (percent(view.share_now(largest.1))) " of " (nouns.row) "s"
@@ -84,16 +77,15 @@ fn changes(view: &View, since: &str, new: &[(ClusterId, &Life)], growing: &[(Clu
     let (history, rows) = (&view.story.history, format!("{}s", view.nouns.row));
     let new = new.iter().map(|&(id, life)| (view.link(id), html! { (grouped(life.size_in(history.last()))) }));
     let growing = growing.iter().map(|&(id, life)| (view.link(id), view.trend(life)));
-    let largest = view.story.ranked(|life| life.peak().1).into_iter().map(|(id, life)| {
-        let (frame, size) = life.peak();
-        (view.link(id), html! { small { (view.end_of(frame)) " · " } (grouped(size)) })
+    let largest = view.story.ranked(|life| life.rows).into_iter().map(|(id, life)| {
+        (view.link(id), html! { small { "peak " (view.end_of(life.peak().0)) " · " } (grouped(life.rows)) })
     });
     let nothing = format!("None since {since}.");
     html! {
         div.shortlists {
             (shortlist("New", &format!("{rows} now"), &nothing, new))
             (shortlist("Growing", &format!("share of {rows}"), &nothing, growing))
-            (shortlist("Largest of the period", &format!("{rows} at its peak"), "None.", largest))
+            (shortlist("Largest of the period", &format!("{rows} in all"), "None.", largest))
         }
         @if let Some(chart) = timeline::stacked(view) { (chart) }
     }
@@ -129,7 +121,10 @@ pub fn card(view: &View, portrait: &Portrait) -> Markup {
     html! {
         @if view.story.window.kind == KindName::Posts { (cloud(portrait)) }
         (defining(view, portrait))
-        @if are_ids {
+        @if !portrait.quotes.is_empty() {
+            @for (row, text) in &portrait.quotes { blockquote data-row=(row.to_string()) { (passage(text)) } }
+        } @else if examples.is_empty() {
+        } @else if are_ids {
             p.ids { "For example: " (names(examples, examples.len())) }
         } @else {
             @for example in examples.iter() { blockquote { (passage(example)) } }

@@ -15,14 +15,14 @@ use fitstream_io::source::kafka::{Gap, Marks};
 use fitstream_kafka::{Placement, Reader, Share, Signal, Topics};
 
 use crate::context::Context;
-use crate::scheduler::with_reports;
 use crate::stream::Stream;
+use crate::upkeep::with_upkeep;
 
 pub fn run<K: Kind>(context: &Context, kind: &Arc<K>, topics: Topics) -> Result<()> {
     let shards = topics.await_layout(&context.retries)?.shards(&context.config.source)?;
     let context = &Context { shards, ..context.clone() };
     let job = Job { context, kind, topics: Arc::new(topics), group: context.consumer_group()? };
-    with_reports(context, || if context.is_live() { supervisor::run(&job) } else { to_end::run(&job) })
+    with_upkeep(context, || if context.is_live() { supervisor::run(&job) } else { to_end::run(&job) })
 }
 
 /// A run, with what it has learnt of its topics.

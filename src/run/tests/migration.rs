@@ -72,9 +72,9 @@ fn carry_on(name: &str, files: &Files, step: isize) -> bool {
     if name != "kafka" {
         layers.insert("source.input", inputs.to_vec().into()).unwrap();
     }
-    let mut context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
+    let context = Context::new(layers.build().unwrap(), Options::default(), Stop::default()).unwrap();
     let backend = Flaky { files: files.clone(), failure: Failure::KillAfter, steps_left: step.into() };
-    context.store = Store::new(Arc::new(backend), "memory", context.retries.clone());
+    let context = context.with_store(Store::new(Arc::new(backend), "memory", context.retries.clone()));
     let ended = if name == "kafka" { context.config.with_kind(FromMarks(&context)) } else { crate::run::run(&context) };
     ended.inspect_err(|error| assert!(error.to_string().ends_with("injected"), "{name} at {step}: {error}")).is_ok()
 }

@@ -65,7 +65,7 @@ fn deletes_likes_and_notices_are_skipped() {
         json!({"event": "delete", "payload": "1"}),
         json!({"id": "2", "created_at": TIME, "wording": "a post in an unknown format"}),
     ];
-    let scratch = run(&messages, ALL_WORDS);
+    let scratch = run(&messages, &format!("{ALL_WORDS} --set output.honour_deletes=false"));
     assert_eq!(words_by_id(&scratch), json!({"at://did:example:a/app.bsky.feed.post/k1": "ferry"}));
     assert_eq!(["skipped", "rejected"].map(|outcome| scratch.sum("out/intake", outcome)), [7, 1]);
 }

@@ -133,7 +133,7 @@ fn a_ticker_that_changes_cluster_is_named() {
 fn a_period_or_place_that_cannot_be_used_is_named() {
     let scratch = run("posts", &topic(HARBOUR, "10:01", 3), TUMBLING);
     scratch.run("report out --html a.html --from 2025-01-01").fails(2, &["the last at 2024-03-01 10:10"]);
-    scratch.run("report out --html a.html --from 2024-03-02 --to 2024-03-01").fails(2, &["no window ends"]);
+    scratch.run("report out --html a.html --from 2024-03-02 --to 2024-03-01").fails(2, &["--to must be after --from"]);
     scratch.run("report out --html a.html --to yesterday").fails(2, &["--to", "2024-06-01 18:30"]);
     scratch.run("report out --html out").fails(1, &["cannot write out"]);
     scratch.run("report elsewhere --html a.html").fails(1, &["not the output of a fitstream run"]);

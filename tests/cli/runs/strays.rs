@@ -201,5 +201,5 @@ fn an_export_of_readings_may_repeat_days_that_have_left_the_window() {
     let scratch = Scratch::new();
     run_meters(&scratch, "1.csv", &[readings("2024-06-01", 24)]);
     run_meters(&scratch, "2.csv", &[readings("2024-01-01", 24), readings("2024-06-02", 12)]);
-    assert_eq!(outcomes(&scratch), [36, 0, 0, 0, 24]);
+    assert_eq!(outcomes(&scratch), [36, 24, 0, 0, 0]);
 }

@@ -4,7 +4,7 @@ use super::budget::Timing;
 use super::group::Group;
 use super::{Engine, Limit};
 use crate::kinds::{Admission, Event, Held, Kind};
-use crate::model::{Outcome, Reject, RejectReason, Text, Time};
+use crate::model::{Outcome, Period, Reject, RejectReason, Text, Time};
 use crate::window::{Arrived, Pane, WindowIx};
 
 /// For an entry of [`Engine::attendance`].
@@ -38,13 +38,13 @@ impl<K: Kind> Engine<K> {
 
     /// Whether a window and a group can take the event.
     pub fn check_place(&self, Event { time, group, .. }: &Event<K::Body>) -> Result<(), Reject> {
-        if let Some(start) = self.late_before().filter(|start| time < start) {
-            let detail = format!("{time} is before {start}, where the oldest open window starts");
-            return Err(Reject::new(RejectReason::Late, detail));
-        }
         if group.as_ref().is_some_and(|key| key.len() > LONGEST_GROUP_KEY) {
             let detail = format!("the value of group_by is over {LONGEST_GROUP_KEY} bytes long");
             return Err(Reject::new(RejectReason::TooLarge, detail));
+        }
+        if let Some(start) = self.late_before().filter(|start| time < start) {
+            let detail = format!("{time} is before {start}, where the oldest open window starts");
+            return Err(Reject::new(RejectReason::Late, detail));
         }
         Ok(())
     }
@@ -59,6 +59,9 @@ impl<K: Kind> Engine<K> {
             self.hold(group.as_ref(), pane, held, Some(timing)).inspect_err(|_| self.progress.excess.add(pane))?;
         self.progress.next_arrival.0 += 1;
         self.progress.earliest = self.progress.earliest.into_iter().chain(time.known()).min();
+        if admission != Admission::Repeat && Some(pane.first) < self.progress.open {
+            self.revised = Period::around(self.revised.into_iter().chain([Period::at(time)]));
+        }
         Ok(match admission {
             Admission::Rival | Admission::Repeat => Outcome::Duplicate,
             Admission::New if Some(pane.first) < self.progress.open => Outcome::Delayed,

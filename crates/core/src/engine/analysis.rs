@@ -6,12 +6,12 @@ use super::findings::{Findings, Heading, placement};
 use super::members;
 use crate::cluster::{Clusterer, Clustering, Input, Label, Signature};
 use crate::fits::{Fits, Selection, Selector};
-use crate::kinds::{Closing, Kind, Rows};
+use crate::kinds::{Kind, Rows};
 use crate::matrix::Ix;
-use crate::model::{ClusterId, Stage, StageObserver, Time};
+use crate::model::{ClusterId, RowKey, Stage, StageObserver, Time};
 use crate::pool::Threads;
 use crate::tables::{Snapshot, append};
-use crate::track::{self, Move, Past, RowKey};
+use crate::track::{self, Move, Past};
 
 const ROWS_FOR_A_TASK: usize = 8192;
 
@@ -58,7 +58,6 @@ pub(super) fn analyse<K: Kind>(
     snapshot: &mut Snapshot,
 ) {
     let (method, timings, threads) = (kind.method(), &*heading.settings.timings, Threads::for_rows(rows.count()));
-    let Closing { window, next_start, .. } = heading.closing;
     let before = look_back(rows, past, heading.previous_end);
     let cluster = || cluster_window((&method.fits, &*method.clusterer), rows, (&past.signatures, &before), timings);
     let ((selection, clustering), supports) = threads.both(cluster, || rows.patterns.supports());
@@ -75,9 +74,8 @@ pub(super) fn analyse<K: Kind>(
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
         let keyed = rows.iter().map(|row| RowKey::of(row.id())).zip(labels);
-        // Unless windows overlap, only a series can be in the next one too.
-        let may_recur = next_start < Some(window.end) || rows.get(0).series().is_some();
-        let remember = || next_start.map(|_| if may_recur { keyed.collect() } else { Default::default() });
+        // Even where no row can be in the next window too, an erasure must find the signatures that it is in.
+        let remember = || heading.closing.next_start.map(|_| keyed.collect());
         let tables = || threads.both(|| found.cluster_rows(kind), || members::blocks(&found));
         let ((clusters, members), remembered) = threads.both(tables, remember);
         snapshot.clusters.extend(clusters);

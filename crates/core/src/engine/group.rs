@@ -17,13 +17,13 @@ const FOR_REPORTS: Contents = Contents { rows: 1_500, values: 50, ..Contents::NO
 /// What is remembered is copied twice on its way into a checkpoint.
 const COPIES_OF_A_MEMORY: usize = 3;
 
-/// What a group remembers of its closed windows. It changes only when one closes.
+/// What a group remembers of its closed windows. It changes when one closes, or history is revised.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Memory<Carry> {
+pub struct Memory<Carry, Clusters = Past> {
     pub last_end: Option<Time>,
     /// The first event that the last window did not see.
     pub unseen_from: Arrival,
-    pub past: Past,
+    pub past: Clusters,
     pub carry: Carry,
 }
 

@@ -10,7 +10,9 @@ mod findings;
 mod group;
 mod members;
 mod repair;
+mod revising;
 mod saving;
+mod standing;
 #[cfg(test)]
 mod tests;
 
@@ -23,15 +25,19 @@ pub use analysis::cluster_window;
 pub use budget::Budget;
 pub use excess::Limit;
 use jiff::tz::TimeZone;
+pub use revising::Stragglers;
 pub use saving::{MOST_EVENTS_OF_A_SEGMENT, Segment};
 use serde::{Deserialize, Serialize};
+pub use standing::{ClosedWindow, WindowRows};
 
 use self::budget::Claim;
 use self::excess::Excess;
-use self::group::{Group, Memory, Need};
+pub use self::group::Memory;
+use self::group::{Group, Need};
+use self::standing::GroupRows;
 use crate::error::Result;
 use crate::kinds::{Closing, Held, Kind, Rows, Run};
-use crate::model::{ClusterId, KindName, Span, Stage, StageObserver, StreamId, Text, Time};
+use crate::model::{ClusterId, Forgotten, KindName, Period, Span, Stage, StageObserver, StreamId, Text, Time};
 use crate::pool::{Threads, discard};
 use crate::tables::Snapshot;
 use crate::window::{Arrival, ClosedBy, Grid, Pane, Shape, Watermark, Window, WindowIx, WindowSettings};
@@ -70,12 +76,15 @@ pub struct Progress {
     pub next_arrival: Arrival,
     #[serde(default)]
     excess: Excess,
+    /// Where the input ended, if that closed the last window.
+    #[serde(default)]
+    cut_at: Option<Time>,
 }
 
 impl Progress {
     pub fn new(stream: StreamId) -> Self {
         let (next_cluster, next_arrival) = (stream.first_cluster_id(), Arrival::default());
-        Self { open: None, earliest: None, next_cluster, next_arrival, excess: Excess::default() }
+        Self { open: None, earliest: None, next_cluster, next_arrival, excess: Excess::default(), cut_at: None }
     }
 }
 
@@ -96,6 +105,7 @@ pub struct Engine<K: Kind> {
     need: Need,
     claim: Claim,
     horizon: Time,
+    revised: Option<Period>,
 }
 
 impl<K: Kind> Engine<K> {
@@ -123,6 +133,7 @@ impl<K: Kind> Engine<K> {
             held: 0,
             need: Need::default(),
             horizon: Time::MAX,
+            revised: None,
         }
     }
 
@@ -167,18 +178,46 @@ impl<K: Kind> Engine<K> {
         self.groups.values().filter_map(|group| group.panes.newest_time()).max()
     }
 
+    /// The time up to which history has all that this stream will bring, unless something comes late.
+    /// Where windows end at midnight, nothing is added before the next. But a file that ends during a meter's day
+    /// leaves that day unfinished.
+    pub fn finished_until(&self) -> Option<Time> {
+        let (closed_until, next_end) = self.closed_until().zip(self.open.map(|open| open.end))?;
+        if self.grid.as_ref()?.slide.whole_days().is_none() {
+            return Some(closed_until);
+        }
+        let ends_early = |cut: Time| cut.max(self.newest_time().unwrap_or(cut)) + self.kind.resolution() < closed_until;
+        let is_unfinished = K::TAKES_LATE_EVENTS && self.progress.cut_at.is_some_and(ends_early);
+        Some(if is_unfinished { closed_until } else { next_end } - Span::MICROSECOND)
+    }
+
+    /// Takes the forgotten rows out of all that is held.
+    pub fn forget(&mut self, forgotten: &Forgotten) {
+        if !forgotten.is_empty() {
+            for group in self.groups.values_mut() {
+                group.held.forget(forgotten, &self.settings.zone);
+                K::forget(&mut group.memory.carry, forgotten);
+            }
+        }
+    }
+
+    pub fn is_due(&self, watermark: Watermark) -> bool {
+        self.open.is_none_or(|open| open.end <= watermark.time) && self.next_due(watermark).is_some()
+    }
+
     /// Closes the next window that the watermark has passed. Call it until it returns `None`.
-    pub fn close_next(&mut self, watermark: Watermark) -> Result<Option<Snapshot>> {
+    pub fn close_next(&mut self, watermark: Watermark) -> Result<Option<ClosedWindow>> {
         if self.open.is_some_and(|open| watermark.time < open.end) {
             return Ok(None);
         }
         while let Some(window) = self.next_due(watermark) {
             let (closing, is_small) = (self.closing(window, watermark.cause), self.held < EVENTS_WORTH_THE_POOL);
+            self.progress.cut_at = (watermark.cause == ClosedBy::End).then(|| self.newest_time()?.known()).flatten();
             // From inside the pool, each parallel step starts without putting a thread to sleep and waking another.
-            let snapshot = if is_small { self.close(closing) } else { rayon::scope(|_| self.close(closing)) }?;
+            let closed = if is_small { self.close(closing) } else { rayon::scope(|_| self.close(closing)) }?;
             self.set_open(window.index.next());
-            if !snapshot.windows.is_empty() {
-                return Ok(Some(snapshot));
+            if !closed.snapshot.windows.is_empty() {
+                return Ok(Some(closed));
             }
         }
         // Empty windows close too, but only after a first one with rows: until then nothing can be late.
@@ -220,8 +259,9 @@ impl<K: Kind> Engine<K> {
         Closing { window, next_start, run: self.settings.run, cause, partial, excess }
     }
 
-    fn close(&mut self, closing @ Closing { window, next_start, .. }: Closing) -> Result<Snapshot> {
+    fn close(&mut self, closing @ Closing { window, next_start, .. }: Closing) -> Result<ClosedWindow> {
         let (kind, settings, mut snapshot) = (&*self.kind, &self.settings, Snapshot::default());
+        let mut groups = Vec::new();
         let forget_before = window.start - kind.memory().max(window.end - window.start);
         for (key, group) in &mut self.groups {
             if group.memory.last_end.is_some_and(|end| end < forget_before) {
@@ -232,10 +272,11 @@ impl<K: Kind> Engine<K> {
                 continue;
             }
             let Group { panes, held, memory, .. } = &mut **group;
-            let rows = Stage::Rows.measure(&*settings.timings, || kind.rows(held, &mut memory.carry, closing))?;
+            let mut rows = Stage::Rows.measure(&*settings.timings, || kind.rows(held, &mut memory.carry, closing))?;
             let (count, events_before, delayed) = (rows.count(), panes.contents().events, panes.close(window.index));
             self.held -= events_before - panes.contents().events;
             let heading = findings::Heading { settings, closing, group: key, delayed, previous_end: memory.last_end };
+            let standings = rows.iter().map(|row| K::standing(held, row, closing)).collect();
             let next_cluster = &mut self.progress.next_cluster;
             // The rows stand by themselves, so what leaves can make room for the clustering.
             let expire = || match next_start.filter(|_| panes.count() > 0) {
@@ -246,6 +287,7 @@ impl<K: Kind> Engine<K> {
                 Some(capture) => capture(window, rows),
                 None if count > 0 => {
                     analysis::analyse(kind, &rows, &heading, &mut memory.past, next_cluster, &mut snapshot);
+                    groups.push(GroupRows::of(&mut rows, standings));
                     discard(rows, count);
                 }
                 None => {}
@@ -258,6 +300,6 @@ impl<K: Kind> Engine<K> {
         self.groups.retain(|_, group| !group.is_silent() || group.memory.last_end.is_some());
         self.forget_the_silent();
         self.add_up_needs();
-        Ok(snapshot)
+        Ok(ClosedWindow { rows: WindowRows { members: snapshot.members.clone(), groups }, snapshot })
     }
 }

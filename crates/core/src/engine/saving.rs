@@ -2,13 +2,14 @@
 //!
 //! They are stored by their fields' names. A new field needs a default, and no new format.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, Memory};
 use crate::kinds::{EventBody, Held, Kind};
-use crate::model::{Span, Text, Time};
+use crate::model::{Forgotten, Span, Text, Time};
 use crate::window::{Arrival, Arrived};
 
 /// A segment is whole in memory, more than once, while it is written or read.
@@ -44,6 +45,13 @@ impl<Body: EventBody> Segment<Body> {
         Self { groups }
     }
 
+    pub fn events(self) -> impl Iterator<Item = (Text, Arrived<Body>)> {
+        self.groups.into_iter().flat_map(|GroupEvents { group, arrivals, times, bodies }| {
+            let events = arrivals.into_iter().zip(times).zip(Body::all_of(bodies));
+            events.map(move |((arrival, time), body)| (group.clone(), Arrived { arrival, time, body }))
+        })
+    }
+
     pub fn times(&self) -> impl Iterator<Item = Time> {
         self.groups.iter().flat_map(|events| &events.times).copied()
     }
@@ -67,8 +75,15 @@ impl<K: Kind> Engine<K> {
         })
     }
 
-    pub fn save_memories(&self) -> BTreeMap<&Text, &Memory<K::Carry>> {
-        self.groups.iter().map(|(key, group)| (key, &group.memory)).collect()
+    /// What is stored has no word of a forgotten row. The engine keeps all, so that its clusters keep their ids.
+    pub fn save_memories(&self, forgotten: &Forgotten) -> impl Serialize {
+        let saved = self.groups.iter().map(|(key, group)| {
+            let Memory { last_end, unseen_from, past, carry } = &group.memory;
+            let clean = K::HAS_WORDS.then(|| past.without(forgotten)).flatten();
+            let past = clean.map_or(Cow::Borrowed(past), Cow::Owned);
+            (key, Memory { last_end: *last_end, unseen_from: *unseen_from, past, carry })
+        });
+        saved.collect::<BTreeMap<_, _>>()
     }
 
     /// Call it before the first segment.
@@ -84,10 +99,9 @@ impl<K: Kind> Engine<K> {
     /// Segments must come oldest first.
     pub fn restore_events(&mut self, segment: Segment<K::Body>, backdating: Span) {
         let late_before = self.late_before();
-        for GroupEvents { group, arrivals, times, bodies } in segment.groups {
-            let events = arrivals.into_iter().zip(times).zip(K::Body::all_of(bodies));
-            let events = events.map(|((arrival, time), body)| Arrived { arrival, time: time - backdating, body });
-            for event in events.filter(|event| late_before.is_none_or(|start| event.time >= start)) {
+        for (group, event) in segment.events() {
+            let event = Arrived { time: event.time - backdating, ..event };
+            if late_before.is_none_or(|start| event.time >= start) {
                 let pane = self.pane_of(event.time);
                 self.hold(Some(&group), pane, event, None).expect("no limit applies to what is stored");
             }

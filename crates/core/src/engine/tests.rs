@@ -55,7 +55,7 @@ impl KindJob for Feed<'_> {
                 saved = engine.progress().next_arrival;
                 let (progress, memories) = (
                     serde_json::to_string(engine.progress()).unwrap(),
-                    rmp_serde::to_vec_named(&engine.save_memories()).unwrap(),
+                    rmp_serde::to_vec_named(&engine.save_memories(&Default::default())).unwrap(),
                 );
                 engine = Engine::new(kind.clone(), settings.clone(), serde_json::from_str(&progress).unwrap());
                 engine.restore_memories(rmp_serde::from_slice(&memories).unwrap());
@@ -76,7 +76,7 @@ impl KindJob for Feed<'_> {
         }
         let end = engine.end_of_input().pop().expect("there are posts");
         snapshots.extend(std::iter::from_fn(|| engine.close_next(end).unwrap()));
-        Ok((snapshots, outcomes))
+        Ok((snapshots.into_iter().map(|closed: super::ClosedWindow| closed.snapshot).collect(), outcomes))
     }
 }
 

@@ -1,6 +1,8 @@
 //! What the engine asks of the columns in which a kind holds one group's events.
 
-use crate::model::Time;
+use jiff::tz::TimeZone;
+
+use crate::model::{Forgotten, Time};
 use crate::window::{Arrival, Arrived, ClosedBy, Contents, Pane, Window, WindowIx};
 
 /// Whether someone waits for the run to end.
@@ -34,6 +36,14 @@ pub trait Held<Body>: Default + Send {
 
     /// Lets the panes leave whose last window has closed. They have the events before `next_start`.
     fn expire(&mut self, closed: WindowIx, next_start: Time);
+
+    /// Whether another event with this id takes its place once this window has closed.
+    fn has_a_later_twin(&self, _id: &str, _closing: WindowIx) -> bool {
+        false
+    }
+
+    /// Afterwards, neither the rows nor [`Held::since`] have the forgotten events. The set never shrinks.
+    fn forget(&mut self, forgotten: &Forgotten, zone: &TimeZone);
 
     /// Notes that all events so far came from a checkpoint.
     fn mark_stored(&mut self) {}

@@ -7,12 +7,15 @@ pub mod meters;
 pub mod posts;
 pub mod prices;
 pub mod records;
+mod revision;
 mod rows;
 pub mod series;
 
 pub use fields::{Fields, id_text};
 pub use held::{Added, Admission, Closing, Costs, Held, Run};
 pub use items::Item;
+use jiff::tz::TimeZone;
+pub use revision::{Revised, Revision, Standing};
 pub use rows::{Description, Energy, Gathered, LONGEST_EXAMPLE, Row, RowBlock, Rows, SeriesFacts};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,7 +25,7 @@ use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
 use crate::error::Result;
 use crate::fits::{Fits, Round};
-use crate::model::{KindName, Reject, Span, Text, Time};
+use crate::model::{Forgotten, Kept, KindName, Period, Reject, Span, Text, Time};
 use crate::record::Record;
 use crate::window::{Arrived, Pane, WindowDefaults};
 
@@ -41,6 +44,11 @@ pub trait Kind: Send + Sync + 'static {
 
     const WINDOW: WindowDefaults = items::WINDOW;
 
+    /// Whether history takes the events that missed all their windows. [`Kind::revise`] then gets them.
+    const TAKES_LATE_EVENTS: bool = false;
+    /// Whether its feature values come from what people wrote, and must go when those rows are erased.
+    const HAS_WORDS: bool = false;
+
     fn method(&self) -> &Method;
 
     /// Turns a record into events, on any thread and in any order. A record without events is
@@ -52,6 +60,11 @@ pub trait Kind: Send + Sync + 'static {
         events: &mut Events<Self::Body>,
     ) -> Result<(), Reject>;
 
+    /// The ids that a record without events says are deleted. A tombstone has only its key.
+    fn deleted_ids(&self, _notice: Notice) -> Vec<Text> {
+        Vec::new()
+    }
+
     fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Self::Body>) -> Admission {
         held.admit(pane, event)
     }
@@ -59,6 +72,25 @@ pub trait Kind: Send + Sync + 'static {
     /// Makes the rows of a window. Events before its start have left already.
     /// An error ends the run, so no live input may cause one.
     fn rows(&self, held: &mut Self::Held, carry: &mut Self::Carry, closing: Closing) -> Result<Rows>;
+
+    /// Asked before the window's events leave.
+    fn standing(held: &Self::Held, row: Row, Closing { window, next_start, .. }: Closing) -> Standing {
+        let stays = |next_start| *row.time() >= next_start || held.has_a_later_twin(row.id(), window.index);
+        if next_start.is_some_and(stays) { Standing::Open } else { Standing::Settled }
+    }
+
+    /// The times of the stored rows that it takes to revise history for events of these times.
+    fn rows_to_revise(_events: Period) -> Option<Period> {
+        None
+    }
+
+    /// Adds the rows that history must have because of events that no window has seen.
+    fn revise(&self, _group: &Text, _: &Self::Held, _: &mut Self::Carry, _: Revision<Self::Body>, _: &mut Revised) {}
+
+    /// Drops from the carry what it has of forgotten rows, and says whether there was any.
+    fn forget(_carry: &mut Self::Carry, _forgotten: &Forgotten) -> bool {
+        false
+    }
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {
         items::describe(rows, cluster)
@@ -89,7 +121,7 @@ pub trait Kind: Send + Sync + 'static {
 }
 
 /// An event, less its time and group.
-pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait EventBody: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Many bodies as checkpoints store them: by the columns' names, so a new column needs a default.
     type Columns: Default + Serialize + DeserializeOwned + Sync;
 
@@ -106,8 +138,37 @@ pub trait EventBody: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Sends for what admitting it will read, which another core has written.
     fn prefetch(&self) {}
 
+    /// The meter or ticker that it is a reading of.
+    fn entity(&self) -> Option<&Text> {
+        None
+    }
+
+    /// The id of a post or record, if it came with one or has been admitted.
+    fn id(&self) -> Option<&Text> {
+        None
+    }
+
+    fn kept(&self) -> &Kept;
+
+    fn text(&self) -> Option<&str> {
+        None
+    }
+
+    fn is_forgotten(&self, time: Time, zone: &TimeZone, forgotten: &Forgotten) -> bool {
+        let has_its_day = |entity: &Text| forgotten.has_day(entity, time.date(zone));
+        !forgotten.is_empty()
+            && (self.id().is_some_and(|id| forgotten.has(id)) || self.entity().is_some_and(has_its_day))
+    }
+
     /// The body in a line, for `check` to show.
     fn outline(&self) -> String;
+}
+
+/// A message that gave no event.
+#[derive(Clone, Copy)]
+pub enum Notice<'a> {
+    Record(&'a Record<'a>),
+    Tombstone { key: &'a [u8] },
 }
 
 pub type Events<Body> = Vec<Result<Event<Body>, Reject>>;

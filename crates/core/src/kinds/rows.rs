@@ -10,6 +10,7 @@ use crate::cluster::Defining;
 use crate::matrix::{Lists, Patterns, Place, RowIx};
 use crate::model::{Kept, Reason, Text, Time};
 use crate::pool::compacted;
+use crate::tables::Blob;
 
 /// Of text that goes into `members`: in its column, in a page of Parquet, and in the growing file.
 pub const COPIES_WHEN_WRITTEN: usize = 5;
@@ -214,6 +215,8 @@ pub struct SeriesFacts {
     pub expected: Option<(f64, bool)>,
     /// The row's price or load at each step, for its cluster's profile. NaN is missing.
     pub levels: Option<Arc<[f64]>>,
+    /// The readings of a day that leaves the windows.
+    pub log: Option<Blob>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -222,6 +225,8 @@ pub struct Energy {
     pub base_kwh: f64,
     pub unknown_kwh: f64,
     pub ignored_readings: u32,
+    /// Whether readings cover the day.
+    pub is_complete: bool,
 }
 
 /// A cluster that is yet to be described.

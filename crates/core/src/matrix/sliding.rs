@@ -12,7 +12,7 @@ use super::{BinaryMatrix, ColumnIx, Features, Ix, Lists, Terms};
 const ROWS_FOR_A_TASK: usize = 2048;
 
 /// Where a row is held. It stays there until its block leaves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Place {
     pub block: u32,
     pub at: u32,

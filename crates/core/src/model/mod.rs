@@ -1,9 +1,11 @@
 //! The words that every stage shares: ids, times, outcomes and field values.
 
 mod byte_size;
+mod forgotten;
 mod named;
 mod names;
 mod outcome;
+mod period;
 mod span;
 mod stage;
 mod time;
@@ -14,8 +16,10 @@ pub mod wording;
 use std::sync::Arc;
 
 pub use byte_size::ByteSize;
+pub use forgotten::{Forgotten, RowKey};
 pub use names::Names;
 pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
+pub use period::Period;
 use serde::{Deserialize, Serialize};
 pub use span::Span;
 pub use stage::{Stage, StageObserver};
@@ -71,7 +75,7 @@ impl PartitionId {
 }
 
 /// One chain of windows and checkpoints. A sharded topic has one for each partition.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StreamId(pub i32);
 
 impl StreamId {

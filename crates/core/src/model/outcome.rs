@@ -13,10 +13,10 @@ named_enum! {
     /// Every event that is read has exactly one of these.
     pub enum Outcome {
         Accepted = "accepted",
-        /// It missed some of its windows and counts in the others.
+        /// It missed some of its windows and counts in the others. A reading that missed all still counts in history.
         Delayed = "delayed",
         Duplicate = "duplicate",
-        /// A tombstone, a delete notice, a like.
+        /// A tombstone, a delete notice, a like, or a row that was forgotten.
         Skipped = "skipped",
         Rejected = "rejected",
     }
@@ -98,5 +98,7 @@ named_enum! {
         ConflictingReadings = "conflicting_readings",
         /// Its readings only climb, as a register's do, and the settings do not say that it is one.
         LooksCumulative = "looks_cumulative",
+        /// No window has held it, because it came after they had closed. Only history has such rows.
+        Late = "late",
     }
 }

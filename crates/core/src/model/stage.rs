@@ -12,6 +12,7 @@ named_enum! {
         Describe = "describe",
         Write = "write",
         Commit = "commit",
+        History = "history",
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Float64Type, Int64Type, TimestampMicrosecondType, UInt32Type};
-use arrow_array::{Array, ArrayRef, BooleanArray, ListArray, MapArray, PrimitiveArray};
+use arrow_array::{Array, ArrayRef, BinaryArray, BooleanArray, ListArray, MapArray, PrimitiveArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 use jiff::civil::Date;
@@ -86,6 +86,24 @@ impl Cell for bool {
 
     fn read_present(array: &dyn Array, row: usize) -> Option<Self> {
         Some(array.as_boolean_opt()?.value(row))
+    }
+}
+
+/// Bytes that only fitstream reads.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Blob(pub Box<[u8]>);
+
+impl Cell for Blob {
+    fn data_type() -> DataType {
+        DataType::Binary
+    }
+
+    fn write<'a>(cells: impl Iterator<Item = Option<&'a Self>>) -> ArrayRef {
+        Arc::new(cells.map(|cell| cell.map(|blob| &blob.0)).collect::<BinaryArray>())
+    }
+
+    fn read_present(array: &dyn Array, row: usize) -> Option<Self> {
+        Some(Self(array.as_binary_opt::<i32>()?.value(row).into()))
     }
 }
 

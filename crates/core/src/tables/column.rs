@@ -4,8 +4,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use arrow_array::cast::AsArray;
 use arrow_array::types::UInt32Type;
-use arrow_array::{ArrayRef, DictionaryArray, ListArray, RecordBatch, StructArray, UInt32Array, new_null_array};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, DictionaryArray, ListArray, RecordBatch, StructArray, UInt32Array, new_null_array,
+};
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field};
 
@@ -15,7 +18,7 @@ use crate::pool::lock;
 
 /// The most rows of a [`Block`], and about its most text. They keep Arrow's 32-bit offsets from overflowing.
 pub const BLOCK_ROWS: usize = 16_384;
-const BLOCK_BYTES: usize = 16 << 20;
+pub const BLOCK_BYTES: usize = 16 << 20;
 
 /// The values of one column, for up to [`BLOCK_ROWS`] rows.
 pub struct Column<T> {
@@ -49,6 +52,27 @@ impl<T: Cell> Block<T> {
         let DataType::Struct(fields) = T::data_type() else { unreachable!("tables are structs") };
         let columns = fields.iter().zip(&self.columns).map(|(it, array)| (it.name(), array.clone(), it.is_nullable()));
         RecordBatch::try_from_iter_with_nullable(columns).expect("columns have one length")
+    }
+
+    pub fn of_rows(rows: &[T]) -> Self {
+        Self::new(T::write(rows.iter().map(Some)).as_struct().columns().to_vec(), 0)
+    }
+
+    /// Takes the columns by their names, and nulls for those that a file is too old to have.
+    /// `None` if they are not those of the table.
+    pub fn of_arrow(batch: &RecordBatch) -> Option<Self> {
+        let DataType::Struct(fields) = T::data_type() else { unreachable!("tables are structs") };
+        let column = |field: &Field| match batch.column_by_name(field.name()) {
+            Some(column) => (column.data_type() == field.data_type()).then(|| column.clone()),
+            None => field.is_nullable().then(|| new_null_array(field.data_type(), batch.num_rows())),
+        };
+        Some(Self::new(fields.iter().map(|field| column(field)).collect::<Option<_>>()?, 0))
+    }
+
+    /// The rows that are marked `true`.
+    pub fn filtered(&self, marks: &BooleanArray) -> Self {
+        let marks = arrow_select::filter::FilterBuilder::new(marks).optimize().build();
+        Self::new(self.columns.iter().map(|it| marks.filter(it).expect("each row has a mark")).collect(), self.bytes)
     }
 
     /// The same rows as structs.
@@ -87,7 +111,7 @@ pub fn append<T>(table: &mut Vec<Block<T>>, block: Block<T>) {
 }
 
 impl<T: Cell> Column<T> {
-    fn new(array: ArrayRef) -> Self {
+    pub(super) fn new(array: ArrayRef) -> Self {
         Self { array, cell: PhantomData }
     }
 
@@ -102,6 +126,27 @@ impl<T: Cell> Column<T> {
     /// Shares the memory of this column.
     pub fn first(&self, rows: usize) -> Self {
         Self::new(self.array.slice(0, rows))
+    }
+
+    /// The cells at these ascending places, as a column of `Into`, which is `T` or `Option<T>`.
+    pub fn at<Into: Cell>(&self, places: &UInt32Array) -> Column<Into> {
+        debug_assert_eq!(T::data_type(), Into::data_type());
+        match (self.array.null_count() == self.array.len(), places.values().first().zip(places.values().last())) {
+            (true, _) => Column::new(self.array.slice(0, places.len())),
+            (_, Some((&first, &last))) if (last - first) as usize + 1 == places.len() => {
+                Column::new(self.array.slice(first as usize, places.len()))
+            }
+            _ => Column::new(arrow_select::take::take(&self.array, places, None).expect("the places are in it")),
+        }
+    }
+
+    pub fn into_array(self) -> ArrayRef {
+        self.array
+    }
+
+    pub fn of_array(array: ArrayRef) -> Self {
+        debug_assert_eq!(*array.data_type(), T::data_type());
+        Self::new(array)
     }
 
     /// A column of text in which each row picks one of a few `words`, or none. Each is then encoded only once.
@@ -142,7 +187,7 @@ impl Column<List<Text>> {
     /// Lists of positions in `words`, one after the other in `picks`. `starts` has where each begins, and their end.
     pub fn of_picked_lists(words: &Column<Text>, picks: Vec<u32>, starts: Vec<i32>) -> Self {
         let elements = Arc::new(DictionaryArray::new(UInt32Array::from(picks), words.array.clone()));
-        let field = Field::new("element", arrow_array::Array::data_type(&*elements).clone(), false);
+        let field = Field::new("element", elements.data_type().clone(), false);
         Self::new(Arc::new(ListArray::new(field.into(), OffsetBuffer::new(starts.into()), elements, None)))
     }
 }
@@ -156,6 +201,11 @@ macro_rules! columns {
         pub struct $columns { $(pub $field: $crate::tables::Column<$type>),+ }
 
         impl $columns {
+            pub fn of(block: &$crate::tables::Block<$name>) -> Self {
+                let mut arrays = block.columns.iter().cloned();
+                Self { $($field: $crate::tables::Column::new(arrays.next().expect("a block has all columns"))),+ }
+            }
+
             pub fn into_block(self, text_bytes: usize) -> $crate::tables::Block<$name> {
                 $crate::tables::Block::new(vec![$(self.$field.array),+], text_bytes)
             }

@@ -1,11 +1,13 @@
-//! The tables that a window makes, as rows and as Arrow columns.
+//! The tables of snapshots and of history, as rows and as Arrow columns.
 
 mod cell;
 mod column;
+mod history;
 mod rows;
 
-pub use cell::List;
-pub use column::{BLOCK_ROWS, Block, Column, append, cut_into_blocks};
+pub use cell::{Blob, Cell, List};
+pub use column::{BLOCK_BYTES, BLOCK_ROWS, Block, Column, append, cut_into_blocks};
+pub use history::{HistoryColumns, HistoryName, HistoryRow, HistoryTable, TimelineRow, TopicRow};
 pub use rows::{
     ClusterRow, DefiningCell, FeatureRow, IntakeRow, MemberColumns, MemberRow, RejectRow, Role, RoundCell, Snapshot,
     Table, TableName, WindowRow,

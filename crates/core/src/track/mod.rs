@@ -11,20 +11,10 @@ use serde::{Deserialize, Serialize};
 use self::kinship::Kin;
 pub use self::kinship::Move;
 use crate::cluster::{Label, Signature};
-use crate::model::{ClusterId, named_enum};
+use crate::model::{ClusterId, Forgotten, RowKey, named_enum};
 
 named_enum! {
     pub enum Status { New = "new", Continued = "continued", Merged = "merged", Split = "split" }
-}
-
-/// A row's id, hashed, so that the carry stays small.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct RowKey(u64);
-
-impl RowKey {
-    pub fn of(id: &str) -> Self {
-        Self(xxhash_rust::xxh3::xxh3_64(id.as_bytes()))
-    }
 }
 
 /// What the previous window found. `ids` and `signatures` are indexed by its labels.
@@ -33,6 +23,18 @@ pub struct Past {
     pub ids: Vec<ClusterId>,
     pub signatures: Vec<Signature>,
     pub rows: HashMap<RowKey, Option<Label>>,
+}
+
+impl Past {
+    /// The same without the signatures that may have a word of a forgotten row, if there are any.
+    pub fn without(&self, forgotten: &Forgotten) -> Option<Self> {
+        let erased = self.rows.iter().filter(|(key, _)| forgotten.0.contains(key));
+        let labels: Vec<Label> =
+            if forgotten.is_empty() { Vec::new() } else { erased.filter_map(|it| *it.1).collect() };
+        let mut clean = labels.iter().any(|it| !self.signatures[it.index()].0.is_empty()).then(|| self.clone())?;
+        labels.iter().for_each(|label| clean.signatures[label.index()] = Signature::default());
+        Some(clean)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

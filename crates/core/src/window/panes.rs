@@ -51,6 +51,11 @@ impl Panes {
         (filling.newest, filling.unseen) = (filling.newest.max(time), filling.unseen + usize::from(is_unseen));
     }
 
+    /// Whether events have come for a window before this one since a window last closed.
+    pub fn has_unseen_before(&self, window: WindowIx) -> bool {
+        self.panes.iter().any(|(pane, filling)| pane.first < window && filling.unseen > 0)
+    }
+
     pub fn count(&self) -> usize {
         self.panes.len()
     }

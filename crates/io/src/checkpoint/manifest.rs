@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::{Delivery, Flaw};
 use crate::source::FileMark;
 use crate::source::kafka::{Marks, TopicNames};
+use crate::tables::FileName;
 
 /// Covers the manifest, and the segments and memories that it lists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Serialize, Deserialize)]
 pub struct Format(u32);
 
 impl Format {
@@ -48,6 +49,19 @@ pub struct State {
     pub memories: Option<String>,
     /// The tables that have a file.
     pub tables: BTreeSet<TableName>,
+    /// The files of `intake` and `rejects` that the next checkpoints add their rows to.
+    #[serde(default)]
+    pub growing: BTreeMap<TableName, GrowingFile>,
+    /// The time up to which reports can be made.
+    #[serde(default)]
+    pub finished_until: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GrowingFile {
+    pub name: FileName,
+    /// About how much its rows take in memory.
+    pub bytes: usize,
 }
 
 /// How much of each input has been read.

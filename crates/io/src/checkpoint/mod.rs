@@ -3,23 +3,24 @@
 //! Everything that checkpoint N adds is first staged under a name that begins with N. Tables
 //! become visible only afterwards, from those staged bytes, so recovery never recomputes.
 
+mod delivery;
 pub mod format_1;
 mod manifest;
-mod packing;
 mod repair;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
 use bytes::Bytes;
-use fitstream_core::model::{StreamId, Time};
-pub use manifest::{Format, Manifest, Positions, SegmentEntry, State};
-pub use packing::{compress, decompress, pack, unpack};
+pub use delivery::{Delivery, StagedFile};
+use fitstream_core::model::StreamId;
+use itertools::Itertools;
+pub use manifest::{Format, GrowingFile, Manifest, Positions, SegmentEntry, State};
 pub use repair::{Loss, Repair, repair};
-use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::store::Store;
+use crate::packing::{decompress, pack, unpack};
+use crate::store::{StagingArea, Store, random_id};
 
 const MANIFEST_SUFFIX: &str = "-checkpoint.json";
 /// The manifest again, with a checksum. It shows damage that still parses, and undoes any.
@@ -60,11 +61,6 @@ fn highest(paths: &[String]) -> Option<u64> {
     committed.filter_map(|path| number_of(path)).max()
 }
 
-/// The standard hasher is keyed by the operating system, so processes that start together differ.
-fn random_id() -> String {
-    format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0))
-}
-
 /// A random name that the first process to ask gives the output.
 pub fn output_id(store: &Store) -> Result<String> {
     const PATH: &str = "_state/id";
@@ -79,6 +75,12 @@ pub fn output_id(store: &Store) -> Result<String> {
 /// Whether any stream has committed to this output.
 pub fn any(store: &Store) -> Result<bool> {
     Ok(highest(&store.list("_state")?).is_some())
+}
+
+/// The streams that have a checkpoint, or have staged files for their first.
+pub fn streams(store: &Store) -> Result<Vec<StreamId>> {
+    let stream_of = |path: &String| path.strip_prefix("_state/stream-")?.split_once('/')?.0.parse().ok().map(StreamId);
+    Ok(store.list("_state")?.iter().filter_map(stream_of).sorted().dedup().collect())
 }
 
 pub fn latest(store: &Store, stream: StreamId) -> Result<Option<Manifest>> {
@@ -154,14 +156,29 @@ impl Chain {
         self.number + 1
     }
 
+    /// Whether any writer has staged files for a checkpoint that is not committed.
+    pub fn has_uncommitted_files(&self) -> Result<bool> {
+        Ok(self.store.list(&folder(self.stream))?.iter().any(|path| number_of(path) > Some(self.number)))
+    }
+
+    /// Removes those files. Their writer must be known to have ended, and have nothing committed to build on.
+    pub fn remove_uncommitted_files(&self) -> Result<()> {
+        let mut paths = self.store.list(&folder(self.stream))?;
+        paths.retain(|path| number_of(path) > Some(self.number));
+        self.store.remove(&paths)
+    }
+
     fn staging_prefix(&self) -> String {
         format!("{}/{:010}-{}-", folder(self.stream), self.next_number(), self.writer)
     }
 
     /// Stages a file for the next checkpoint, and returns its path.
     pub fn stage(&self, extension: &str, bytes: impl Into<Bytes>) -> Result<String> {
-        let path = format!("{}{}.{extension}", self.staging_prefix(), self.staged.fetch_add(1, Ordering::Relaxed));
-        self.store.stage(&path, bytes.into()).map(|()| path)
+        self.staging_area().stage(extension, bytes)
+    }
+
+    pub fn staging_area(&self) -> StagingArea {
+        StagingArea { store: self.store.clone(), prefix: self.staging_prefix(), count: self.staged.clone() }
     }
 
     /// Commits the next checkpoint, or fails with [`Error::Fenced`].
@@ -201,11 +218,15 @@ impl Chain {
 
     /// Removes what the last commit no longer needs. Its outbox must have been delivered.
     pub fn clean(&self, state: &State) -> Result<()> {
+        self.clean_but(state, |_| false)
+    }
+
+    pub(crate) fn clean_but(&self, state: &State, stays: impl Fn(&str) -> bool) -> Result<()> {
         let mut paths = self.store.list(&folder(self.stream))?;
         paths.retain(|path| {
             let is_manifest = path.ends_with(MANIFEST_SUFFIX);
             let margin = if is_manifest { OLDER_MANIFESTS_KEPT + 1 } else { path.ends_with(COPY_SUFFIX).into() };
-            number_of(path).is_some_and(|number| number + margin <= self.number) && !state.lists(path)
+            number_of(path).is_some_and(|number| number + margin <= self.number) && !state.lists(path) && !stays(path)
         });
         self.store.remove(&paths)
     }
@@ -216,39 +237,4 @@ impl Chain {
         paths.retain(|path| path.starts_with(&prefix));
         self.store.remove(&paths)
     }
-}
-
-/// What a commit has promised to make visible: one window, or the checkpoint's own records.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Delivery {
-    /// In the order in which they must appear.
-    pub files: Vec<StagedFile>,
-    /// The end of the window. Its first file is then that of `clusters`, which Kafka gets too.
-    pub window: Option<Time>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StagedFile {
-    pub staged: String,
-    pub target: String,
-    /// A placeholder, which any stream may have put there.
-    pub optional: bool,
-}
-
-impl Delivery {
-    /// Makes the files visible. Doing so again, or in two processes at once, changes nothing.
-    pub fn publish(&self, store: &Store) -> Result<()> {
-        for file in &self.files {
-            let existed = store.link(&file.staged, &file.target)? == Some(false);
-            if existed && !file.optional && differs(store, file)? {
-                let problem = "a file that this output did not write is in the way; move it, then run again";
-                return Err(Error::output(store.place(&file.target), problem));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn differs(store: &Store, file: &StagedFile) -> Result<bool> {
-    Ok(store.read(&file.staged)?.zip(store.read(&file.target)?).is_some_and(|(staged, target)| staged != target))
 }

@@ -10,6 +10,7 @@ use super::{
     Chain, Flaw, Manifest, OLDER_MANIFESTS_KEPT, State, Stored, folder, highest, is_sound, manifest_path, read,
 };
 use crate::error::{Error, Result};
+use crate::history::History;
 use crate::source::kafka::KafkaMark;
 use crate::store::Store;
 use crate::tables::Catalogue;
@@ -35,13 +36,10 @@ pub enum Loss {
 
 /// Goes through the output's streams. Those that are sound stay as they are.
 pub fn repair(store: &Store) -> Result<impl Iterator<Item = Result<Repair>>> {
-    let stream_of = |path: &String| path.strip_prefix("_state/stream-")?.split_once('/')?.0.parse().ok().map(StreamId);
-    let paths = store.list("_state")?;
-    if highest(&paths).is_none() {
+    if !super::any(store)? {
         return Err(Error::output(store, "it has no checkpoint to repair"));
     }
-    let streams: BTreeSet<_> = paths.iter().filter_map(stream_of).collect();
-    Ok(streams.into_iter().filter_map(|stream| repair_stream(store, stream).transpose()))
+    Ok(super::streams(store)?.into_iter().filter_map(|stream| repair_stream(store, stream).transpose()))
 }
 
 fn repair_stream(store: &Store, stream: StreamId) -> Result<Option<Repair>> {
@@ -74,8 +72,8 @@ fn repair_stream(store: &Store, stream: StreamId) -> Result<Option<Repair>> {
     }
     repair.losses.extend(since.unplaced.into_iter().map(Loss::Position));
 
-    // Files of `intake` are named after their checkpoint, so its number must be new too.
-    base.number = newest.max(since.checkpoint);
+    // `intake` and history go by the checkpoint's number, so that must be new too.
+    base.number = newest.max(since.checkpoint).max(History::new(store.clone()).checkpoint_of(stream)?.unwrap_or(0));
     let mut chain = Chain::after(Some(&base), store.clone(), stream);
     chain.commit(&base.state, &base.outbox)?;
     store.sync()?;

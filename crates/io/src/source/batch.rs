@@ -46,7 +46,7 @@ pub enum Content {
     Parquet(ParquetRow),
     /// A message that only its schema can read.
     Encoded(Box<dyn Codec>),
-    /// A Kafka message without a value.
+    /// A Kafka message without a value. The frame's bytes are its key.
     Tombstone,
     /// Refused while it was being framed.
     Refused(Box<Reject>),
@@ -126,6 +126,10 @@ impl Batch {
             chunk.invalid().iter().for_each(|byte| write!(text, "\\x{byte:02x}").expect("strings grow"));
         }
         text.into()
+    }
+
+    pub fn tombstone_key(&self, frame: &Frame) -> Option<&[u8]> {
+        matches!(frame.content, Content::Tombstone).then(|| &self.bytes[frame.raw.clone()])
     }
 
     /// Parses a frame. A tombstone has no record.

@@ -6,13 +6,17 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use bytes::Bytes;
+use fitstream_core::model::Time;
 use fitstream_core::pool::lock;
+use itertools::Itertools;
 
-use super::Backend;
+use super::{Backend, Company, DRAFTS, Entry, Presence};
 use crate::runtime::{Fault, concurrently};
 
 /// From this many files and folders on, syncing the whole file system at once is quicker.
@@ -47,16 +51,21 @@ impl Folder {
         Ok(created)
     }
 
-    /// Creates a file by way of a draft, so that no reader sees a part of it.
-    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<bool> {
-        self.prepare(path)?;
-        let draft = path.with_added_extension(format!("{:x}.draft", fastrand::u64(..)));
+    /// Writes a draft for `place` to put into its place, so that no reader sees a part of it.
+    fn by_draft(&self, bytes: &[u8], place: impl FnOnce(&Path) -> io::Result<bool>) -> Result<bool, Fault> {
+        let draft = self.root.join(DRAFTS).join(format!("{:016x}", fastrand::u64(..)));
+        self.prepare(&draft)?;
         let written =
             File::create_new(&draft).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()));
-        let created = written.and_then(|()| self.hard_link(&draft, path));
+        let placed = written.and_then(|()| place(&draft));
         if_present(fs::remove_file(&draft))?;
-        created
+        placed.map_err(passing_if_missing)
     }
+}
+
+/// Another process has cleared the drafts, or removed a folder that was empty.
+fn passing_if_missing(error: io::Error) -> Fault {
+    if error.kind() == ErrorKind::NotFound { Fault::Passing(error.to_string()) } else { error.into() }
 }
 
 /// A disk serves syncs that wait together with one flush.
@@ -103,10 +112,22 @@ impl Backend for Folder {
     }
 
     fn create(&self, path: &str, bytes: Bytes) -> Result<bool, Fault> {
-        self.write(&self.root.join(path), &bytes).map_err(|error| match error.kind() {
-            // The draft was cleaned up by a process that has taken over. The next commit finds that out.
-            ErrorKind::NotFound => Fault::Passing(error.to_string()),
-            _ => error.into(),
+        let path = self.root.join(path);
+        self.by_draft(&bytes, |draft| self.prepare(&path).and_then(|()| self.hard_link(draft, &path)))
+    }
+
+    fn swap(&self, path: &str, old: &Bytes, new: Bytes) -> Result<bool, Fault> {
+        let path = self.root.join(path);
+        self.by_draft(&new, |draft| {
+            let Some(folder) = if_present(File::open(path.parent().unwrap_or(&self.root)))? else { return Ok(false) };
+            // A file system without locks leaves a moment between the look and the step.
+            _ = folder.lock();
+            if if_present(fs::read(&path))?.is_none_or(|present| present != *old) {
+                return Ok(false);
+            }
+            fs::rename(draft, &path)?;
+            lock(&self.unsynced).extend(path.parent().map(Path::to_owned));
+            Ok(true)
         })
     }
 
@@ -126,7 +147,7 @@ impl Backend for Folder {
         self.prepare(&to)?;
         match self.hard_link(&from, &to) {
             Err(_) if !from.try_exists()? => Ok(None),
-            linked => Ok(Some(linked?)),
+            linked => Ok(Some(linked.map_err(passing_if_missing)?)),
         }
     }
 
@@ -147,6 +168,31 @@ impl Backend for Folder {
         Ok(if_present(fs::read(self.root.join(path)))?.map(Bytes::from))
     }
 
+    fn read_range(&self, path: &str, range: Range<u64>) -> Result<Option<Bytes>, Fault> {
+        let Some(file) = if_present(File::open(self.root.join(path)))? else { return Ok(None) };
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        file.read_exact_at(&mut bytes, range.start)?;
+        Ok(Some(bytes.into()))
+    }
+
+    fn describe(&self, folder: &str) -> Result<Vec<Entry>, Fault> {
+        let mut entries = Vec::new();
+        for path in self.list(folder)? {
+            if let Some(facts) = if_present(fs::metadata(self.root.join(&path)))? {
+                let modified = jiff::Timestamp::try_from(facts.modified()?).map_or(Time::EPOCH, Time::from);
+                entries.push(Entry { path, bytes: facts.len(), modified });
+            }
+        }
+        Ok(entries)
+    }
+
+    fn attend(&self, company: Company) -> Option<Presence> {
+        let folder = File::open(self.root.join("_state")).ok()?;
+        let is_locked =
+            if company == Company::Alone { folder.try_lock().is_ok() } else { folder.lock_shared().is_ok() };
+        is_locked.then_some(Presence(folder))
+    }
+
     fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
         let mut paths = Vec::new();
         for entry in if_present(fs::read_dir(self.root.join(folder)))?.into_iter().flatten() {
@@ -158,6 +204,10 @@ impl Backend for Folder {
     }
 
     fn remove(&self, paths: &[String]) -> Result<(), Fault> {
-        Ok(paths.iter().try_for_each(|path| if_present(fs::remove_file(self.root.join(path))).map(drop))?)
+        paths.iter().try_for_each(|path| if_present(fs::remove_file(self.root.join(path))).map(drop))?;
+        // A day of a table goes with its last file.
+        let days = paths.iter().filter_map(|path| Some(path.rsplit_once('/')?.0)).filter(|folder| folder.contains('='));
+        days.dedup().for_each(|day| _ = fs::remove_dir(self.root.join(day)));
+        Ok(())
     }
 }

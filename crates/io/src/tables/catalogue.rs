@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use fitstream_core::model::{StreamId, Time};
-use fitstream_core::tables::{IntakeRow, MemberRow, Table, TableName, WindowRow};
+use fitstream_core::tables::{IntakeRow, Table, TableName, WindowRow};
 use itertools::Itertools;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -37,6 +37,11 @@ impl Catalogue {
         if catalogue.windows.is_empty() { Err(Error::output(&catalogue.store, problem)) } else { Ok(catalogue) }
     }
 
+    /// Lists the windows, of which there may be none.
+    pub fn list(store: &Store) -> Result<Self> {
+        Ok(Self::of_names(store.clone(), file_names(store, TableName::Windows)?))
+    }
+
     /// Lists one stream's windows, of which there may be none.
     pub(crate) fn of_stream(store: &Store, stream: StreamId) -> Result<Self> {
         let mut names = file_names(store, TableName::Windows)?;
@@ -50,6 +55,11 @@ impl Catalogue {
             by_end.entry(end).or_default().push(name);
         }
         Self { store, windows: by_end.into_iter().map(|(end, names)| WindowFiles { end, names }).collect() }
+    }
+
+    /// The streams that have published a window.
+    pub fn streams(&self) -> Vec<StreamId> {
+        self.windows.iter().flat_map(|window| &window.names).filter_map(FileName::stream).sorted().dedup().collect()
     }
 
     /// The first table whose folder holds a file, whoever wrote that.
@@ -79,12 +89,16 @@ impl Catalogue {
 
     /// One window's rows of `windows`, `clusters`, `members` or `features`.
     pub fn read<T: Table>(&self, window: &WindowFiles) -> Result<Vec<T>> {
-        self.read_files(&window.names, None)
+        self.read_files(&window.names)
     }
 
-    /// The rows of `members` that no earlier window holds.
-    pub fn first_seen(&self, window: &WindowFiles) -> Result<Vec<MemberRow>> {
-        self.read_files(&window.names, Some("first_seen"))
+    /// Like [`Catalogue::read`], for a window that may have expired, or lost a file to the user.
+    pub fn read_if_kept<T: Table>(&self, end: Time) -> Result<Option<Vec<T>>> {
+        let Ok(at) = self.windows.binary_search_by_key(&end, |window| window.end) else { return Ok(None) };
+        match self.read(&self.windows[at]) {
+            Err(Error::Vanished { .. }) => Ok(None),
+            read => read.map(Some),
+        }
     }
 
     /// A table, a file at a time. `from` leaves out the files of earlier days, which for `intake` and `rejects`
@@ -92,30 +106,28 @@ impl Catalogue {
     pub fn scan<T: Table>(&self, from: Option<Date>) -> Result<impl Iterator<Item = Result<Vec<T>>>> {
         let first = from.map(|day| FileName::of_checkpoint(day, StreamId::default(), 0, 0));
         let names = file_names(&self.store, T::NAME)?.into_iter().filter(move |name| Some(name) >= first.as_ref());
-        Ok(names.map(|name| self.read_file(&name, None)))
+        Ok(names.map(|name| self.read_file(&name)))
     }
 
     /// The rows of `intake` that a stream's later checkpoints have committed, oldest first.
     pub(crate) fn intake_after(&self, stream: StreamId, checkpoint: u64) -> Result<Vec<IntakeRow>> {
         let mut names = file_names(&self.store, TableName::Intake)?;
-        names.retain(|name| name.stream() == Some(stream) && name.checkpoint() > Some(checkpoint));
-        names.sort_by_key(FileName::checkpoint);
-        self.read_files(&names, None)
+        names.retain(|name| name.stream() == Some(stream));
+        let later = self.read_files::<IntakeRow>(&names)?.into_iter().filter(|row| row.checkpoint > checkpoint as i64);
+        Ok(later.sorted_by_key(|row| row.checkpoint).collect())
     }
 
-    fn read_files<T: Table>(&self, names: &[FileName], flag: Option<&str>) -> Result<Vec<T>> {
-        names.iter().map(|name| self.read_file(name, flag)).flatten_ok().collect()
+    fn read_files<T: Table>(&self, names: &[FileName]) -> Result<Vec<T>> {
+        names.iter().map(|name| self.read_file(name)).flatten_ok().collect()
     }
 
-    fn read_file<T: Table>(&self, name: &FileName, flag: Option<&str>) -> Result<Vec<T>> {
+    fn read_file<T: Table>(&self, name: &FileName) -> Result<Vec<T>> {
         let path = name.path(T::NAME);
-        let file = self.store.read(&path)?.ok_or_else(|| "it is missing".to_owned());
-        let rows = file.and_then(|file| codec::rows_where(file, flag));
-        rows.map_err(|why| Error::output(self.store.place(&path), why))
+        codec::from_parquet(self.store.read_listed(&path)?).map_err(|why| Error::output(self.store.place(&path), why))
     }
 }
 
-fn file_names(store: &Store, table: TableName) -> Result<Vec<FileName>> {
+pub(crate) fn file_names(store: &Store, table: TableName) -> Result<Vec<FileName>> {
     Ok(store.list(table.as_str())?.iter().filter_map(|path| FileName::of_path(table, path)).collect())
 }
 

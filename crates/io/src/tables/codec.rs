@@ -3,23 +3,23 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use fitstream_core::pool::Threads;
-use fitstream_core::tables::{BLOCK_ROWS, Block, Table, TableName};
-use parquet::arrow::ArrowWriter;
+use fitstream_core::tables::{BLOCK_ROWS, Block, Cell, Table, TableName};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, compute_leaves};
+use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
 
 /// Goes up when a reader of the previous version would misread a table. New columns do not count.
 const FORMAT_VERSION: u32 = 1;
 const FORMAT_KEY: &str = "fitstream.format";
+const EXTENDED_KEY: &str = "fitstream.extended_by";
 const ROWS_IN_A_GROUP: usize = 4 * BLOCK_ROWS;
 const ROWS_ENCODED_AT_ONCE: usize = 1024;
 
@@ -28,27 +28,35 @@ const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
 const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total_kwh", "base_kwh", "expected_kwh"];
 const IN_MEMORY: &str = "a batch that follows its schema can be written to memory";
 
-fn schema(table: TableName) -> SchemaRef {
-    let DataType::Struct(fields) = table.row_type() else { unreachable!("tables are structs") };
+pub(crate) fn schema(row: DataType) -> SchemaRef {
+    let DataType::Struct(fields) = row else { unreachable!("tables are structs") };
     Arc::new(Schema::new_with_metadata(fields, HashMap::from([(FORMAT_KEY.to_owned(), FORMAT_VERSION.to_string())])))
 }
 
-fn batch<T: Table>(rows: &[T]) -> RecordBatch {
-    let columns = T::write(rows.iter().map(Some)).as_struct().columns().to_vec();
-    RecordBatch::try_new(schema(T::NAME), columns).expect("the columns come from the same declaration as the schema")
+fn batch<T: Cell>(rows: &[T]) -> RecordBatch {
+    let batch = RecordBatch::try_new(schema(T::data_type()), Block::of_rows(rows).columns);
+    batch.expect("the columns come from the same declaration as the schema")
 }
 
 /// The rows become columns a few at a time, so that their text is not held twice.
-pub fn to_parquet<T: Table>(rows: &[T]) -> Bytes {
-    let mut file = writer(T::NAME, rows.len());
+pub fn to_parquet<T: Cell>(rows: &[T]) -> Bytes {
+    let mut file = writer(schema(T::data_type()), properties(rows.len()));
     rows.chunks(ROWS_ENCODED_AT_ONCE).for_each(|rows| file.write(&batch(rows)).expect(IN_MEMORY));
     file.into_inner().expect(IN_MEMORY).into()
 }
 
+pub fn blocks_to_parquet<T: Cell>(blocks: &[Block<T>], threads: Threads) -> Bytes {
+    encode_blocks(blocks, properties(blocks.iter().map(Block::rows).sum()), threads)
+}
+
 /// The row groups follow from the blocks, so the threads do not show in the bytes.
-pub fn blocks_to_parquet<T: Table>(blocks: &[Block<T>], threads: Threads) -> Bytes {
-    let (schema, rows) = (schema(T::NAME), blocks.iter().map(Block::rows).sum());
-    let (mut file, factory) = writer(T::NAME, rows).into_serialized_writer().expect(IN_MEMORY);
+pub(crate) fn encode_blocks<T: Cell>(
+    blocks: &[Block<T>],
+    properties: WriterPropertiesBuilder,
+    threads: Threads,
+) -> Bytes {
+    let schema = schema(T::data_type());
+    let (mut file, factory) = writer(schema.clone(), properties).into_serialized_writer().expect(IN_MEMORY);
     let leaves = file.schema_descr();
     let field_of_leaf: Vec<_> = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
     let encode_field = |group: &[Block<T>], field: usize, mut writers: Vec<ArrowColumnWriter>| {
@@ -87,10 +95,10 @@ fn row_groups<T>(blocks: &[Block<T>]) -> Vec<&[Block<T>]> {
 }
 
 pub fn empty_parquet(table: TableName) -> Bytes {
-    writer(table, 0).into_inner().expect(IN_MEMORY).into()
+    writer(schema(table.row_type()), properties(0)).into_inner().expect(IN_MEMORY).into()
 }
 
-fn writer(table: TableName, rows: usize) -> ArrowWriter<Vec<u8>> {
+pub(crate) fn properties(rows: usize) -> WriterPropertiesBuilder {
     let mut properties = WriterProperties::builder()
         .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_statistics_enabled(EnabledStatistics::Chunk)
@@ -103,60 +111,84 @@ fn writer(table: TableName, rows: usize) -> ArrowWriter<Vec<u8>> {
     }
     // No query can use the least and greatest word of a list, and finding them is slow.
     let words = ColumnPath::new(["features", "list", "element"].map(str::to_owned).into());
-    let properties = properties.set_column_statistics_enabled(words, EnabledStatistics::None).build();
-    ArrowWriter::try_new(Vec::new(), schema(table), Some(properties)).expect(IN_MEMORY)
+    properties.set_column_statistics_enabled(words, EnabledStatistics::None)
+}
+
+fn writer(schema: SchemaRef, properties: WriterPropertiesBuilder) -> ArrowWriter<Vec<u8>> {
+    ArrowWriter::try_new(Vec::new(), schema, Some(properties.build())).expect(IN_MEMORY)
 }
 
 pub fn to_arrow_stream<T: Table>(rows: &[T]) -> Vec<u8> {
-    let mut writer = arrow_ipc::writer::StreamWriter::try_new(Vec::new(), &schema(T::NAME)).expect(IN_MEMORY);
+    let mut writer = arrow_ipc::writer::StreamWriter::try_new(Vec::new(), &schema(T::data_type())).expect(IN_MEMORY);
     writer.write(&batch(rows)).expect(IN_MEMORY);
     writer.into_inner().expect(IN_MEMORY)
 }
 
 pub fn from_parquet<T: Table>(file: Bytes) -> Result<Vec<T>, String> {
-    rows_where(file, None)
-}
-
-/// With `flag`, only the rows in which that boolean column is true. The others are never built.
-pub(super) fn rows_where<T: Table>(file: Bytes, flag: Option<&str>) -> Result<Vec<T>, String> {
-    let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|error| error.to_string())?;
-    match builder.schema().metadata().get(FORMAT_KEY).map(|version| version.parse::<u32>()) {
-        Some(Ok(version)) if version <= FORMAT_VERSION => {}
-        Some(_) => return Err("a newer fitstream wrote it; upgrade to read it".to_owned()),
-        None => return Err("fitstream did not write it".to_owned()),
-    }
     let mut rows = Vec::new();
-    for batch in builder.build().map_err(|error| error.to_string())? {
-        let batch = StructArray::from(batch.map_err(|error| error.to_string())?);
-        let flags = flag.and_then(|flag| batch.column_by_name(flag)?.as_boolean_opt());
-        for row in (0..arrow_array::Array::len(&batch)).filter(|&row| flags.is_none_or(|flags| flags.value(row))) {
-            rows.push(T::read(&batch, row).ok_or_else(|| format!("its columns are not those of `{}`", T::NAME))?);
-        }
+    for batch in Opened::new(file)?.batches(None)? {
+        rows.extend(rows_of(&batch?).ok_or_else(|| format!("its columns are not those of `{}`", T::NAME))?);
     }
     Ok(rows)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// `None` if the columns are of another table.
+pub fn rows_of<T: Cell>(batch: &RecordBatch) -> Option<Vec<T>> {
+    let table = StructArray::from(batch.clone());
+    (0..batch.num_rows()).map(|row| T::read(&table, row)).collect()
+}
 
-    /// `UPDATE_SCHEMAS=1 cargo test schemas` writes the files anew, and fails once to say so.
-    #[test]
-    fn the_schemas_folder_matches_the_code() {
-        let mut stale = Vec::new();
-        for &table in TableName::ALL {
-            let parquet =
-                parquet::arrow::ArrowSchemaConverter::new().schema_root(table.as_str()).convert(&schema(table));
-            let mut text = Vec::new();
-            parquet::schema::printer::print_schema(&mut text, parquet.unwrap().root_schema());
-            let path = format!("{}/../../schemas/output/{table}.txt", env!("CARGO_MANIFEST_DIR"));
-            if std::fs::read(&path).ok().as_ref() != Some(&text) {
-                if std::env::var_os("UPDATE_SCHEMAS").is_some() {
-                    std::fs::write(&path, text).unwrap();
-                }
-                stale.push(path);
+/// Fails unless this release can read a file with this schema.
+pub(crate) fn check_format(schema: &Schema) -> Result<(), String> {
+    match schema.metadata().get(FORMAT_KEY).map(|version| version.parse::<u32>()) {
+        Some(Ok(version)) if version <= FORMAT_VERSION => Ok(()),
+        Some(_) => Err("a newer fitstream wrote it; upgrade to read it".to_owned()),
+        None => Err("fitstream did not write it".to_owned()),
+    }
+}
+
+/// A file of a snapshot whose footer has been read.
+pub(crate) struct Opened(ParquetRecordBatchReaderBuilder<Bytes>);
+
+impl Opened {
+    pub fn new(file: Bytes) -> Result<Self, String> {
+        let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(|error| error.to_string())?;
+        check_format(builder.schema()).map(|()| Self(builder))
+    }
+
+    /// The last checkpoint whose rows were added to the file after it was first published.
+    pub fn extended_by(&self) -> Option<u64> {
+        self.0.schema().metadata().get(EXTENDED_KEY)?.parse().ok()
+    }
+
+    /// Of the named columns, or else of all.
+    pub fn batches(
+        self,
+        columns: Option<&[&str]>,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch, String>> + use<>, String> {
+        let named = |names: &[&str]| ProjectionMask::columns(self.0.parquet_schema(), names.iter().copied());
+        let mask = columns.map_or_else(ProjectionMask::all, named);
+        let batches = self.0.with_projection(mask).build().map_err(|error| error.to_string())?;
+        Ok(batches.map(|batch| batch.map_err(|error| error.to_string())))
+    }
+
+    /// The file with each batch changed, and perhaps the rows of a later checkpoint after them.
+    /// It keeps its own columns, so that it goes on fitting its neighbours.
+    pub fn rewritten(
+        self,
+        mut change: impl FnMut(RecordBatch) -> Result<RecordBatch, String>,
+        more: Option<(Self, u64)>,
+    ) -> Result<Bytes, String> {
+        let (mut schema, rows) = (Schema::clone(self.0.schema()), self.0.metadata().file_metadata().num_rows());
+        if let Some((_, checkpoint)) = &more {
+            schema.metadata.insert(EXTENDED_KEY.to_owned(), checkpoint.to_string());
+        }
+        let mut file = writer(schema.into(), properties(rows as usize));
+        for part in [self].into_iter().chain(more.map(|(more, _)| more)) {
+            for batch in part.batches(None)? {
+                file.write(&change(batch?)?).map_err(|error| error.to_string())?;
             }
         }
-        assert!(stale.is_empty(), "these differ from the code: {stale:?}");
+        Ok(file.into_inner().expect(IN_MEMORY).into())
     }
 }

@@ -3,10 +3,13 @@
 //! A file is at `TABLE/window_date=YYYY-MM-DD/NAME.parquet`.
 
 mod catalogue;
-mod codec;
+pub(crate) mod codec;
+mod expiry;
 
+pub(crate) use catalogue::file_names;
 pub use catalogue::{Catalogue, WindowFiles};
-pub use codec::{blocks_to_parquet, empty_parquet, from_parquet, to_arrow_stream, to_parquet};
+pub use codec::{blocks_to_parquet, empty_parquet, from_parquet, rows_of, to_arrow_stream, to_parquet};
+pub use expiry::expire_snapshots;
 use fitstream_core::model::{StreamId, Time};
 use fitstream_core::tables::TableName;
 use jiff::civil::{Date, DateTime};
@@ -15,7 +18,7 @@ use jiff::tz::TimeZone;
 const END_IN_NAME: &str = "%Y%m%dT%H%M%S%.fZ";
 
 /// A file's path below its table's folder. A window's files have the same one in every table.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct FileName(String);
 
 impl FileName {
@@ -51,15 +54,16 @@ impl FileName {
         self.0.rsplit_once('/')?.1.strip_suffix(".parquet")?.rsplit_once('-')
     }
 
-    fn stream(&self) -> Option<StreamId> {
+    pub(crate) fn stream(&self) -> Option<StreamId> {
         self.parts()?.1.parse().ok().map(StreamId)
     }
 
-    fn window_end(&self) -> Option<Time> {
-        TimeZone::UTC.to_timestamp(DateTime::strptime(END_IN_NAME, self.parts()?.0).ok()?).ok().map(Time::from)
+    /// The day of its folder.
+    pub fn date(&self) -> Option<Date> {
+        self.0.strip_prefix("window_date=")?.split_once('/')?.0.parse().ok()
     }
 
-    fn checkpoint(&self) -> Option<u64> {
-        self.parts()?.0.strip_prefix("checkpoint-")?.split_once('-')?.0.parse().ok()
+    pub(crate) fn window_end(&self) -> Option<Time> {
+        TimeZone::UTC.to_timestamp(DateTime::strptime(END_IN_NAME, self.parts()?.0).ok()?).ok().map(Time::from)
     }
 }

@@ -142,7 +142,8 @@ impl Reader {
         let stamp = message.timestamp();
         let time = stamp.to_millis().map(|millis| Time::from_micros(millis.saturating_mul(1000)));
         cursor.last_appended = time.filter(|_| matches!(stamp, Timestamp::LogAppendTime(_)));
-        cursor.batch.push(offset, time, raw, self.registry.content(message)?);
+        let framed = message.payload().or(message.key()).unwrap_or_default();
+        cursor.batch.push(offset, time, framed, self.registry.content(message)?);
         cursor.mark.pass(offset, raw, epoch);
         if cursor.batch.is_full() { cursor.tell(send) } else { Ok(()) }
     }

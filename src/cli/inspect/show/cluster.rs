@@ -1,14 +1,14 @@
 //! `fitstream show --cluster`: one cluster in full.
 
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, Text, Time};
-use fitstream_core::tables::{ClusterRow, MemberRow, WindowRow};
+use fitstream_core::model::{ClusterId, KindName, Period, Text, Time};
+use fitstream_core::tables::{TimelineRow, TopicRow, WindowRow};
 use fitstream_core::track::Status;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::tables::{Catalogue, WindowFiles};
 use serde::Serialize;
 
 use super::{ClusterView, read_groups};
+use crate::archive::Archive;
 use crate::cli::inspect::when::{WindowArg, local, period_of};
 use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, sparkline, table, with_tables};
 
@@ -25,6 +25,16 @@ pub struct Detail {
     history: Vec<Moment>,
     /// The ids of its rows, best fit first.
     members: Vec<Text>,
+    life: Option<Life>,
+}
+
+/// From `topics`.
+#[derive(Serialize)]
+struct Life {
+    started_at: Option<Time>,
+    last_window: Time,
+    row_count: i64,
+    peak_size: i64,
 }
 
 #[derive(Serialize)]
@@ -36,34 +46,41 @@ struct Moment {
 }
 
 impl Detail {
-    pub fn find(catalogue: &Catalogue, window: &WindowArg, id: ClusterId) -> Result<Self> {
-        let row_in = |files: &WindowFiles| {
-            catalogue.read::<ClusterRow>(files).map(|rows| rows.into_iter().find(|row| row.cluster_id == id))
-        };
-        let candidates = window.candidates(catalogue)?;
-        let place = if candidates.len() < catalogue.windows().len() { "that window" } else { "this output" };
+    pub fn find(archive: &Archive, window: &WindowArg, id: ClusterId) -> Result<Self> {
+        let place = if window.is_given() { "that window" } else { "this output" };
         let missing = || Error::Usage(format!("--cluster: {place} has no cluster {id}"));
-        let latest =
-            candidates.iter().rev().find_map(|files| row_in(files).map(|row| row.and(Some(files))).transpose());
-        let files = latest.ok_or_else(missing)??;
+        let topic = archive.topics(&[id].into_iter().collect(), None)?.remove(&id);
+        let end =
+            if window.is_given() { window.choose(archive)? } else { topic.as_ref().ok_or_else(missing)?.last_window };
 
-        let mut history = Vec::new();
-        for earlier in catalogue.windows().iter().rev().filter(|it| it.end <= files.end).take(WINDOWS_OF_HISTORY) {
-            let Some(ClusterRow { window_end, size, status, label, .. }) = row_in(earlier)? else { continue };
-            history.insert(0, Moment { window_end, size, status, label });
-        }
-        let mut members: Vec<MemberRow> = catalogue.read(files)?;
+        let (ends, mut history) = (archive.ends()?, Vec::new());
+        let first =
+            ends.iter().rev().filter(|&&other| other <= end).take(WINDOWS_OF_HISTORY).last().map_or(end, |&it| it);
+        archive.each(
+            Period { first, last: end },
+            |TimelineRow { cluster_id, window_end, size, status, label, .. }| {
+                history.extend((cluster_id == id).then_some(Moment { window_end, size, status, label }));
+            },
+        )?;
+        history.sort_by_key(|moment| moment.window_end);
+        let (mut members, _) = archive.members(end)?;
         members.retain(|member| member.cluster_id == Some(id));
         members.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
-        let (window, view) = read_groups(catalogue, files)?
+        let (window, view) = read_groups(archive, end)?
             .into_iter()
             .find_map(|group| Some((group.window, group.clusters.into_iter().find(|it| it.cluster.cluster_id == id)?)))
             .ok_or_else(missing)?;
-        Ok(Self { window, view, history, members: members.into_iter().map(|member| member.id).collect() })
+        let life = topic.map(|TopicRow { started_at, last_window, row_count, peak_size, .. }| Life {
+            started_at,
+            last_window,
+            row_count,
+            peak_size,
+        });
+        Ok(Self { window, view, history, life, members: members.into_iter().map(|member| member.id).collect() })
     }
 
     pub fn render(&self) -> String {
-        let Self { window, view, history, members } = self;
+        let Self { window, view, history, members, life } = self;
         let cluster = &view.cluster;
         let size = format!(
             "{}, {} of the window; {} distinct, {} not in the window before",
@@ -84,12 +101,22 @@ impl Detail {
                 _ => bars,
             }
         });
+        let life = life.as_ref().filter(|_| window.kind != KindName::Prices).map(|life| {
+            let since =
+                life.started_at.map(|time| format!(" since {}", local(time, &window.zone()))).unwrap_or_default();
+            format!(
+                "{}{since}; {} at its peak",
+                counted(life.row_count, Nouns::of(window.kind).row),
+                grouped(life.peak_size)
+            )
+        });
         let more = if members.len() > MEMBERS_NAMED { ", … (--json lists all)" } else { "" };
         let text = facts([
             ("Cluster", format!("{}: {}", cluster.cluster_id, cluster.label)),
             ("Window", period_of(window)),
             ("Group", window.group_key.to_string()),
             ("Size", size),
+            ("In all", life.unwrap_or_default()),
             ("Change", view.change()),
             ("On", cluster.on_share.map(|share| format!("{} of the time", percent(share))).unwrap_or_default()),
             ("Energy", energy.unwrap_or_default()),

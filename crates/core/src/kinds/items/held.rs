@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -14,7 +15,7 @@ use super::Item;
 use crate::kinds::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_pairs, bytes_of_text, set_patterns};
 use crate::kinds::{Added, Admission, EventBody, Held, RowBlock, Rows};
 use crate::matrix::{Patterns, Place, RowIx, SlidingMatrix};
-use crate::model::{Reason, Text, Time};
+use crate::model::{Forgotten, Reason, Text, Time};
 use crate::window::{Arrival, Arrived, Contents, Pane, WindowIx};
 
 /// Columns of this size grow and move without a second copy of the window.
@@ -53,6 +54,8 @@ pub struct HeldItems {
     unique: HashTable<(u32, Place)>,
     /// The ids that have come again. Each pane has its least, and the oldest pane's stands until it leaves.
     contested: HashMap<Text, BTreeMap<Pane, Place>>,
+    /// Items that were forgotten after they were admitted. They leave with their panes.
+    erased: HashSet<Place>,
 }
 
 /// The table takes some bits from each end of a hash.
@@ -106,7 +109,8 @@ impl Held<Item> for HeldItems {
         self.panes.values().flatten().flat_map(move |&block| {
             let arrivals = &self.blocks[block as usize].arrivals;
             let new = arrivals.partition_point(|&arrival| arrival < from)..arrivals.len();
-            new.map(move |at| self.event(Place { block, at: at as u32 }))
+            let places = new.map(move |at| Place { block, at: at as u32 });
+            places.filter(|place| !self.erased.contains(place)).map(|place| self.event(place))
         })
     }
 
@@ -121,6 +125,7 @@ impl Held<Item> for HeldItems {
         self.matrix.expire(freed);
         let stays = |place: &Place| self.blocks[place.block as usize].pane.is_some();
         self.unique.retain(|(_, place)| stays(place));
+        self.erased.retain(stays);
         self.contested.retain(|_, holders| {
             holders.retain(|_, place| stays(place));
             !holders.is_empty()
@@ -128,6 +133,18 @@ impl Held<Item> for HeldItems {
         // The room that a flood took must not stay taken.
         self.unique.shrink_to(2 * self.unique.len(), |&(hash, _)| spread(hash));
         self.contested.shrink_to(2 * self.contested.len());
+    }
+
+    fn has_a_later_twin(&self, id: &str, closing: WindowIx) -> bool {
+        let goes_on = |pane: &Pane| pane.first <= closing && closing < pane.last;
+        !self.contested.is_empty() && self.contested.get(id).is_some_and(|holders| holders.keys().any(goes_on))
+    }
+
+    fn forget(&mut self, forgotten: &Forgotten, _: &TimeZone) {
+        for (block, Block { rows, arrivals, .. }) in (0..).zip(&self.blocks) {
+            let erased = (0..arrivals.len() as u32).filter(|&at| forgotten.has(rows.ids.get(at as usize)));
+            self.erased.extend(erased.map(|at| Place { block, at }));
+        }
     }
 
     fn added_by(&self, _: Time, item: &Item) -> Added {
@@ -214,7 +231,7 @@ impl HeldItems {
 
     fn stands(&self, place: Place) -> bool {
         let holders = (!self.contested.is_empty()).then(|| self.contested.get(id_at(&self.blocks, place))).flatten();
-        holders.is_none_or(|holders| holders.values().next() == Some(&place))
+        holders.is_none_or(|holders| holders.values().next() == Some(&place)) && !self.erased.contains(&place)
     }
 
     /// The window's rows by time and id. With `collapse`, identical rows share a pattern.

@@ -2,14 +2,16 @@
 
 mod held;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 pub use self::held::HeldItems;
 use super::rows::{bytes_of_pairs, bytes_of_text};
-use super::{Costs, Description, EventBody, Gathered, Row, Rows};
+use super::{Costs, Description, EventBody, Gathered, Revised, Revision, Row, Rows};
 use crate::matrix::{Ix, Terms};
 use crate::model::{Kept, Span, Text};
-use crate::window::{Contents, WindowDefaults};
+use crate::tables::HistoryRow;
+use crate::window::{Arrived, Contents, WindowDefaults};
 
 pub const WINDOW: WindowDefaults = WindowDefaults {
     size: Span::from_micros(30 * Span::MINUTE.micros()),
@@ -57,6 +59,18 @@ impl EventBody for Item {
         self.terms.prefetch();
     }
 
+    fn id(&self) -> Option<&Text> {
+        self.id.as_ref()
+    }
+
+    fn kept(&self) -> &Kept {
+        &self.kept
+    }
+
+    fn text(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
+
     fn outline(&self) -> String {
         format!("{}: {}", self.id.as_deref().unwrap_or("no id"), self.terms.names().collect::<Vec<_>>().join(", "))
     }
@@ -68,6 +82,17 @@ pub struct ItemColumns {
     terms: Vec<Terms>,
     texts: Vec<Option<String>>,
     kept: Vec<Kept>,
+}
+
+/// Gives history the items that wait for the next window, without a cluster.
+pub fn revise(group: &Text, revision: Revision<Item>, revised: &mut Revised) {
+    let mut known = HashSet::default();
+    for Arrived { time, body: Item { id, text, kept, .. }, .. } in revision.delayed {
+        let new = id.filter(|id| known.insert(id.clone()));
+        let row =
+            new.map(|id| HistoryRow { text: text.map(Text::from), ..HistoryRow::late(group.clone(), id, time, kept) });
+        revised.rows.extend(row);
+    }
 }
 
 /// Names a cluster after its best features, and shows its best rows that differ: their text, or else their ids.

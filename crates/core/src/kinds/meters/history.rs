@@ -3,11 +3,12 @@
 use std::iter::once;
 
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::intervals::Anchor;
 use super::levels::Histogram;
-use crate::model::Text;
+use crate::model::{Span, Text, Time};
 
 pub const BASELINE_DAYS: i32 = 365;
 /// Days leave the baseline in blocks, so that a meter needs 14 histograms and not 365.
@@ -90,6 +91,27 @@ impl History {
         self.blocks.push((start, Histogram::of(once(&before), once(loads))));
         self.recent.extend(conduct);
         self.anchor = anchor.or(self.anchor);
+    }
+
+    /// Its baseline alone, to judge days anew whose first reading is at `first`.
+    pub fn baseline_from(&self, first: Time) -> Self {
+        let anchor = self.anchor.filter(|anchor| anchor.time <= first);
+        Self { blocks: self.blocks.clone(), recent: Vec::new(), anchor }
+    }
+
+    /// Takes in what days that came late have taught: all of it for a new meter, and else a register's last value.
+    pub fn learn(&mut self, late: Self) {
+        if self.blocks.is_empty() {
+            *self = late;
+        } else if late.anchor.map(|it| it.time) >= self.anchor.map(|it| it.time) {
+            self.anchor = late.anchor;
+        }
+    }
+
+    /// Drops a day that is forgotten. Its loads stay among the year's, where nothing tells them apart.
+    pub fn forget_days(&mut self, is_forgotten: impl Fn(Date) -> bool) {
+        let date = |day: DayNumber| (Time::EPOCH + Span::DAY * day.0.into()).date(&TimeZone::UTC);
+        self.recent.retain(|conduct| !is_forgotten(date(conduct.day)));
     }
 
     /// Forgets what a window from `first` to `last` has no use for, and says whether anything is left.

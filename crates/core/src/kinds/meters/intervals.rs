@@ -32,7 +32,7 @@ pub enum Use {
 /// A register's value that was believed.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Anchor {
-    time: Time,
+    pub time: Time,
     kwh: f64,
 }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Meters;
 use super::days::{MeterDay, Planner};
 use super::history::{Conduct, History};
 use super::intervals::{self, hours};
 use super::levels::{Histogram, Levels};
+use super::{Meters, log};
 use crate::kinds::series::{Fault, Point, Series};
 use crate::kinds::{Energy, RowBlock, SeriesFacts};
 use crate::matrix::RowIx;
@@ -63,12 +63,13 @@ impl<'a> Meter<'a> {
     ) {
         let (mut states, mut earlier) = (Vec::new(), history.recent.clone());
         for day in &self.days {
-            let mut conduct = None;
+            let (mut conduct, leaves) = (None, Some(day.local.times.start) < next_start);
             if !day.only_opens_the_next {
                 let mut facts = SeriesFacts {
                     entity: name.clone(),
                     local_date: Some(day.local.date),
                     readings: day.points.len() as u32,
+                    log: leaves.then(|| log::write(&self.points[day.points.clone()], day.local.times.start)),
                     ..SeriesFacts::default()
                 };
                 conduct = self.fault.is_none().then(|| judge(kind, day, levels, &mut states, &mut facts)).flatten();
@@ -81,13 +82,24 @@ impl<'a> Meter<'a> {
                 block.slots.push(str::from_utf8(&states));
                 block.series.push(facts);
             }
-            if Some(day.local.times.start) < next_start {
+            if leaves {
                 history.add(day.local.number, &day.loads, conduct.clone(), day.anchor);
             }
             earlier.extend(conduct);
         }
         faults.extend(self.fault.map(|fault| (name, fault)));
     }
+}
+
+/// Whether less than half a reading is missing from the day, or from its part in `meters.hours`.
+fn is_complete(kind: &Meters, day: &MeterDay) -> bool {
+    let (shown, length) = (kind.slots.shown.clone(), hours(day.local.times.end - day.local.times.start));
+    let covered: f64 = day.cells[shown.clone()].iter().map(|cell| cell.hours).sum();
+    let (covered, needed) = match shown.len() == kind.slots.in_a_day {
+        true => (covered.max(day.counted_hours), length),
+        false => (covered, shown.len() as f64 * hours(kind.slots.length)),
+    };
+    day.unknown_kwh == 0.0 && needed - covered < day.counted_hours / day.points.len() as f64 / 2.0
 }
 
 /// Fills in the day's energy and slots, and returns its conduct if enough slots are known.
@@ -121,6 +133,7 @@ fn judge(
         base_kwh: rounded(base_kwh, DERIVED_STEPS_IN_A_KWH).min(total_kwh.max(0.0)),
         unknown_kwh: rounded(day.unknown_kwh, MEASURED_STEPS_IN_A_KWH),
         ignored_readings: day.ignored_readings as u32 + zeros,
+        is_complete: is_complete(kind, day),
     });
 
     (states.iter().filter(|&&state| state != b'?').count() >= kind.needed_slots).then(|| {

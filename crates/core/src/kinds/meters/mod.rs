@@ -7,6 +7,8 @@ mod history;
 mod intervals;
 mod judge;
 mod levels;
+mod log;
+mod revise;
 mod schedules;
 mod slots;
 
@@ -29,14 +31,17 @@ use self::schedules::Schedules;
 use self::slots::{LocalDay, Slots};
 use super::rows::set_patterns;
 use super::series::{Columns, HeldSeries, Reading, Steps, present};
-use super::{Admission, Closing, Costs, Description, Events, Gathered, Held, Kind, Method, RowBlock, Rows, Run};
+use super::{
+    Admission, Closing, Costs, Description, Events, Gathered, Held, Kind, Method, Revised, Revision, RowBlock, Rows,
+    Run,
+};
 use crate::Settings;
 use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, Lists, Patterns, RowIx};
-use crate::model::{Reason, Reject, Span, Text, Time};
+use crate::model::{Forgotten, Period, Reason, Reject, Span, Text, Time};
 use crate::pool::compacted;
 use crate::record::Record;
 use crate::settings::{Baseline, MeterSettings, Normalisation, Representation};
@@ -182,9 +187,11 @@ impl Kind for Meters {
         slide: Span::DAY,
         lateness: Span::DAY,
         from_rate: false,
-        // Exports often repeat a long history.
+        // No reading is too late for history.
         max_late: 1.0,
     };
+
+    const TAKES_LATE_EVENTS: bool = true;
 
     fn method(&self) -> &Method {
         &self.method
@@ -248,6 +255,31 @@ impl Kind for Meters {
         let rows = Rows::in_order(blocks, pattern_of, patterns, self.slots.names());
         self.warn_of_sparse_days(&rows);
         Ok(rows)
+    }
+
+    fn rows_to_revise(events: Period) -> Option<Period> {
+        Some(revise::stored_days_for(events))
+    }
+
+    fn revise(
+        &self,
+        group: &Text,
+        held: &Self::Held,
+        carry: &mut MeterCarry,
+        revision: Revision<Reading>,
+        revised: &mut Revised,
+    ) {
+        self.revise_days(group, held, carry, revision, revised);
+    }
+
+    fn forget(carry: &mut MeterCarry, forgotten: &Forgotten) -> bool {
+        let size = |carry: &MeterCarry| carry.histories.values().map(|it| 1 + it.recent.len()).sum::<usize>();
+        let before = size(carry);
+        carry.histories.retain(|meter, history| {
+            history.forget_days(|date| forgotten.has_day(meter, date));
+            !forgotten.has(meter)
+        });
+        size(carry) < before
     }
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {

@@ -10,7 +10,7 @@ use crate::Settings;
 use crate::error::{Error, Result};
 use crate::kinds::fields::id_text;
 use crate::kinds::items::Item;
-use crate::kinds::{Event, Events};
+use crate::kinds::{Event, Events, Notice};
 use crate::model::{Kept, Packed, Reject, RejectReason, Text, Time, Value};
 use crate::record::{MAX_RECORD_BYTES, Record, json_object};
 
@@ -56,6 +56,18 @@ impl Posts {
             Message::TooLarge => return Err(Packed::too_many_values()),
         }
         Ok(())
+    }
+
+    pub fn named_by(&self, notice: Notice) -> Vec<Text> {
+        let ids = match notice {
+            Notice::Tombstone { key } => vec![wire::key_as_id(key)],
+            Notice::Record(Record { fields, .. }) => {
+                // Where the settings name the id, it may be a part of the address that a notice of Bluesky has.
+                let named = self.id.named.as_ref().and_then(|_| self.id.find(fields)).cloned();
+                wire::deleted(fields).map_or_else(Vec::new, |id| [id].into_iter().chain(named).collect())
+            }
+        };
+        ids.iter().filter_map(|id| id_text(id).ok()?).collect()
     }
 
     /// The event of the post that is `inside` the envelope, or else of the message itself.

@@ -5,16 +5,18 @@ mod wire;
 mod words;
 
 pub use decode::{USUAL_IDS, USUAL_TEXTS};
+pub use wire::bluesky_address;
 
 use self::words::Tokeniser;
+pub use self::words::{folded, is_unspaced};
 use super::fields::Finder;
-use super::items::{HeldItems, Item};
-use super::{Closing, Events, Fields, Kind, Method, Rows};
+use super::items::{self, HeldItems, Item};
+use super::{Closing, Events, Fields, Kind, Method, Notice, Revised, Revision, Rows};
 use crate::Settings;
 use crate::cluster::MethodName;
 use crate::error::Result;
 use crate::fits::{Order, Round, Threshold};
-use crate::model::Reject;
+use crate::model::{Reject, Text};
 use crate::record::Record;
 
 pub struct Posts {
@@ -57,12 +59,29 @@ impl Kind for Posts {
     type Carry = ();
     type Scratch = words::Scratch;
 
+    const HAS_WORDS: bool = true;
+
     fn method(&self) -> &Method {
         &self.method
     }
 
     fn decode(&self, record: &Record, scratch: &mut words::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
         self.read(record, scratch, events)
+    }
+
+    fn deleted_ids(&self, notice: Notice) -> Vec<Text> {
+        self.named_by(notice)
+    }
+
+    fn revise(
+        &self,
+        group: &Text,
+        _: &HeldItems,
+        _: &mut Self::Carry,
+        revision: Revision<Item>,
+        revised: &mut Revised,
+    ) {
+        items::revise(group, revision, revised);
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {

@@ -139,12 +139,45 @@ fn bluesky_author<'v>(event: &'v Value) -> Option<&'v str> {
 
 fn bluesky<'v, 'a>(event: &'v Value<'a>, did: &str) -> Option<Message<'v, 'a>> {
     let commit = event.get("commit")?;
-    let word = |name| word(commit, name);
-    (word("operation")? == "create" && word("collection")? == BLUESKY_POST).then(|| Message::Bluesky {
+    Some(Message::Bluesky {
         post: commit.get("record").unwrap_or(commit),
-        id: format!("at://{did}/{BLUESKY_POST}/{}", word("rkey").unwrap_or_default()),
+        id: bluesky_post(commit, did, "create")?,
         time_us: event.get("time_us").and_then(|time| time.to_text().parse().ok()),
     })
+}
+
+/// The address of the post that a commit does this to.
+fn bluesky_post(commit: &Value, did: &str, operation: &str) -> Option<String> {
+    let word = |name| word(commit, name);
+    (word("operation")? == operation && word("collection")? == BLUESKY_POST)
+        .then(|| bluesky_address(did, word("rkey").unwrap_or_default()))
+}
+
+pub fn bluesky_address(did: &str, rkey: &str) -> String {
+    format!("at://{did}/{BLUESKY_POST}/{rkey}")
+}
+
+/// The id of the post that a platform's notice says is deleted.
+pub fn deleted<'a>(notice: &'a Value<'a>) -> Option<Value<'a>> {
+    if let Some(did) = bluesky_author(notice) {
+        return bluesky_post(notice.get("commit")?, did, "delete").map(|address| Value::Text(address.into()));
+    }
+    if word(notice, "event") == Some("delete") {
+        return notice.get("payload").cloned();
+    }
+    ["delete.status.id_str", "delete.status.id", "data.delete.tweet.id"]
+        .iter()
+        .find_map(|path| notice.at(path))
+        .cloned()
+}
+
+/// Producers write a key as text, as a JSON string, or as the eight bytes of Kafka's `LongSerializer`.
+pub fn key_as_id(key: &[u8]) -> Value<'_> {
+    match (str::from_utf8(key).ok().filter(|text| !text.contains(char::is_control)), <[u8; 8]>::try_from(key)) {
+        (Some(text), _) => Value::Text(serde_json::from_str::<String>(text).map_or(text.into(), Cow::Owned)),
+        (None, Ok(bytes)) => Value::Integer(i64::from_be_bytes(bytes).into()),
+        (None, Err(_)) => Value::Null,
+    }
 }
 
 /// A field that only the platforms write. Most posts lack it, and [`Value::get`] would try other spellings.

@@ -9,7 +9,9 @@ use jiff::tz::TimeZone;
 
 use self::timeline::Timeline;
 use super::series::{self, Attributes, Columns, Fault, HeldSeries, Naming, Reading, Scratch, Steps};
-use super::{Closing, Costs, Description, Event, Events, Gathered, Kind, Method, RowBlock, Rows, Run, SeriesFacts};
+use super::{
+    Closing, Costs, Description, Event, Events, Gathered, Kind, Method, Row, RowBlock, Rows, Run, SeriesFacts, Standing,
+};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Threshold};
@@ -148,6 +150,11 @@ impl Kind for Prices {
         let vectors = Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));
         let patterns = Patterns { vectors, ..moves::large(&clustered, &timeline.names) };
         Ok(Rows::in_order(vec![block], pattern_of, patterns, timeline.names))
+    }
+
+    /// A ticker may come back after any time.
+    fn standing(_: &Self::Held, _: Row, _: Closing) -> Standing {
+        Standing::Open
     }
 
     fn describe(&self, rows: &Rows, cluster: &Gathered) -> Description {

@@ -5,14 +5,14 @@ mod bins;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Finder, USUAL_TIMES, id_text};
-use super::items::{HeldItems, Item};
+use super::items::{self, HeldItems, Item};
 use super::rows::set_patterns;
-use super::{Closing, Event, Events, Fields, Kind, Method, Rows};
+use super::{Closing, Event, Events, Fields, Kind, Method, Revised, Revision, Rows};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
-use crate::model::{Reject, RejectReason, Value};
+use crate::model::{Reject, RejectReason, Text, Value};
 use crate::record::{MAX_RECORD_BYTES, Record};
 use crate::settings::{RecordSettings, Settings};
 
@@ -132,6 +132,8 @@ impl Kind for Records {
     type Carry = ();
     type Scratch = Pairs;
 
+    const HAS_WORDS: bool = true;
+
     fn method(&self) -> &Method {
         &self.method
     }
@@ -173,6 +175,17 @@ impl Kind for Records {
         let body = Item { id, terms, text: None, kept: self.fields.kept(&record.fields) };
         events.push(Ok(Event { time: self.fields.time(record)?, group: self.fields.group(&record.fields), body }));
         Ok(())
+    }
+
+    fn revise(
+        &self,
+        group: &Text,
+        _: &HeldItems,
+        _: &mut Self::Carry,
+        revision: Revision<Item>,
+        revised: &mut Revised,
+    ) {
+        items::revise(group, revision, revised);
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {

@@ -1,10 +1,12 @@
 //! The held readings of one group.
 
 use foldhash::HashMap;
+use itertools::Itertools;
+use jiff::tz::TimeZone;
 
 use super::{Faults, Reading, Series};
 use crate::kinds::{Added, Admission, Held};
-use crate::model::{Text, Time};
+use crate::model::{Forgotten, Text, Time};
 use crate::window::{Arrival, Arrived, Contents, Pane, Window, WindowIx};
 
 /// Series are laid out a few at a time, so only the longest counts. The cost of an event covers the others.
@@ -16,6 +18,8 @@ pub struct HeldSeries<const A_ROW_IS_A_DAY: bool> {
     pub faults: Faults,
     /// The most readings of any series.
     longest: usize,
+    /// How many ids were forgotten when the series were last gone through. Later readings are checked as they come.
+    forgotten: usize,
 }
 
 /// The entities that have readings in the window, by name.
@@ -54,6 +58,22 @@ impl<const A_ROW_IS_A_DAY: bool> Held<Reading> for HeldSeries<A_ROW_IS_A_DAY> {
         self.series.retain(|_, series| series.count() > 0);
         self.series.shrink_to(2 * self.series.len());
         self.longest = self.series.values().map(Series::count).max().unwrap_or(0);
+    }
+
+    fn forget(&mut self, forgotten: &Forgotten, zone: &TimeZone) {
+        if std::mem::replace(&mut self.forgotten, forgotten.0.len()) == forgotten.0.len() {
+            return;
+        }
+        self.series.retain(|entity, series| {
+            let dates = series.since(Arrival::default()).map(|event| event.time.date(zone)).dedup();
+            let erased: Vec<_> = dates.filter(|&date| forgotten.has_day(entity, date)).collect();
+            if !erased.is_empty() {
+                let before = std::mem::take(series);
+                let others = before.since(Arrival::default()).filter(|it| !erased.contains(&it.time.date(zone)));
+                others.for_each(|event| _ = series.admit(event));
+            }
+            series.count() > 0
+        });
     }
 
     fn mark_stored(&mut self) {

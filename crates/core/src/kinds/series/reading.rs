@@ -74,6 +74,14 @@ impl EventBody for Reading {
         })
     }
 
+    fn entity(&self) -> Option<&Text> {
+        Some(&self.attributes.source.entity)
+    }
+
+    fn kept(&self) -> &Kept {
+        &self.attributes.source.kept
+    }
+
     fn outline(&self) -> String {
         let Attributes { source, is_power, .. } = &self.attributes;
         format!("{}: {}{}", source.entity, self.value, if *is_power { " kW" } else { "" })

@@ -75,7 +75,7 @@ impl Series {
         Contents { events: 1, rows: opens_a_day.into(), bytes, ..Contents::NONE }
     }
 
-    pub(super) fn expire_before(&mut self, time: Time) {
+    pub fn expire_before(&mut self, time: Time) {
         self.slots.expire_before(time);
         self.amended = self.amended.split_off(&time);
         self.exceptions.retain(|event| event.time >= time);
@@ -112,7 +112,7 @@ impl Series {
     }
 
     /// Of two readings for one time, the later to arrive stands.
-    pub(super) fn admit(&mut self, mut event: Arrived<Reading>) -> Admission {
+    pub fn admit(&mut self, mut event: Arrived<Reading>) -> Admission {
         if self.is_regular(event.time, &event.body) {
             self.slots.push(event);
             return Admission::New;
@@ -159,7 +159,7 @@ impl Series {
     }
 
     /// In order of arrival, on which corrections depend.
-    pub(super) fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Reading>> {
+    pub fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Reading>> {
         let new = &self.exceptions[self.exceptions.partition_point(|event| event.arrival < from)..];
         let (mut regular, mut exceptions) = (self.slots.since(from).peekable(), new.iter().cloned().peekable());
         std::iter::from_fn(move || {

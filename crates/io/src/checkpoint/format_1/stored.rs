@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 type Pairs = Vec<(Text, Text)>;
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Held<Body> {
     pub arrival: u64,
     pub time: Time,
@@ -18,7 +18,7 @@ pub struct Held<Body> {
 }
 
 /// The id, the terms, the text and the kept fields.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Item(Option<Text>, Terms, Option<String>, Option<Pairs>);
 
 impl From<Item> for kinds::Item {
@@ -28,7 +28,7 @@ impl From<Item> for kinds::Item {
 }
 
 /// The entity with its tags and kept fields, the value, and three attributes.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Reading((Text, Pairs, Option<Pairs>), f64, bool, u32, u16);
 
 impl From<Reading> for series::Reading {

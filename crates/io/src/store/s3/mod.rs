@@ -2,18 +2,21 @@
 
 mod faults;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fitstream_core::model::Span;
+use fitstream_core::model::{Span, Time};
 use futures::stream::{BoxStream, StreamExt, TryStreamExt};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{ClientConfigKey, ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{
+    ClientConfigKey, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion,
+};
 
 use self::faults::{fault, needing};
-use super::Backend;
+use super::{Backend, Entry};
 use crate::error::{Error, Result};
 use crate::runtime::{Fault, RUNTIME};
 
@@ -63,6 +66,18 @@ impl S3 {
         Ok(Self { objects: PrefixStore::new(store, Path::parse(prefix).map_err(|error| bad_path(&error))?), timeout })
     }
 
+    fn time_to_upload(&self, bytes: &Bytes) -> Duration {
+        self.timeout.saturating_mul(u32::try_from(1 + bytes.len().div_ceil(UPLOAD_PER_TIMEOUT)).unwrap_or(u32::MAX))
+    }
+
+    fn get(&self, path: &str, options: GetOptions) -> Result<Option<(ObjectMeta, Bytes)>, Fault> {
+        let found = match within(self.timeout, self.objects.get_opts(&path.into(), options))? {
+            Err(object_store::Error::NotFound { .. }) => return Ok(None),
+            found => found.map_err(fault)?,
+        };
+        Ok(Some((found.meta.clone(), self.gather(found.into_stream())?.concat().into())))
+    }
+
     /// Takes as long as it takes, while each item follows the last in time.
     fn gather<T>(&self, mut items: BoxStream<object_store::Result<T>>) -> Result<Vec<T>, Fault> {
         std::iter::from_fn(|| within(self.timeout, items.next()).transpose()).map(|item| item?.map_err(fault)).collect()
@@ -94,8 +109,7 @@ impl Backend for S3 {
     }
 
     fn create(&self, path: &str, bytes: Bytes) -> Result<bool, Fault> {
-        let pieces = u32::try_from(1 + bytes.len().div_ceil(UPLOAD_PER_TIMEOUT)).unwrap_or(u32::MAX);
-        let (key, limit) = (Path::from(path), self.timeout.saturating_mul(pieces));
+        let (key, limit) = (Path::from(path), self.time_to_upload(&bytes));
         match within(limit, self.objects.put_opts(&key, bytes.into(), PutMode::Create.into()))? {
             // S3 gives the same answer for a write that is in flight and may yet fail.
             Err(object_store::Error::AlreadyExists { .. }) => match within(self.timeout, self.objects.head(&key))? {
@@ -117,14 +131,32 @@ impl Backend for S3 {
     }
 
     fn read(&self, path: &str) -> Result<Option<Bytes>, Fault> {
-        match within(self.timeout, self.objects.get(&path.into()))? {
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            found => Ok(Some(self.gather(found.map_err(fault)?.into_stream())?.concat().into())),
+        Ok(self.get(path, GetOptions::default())?.map(|(_, bytes)| bytes))
+    }
+
+    fn read_range(&self, path: &str, range: Range<u64>) -> Result<Option<Bytes>, Fault> {
+        Ok(self.get(path, GetOptions { range: Some(range.into()), ..GetOptions::default() })?.map(|(_, bytes)| bytes))
+    }
+
+    fn swap(&self, path: &str, old: &Bytes, new: Bytes) -> Result<bool, Fault> {
+        let present = self.get(path, GetOptions::default())?.filter(|(_, present)| present == old);
+        let Some((ObjectMeta { e_tag, version, .. }, _)) = present else { return Ok(false) };
+        let (if_unchanged, limit) = (PutMode::Update(UpdateVersion { e_tag, version }), self.time_to_upload(&new));
+        match within(limit, self.objects.put_opts(&path.into(), new.into(), if_unchanged.into()))? {
+            Err(object_store::Error::Precondition { .. } | object_store::Error::NotFound { .. }) => Ok(false),
+            // Another write to it is under way.
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            put => put.map(|_| true).map_err(fault),
         }
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
-        self.gather(self.objects.list(Some(&folder.into())).map_ok(|object| name_of(&object.location)).boxed())
+    fn describe(&self, folder: &str) -> Result<Vec<Entry>, Fault> {
+        let entry = |it: ObjectMeta| Entry {
+            path: name_of(&it.location),
+            bytes: it.size,
+            modified: Time::from_micros(it.last_modified.timestamp_micros()),
+        };
+        self.gather(self.objects.list(Some(&folder.into())).map_ok(entry).boxed())
     }
 
     fn remove(&self, paths: &[String]) -> Result<(), Fault> {

@@ -18,6 +18,11 @@ pub fn normalised(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { Cow::Borrowed(text) } else { ComposingNormalizerBorrowed::new_nfkc().normalize(text) }
 }
 
+/// A text in the letters that its words are named in.
+pub fn folded(text: &str) -> String {
+    normalised(text).to_lowercase()
+}
+
 /// As much of a text as its words are taken from.
 pub fn beginning(text: &str) -> &str {
     if text.len() > MOST_BYTES_READ {

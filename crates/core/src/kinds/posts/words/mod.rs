@@ -11,10 +11,12 @@ mod verdict;
 
 use foldhash::HashMap;
 
+pub use self::cleaning::folded;
 use self::languages::Language;
 use self::lexicon::{Lexicon, Listed, Post};
 use self::scan::Buffers;
 use self::tokens::{Reader, Word};
+pub use self::unspaced::is_unspaced;
 use crate::error::{Error, Result};
 use crate::matrix::Terms;
 use crate::settings::{Dictionary, WordSettings};

@@ -1,0 +1,265 @@
+//! The tables of history, which have each thing once. `docs/reference/history.md` says what each column means.
+
+use jiff::civil::Date;
+
+use super::cell::{Blob, Cell, List};
+use super::column::columns;
+use super::{ClusterRow, DefiningCell, MemberRow, Role, WindowRow};
+use crate::model::{ClusterId, Kept, Reason, Text, Time, named_enum};
+use crate::track::Status;
+
+named_enum! {
+    pub enum HistoryName { Rows = "rows", Timeline = "timeline", Topics = "topics", Windows = "windows" }
+}
+
+pub trait HistoryTable: Cell + Send + Sync {
+    const IN_HISTORY: HistoryName;
+    /// The column by which files are passed over, and rows expire.
+    const TIME: &str;
+}
+
+impl HistoryTable for HistoryRow {
+    const IN_HISTORY: HistoryName = HistoryName::Rows;
+    const TIME: &str = "event_time";
+}
+
+impl HistoryTable for TimelineRow {
+    const IN_HISTORY: HistoryName = HistoryName::Timeline;
+    const TIME: &str = "window_end";
+}
+
+impl HistoryTable for TopicRow {
+    const IN_HISTORY: HistoryName = HistoryName::Topics;
+    const TIME: &str = "last_window";
+}
+
+impl HistoryTable for WindowRow {
+    const IN_HISTORY: HistoryName = HistoryName::Windows;
+    const TIME: &str = "window_end";
+}
+
+columns! {
+    /// A row of `rows`: a post, record, ticker or meter-day, as the last window that held it saw it.
+    pub struct HistoryRow, or HistoryColumns {
+        group_key: Text,
+        id: Text,
+        event_time: Option<Time>,
+        cluster_id: Option<ClusterId>,
+        score: Option<f64>,
+        reason: Option<Reason>,
+        role: Role,
+        last_window: Option<Time>,
+        text: Option<Text>,
+        /// Only where neither a text nor slots say more.
+        features: Option<List<Text>>,
+        kept: Kept,
+        entity: Option<Text>,
+        local_date: Option<Date>,
+        unit: Option<Text>,
+        total: Option<f64>,
+        base: Option<f64>,
+        expected: Option<f64>,
+        unusual: Option<bool>,
+        complete: Option<bool>,
+        readings: Option<i64>,
+        slots: Option<Text>,
+        unknown: Option<f64>,
+        ignored_readings: Option<i64>,
+        /// The readings of a day that has left the windows, so that a correction can still be applied.
+        reading_log: Option<Blob>,
+    }
+}
+
+columns! {
+    /// A row of `timeline`: one cluster in one window.
+    pub struct TimelineRow {
+        window_end: Time,
+        group_key: Text,
+        cluster_id: ClusterId,
+        label: Text,
+        size: i64,
+        distinct_rows: i64,
+        new_rows: i64,
+        status: Status,
+        parents: List<ClusterId>,
+        profile: Option<List<f64>>,
+        on_share: Option<f64>,
+    }
+}
+
+columns! {
+    /// A row of `topics`: one cluster over its life, with the label and features that it had at its peak.
+    pub struct TopicRow {
+        group_key: Text,
+        cluster_id: ClusterId,
+        label: Text,
+        started_at: Option<Time>,
+        first_window: Option<Time>,
+        last_window: Time,
+        row_count: i64,
+        peak_size: i64,
+        peak_window: Time,
+        features: List<DefiningCell>,
+    }
+}
+
+impl HistoryRow {
+    /// What every total of a meter is in.
+    pub const UNIT: &str = "kWh";
+
+    /// A row that no window has held.
+    pub fn late(group_key: Text, id: Text, event_time: Time, kept: Kept) -> Self {
+        Self {
+            group_key,
+            id,
+            event_time: Some(event_time),
+            cluster_id: None,
+            score: None,
+            reason: Some(Reason::Late),
+            role: Role::Unassigned,
+            last_window: None,
+            text: None,
+            features: None,
+            kept,
+            entity: None,
+            local_date: None,
+            unit: None,
+            total: None,
+            base: None,
+            expected: None,
+            unusual: None,
+            complete: None,
+            readings: None,
+            slots: None,
+            unknown: None,
+            ignored_readings: None,
+            reading_log: None,
+        }
+    }
+
+    /// As much as a snapshot alone can tell.
+    pub fn of_member(member: MemberRow) -> Self {
+        let is_day = member.local_date.is_some();
+        Self {
+            text: member.kept.pairs().iter().find(|(name, _)| name == "text").map(|(_, text)| text.clone()),
+            group_key: member.group_key,
+            id: member.id,
+            event_time: member.event_time,
+            cluster_id: member.cluster_id,
+            score: member.score,
+            reason: member.reason,
+            role: member.role,
+            last_window: Some(member.window_end),
+            features: Some(member.features).filter(|_| !is_day),
+            kept: member.kept,
+            entity: member.entity,
+            local_date: member.local_date,
+            unit: is_day.then(|| Self::UNIT.into()),
+            total: member.total_kwh,
+            base: member.base_kwh,
+            expected: member.expected_kwh,
+            unusual: member.unusual,
+            complete: is_day.then(|| member.slots.as_ref().is_some_and(|slots| !slots.contains('?'))),
+            readings: member.readings,
+            slots: member.slots,
+            unknown: member.unknown_kwh,
+            ignored_readings: member.ignored_readings,
+            reading_log: None,
+        }
+    }
+
+    /// Stands in for the row of `members` in a window whose snapshot is gone.
+    pub fn into_member(self, window: &WindowRow) -> MemberRow {
+        MemberRow {
+            window_start: window.window_start,
+            window_end: window.window_end,
+            group_key: self.group_key,
+            id: self.id,
+            event_time: self.event_time,
+            first_seen: false,
+            cluster_id: self.cluster_id,
+            role: self.role,
+            reason: self.reason,
+            score: self.score,
+            features: self.features.unwrap_or_default(),
+            x: None,
+            y: None,
+            kept: self.kept,
+            entity: self.entity,
+            local_date: self.local_date,
+            readings: self.readings,
+            total_kwh: self.total,
+            base_kwh: self.base,
+            expected_kwh: self.expected,
+            unusual: self.unusual,
+            slots: self.slots,
+            unknown_kwh: self.unknown,
+            ignored_readings: self.ignored_readings,
+        }
+    }
+}
+
+impl TimelineRow {
+    pub fn of(cluster: &ClusterRow) -> Self {
+        Self {
+            window_end: cluster.window_end,
+            group_key: cluster.group_key.clone(),
+            cluster_id: cluster.cluster_id,
+            label: cluster.label.clone(),
+            size: cluster.size,
+            distinct_rows: cluster.distinct_rows,
+            new_rows: cluster.new_rows,
+            status: cluster.status,
+            parents: cluster.parents.clone(),
+            profile: cluster.profile.clone(),
+            on_share: cluster.on_share,
+        }
+    }
+
+    /// Stands in for the row of `clusters` in a window whose snapshot is gone.
+    pub fn into_cluster(self, window_start: Time, features: List<DefiningCell>) -> ClusterRow {
+        ClusterRow {
+            window_start,
+            window_end: self.window_end,
+            group_key: self.group_key,
+            cluster_id: self.cluster_id,
+            label: self.label,
+            size: self.size,
+            distinct_rows: self.distinct_rows,
+            new_rows: self.new_rows,
+            status: self.status,
+            parents: self.parents,
+            features,
+            examples: List::default(),
+            profile: self.profile,
+            on_share: self.on_share,
+        }
+    }
+}
+
+impl TopicRow {
+    /// What one window tells of a cluster. Its rows are yet to be counted and dated.
+    pub fn of(cluster: &ClusterRow) -> Self {
+        Self {
+            group_key: cluster.group_key.clone(),
+            cluster_id: cluster.cluster_id,
+            label: cluster.label.clone(),
+            started_at: None,
+            first_window: matches!(cluster.status, Status::New | Status::Split).then_some(cluster.window_end),
+            last_window: cluster.window_end,
+            row_count: 0,
+            peak_size: cluster.size,
+            peak_window: cluster.window_end,
+            features: cluster.features.clone(),
+        }
+    }
+
+    /// Adds what later windows tell of the same cluster.
+    pub fn extend(&mut self, later: Self) {
+        (self.last_window, self.row_count) = (later.last_window, self.row_count + later.row_count);
+        if later.peak_size >= self.peak_size {
+            (self.peak_size, self.peak_window) = (later.peak_size, later.peak_window);
+            (self.label, self.features) = (later.label, later.features);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a forgotten row may have left beside itself: its text as an example, and its words in labels.
+
+use aho_corasick::AhoCorasick;
+use fitstream_core::kinds::LONGEST_EXAMPLE;
+use fitstream_core::kinds::posts::folded;
+use fitstream_core::model::wording::abridged;
+use fitstream_core::model::{ClusterId, Forgotten, KindName, Text, Time};
+use fitstream_core::tables::{DefiningCell, HistoryRow, List};
+use foldhash::HashSet;
+use itertools::Itertools;
+
+/// A forgotten row, as far as any file still knows it.
+#[derive(Clone)]
+pub struct Found {
+    pub group: Text,
+    pub id: Text,
+    pub time: Option<Time>,
+    pub cluster: Option<ClusterId>,
+    pub text: Option<Text>,
+    pub features: List<Text>,
+}
+
+impl From<HistoryRow> for Found {
+    fn from(row: HistoryRow) -> Self {
+        let HistoryRow { group_key: group, id, event_time: time, cluster_id: cluster, text, features, .. } = row;
+        Self { group, id, time, cluster, text, features: features.unwrap_or_default() }
+    }
+}
+
+/// Finds which of some words a text has, in any language and also inside longer words.
+pub struct Finder {
+    words: Vec<Text>,
+    search: AhoCorasick,
+}
+
+impl Finder {
+    pub fn new(words: &HashSet<Text>) -> Self {
+        let words = words.iter().filter(|word| !word.is_empty()).cloned().collect_vec();
+        Self {
+            search: AhoCorasick::new(words.iter().map(|word| word.as_bytes())).expect("words take far under 2 GB"),
+            words,
+        }
+    }
+
+    pub fn in_text(&self, text: &str, found: &mut HashSet<Text>) {
+        for hit in self.search.find_overlapping_iter(&folded(text)) {
+            if !found.contains(&self.words[hit.pattern()]) {
+                found.insert(self.words[hit.pattern()].clone());
+            }
+        }
+    }
+}
+
+pub struct Traces<'a> {
+    pub forgotten: &'a Forgotten,
+    pub kind: KindName,
+    /// The forgotten texts, as `clusters.examples` would have them.
+    examples: HashSet<String>,
+    /// The words that no other row near them has.
+    pub lone_words: HashSet<Text>,
+}
+
+impl<'a> Traces<'a> {
+    pub fn new(forgotten: &'a Forgotten, kind: KindName, found: &[Found], lone_words: HashSet<Text>) -> Self {
+        let examples = found.iter().filter_map(|row| Some(abridged(row.text.as_ref()?, LONGEST_EXAMPLE).into_owned()));
+        Self { forgotten, kind, examples: examples.collect(), lone_words }
+    }
+
+    /// An example is a text, an id, or a meter with a date.
+    pub fn is_example(&self, example: &str) -> bool {
+        let meter = example.rsplit_once('/').map(|(meter, _)| meter).filter(|_| self.kind == KindName::Meters);
+        self.examples.contains(example) || self.forgotten.has_row(example, meter)
+    }
+
+    /// The label without what is to go, if it has any of that.
+    pub fn cleaned(&self, label: &str) -> Option<Text> {
+        let (names, rest) = split(label, self.kind);
+        let goes = |name: &&str| {
+            self.lone_words.contains(*name) || (self.kind == KindName::Prices && self.forgotten.has(name))
+        };
+        names
+            .clone()
+            .any(|name| goes(&name))
+            .then(|| (names.filter(|name| !goes(name)).join(", ") + rest).trim().into())
+    }
+
+    pub fn without_lone_words(&self, features: &[DefiningCell]) -> List<DefiningCell> {
+        features.iter().filter(|it| !self.lone_words.contains(&it.name)).cloned().collect()
+    }
+}
+
+/// The words or tickers of a label, and the "and 5 more" that may follow tickers.
+pub fn split(label: &str, kind: KindName) -> (impl Iterator<Item = &str> + Clone, &str) {
+    let more = label.rfind(" and ").filter(|_| kind == KindName::Prices && label.ends_with(" more"));
+    let (names, rest) = label.split_at(more.unwrap_or(label.len()));
+    (names.split(", "), rest)
+}

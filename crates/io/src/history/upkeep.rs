@@ -1,0 +1,85 @@
+//! Keeping the tables small and quick: compaction, expiry and vacuum.
+
+use fitstream_core::model::{Period, Span, StreamId, Time};
+use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow, WindowRow};
+use itertools::Itertools;
+
+use super::History;
+use super::delta::Edit;
+use super::draft::Draft;
+use super::files::DataFile;
+use super::reading::FileReader;
+use crate::error::Result;
+
+/// So many files of about one size become one. A row is thus rewritten about three times in all.
+const FILES_MERGED: usize = 8;
+/// A file of this size is left as it is.
+const ROWS_OF_A_LARGE_FILE: usize = 32_768;
+const BYTES_OF_A_LARGE_FILE: u64 = 4 << 20;
+
+fn size_class(file: &DataFile) -> Option<u32> {
+    let is_small = file.rows < ROWS_OF_A_LARGE_FILE && file.bytes < BYTES_OF_A_LARGE_FILE;
+    is_small.then(|| file.rows.max(FILES_MERGED.pow(2)).ilog(FILES_MERGED))
+}
+
+impl History {
+    /// Merges a stream's small files where enough have gathered.
+    pub fn compact(&self, stream: StreamId) -> Result<()> {
+        self.compact_table::<HistoryRow>(stream)?;
+        self.compact_table::<TimelineRow>(stream)?;
+        self.compact_table::<TopicRow>(stream)?;
+        self.compact_table::<WindowRow>(stream)
+    }
+
+    fn compact_table<T: HistoryTable>(&self, stream: StreamId) -> Result<()> {
+        let table = self.table::<T>();
+        let due = |files: &[DataFile]| -> Vec<Vec<DataFile>> {
+            let own = files.iter().filter(|file| file.stream == stream);
+            let classes =
+                own.filter_map(|file| Some(((file.standing, size_class(file)?), file.clone()))).into_group_map();
+            classes.into_values().filter(|files| files.len() >= FILES_MERGED).collect()
+        };
+        if table.known().is_none_or(|known| due(&known.files).is_empty()) {
+            return Ok(());
+        }
+        table.edit(|base| {
+            let mut draft = Draft::new(&table, base);
+            for files in due(&base.files) {
+                files.iter().for_each(|file| draft.remove(file));
+                draft.add((stream, files[0].standing), |push| {
+                    files.iter().try_for_each(|file| FileReader::open(&self.store, file)?.blocks(None, &mut *push))
+                })?;
+            }
+            Ok(draft.finish(None).map(|edit| Edit { only_compacts: true, ..edit }))
+        })
+    }
+
+    /// Deletes the rows of `T` whose time is before `from`. A file is rewritten only if one is older by over `slack`.
+    pub fn expire<T: HistoryTable>(&self, from: Time, slack: Span) -> Result<()> {
+        let table = self.table::<T>();
+        table.edit(|base| {
+            let mut draft = Draft::new(&table, base);
+            for file in &base.files {
+                match file.period {
+                    Some(Period { last, .. }) if last < from => draft.remove(file),
+                    Some(Period { first, .. }) if first < from - slack => {
+                        let reader = FileReader::open(&self.store, file)?;
+                        let is_old = |time: Option<i64>| time.is_some_and(|time| time < from.micros());
+                        let old = reader.pick(&[T::TIME], |batch| batch.times(T::TIME).iter().map(is_old).collect())?;
+                        draft.delete(&reader, &old)?;
+                    }
+                    _ => {}
+                }
+            }
+            Ok(draft.finish(None))
+        })
+    }
+
+    /// Removes the replaced files that no reader can need at `now`, and the old part of each log.
+    pub fn vacuum(&self, now: Time) -> Result<()> {
+        self.table::<HistoryRow>().vacuum(now)?;
+        self.table::<TimelineRow>().vacuum(now)?;
+        self.table::<TopicRow>().vacuum(now)?;
+        self.table::<WindowRow>().vacuum(now)
+    }
+}

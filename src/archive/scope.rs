@@ -1,0 +1,84 @@
+//! Which rows a question is about.
+
+use std::ops::Range;
+
+use fitstream_core::model::{KindName, Period, Span, Time};
+use fitstream_io::error::Result;
+use fitstream_io::history::{Batch, FileReader, Picks};
+use jiff::tz::TimeZone;
+
+/// The rows from `from` up to but without `to`. Its windows are those that end after `from` and by `to`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scope {
+    pub from: Option<Time>,
+    pub to: Option<Time>,
+    pub group: Option<String>,
+}
+
+impl Scope {
+    pub fn between(from: Time, to: Time) -> Self {
+        Self { from: Some(from), to: Some(to), group: None }
+    }
+
+    /// A meter's day counts whole or not at all, so a time stands for the midnight before it.
+    pub fn for_kind(self, kind: KindName, zone: &TimeZone) -> Self {
+        let edge = |time: Time| if kind == KindName::Meters { Time::start_of(time.date(zone), zone) } else { time };
+        Self { from: self.from.map(edge), to: self.to.map(edge), ..self }
+    }
+
+    pub fn period(&self) -> Period {
+        let last = self.to.map_or(Time::MAX, |to| to - Span::MICROSECOND);
+        Period { first: self.from.unwrap_or(Time::UNKNOWN), last }
+    }
+
+    /// The places of its windows among `ends`, which are in order.
+    pub fn windows_among(&self, ends: &[Time]) -> Range<usize> {
+        let ended_by = |time: Time| ends.partition_point(|&end| end <= time);
+        self.from.map_or(0, ended_by)..self.to.map_or(ends.len(), ended_by)
+    }
+
+    pub fn has_group(&self, key: &str) -> bool {
+        self.group.as_deref().is_none_or(|group| group == key)
+    }
+
+    /// The columns that [`Scope::marks`] needs of a file.
+    pub fn columns(&self, reader: &FileReader) -> Vec<&'static str> {
+        let is_inside =
+            reader.file.period.is_some_and(|own| self.period().holds(own.first) && self.period().holds(own.last));
+        let needs = [("event_time", !is_inside), ("group_key", self.group.is_some())];
+        needs.into_iter().filter_map(|(column, is_needed)| is_needed.then_some(column)).collect()
+    }
+
+    /// Whether each row is in the scope, going by those of its columns that the batch has.
+    pub fn marks(&self, batch: &Batch) -> Vec<bool> {
+        let (period, has) = (self.period(), |column| batch.arrow().column_by_name(column).is_some());
+        let holds = |time: Option<i64>| period.holds(time.map_or(Time::UNKNOWN, Time::from_micros));
+        let mut marks = if has("event_time") {
+            batch.times("event_time").iter().map(holds).collect()
+        } else {
+            vec![true; batch.rows()]
+        };
+        if let Some(group) = &self.group {
+            marks.iter_mut().zip(batch.texts("group_key")).for_each(|(mark, key)| *mark &= key == Some(group));
+        }
+        marks
+    }
+
+    /// The rows of the scope that `are_wanted` marks too. It gets `columns`.
+    pub fn pick(
+        &self,
+        reader: &FileReader,
+        columns: &[&str],
+        mut are_wanted: impl FnMut(&Batch, &mut [bool]),
+    ) -> Result<Picks> {
+        let columns = [&self.columns(reader), columns].concat();
+        if columns.is_empty() {
+            return Ok(Picks::default().others(reader.rows()));
+        }
+        reader.pick(&columns, |batch| {
+            let mut marks = self.marks(batch);
+            are_wanted(batch, &mut marks);
+            marks
+        })
+    }
+}

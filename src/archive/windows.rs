@@ -1,0 +1,101 @@
+//! One window's rows, from its snapshot or else from history.
+
+use fitstream_core::model::{KindName, Period, Time};
+use fitstream_core::tables::{ClusterRow, FeatureRow, HistoryRow, HistoryTable, MemberRow, TimelineRow, WindowRow};
+use fitstream_io::error::Result;
+use fitstream_io::history::FileReader;
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{Archive, Scope, once};
+
+impl Archive {
+    /// The ends of the windows that history has, oldest first.
+    pub fn recorded_ends(&self) -> Result<&[Time]> {
+        let read = |reader: &FileReader| {
+            let mut ends = Vec::new();
+            reader.read(Some(&[WindowRow::TIME]), None, |batch| {
+                ends.extend(batch.times(WindowRow::TIME).values().iter().dedup().map(|&end| Time::from_micros(end)));
+                Ok(())
+            })?;
+            Ok(ends)
+        };
+        let all = || {
+            let mut ends = Vec::new();
+            self.scan::<WindowRow, _>(Period::ALWAYS, read, |some| ends.extend(some))?;
+            Ok(ends.into_iter().sorted_unstable().dedup().collect())
+        };
+        once(&self.ends, all).map(Vec::as_slice)
+    }
+
+    /// The ends of all windows of which anything is left, oldest first. There is at least one.
+    pub fn ends(&self) -> Result<Vec<Time>> {
+        let recorded = if self.has_history { self.recorded_ends()? } else { &[] };
+        let kept = self.snapshots()?.windows().iter().map(|window| window.end);
+        Ok(kept.merge(recorded.iter().copied()).dedup().collect())
+    }
+
+    fn recorded<T: HistoryTable>(&self, end: Time) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.each(Period::at(end), |row| rows.push(row)).map(|()| rows)
+    }
+
+    /// One for each group.
+    pub fn windows(&self, end: Time) -> Result<Vec<WindowRow>> {
+        self.snapshots()?.read_if_kept(end)?.map_or_else(|| self.recorded(end), Ok)
+    }
+
+    /// Without a snapshot, a cluster has the features of its peak, and no examples.
+    pub fn clusters(&self, end: Time) -> Result<Vec<ClusterRow>> {
+        if let Some(clusters) = self.snapshots()?.read_if_kept(end)? {
+            return Ok(clusters);
+        }
+        let (rows, start) =
+            (self.recorded::<TimelineRow>(end)?, self.windows(end)?.first().map_or(end, |it| it.window_start));
+        let mut topics = self.topics(&rows.iter().map(|row| row.cluster_id).collect(), Some(end))?;
+        let cluster = |row: TimelineRow| {
+            let features = topics.remove(&row.cluster_id).map(|topic| topic.features).unwrap_or_default();
+            row.into_cluster(start, features)
+        };
+        Ok(rows.into_iter().map(cluster).collect())
+    }
+
+    pub fn features(&self, end: Time) -> Result<Vec<FeatureRow>> {
+        Ok(self.snapshots()?.read_if_kept(end)?.unwrap_or_default())
+    }
+
+    /// The rows of a window, and whether they are those of its snapshot. If not, each is where its last window put it.
+    /// A meter's day has its present figures either way.
+    pub fn members(&self, end: Time) -> Result<(Vec<MemberRow>, bool)> {
+        let kept: Option<Vec<MemberRow>> = self.snapshots()?.read_if_kept(end)?;
+        let (kind, windows) = (self.kind(), self.windows(end)?);
+        let Some(window) = windows.first().filter(|_| kept.is_none() || (kind == KindName::Meters && self.has_history))
+        else {
+            return Ok((kept.unwrap_or_default(), true));
+        };
+        let is_timed = window.window_start != Time::EPOCH && kind != KindName::Prices;
+        // One window of all the input starts with its first reading, which may be after that day's midnight.
+        let start = Scope::between(window.window_start, end).for_kind(kind, &self.zone).from;
+        let scope = if is_timed { Scope { from: start, to: Some(end), group: None } } else { Scope::default() };
+        let mut rows = Vec::new();
+        self.each_row(&scope, |row| {
+            rows.extend((kind != KindName::Prices || row.last_window == Some(end)).then_some(row))
+        })?;
+        let Some(mut members) = kept else {
+            let held = rows.into_iter().filter(|row| row.last_window >= Some(end));
+            return Ok((held.map(|row| row.into_member(window)).collect(), false));
+        };
+        let mut present: HashMap<_, _> =
+            rows.into_iter().map(|row| ((row.group_key.clone(), row.id.clone()), row)).collect();
+        for member in &mut members {
+            present.remove(&(member.group_key.clone(), member.id.clone())).inspect(|row| bring_up_to_date(member, row));
+        }
+        Ok((members, true))
+    }
+}
+
+/// Gives a meter's day the figures that it has in history.
+pub fn bring_up_to_date(member: &mut MemberRow, row: &HistoryRow) {
+    (member.total_kwh, member.base_kwh, member.unknown_kwh) = (row.total, row.base, row.unknown);
+    (member.expected_kwh, member.unusual, member.readings) = (row.expected, row.unusual, row.readings);
+}
