@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 
 use fitstream_core::model::RowKey;
-use fitstream_io::forgotten::{List, News};
 use fitstream_io::error::Result;
+use fitstream_io::forgotten::{List, News};
 use fitstream_io::store::Store;
 
 #[derive(Default)]

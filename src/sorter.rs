@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use fitstream_core::model::Time;
 use fitstream_core::pool::compacted;
-use fitstream_io::packing::{compress, decompress};
 use fitstream_io::error::{Error, Result};
+use fitstream_io::packing::{compress, decompress};
 use itertools::{Either, Itertools};
 use rayon::prelude::*;
 use serde::Serialize;

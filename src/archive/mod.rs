@@ -18,6 +18,7 @@ use fitstream_io::history::{DataFile, FileReader, History, Picks, scan};
 use fitstream_io::store::Store;
 use fitstream_io::tables::Catalogue;
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 pub use scope::Scope;
 pub use search::{Matches, Query};
@@ -184,7 +185,11 @@ impl Archive {
 
     /// Those of these clusters that had a window from `since` on.
     pub fn topics(&self, ids: &HashSet<ClusterId>, since: Option<Time>) -> Result<HashMap<ClusterId, TopicRow>> {
+        let (least, most) = ids.iter().map(|id| id.0).minmax().into_option().unwrap_or_default();
         let read = |reader: &FileReader| {
+            if !reader.may_have_one_of("cluster_id", &(least..=most)) {
+                return Ok(Vec::new());
+            }
             let is_wanted = |&id: &i64| ids.contains(&ClusterId(id));
             let picks = reader
                 .pick(&["cluster_id"], |batch| batch.numbers("cluster_id").values().iter().map(is_wanted).collect())?;

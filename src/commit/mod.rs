@@ -14,8 +14,8 @@ use fitstream_core::window::{Arrival, Grid, Shape};
 use fitstream_io::checkpoint::{
     self, Chain, Delivery, Format, GrowingFile, Positions, SegmentEntry, StagedFile, State, format_1,
 };
-use fitstream_io::forgotten::{self, Origin};
 use fitstream_io::error::{Error, Result};
+use fitstream_io::forgotten::{self, Origin};
 use fitstream_io::packing::{pack, unpack};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::{FileName, empty_parquet, from_parquet, to_parquet};

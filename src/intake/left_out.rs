@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitstream_core::model::Outcome;
-use fitstream_io::packing::{pack, unpack};
 use fitstream_io::error::Result;
+use fitstream_io::packing::{pack, unpack};
 use fitstream_io::source::{FileMark, SourceSettings};
 use fitstream_io::store::Store;
 use serde::{Deserialize, Serialize};

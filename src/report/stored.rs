@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 use fitstream_core::model::{Forgotten, Period, RowKey, Span, Time};
-use fitstream_io::packing::{pack, unpack};
 use fitstream_io::error::Result;
 use fitstream_io::history::History;
+use fitstream_io::packing::{pack, unpack};
 use fitstream_io::runtime::Stop;
 use fitstream_io::store::Store;
 use itertools::Itertools;

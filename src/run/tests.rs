@@ -1,5 +1,6 @@
 //! Tests that break the store at every step, and compare the outcome with an unbroken run's.
 
+mod history;
 mod migration;
 
 use std::collections::BTreeMap;

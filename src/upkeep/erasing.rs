@@ -2,8 +2,8 @@
 
 use fitstream_core::model::Time;
 use fitstream_io::erasure::{Condition, Erasure, Removed};
-use fitstream_io::forgotten;
 use fitstream_io::error::{Result, reading_afresh};
+use fitstream_io::forgotten;
 use fitstream_io::history::History;
 use fitstream_io::runtime::Stop;
 

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 pub use erasing::{Erased, Erasing};
 use fitstream_core::model::wording::counted;
 use fitstream_core::model::{Span, StreamId, Time};
-use fitstream_io::forgotten;
 use fitstream_io::error::{Error, Result, reading_afresh};
+use fitstream_io::forgotten;
 use fitstream_io::runtime::{RetryPolicy, Stop, wall_clock};
 
 use crate::context::Context;
@@ -24,7 +24,7 @@ const CHECK_EVERY: Duration = Duration::from_secs(30);
 const TIME_TO_LEARN: Span = Span::from_micros(10 * Span::MINUTE.micros());
 const LONGEST_WAIT_FOR_AN_ERASURE: Span = Span::from_micros(12 * Span::HOUR.micros());
 /// Erasure and expiry go through the whole output. A live run rests this many times as long as each took.
-const RESTS: u32 = 100;
+const RESTS: u32 = 30;
 /// A live run that is stopped gets so long to erase what delete notices have named. The next run does the rest.
 const TIME_TO_ERASE_AT_A_STOP: Duration = Duration::from_secs(3);
 
@@ -56,8 +56,9 @@ fn erase_if_pending(context: &Context, due: Time, known_by: Time) -> Result<bool
 
 fn tidy(context: &Context, is_live: bool) {
     let Context { config, history, .. } = context;
-    let tidied =
-        reading_afresh(|| retention::apply(&config.output.retain, history, is_live).and_then(|()| history.vacuum(wall_clock())));
+    let tidied = reading_afresh(|| {
+        retention::apply(&config.output.retain, history, is_live).and_then(|()| history.vacuum(wall_clock()))
+    });
     warn_of("old files could not be removed", tidied);
 }
 

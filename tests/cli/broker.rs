@@ -57,6 +57,12 @@ impl Broker {
         self.producer.flush(PATIENCE).unwrap();
     }
 
+    pub fn send_tombstone(&self, partition: i32, key: &[u8]) {
+        let record = BaseRecord::<[u8], [u8]>::to("posts").partition(partition).key(key);
+        self.producer.send(record).map_err(|(error, _)| error).unwrap();
+        self.producer.flush(PATIENCE).unwrap();
+    }
+
     /// Appends a commit marker to partition 0. The mock writes none itself, but stores any batch.
     pub fn send_transaction_marker(&self) {
         let record = [&[32, 0, 0, 0][..], &[8, 0, 0, 0, 1], &[12, 0, 0, 0, 0, 0, 0], &[0]].concat();

@@ -1,9 +1,11 @@
 //! Running the command in a scratch folder, and reading its tables without its help.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use parquet::file::reader::SerializedFileReader;
+use parquet::record::reader::RowIter;
 use parquet::record::{Field, Row};
 use serde_json::{Value, json};
 
@@ -68,10 +70,28 @@ impl Scratch {
 
     /// The rows of a table such as `out/members`, in the order of its files' names. Times are RFC 3339.
     pub fn table(&self, folder: &str) -> Vec<Value> {
-        let rows = files_below(&self.path(folder))
-            .into_iter()
-            .flat_map(|file| SerializedFileReader::try_from(&*file).unwrap());
-        rows.map(|row| object(&row.unwrap())).collect()
+        files_below(&self.path(folder)).iter().flat_map(|file| parquet_rows(file)).collect()
+    }
+
+    /// The files of a Delta table such as `out/history/rows`, by a replay of its whole log.
+    pub fn delta_files(&self, folder: &str) -> BTreeSet<PathBuf> {
+        let (table, mut live) = (self.path(folder), BTreeSet::new());
+        for commit in files_below(&table.join("_delta_log")).iter().filter(|it| it.extension() == Some("json".as_ref()))
+        {
+            for action in std::fs::read_to_string(commit).unwrap().lines().map(|line| line.parse::<Value>().unwrap()) {
+                action["add"]["path"].as_str().inspect(|name| assert!(live.insert(table.join(name))));
+                action["remove"]["path"].as_str().inspect(|name| assert!(live.remove(&table.join(name))));
+            }
+        }
+        live
+    }
+
+    /// The rows of a table of `out/history`, in the order of their ids.
+    pub fn history(&self, table: &str) -> Vec<Value> {
+        let files = self.delta_files(&format!("out/history/{table}"));
+        let mut rows: Vec<_> = files.iter().flat_map(|file| parquet_rows(file)).collect();
+        rows.sort_by_cached_key(|row| ["id", "window_end", "cluster_id", "event_time"].map(|it| row[it].to_string()));
+        rows
     }
 
     /// The sum of one column of a table.
@@ -86,6 +106,15 @@ pub fn files_below(folder: &Path) -> Vec<PathBuf> {
         entries.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect();
     files.sort();
     files
+}
+
+pub fn parquet_rows(file: &Path) -> impl Iterator<Item = Value> + use<> {
+    decoded_rows(std::fs::read(file).unwrap())
+}
+
+pub fn decoded_rows(file: Vec<u8>) -> impl Iterator<Item = Value> {
+    let reader = SerializedFileReader::new(bytes::Bytes::from(file)).unwrap();
+    RowIter::from_file_into(Box::new(reader)).map(|row| object(&row.unwrap()))
 }
 
 fn object(row: &Row) -> Value {

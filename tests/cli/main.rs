@@ -3,6 +3,7 @@
 mod broker;
 mod feed;
 mod harness;
+mod history;
 mod inputs;
 mod kafka;
 mod live;

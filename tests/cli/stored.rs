@@ -8,9 +8,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::broker::{Broker, outcomes};
-use crate::harness::{Scratch, files_below};
+use crate::harness::{Scratch, files_below, parquet_rows};
 
-fn copy_of(stored: &Path) -> Scratch {
+pub fn copy_of(stored: &Path) -> Scratch {
     let scratch = Scratch::new();
     for file in files_below(stored) {
         scratch.write(file.strip_prefix(stored).unwrap().to_str().unwrap(), std::fs::read(&file).unwrap());
@@ -33,6 +33,17 @@ fn carries_on(stored: &Path) {
         scratch.table(table).iter().map(|row| json!(columns.map(|name| &row[name]))).collect()
     };
     assert_eq!(facts("out/members"), facts("unbroken/members"), "{stored:?}");
+
+    let rows = |out: &str| -> BTreeSet<String> {
+        let files = scratch.delta_files(&format!("{out}/history/rows")).into_iter();
+        let columns = ["group_key", "id", "event_time", "last_window", "kept", "total", "complete"];
+        files
+            .flat_map(|file| parquet_rows(&file))
+            .map(|row| json!(columns.map(|name| &row[name])).to_string())
+            .collect()
+    };
+    assert_eq!(rows("out"), rows("unbroken"), "{stored:?}");
+    crate::history::assert_follows_the_snapshots(&scratch);
 
     let old_ids: BTreeSet<_> = before.iter().map(|row| row["cluster_id"].as_i64()).collect();
     let after = &scratch.table("out/clusters")[before.len()..];

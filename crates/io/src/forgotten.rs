@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use fitstream_core::model::{Forgotten, RowKey, Time, named_enum};
 use itertools::Itertools;
 
-use crate::packing::{pack, unpack};
 use crate::error::{Error, Result, reading_afresh};
+use crate::packing::{pack, unpack};
 use crate::store::{Entry, Store, random_id};
 
 const FOLDER: &str = "_state/forgotten";

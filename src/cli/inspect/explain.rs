@@ -2,9 +2,10 @@
 
 use fitstream_core::kinds::posts::folded;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Period, Reason, Text};
+use fitstream_core::model::{ClusterId, KindName, Period, Reason, RowKey, Text};
 use fitstream_core::tables::{ClusterRow, DefiningCell, HistoryRow, MemberRow, Role, WindowRow};
 use fitstream_io::error::{Error, Result};
+use fitstream_io::forgotten::List;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::Serialize;
@@ -81,7 +82,11 @@ impl Args {
         let found = self.output.read(|archive| self.find(archive))?;
         if found.is_empty() {
             let place = if self.window.is_given() { "that window" } else { "any window" };
-            let problem = format!("no row has the id {:?} in {place}; if it was rejected, `rejects` says why", self.id);
+            let list = self.output.read(|archive| List::of(&archive.store))?;
+            let problem = match list.forgotten.0.contains(&RowKey::of(self.id.trim())) {
+                true => format!("the id {:?} has been erased, by a delete notice or by `fitstream forget`", self.id),
+                false => format!("no row has the id {:?} in {place}; if it was rejected, `rejects` says why", self.id),
+            };
             return Err(Error::output(&self.output.output, problem));
         }
         print(&if self.json { json(&found) } else { found.iter().map(Explanation::render).join("\n") })

@@ -104,9 +104,11 @@ impl Story {
 
     /// A page names the posts that it quotes, so that they can be erased from it when nothing else has them any more.
     fn quote(&mut self, archive: &Archive) -> Result<()> {
-        // Copies of one post have the same score.
-        let typical =
-            |it: &Portrait| it.members.iter().dedup_by(|a, b| a.score == b.score).take(QUOTES).cloned().collect_vec();
+        // Copies of one post have the same score, so those of other scores come first.
+        let typical = |it: &Portrait| {
+            let distinct = it.members.iter().dedup_by(|a, b| a.score == b.score).take(QUOTES);
+            distinct.chain(it.members.iter().take(QUOTES)).cloned().collect_vec()
+        };
         let members = self.portraits.iter().flat_map(typical).collect_vec();
         let times = members.iter().map(|member| member.event_time.map_or(Period::ALWAYS, Period::at));
         let rows = archive
@@ -115,7 +117,12 @@ impl Story {
         let texts: HashMap<_, _> = own.filter_map(|row| Some(((row.id, row.event_time), row.text?))).collect();
         for portrait in &mut self.portraits {
             let quote = |it: MemberRow| Some((RowKey::of(&it.id), texts.get(&(it.id, it.event_time))?.clone()));
-            portrait.quotes = typical(portrait).into_iter().filter_map(quote).collect();
+            portrait.quotes = typical(portrait)
+                .into_iter()
+                .filter_map(quote)
+                .unique_by(|(_, text)| text.clone())
+                .take(QUOTES)
+                .collect();
         }
         Ok(())
     }

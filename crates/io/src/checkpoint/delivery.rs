@@ -3,8 +3,8 @@
 use fitstream_core::model::Time;
 use serde::{Deserialize, Serialize};
 
-use crate::forgotten;
 use crate::error::{Error, Result};
+use crate::forgotten;
 use crate::history::{Changes, History};
 use crate::store::Store;
 use crate::tables::codec::Opened;

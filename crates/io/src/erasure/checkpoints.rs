@@ -16,9 +16,9 @@ use jiff::tz::TimeZone;
 
 use super::traces::Found;
 use crate::checkpoint::{self, Chain, Format, Manifest, State, format_1};
-use crate::packing::{pack, unpack};
 use crate::error::{Error, Result};
 use crate::history::History;
+use crate::packing::{pack, unpack};
 use crate::store::Store;
 
 /// Gives a file's new bytes, if it needs any.

@@ -22,11 +22,11 @@ use itertools::Itertools;
 pub use rejects::{ERASED_DETAIL, mentions};
 
 use self::checkpoints::Checkpoint;
-use crate::forgotten::{self, List};
 use self::snapshots::{Texts, Touched};
 use self::traces::{Finder, Found, Traces};
 use crate::checkpoint::{self, Chain};
 use crate::error::Result;
+use crate::forgotten::{self, List};
 use crate::history::{FileReader, History};
 use crate::runtime::{Stop, concurrently};
 use crate::store::{DRAFTS, Entry};

@@ -18,7 +18,13 @@ use crate::tables::Catalogue;
 impl History {
     /// Gives a stream's snapshots to history, as of `checkpoint`. The caller removes what is staged.
     /// The rows from `open_from` on are in the stream's next window.
-    pub fn catch_up(&self, snapshots: &Store, area: StagingArea, (stream, checkpoint): (StreamId, u64), open_from: Option<Time>) -> Result<()> {
+    pub fn catch_up(
+        &self,
+        snapshots: &Store,
+        area: StagingArea,
+        (stream, checkpoint): (StreamId, u64),
+        open_from: Option<Time>,
+    ) -> Result<()> {
         let catalogue = Catalogue::of_stream(snapshots, stream)?;
         let mut recorder = Recorder::new(area, stream, checkpoint);
         // The rows of each group's latest window.

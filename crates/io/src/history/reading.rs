@@ -1,6 +1,7 @@
 //! Reading some columns, or some rows, of data files. Only the bytes that hold them are fetched.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+use std::sync::mpsc::sync_channel;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
@@ -13,17 +14,18 @@ use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowS
 use parquet::arrow::push_decoder::ParquetPushDecoderBuilder;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataPushDecoder};
+use parquet::file::statistics::Statistics;
 
 use super::damaged;
 use super::files::DataFile;
 use crate::error::{Error, Result};
-use crate::runtime::concurrently;
 use crate::store::Store;
 use crate::tables::codec;
 
 /// It holds the footer of most files, and all of a small one.
 const TAIL_BYTES: u64 = 64 << 10;
 const ROWS_OF_A_BATCH: usize = 8192;
+const RESULTS_AHEAD: usize = 1;
 
 /// A data file whose footer has been read.
 pub struct FileReader<'a> {
@@ -223,11 +225,24 @@ impl<'a> FileReader<'a> {
 
     /// Whether the statistics allow that the column has this value.
     pub fn may_have(&self, column: &str, value: &str) -> bool {
-        let chunks = self.footer.metadata().row_groups().iter().flat_map(|group| group.columns());
-        chunks.filter(|chunk| chunk.column_path().parts() == [column]).any(|chunk| {
-            let bounds = chunk.statistics().and_then(|it| it.min_bytes_opt().zip(it.max_bytes_opt()));
-            bounds.is_none_or(|(least, most)| (least..=most).contains(&value.as_bytes()))
+        let mut bounds = self.statistics(column).map(|it| it?.min_bytes_opt().zip(it?.max_bytes_opt()));
+        bounds.any(|bounds| bounds.is_none_or(|(least, most)| (least..=most).contains(&value.as_bytes())))
+    }
+
+    /// The same for any of these numbers.
+    pub fn may_have_one_of(&self, column: &str, numbers: &RangeInclusive<i64>) -> bool {
+        self.statistics(column).any(|statistics| match statistics {
+            Some(Statistics::Int64(it)) => {
+                it.min_opt() <= Some(numbers.end()) && it.max_opt().is_none_or(|it| it >= numbers.start())
+            }
+            _ => true,
         })
+    }
+
+    /// For each row group.
+    fn statistics(&self, column: &str) -> impl Iterator<Item = Option<&Statistics>> {
+        let chunks = self.footer.metadata().row_groups().iter().flat_map(|group| group.columns());
+        chunks.filter(move |chunk| chunk.column_path().parts() == [column]).map(|chunk| chunk.statistics())
     }
 
     /// Rows of `rows` without their readings, which are most of a meter's day.
@@ -258,12 +273,24 @@ pub fn scan<'f, U: Send>(
     work: impl Fn(&FileReader) -> Result<U> + Sync,
     mut take: impl FnMut(U) -> Result<()>,
 ) -> Result<()> {
-    /// More than one for each core, because some wait for the store.
-    const FILES_AT_ONCE: usize = 8;
-    for some in &files.into_iter().chunks(FILES_AT_ONCE) {
-        concurrently(some.collect(), |file| work(&FileReader::open(store, file)?))
-            .into_iter()
-            .try_for_each(|it| take(it?))?;
+    let files = files.into_iter().collect_vec();
+    let (threads, read) = (store.reads_at_once().min(files.len()), &|file| work(&FileReader::open(store, file)?));
+    if threads <= 1 {
+        return files.into_iter().try_for_each(|file| take(read(file)?));
     }
-    Ok(())
+    std::thread::scope(|scope| {
+        let start = |first: usize| {
+            let ((results, queue), mut own) = (sync_channel(RESULTS_AHEAD), files[first..].iter().step_by(threads));
+            // It ends when the queue is dropped.
+            scope.spawn(move || own.try_for_each(|file| results.send(read(file)).map_err(drop)));
+            queue
+        };
+        let queues = (0..threads).map(start).collect_vec();
+        queues
+            .iter()
+            .cycle()
+            .take(files.len())
+            .map_while(|queue| queue.recv().ok())
+            .try_for_each(|result| take(result?))
+    })
 }

@@ -149,11 +149,8 @@ impl Recorder {
             for (id, rows) in counts {
                 self.topics.entry(ClusterId(id)).and_modify(|topic| topic.row_count += rows);
             }
-            if standing == Standing::Open { &mut self.open } else { &mut self.settled }.push(
-                &self.area,
-                block,
-                threads,
-            )?;
+            if standing == Standing::Open { &mut self.open } else { &mut self.settled }
+                .push(&self.area, block, threads)?;
         }
         Ok(())
     }

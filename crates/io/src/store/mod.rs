@@ -15,7 +15,7 @@ use itertools::Itertools;
 pub use memory::Memory;
 
 use crate::error::{Error, Result};
-use crate::runtime::{Fault, RetryPolicy};
+use crate::runtime::{Fault, MOST_THREADS, RetryPolicy};
 
 /// Where a file waits until it is whole. An erasure clears it, so a writer may have to write its draft again.
 pub const DRAFTS: &str = "_state/drafts";
@@ -77,6 +77,11 @@ pub trait Backend: Send + Sync {
     /// The paths of [`Backend::describe`], where those alone are quicker to get.
     fn list(&self, folder: &str) -> Result<Vec<String>, Fault> {
         Ok(self.describe(folder)?.into_iter().map(|entry| entry.path).collect())
+    }
+
+    /// How many files are worth reading side by side.
+    fn reads_at_once(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS)
     }
 
     /// `None` if it is refused, or the store has no locks. Nothing's safety may rest on it.
@@ -178,6 +183,10 @@ impl Store {
         Ok(false)
     }
 
+    pub fn reads_at_once(&self) -> usize {
+        self.backend.reads_at_once()
+    }
+
     pub fn attend(&self, company: Company) -> Option<Presence> {
         self.backend.attend(company)
     }
@@ -217,4 +226,3 @@ impl StagingArea {
 pub(crate) fn random_id() -> String {
     format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0))
 }
-

@@ -192,3 +192,40 @@ impl Opened {
         Ok(file.into_inner().expect(IN_MEMORY).into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow, WindowRow};
+
+    use super::*;
+
+    fn in_history<T: HistoryTable>() -> (&'static str, &'static str, DataType) {
+        ("history", T::IN_HISTORY.as_str(), T::data_type())
+    }
+
+    /// `UPDATE_SCHEMAS=1 cargo test schemas` writes the files anew, and fails once to say so.
+    #[test]
+    fn the_schemas_folder_matches_the_code() {
+        let output = TableName::ALL.iter().map(|table| ("output", table.as_str(), table.row_type()));
+        let history = [
+            in_history::<HistoryRow>(),
+            in_history::<TimelineRow>(),
+            in_history::<TopicRow>(),
+            in_history::<WindowRow>(),
+        ];
+        let mut stale = Vec::new();
+        for (folder, table, row) in output.chain(history) {
+            let parquet = parquet::arrow::ArrowSchemaConverter::new().schema_root(table).convert(&schema(row));
+            let mut text = Vec::new();
+            parquet::schema::printer::print_schema(&mut text, parquet.unwrap().root_schema());
+            let path = format!("{}/../../schemas/{folder}/{table}.txt", env!("CARGO_MANIFEST_DIR"));
+            if std::fs::read(&path).ok().as_ref() != Some(&text) {
+                if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+                    std::fs::write(&path, text).unwrap();
+                }
+                stale.push(path);
+            }
+        }
+        assert!(stale.is_empty(), "these differ from the code: {stale:?}");
+    }
+}

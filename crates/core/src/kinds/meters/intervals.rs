@@ -40,6 +40,11 @@ impl Anchor {
     pub fn at(point: &Point) -> Self {
         Self { time: point.time + Span::MICROSECOND, kwh: point.value }
     }
+
+    /// The reading that it was, with the attributes of `like`.
+    pub fn as_point(self, like: Point) -> Point {
+        Point { time: self.time - Span::MICROSECOND, value: self.kwh, ..like }
+    }
 }
 
 /// What a reading of energy or mean power says. `even` is its length, where its whole day shows that.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::days::{MeterDay, Planner};
 use super::history::{Conduct, History};
-use super::intervals::{self, hours};
+use super::intervals::{self, Anchor, hours};
 use super::levels::{Histogram, Levels};
 use super::{Meters, log};
 use crate::kinds::series::{Fault, Point, Series};
 use crate::kinds::{Energy, RowBlock, SeriesFacts};
 use crate::matrix::RowIx;
 use crate::model::{Reason, Text, Time};
+use crate::tables::Blob;
 use crate::window::Window;
 
 /// Rounding hides the noise of binary fractions. What comes from the history has only single precision.
@@ -52,6 +53,15 @@ impl<'a> Meter<'a> {
         Self { points, fault, histogram, days }
     }
 
+    /// A register's day starts from the value before it, which may be in no other log.
+    fn log_of(&self, day: &MeterDay, opening: Option<Anchor>) -> Blob {
+        let own = &self.points[day.points.clone()];
+        match opening {
+            Some(opening) => log::write(&[&[opening.as_point(own[0])], own].concat(), day.local.times.start),
+            None => log::write(own, day.local.times.start),
+        }
+    }
+
     /// Adds a row for each day, and moves the days before `next_start` into the history.
     pub fn judge<'n>(
         self,
@@ -62,6 +72,7 @@ impl<'a> Meter<'a> {
         Judged { block, pattern_of, faults }: &mut Judged<'n>,
     ) {
         let (mut states, mut earlier) = (Vec::new(), history.recent.clone());
+        let mut opening = history.anchor;
         for day in &self.days {
             let (mut conduct, leaves) = (None, Some(day.local.times.start) < next_start);
             if !day.only_opens_the_next {
@@ -69,7 +80,7 @@ impl<'a> Meter<'a> {
                     entity: name.clone(),
                     local_date: Some(day.local.date),
                     readings: day.points.len() as u32,
-                    log: leaves.then(|| log::write(&self.points[day.points.clone()], day.local.times.start)),
+                    log: leaves.then(|| self.log_of(day, opening.filter(|_| kind.settings.is_cumulative()))),
                     ..SeriesFacts::default()
                 };
                 conduct = self.fault.is_none().then(|| judge(kind, day, levels, &mut states, &mut facts)).flatten();
@@ -86,6 +97,7 @@ impl<'a> Meter<'a> {
                 history.add(day.local.number, &day.loads, conduct.clone(), day.anchor);
             }
             earlier.extend(conduct);
+            opening = day.anchor.or(opening);
         }
         faults.extend(self.fault.map(|fault| (name, fault)));
     }

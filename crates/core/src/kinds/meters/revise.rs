@@ -101,11 +101,14 @@ impl Reviser<'_> {
         let mut series = Series::default();
         // With the source of the late readings, one that repeats a stored one is equal to it.
         let source = source.or_else(|| Some(held?.since(Arrival::default()).next()?.body.attributes.source));
+        let mut logged_until = Time::UNKNOWN;
         for row in stored.values() {
             let logged = || log::read(row.reading_log.as_ref()?, row.event_time?, source.as_ref()?);
-            for (time, body) in logged().unwrap_or_default() {
+            // A register's log opens with the last value of an earlier day, whose own log has it as it now stands.
+            for (time, body) in logged().unwrap_or_default().into_iter().filter(|&(time, _)| time > logged_until) {
                 series.admit(Arrived { arrival: Arrival::default(), time, body });
             }
+            logged_until = series.last_time().unwrap_or(logged_until);
         }
         let (mut touched, mut outcomes) = (delayed, Vec::with_capacity(late.len()));
         for event in late {
@@ -135,7 +138,7 @@ impl Reviser<'_> {
             let is_beside = [date.yesterday(), date.tomorrow()].iter().flatten().any(|it| touched.contains(it));
             match stored.get(&date) {
                 _ if !touched.contains(&date) && !is_beside => {}
-                None => rows.push(new),
+                None => rows.extend(touched.contains(&date).then_some(new)),
                 Some(old) if self.would_lose_readings(old, &new) => _ = refused.insert(date),
                 Some(old) => rows.extend(corrected(old, new)),
             }

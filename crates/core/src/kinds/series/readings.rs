@@ -48,6 +48,11 @@ impl Series {
         points
     }
 
+    /// Of the readings that came in order.
+    pub fn last_time(&self) -> Option<Time> {
+        self.slots.last().map(|last| last.time)
+    }
+
     pub(super) fn starts_before(&self, time: Time) -> bool {
         self.slots.count_before(time) > 0 || self.amended.range(..time).next().is_some()
     }

@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 
 /// Every output has this folder.
 const STATE_FOLDER: &str = "_state";
-const OUTPUT_FOLDERS: [&str; 8] = ["history", "windows", "clusters", "members", "features", "intake", "rejects", "reports"];
+const OUTPUT_FOLDERS: [&str; 8] =
+    ["history", "windows", "clusters", "members", "features", "intake", "rejects", "reports"];
 /// Hidden files, the markers of Spark and Hadoop, the lock files of spreadsheets, and notes.
 const NO_DATA_BEGINS: [&str; 8] = [".", "_", "~$", "readme.", "license.", "licence.", "thumbs.db", "desktop.ini"];
 /// Documents, settings, backups, and downloads that are not finished.

@@ -18,7 +18,7 @@ use object_store::{
 use self::faults::{fault, needing};
 use super::{Backend, Entry};
 use crate::error::{Error, Result};
-use crate::runtime::{Fault, RUNTIME};
+use crate::runtime::{Fault, MOST_THREADS, RUNTIME};
 
 const PROBE: &str = "_state/probe";
 const NEVER_WRITTEN: &str = "_state/probe-of-deletion";
@@ -124,6 +124,11 @@ impl Backend for S3 {
 
     fn link(&self, from: &str, to: &str) -> Result<Option<bool>, Fault> {
         self.read(from)?.map(|bytes| self.create(to, bytes)).transpose()
+    }
+
+    /// Most of the time goes into waiting.
+    fn reads_at_once(&self) -> usize {
+        MOST_THREADS / 2
     }
 
     fn sync(&self) -> Result<(), Fault> {
