@@ -41,7 +41,16 @@ def days(data: Path) -> Iterator[bytes]:
 
 def feed(binary: str, data: Path, output: Path, is_live: bool) -> tuple[int, str]:
     """Runs on one pipe, or on a file for each day. Returns the size of the gzipped input, and its first id."""
-    command = [binary, "run", "--quiet", "--kind", "posts", "--output", str(output), *(f"--set={it}" for it in SETTINGS)]
+    command = [
+        binary,
+        "run",
+        "--quiet",
+        "--kind",
+        "posts",
+        "--output",
+        str(output),
+        *(f"--set={it}" for it in SETTINGS),
+    ]
     follow = [*command, "--input", "-", "--follow", "--set=metrics.listen=off", "--set=window.idle=1h"]
     live = subprocess.Popen(follow, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) if is_live else None
     gzipped, oldest = 0, ""
@@ -68,11 +77,12 @@ def compare(binary: str, output: Path, oldest: str) -> None:
     """DuckDB is in this process already, and is told the table's files. Each round has a new connection."""
     rows = f"read_parquet({DeltaTable(output / 'history/rows').file_uris()})"
     week = "event_time >= '2024-02-05 00:00:00Z' and event_time < '2024-02-12 00:00:00Z'"
+    has_word = f"contains(lower(text), '{WORD}')"
     questions = {
         "explain of the oldest post": (["explain", oldest], f"from {rows} where id = '{oldest}'"),
         "search": (
             ["search", WORD],
-            f"select cluster_id, count(*), max(event_time) from {rows} where contains(lower(text), '{WORD}') group by 1",
+            f"select cluster_id, count(*), max(event_time) from {rows} where {has_word} group by 1",
         ),
         "show of a week": (
             ["show", "--from", "2024-02-05", "--to", "2024-02-12"],
@@ -98,7 +108,7 @@ def main() -> None:
             files = [path for path in output.rglob("*") if path.is_file()]
             history = sum(path.stat().st_size for path in files if path.is_relative_to(output / "history"))
             assert DeltaTable(output / "history/rows").count() == DAYS * POSTS_A_DAY
-            print(f"{way}: {len(files)} files; history {history / 1e6:.0f} MB, {history / gzipped:.2f} times the gzipped input")
+            print(f"{way}: {len(files)} files; history {history / 1e6:.0f} MB, {history / gzipped:.2f} times the gzip")
             compare(binary, output, oldest)
 
 

@@ -4,11 +4,16 @@ import json
 import random
 from bisect import bisect_left, bisect_right
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pyarrow.dataset
 import pyarrow.fs
+import pyarrow.parquet
+from deltalake import DeltaTable
 
 TABLES = ("windows", "clusters", "members", "features", "intake", "rejects")
+GROWING = ("intake", "rejects")
+HISTORY_ORDER = ("group_key", "id", "event_time", "window_end", "cluster_id")
 OUTCOMES = ("accepted", "delayed", "duplicate", "skipped", "rejected")
 START = datetime(2024, 3, 1, tzinfo=UTC)
 
@@ -32,9 +37,12 @@ def synthetic_post(second, vocabulary=0, **fields):
 
 
 class Output:
-    def __init__(self, path, files=None):
-        self.path, self.files = str(path), files or pyarrow.fs.LocalFileSystem()
-        self.seen = {}
+    def __init__(self, path, minio=None):
+        self.path, self.files = str(path), minio.files if minio else pyarrow.fs.LocalFileSystem()
+        self.address = f"s3://{path}" if minio else self.path
+        self.options = minio.keys | {"AWS_REGION": "us-east-1", "AWS_ALLOW_HTTP": "true"} if minio else None
+        self.read = minio.read if minio else lambda path: Path(path).read_bytes()
+        self.seen, self.seen_rows = {}, {}
 
     def listing(self, folder):
         try:
@@ -47,24 +55,35 @@ class Output:
         """Reads the table as a folder, so that a torn or stray file fails the test."""
         if not self.listing(table):
             return []
+        if table in GROWING:
+            return [row for path in sorted(self.listing(table)) for row in self.parquet(path).to_pylist()]
         folder = pyarrow.dataset.dataset(f"{self.path}/{table}", filesystem=self.files, partitioning="hive")
         return folder.to_table().to_pylist()
+
+    def parquet(self, path):
+        return pyarrow.parquet.read_table(pyarrow.BufferReader(self.read(path)))
+
+    def delta(self, table):
+        return DeltaTable(f"{self.address}/history/{table}", storage_options=self.options)
+
+    def history(self, table):
+        rows = self.delta(table).to_pyarrow_table(engine="datafusion").to_pylist()
+        return sorted(rows, key=lambda row: [str(row.get(name)) for name in HISTORY_ORDER])
 
     def counts(self):
         intake = self.rows("intake")
         return {outcome: sum(row[outcome] for row in intake) for outcome in OUTCOMES}
 
     def assert_nothing_changed(self):
-        """Every file that was ever visible is still there, as it was, and each new one is whole."""
-        now = {path: size for table in TABLES for path, size in self.listing(table).items()}
+        """Every window's file and every other row that was ever visible is still there, and each new file is whole."""
+        for table in GROWING:
+            earlier, self.seen_rows[table] = self.seen_rows.get(table, set()), set(map(str, self.rows(table)))
+            assert earlier <= self.seen_rows[table]
+        now = {path: size for table in TABLES if table not in GROWING for path, size in self.listing(table).items()}
         assert {path: now.get(path) for path in self.seen} == {path: len(data) for path, data in self.seen.items()}
         for path in now.keys() - self.seen.keys():
             self.seen[path] = self.read(path)
             assert path.endswith(".parquet") and self.seen[path].endswith(b"PAR1"), path
-
-    def read(self, path):
-        with self.files.open_input_stream(path) as file:
-            return file.read()
 
     def assert_same_as(self, other, tables=("clusters", "members", "features")):
         assert all(self.read(path) == data for path, data in self.seen.items())
@@ -72,6 +91,9 @@ class Output:
             ours, theirs = self.rows(table), other.rows(table)
             assert len(ours) == len(theirs) > 0, table
             assert all(a == b for a, b in zip(ours, theirs, strict=True)), table
+        for table in ("rows", "timeline", "topics"):
+            assert all(a == b for a, b in zip(self.history(table), other.history(table), strict=True)), table
+        assert len(self.history("windows")) == len(self.rows("windows"))
 
     def assert_offsets_counted_once(self, committed):
         """No ranges in `intake` overlap, and each counts the `committed` offsets that it spans."""

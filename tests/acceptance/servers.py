@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 
+import minio
 import pyarrow.fs
 
 PORTS_GIVEN = set()
@@ -126,3 +127,10 @@ class Minio(Server):
             retry_strategy=pyarrow.fs.AwsStandardS3RetryStrategy(max_attempts=12),
         )
         self.files.create_dir("results")
+        self.client = minio.Minio(
+            address, access_key=self.KEY, secret_key=self.SECRET, secure=False, region="us-east-1"
+        )
+
+    def read(self, path):
+        """In one request. pyarrow asks for the size first, and so may tear a file that is being replaced."""
+        return self.client.get_object(*path.split("/", 1)).data

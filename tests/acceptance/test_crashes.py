@@ -111,7 +111,7 @@ def survives(binary, fitstream, folder, kafka, topic, output, kills, outages, en
     clusters = f"{topic}-clusters"
     kafka.create(topic, PARTITIONS, {"min.insync.replicas": min(kafka.replicas, 2)})
     kafka.create(clusters, 1)
-    command = [binary, "run", *WINDOW, "--output", output.path if environment is None else f"s3://{output.path}"]
+    command = [binary, "run", *WINDOW, "--output", output.address]
     command += settings(source__brokers=kafka.address, source__topic=topic, output__topic=clusters)
     command += settings(output__checkpoint_every="50ms", metrics__listen="off")
     feeder = Feeder(kafka, topic)
@@ -179,7 +179,7 @@ def test_kills_of_the_run_and_of_s3_leave_the_output_of_an_unbroken_run(
         time.sleep(1)
         minio.start()
 
-    output = Output("results/run", minio.files)
+    output = Output("results/run", minio)
     survives(binary, fitstream, tmp_path, kafka, topic, output, max(12, KILLS // 20), outage, minio.keys)
     assert minio.kills == 1
 

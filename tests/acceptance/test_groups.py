@@ -77,6 +77,9 @@ def test_three_members_on_six_shards_publish_each_window_once(protocol, binary, 
         return sorted((row["window_end"], row["group_key"], row["label"], row["size"], row["status"]) for row in rows)
 
     assert topics(job.output.rows("clusters")) == topics(unbroken.rows("clusters"))
+    assert topics(job.output.history("timeline")) == topics(unbroken.rows("clusters"))
+    assert len({(row["group_key"], row["id"]) for row in job.output.history("rows")}) == len(sent)
+    assert len(job.output.history("rows")) == len(sent)
 
 
 @protocols
