@@ -103,6 +103,11 @@ impl Archive {
         Ok(self.history()?.files::<T>()?.into_iter().filter(|file| file.may_hold(period)).collect())
     }
 
+    /// The time from which a table is whole, if it has dropped any rows.
+    pub fn whole_from<T: HistoryTable>(&self) -> Result<Option<Time>> {
+        self.history()?.whole_from::<T>()
+    }
+
     /// Works on those files side by side, and hands the results to `take` in the order of their times.
     pub fn scan<T: HistoryTable, U: Send>(
         &self,

@@ -122,7 +122,7 @@ fn account(ids: &BTreeSet<Text>, Erased { removed, reports }: &Erased, has_unfin
         ("Snapshots", some(removed.windows, format!("{} rewritten", counted(removed.windows, "window")))),
         ("Waiting", some(removed.open_rows, format!("{} in checkpoints", counted(removed.open_rows, "row")))),
         ("Rejects", some(removed.rejects, counted(removed.rejects, "record"))),
-        ("Reports", some(*reports, format!("{} made again", grouped(*reports)))),
+        ("Reports", some(*reports, format!("{} rewritten", grouped(*reports)))),
         ("Not found", some(unfound.len(), format!("{} in no stored row: {named}{more}", counted(unfound.len(), "id")))),
         ("Kept out", some(ids.len(), format!("{}, from now on", counted(ids.len(), "id")))),
         ("Pending", some(has_unfinished_files.into(), unfinished.to_owned())),

@@ -8,7 +8,7 @@ use fitstream_core::model::{Outcome, Stage, Time};
 use fitstream_core::pool::{Threads, lock};
 use fitstream_core::tables::TableName;
 use fitstream_core::window::ClosedBy;
-use fitstream_io::checkpoint::Delivery;
+use fitstream_io::checkpoint::{Delivery, Format};
 use fitstream_io::error::Result;
 use fitstream_io::history::Recorder;
 use fitstream_io::runtime::concurrently;
@@ -123,7 +123,11 @@ impl Committer<'_> {
         let (history, checkpoint) = (&self.context.history, self.chain.next_number() - 1);
         outbox.iter().try_for_each(|delivery| delivery.publish(history))?;
         if self.state.progress.open.is_some() && history.checkpoint_of(self.id)?.is_none() {
-            tracing::info!("making the history of stream {} from its snapshots", self.id.0);
+            let news = format!("making the history of stream {} from its snapshots", self.id.0);
+            match self.state.format {
+                Format::FIRST => tracing::info!("{news}"),
+                _ => tracing::warn!("{news}; it will lack expired windows, late readings and most text"),
+            }
             (self.is_outdated, self.recorded_until) = (true, Default::default());
             history.catch_up(history.store(), self.chain.staging_area(), (self.id, checkpoint), open_from)?;
         }

@@ -5,14 +5,16 @@
 mod digest;
 mod page;
 mod publishing;
+mod redaction;
 mod schedule;
 mod stored;
 
 use fitstream_core::model::Time;
 use fitstream_io::error::Result;
 pub use publishing::publish_due;
+pub use redaction::redact;
 pub use schedule::ReportSettings;
-pub use stored::{cut_quotes, expire, latest, note_erasure, note_of_revision, remake_outdated};
+pub use stored::{expire, latest, note_erasure, note_of_revision, remake_outdated};
 
 use self::digest::{Digest, Intake, Rejects};
 use crate::archive::{Archive, Scope};

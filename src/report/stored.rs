@@ -1,7 +1,8 @@
 //! The reports that an output stores, and keeping them true when their rows are corrected or erased.
 
 use bytes::Bytes;
-use fitstream_core::model::{Forgotten, Period, RowKey, Span, Time};
+use fitstream_core::model::{KindName, Period, Span, Time};
+use fitstream_core::tables::HistoryRow;
 use fitstream_io::error::Result;
 use fitstream_io::history::History;
 use fitstream_io::packing::{pack, unpack};
@@ -22,14 +23,13 @@ pub(super) const DUE_IN_NAME: &str = "%Y-%m-%dT%H%M%S%z";
 const NOTES: &str = "_state/outdated";
 const OF_AN_ERASURE: &str = ".erased";
 pub(super) const SCOPE_TAG: &str = "fitstream-scope";
-const QUOTE: &str = "<blockquote data-row=\"";
 
 pub(super) fn due_in(path: &str) -> Option<Time> {
     let path = path.strip_suffix(".html").unwrap_or(path);
     Timestamp::strptime(DUE_IN_NAME, path.rsplit_once('_')?.1).ok().map(Time::from)
 }
 
-fn pages(store: &Store) -> Result<Vec<String>> {
+pub(super) fn pages(store: &Store) -> Result<Vec<String>> {
     Ok(store.list(FOLDER)?.into_iter().filter(|path| path.ends_with(".html")).collect())
 }
 
@@ -51,24 +51,51 @@ pub(super) fn scope_as_text(Scope { from, to, group }: &Scope) -> String {
     format!("{from}/{to}{}", group.unwrap_or_default())
 }
 
-/// `None` for a page that fitstream has not made.
-fn scope_of(page: &str, path: &str, ends: &[Time]) -> Option<Scope> {
-    let after = |start: &str, end: char| page.split_once(start)?.1.split(end).next();
-    if let Some(text) = after(&format!("<meta name=\"{SCOPE_TAG}\" content=\""), '"') {
-        let (mut parts, time) = (text.split('/'), |text: &str| text.parse::<Timestamp>().ok().map(Time::from));
-        let (from, to) = (time(parts.next()?), time(parts.next()?));
-        return Some(Scope {
-            from,
-            to,
-            group: parts.next().map(|key| percent_decode_str(key).decode_utf8_lossy().into()),
-        });
+/// What a stored page was made of.
+pub(super) struct Coverage {
+    scope: Scope,
+    windows: usize,
+}
+
+impl Coverage {
+    /// `None` for a page that fitstream has not made.
+    pub fn of(page: &str, path: &str, archive: &Archive) -> Result<Option<Self>> {
+        let ends = archive.recorded_ends()?;
+        let after = |start: &str, end: char| page.split_once(start)?.1.split(end).next();
+        let footer = after("<footer>Made by fitstream ", '<');
+        let windows = footer.and_then(|it| it.split(' ').nth(2)?.replace(',', "").parse::<usize>().ok());
+        let Some(windows) = windows else { return Ok(None) };
+        let scope = match (after(&format!("<meta name=\"{SCOPE_TAG}\" content=\""), '"'), due_in(path)) {
+            (Some(text), _) => scope_in(text),
+            // A page of version 0.1.0 says only how many windows it has.
+            (None, None) => Scope::default(),
+            (None, Some(due)) => {
+                let ended = &ends[..ends.partition_point(|&end| end <= due)];
+                let from = ended.len().checked_sub(windows + 1).map(|before| ended[before]);
+                Scope { from, to: Some(*ended.last().unwrap_or(&due)), group: None }
+            }
+        };
+        Ok(Some(Self { scope, windows }))
     }
-    // A page of version 0.1.0 says only how many windows it has.
-    let windows: usize = after("<footer>Made by fitstream ", '<')?.split(' ').nth(2)?.replace(',', "").parse().ok()?;
-    let Some(due) = due_in(path) else { return Some(Scope::default()) };
-    let ended = &ends[..ends.partition_point(|&end| end <= due)];
-    let from = ended.len().checked_sub(windows + 1).map(|before| ended[before]);
-    Some(Scope { from, to: Some(*ended.last().unwrap_or(&due)), group: None })
+
+    /// The window before the period lends the page its labels too.
+    pub fn draws_on(&self, periods: &[Period]) -> bool {
+        let reach = Period { first: self.scope.period().first - Span::MICROSECOND, ..self.scope.period() };
+        periods.iter().any(|period| period.meets(reach))
+    }
+
+    /// Whether history has dropped some of it. The page is then the only record of its totals, and is not made again.
+    pub fn has_outlived(&self, archive: &Archive) -> Result<bool> {
+        let first = self.scope.clone().for_kind(archive.kind(), &archive.zone).period().first;
+        let rows_from = archive.whole_from::<HistoryRow>()?.filter(|_| archive.kind() != KindName::Prices);
+        Ok(Some(first) < rows_from || self.scope.windows_among(archive.recorded_ends()?).len() < self.windows)
+    }
+}
+
+fn scope_in(text: &str) -> Scope {
+    let mut parts = text.split('/');
+    let [from, to] = [parts.next(), parts.next()].map(|time| time?.parse::<Timestamp>().ok().map(Time::from));
+    Scope { from, to, group: parts.next().map(|key| percent_decode_str(key).decode_utf8_lossy().into()) }
 }
 
 fn note(periods: &[Period], extension: &str) -> (String, Vec<u8>) {
@@ -114,45 +141,14 @@ pub fn remake_outdated(history: &History, stop: &Stop) -> Result<usize> {
 
 /// Returns whether the page has changed.
 fn remake(archive: &Archive, path: &str, rejects: &Rejects, (revised, erased): (&[Period], &[Period])) -> Result<bool> {
-    let (store, ends) = (&archive.store, archive.recorded_ends()?);
+    let store = &archive.store;
     let Some(old) = store.read(path)? else { return Ok(false) };
-    let Some(scope) = scope_of(&String::from_utf8_lossy(&old), path, ends) else { return Ok(false) };
-    // The window before the period lends the page its labels too.
-    let reach = Period { first: scope.period().first - Span::MICROSECOND, ..scope.period() };
-    let is_erased = erased.iter().any(|period| period.meets(reach));
-    if !is_erased && (due_in(path).is_none() || !revised.iter().any(|period| period.meets(scope.period()))) {
+    let Some(coverage) = Coverage::of(&String::from_utf8_lossy(&old), path, archive)? else { return Ok(false) };
+    let is_revised = due_in(path).is_some() && revised.iter().any(|period| period.meets(coverage.scope.period()));
+    if !(is_revised || coverage.draws_on(erased)) || coverage.has_outlived(archive)? {
         return Ok(false);
     }
-    // A correction is not worth a page without the rows that have expired since. An erasure is.
-    match Digest::read(archive, &scope, rejects)?.filter(|digest| is_erased || digest.rows_from.is_none()) {
-        Some(digest) => {
-            let page = Bytes::from(draw(archive, &digest)?);
-            store.update(path, |_| Ok(Some(page.clone()))).map(|_| page != old)
-        }
-        None if is_erased => store.remove(&[path.to_owned()]).map(|()| true),
-        None => Ok(false),
-    }
-}
-
-/// Cuts forgotten posts from the reports that have outlived their rows, and returns how many had one.
-pub fn cut_quotes(store: &Store, forgotten: &Forgotten) -> Result<usize> {
-    let mut changed = 0;
-    for path in pages(store)? {
-        store.update(&path, |page| {
-            let cut = str::from_utf8(page).ok().and_then(|page| without_quotes(page, forgotten));
-            changed += usize::from(cut.is_some());
-            Ok(cut.map(Bytes::from))
-        })?;
-    }
-    store.sync().map(|()| changed)
-}
-
-fn without_quotes(page: &str, forgotten: &Forgotten) -> Option<String> {
-    let (start, quotes) = page.split_once(QUOTE)?;
-    let mut kept = start.to_owned();
-    for quote in quotes.split(QUOTE) {
-        let is_forgotten = quote.split('"').next()?.parse::<RowKey>().is_ok_and(|key| forgotten.0.contains(&key));
-        kept.extend(if is_forgotten { ["", quote.split_once("</blockquote>")?.1] } else { [QUOTE, quote] });
-    }
-    (kept.len() < page.len()).then_some(kept)
+    let Some(digest) = Digest::read(archive, &coverage.scope, rejects)? else { return Ok(false) };
+    let page = Bytes::from(draw(archive, &digest)?);
+    store.update(path, |_| Ok(Some(page.clone()))).map(|_| page != old)
 }

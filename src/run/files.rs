@@ -141,7 +141,9 @@ impl<K: Kind> Files<'_, '_, K> {
             let inputs = stream.context.config.source.input.iter().map(|path| path.display()).join(", ");
             return Err(Error::input(inputs, "there are no records"));
         }
-        match (stream.has_decoded || stream.intake.is_empty(), stream.context.config.source.filter.is_empty()) {
+        let is_of_use =
+            stream.has_decoded || stream.intake.is_empty() || (!is_fresh && !stream.committer.noticed.is_empty());
+        match (is_of_use, stream.context.config.source.filter.is_empty()) {
             (true, _) => {}
             (false, true) => {
                 tracing::warn!("every record was skipped: none holds a post, a reading, a price or a value")

@@ -42,18 +42,18 @@ pub struct Erasing<'a> {
 
 impl Erasing<'_> {
     pub fn run(self) -> Result<Erased> {
-        let store = self.history.store();
+        let (store, mut redacted) = (self.history.store(), 0);
         let (removed, erasure) = reading_afresh(|| {
             let mut erasure = Erasure::find(self.history)?;
             // Once the rows are gone, only this note can tell which reports have them.
             report::note_erasure(store, &erasure.periods)?;
+            redacted += report::redact(self.history, &erasure)?;
             Ok((erasure.carry_out(self.condition, self.is_alone, self.stop)?, erasure))
         })?;
         // Another process may have acted on the first note too soon.
         report::note_erasure(store, &erasure.periods)?;
         let remade = reading_afresh(|| report::remake_outdated(self.history, self.stop))?;
-        let reports = remade + report::cut_quotes(store, &erasure.forgotten)?;
         forgotten::retire(store, &erasure.pending, self.known_by)?;
-        Ok(Erased { removed, reports })
+        Ok(Erased { removed, reports: remade + redacted })
     }
 }

@@ -25,7 +25,9 @@ pub enum Error {
     #[error("{place}: {problem}")]
     Output { place: String, problem: String },
     /// A file was removed between its listing and its reading. To list again is the cure.
-    #[error("{place}: it is missing; if a run or `forget` is at work on the output, try again")]
+    #[error(
+        "{place}: it is missing; if a run or `forget` is at work on the output, try again, and otherwise restore it"
+    )]
     Vanished { place: String },
     /// Another process committed to the same output.
     #[error("another process has taken over this output; nothing was overwritten")]

@@ -2,7 +2,7 @@
 
 use fitstream_core::kinds::posts::folded;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Period, Reason, RowKey, Text};
+use fitstream_core::model::{ClusterId, KindName, Period, Reason, Text};
 use fitstream_core::tables::{ClusterRow, DefiningCell, HistoryRow, MemberRow, Role, WindowRow};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::forgotten::List;
@@ -83,7 +83,7 @@ impl Args {
         if found.is_empty() {
             let place = if self.window.is_given() { "that window" } else { "any window" };
             let list = self.output.read(|archive| List::of(&archive.store))?;
-            let problem = match list.forgotten.0.contains(&RowKey::of(self.id.trim())) {
+            let problem = match list.forgotten.has(self.id.trim()) {
                 true => format!("the id {:?} has been erased, by a delete notice or by `fitstream forget`", self.id),
                 false => format!("no row has the id {:?} in {place}; if it was rejected, `rejects` says why", self.id),
             };

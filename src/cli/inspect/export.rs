@@ -13,7 +13,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use self::formats::{Format, Sheet};
-use super::when::ScopeArgs;
+use super::when::{ScopeArgs, local};
 use crate::archive::{Archive, Scope};
 use crate::cli::saving::{Saved, save};
 use crate::cli::settings::OutputArgs;
@@ -53,6 +53,10 @@ impl Args {
                     rows += run.len();
                     sheet.write(run)
                 })?;
+                // An earlier file must not give way to an empty one because of a mistyped group or date.
+                if rows == 0 {
+                    return Err(archive.nothing_in(&scope, |time| local(time, &archive.zone)).into());
+                }
                 sheet.finish()
             })?;
             Ok(counted(rows, Nouns::of(archive.kind()).row))

@@ -60,7 +60,7 @@ impl Args {
             let detail = cluster::Detail::find(archive, &self.window, ClusterId(id))?;
             return Ok(if self.json { json(&detail) } else { detail.render() });
         }
-        let scope = self.scope.of_rows(archive)?;
+        let scope = self.scope.resolve(archive)?.for_kind(archive.kind(), &archive.zone);
         let end = match (self.scope.has_a_period(), archive.kind()) {
             (false, _) => self.window.choose(archive)?,
             // A ticker has no rows to add up, so a period is shown as it stood at its end.

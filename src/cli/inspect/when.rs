@@ -1,6 +1,6 @@
 //! Choosing a window or a period by its times, and writing times in the output's own zone.
 
-use fitstream_core::model::{Span, Time, zone_name};
+use fitstream_core::model::{KindName, Span, Time, zone_name};
 use fitstream_core::record::Stamp;
 use fitstream_core::tables::WindowRow;
 use fitstream_io::error::{Error, Result};
@@ -66,6 +66,10 @@ impl ScopeArgs {
 
     /// The same for rows, of which a meter's are whole days.
     pub fn of_rows(&self, archive: &Archive) -> Result<Scope> {
+        if self.has_a_period() && archive.kind() == KindName::Prices {
+            let problem = "--from and --to: history has each ticker only as it stands now; `show` takes a period";
+            return Err(Error::Usage(problem.to_owned()));
+        }
         self.resolve(archive).map(|scope| scope.for_kind(archive.kind(), &archive.zone))
     }
 }

@@ -154,22 +154,14 @@ impl Digest {
             zone,
             window_count: counted.len(),
             incomplete_windows: incomplete.len(),
-            rows_from: first_stored_row(archive)?
-                .filter(|&first| kind != KindName::Prices && is_timed && own_ends.first <= first),
+            rows_from: archive
+                .whole_from::<HistoryRow>()?
+                .filter(|&it| kind != KindName::Prices && rows.period().first < it),
             groups: groups.into_values().sorted_by_key(|group| Reverse(group.totals.rows)).collect(),
             stories,
             rejected: rejects.of(selected.start..if scope.to.is_some() { selected.end } else { usize::MAX }),
         }))
     }
-}
-
-fn first_stored_row(archive: &Archive) -> Result<Option<Time>> {
-    Ok(archive
-        .files::<HistoryRow>(Period::ALWAYS)?
-        .iter()
-        .filter_map(|file| file.period)
-        .map(|period| period.first)
-        .min())
 }
 
 fn count_tickers(archive: &Archive, groups: &mut BTreeMap<Text, Group>) -> Result<()> {

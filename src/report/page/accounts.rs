@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::chart::bar;
 use super::view::{Section, View};
-use super::words::{Clock, capitalised, day, passage};
+use super::words::{Clock, capitalised, passage};
 use crate::report::digest::{Digest, Intake, Totals};
 
 /// With `fits.repeat` there can be hundreds.
@@ -81,7 +81,7 @@ pub fn incomplete(digest: &Digest, clock: &Clock) -> Markup {
         @if let Some(from) = digest.rows_from {
             p.notice {
                 b { "Incomplete. " }
-                "The rows before " (day(from.date(&clock.zone))) " have expired or been erased, and the totals leave them out."
+                "The rows before " (clock.instant(from)) " have expired, and the totals may leave them out."
             }
         }
         @if digest.incomplete_windows > 0 {

@@ -11,6 +11,7 @@ use maud::{Markup, html};
 /// The most characters of a label, word or id, and of a post. They bound the size of a page.
 const NAME_LENGTH: usize = 80;
 const PASSAGE_LENGTH: usize = 300;
+const DATE: &str = "%-d\u{a0}%b\u{a0}%Y, ";
 
 /// At most `most` characters, of which none is a control or turns the text around.
 pub fn plain(text: &str, most: usize) -> String {
@@ -112,9 +113,12 @@ impl Clock {
         }
     }
 
+    pub fn instant(&self, time: Time) -> String {
+        self.write(time, DATE)
+    }
+
     /// With its year.
     pub fn period(&self, Range { start, end }: Range<Time>) -> String {
-        const DATE: &str = "%-d\u{a0}%b\u{a0}%Y, ";
         let (first, last) = (start.date(&self.zone), self.last_day(end));
         match (self.in_days, first == last) {
             (true, true) => day(first),

@@ -7,7 +7,7 @@ use fitstream_core::tables::{HistoryRow, HistoryTable, MemberRow, TimelineRow, T
 use fitstream_io::forgotten::{self, Origin};
 use fitstream_io::history::{FileReader, History};
 use fitstream_io::packing::decompress;
-use fitstream_io::runtime::wall_clock;
+use fitstream_io::runtime::{concurrently, wall_clock};
 use itertools::Itertools;
 use parquet::file::reader::{FileReader as _, SerializedFileReader};
 
@@ -188,4 +188,19 @@ fn a_kill_at_any_step_of_an_erasure_loses_no_other_row_and_the_next_one_finishes
         is_killed
     });
     assert!(steps > 30, "{steps}");
+}
+
+#[test]
+fn streams_that_commit_together_in_a_process_that_is_killed_leave_each_row_once() {
+    let (unbroken, broken) = (Files::default(), Files::default());
+    (0..3).for_each(|number| assert!(write(&unbroken, (number, 12), Failure::Refusal, isize::MAX)));
+    let survives = |step: isize| {
+        let context = &context(&broken, Failure::KillAfter, step);
+        let shard = |number| survived(context.config.with_kind(Shard { context, number, commits: 12 }));
+        concurrently(vec![0, 1, 2], shard) == [true; 3]
+    };
+    let mut chance = fastrand::Rng::with_seed(1);
+    let kills = (0..).take_while(|_| !survives(chance.isize(30..250))).count();
+    assert!(kills >= 3, "{kills}");
+    assert!(contents(&broken) == contents(&unbroken));
 }

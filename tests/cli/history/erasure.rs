@@ -197,6 +197,19 @@ fn a_report_that_has_outlived_its_rows_loses_the_quote() {
     assert_eq!((files_with(&scratch, TRACES), files_below(&scratch.path("out/reports")).len()), (Vec::new(), 3));
 }
 
+#[test]
+fn a_report_that_has_outlived_some_rows_keeps_its_totals_and_loses_an_authors_words() {
+    let scratch = Scratch::new();
+    scratch.write("settings.toml", "output.retain.rows = '50m'\n[[report]]\nschedule = '@hourly'");
+    append(&scratch, &format!("settings.toml {SLIDING}"), &[posts(0..80, 20), small_topic("00:54")].concat());
+    let page = || std::fs::read_to_string(&files_below(&scratch.path("out/reports"))[0]).unwrap();
+    assert_says(&page(), &["183 posts in the period", "lantern"]);
+    let told = scratch.run(&format!("forget out --id {ID} --id a --id b")).succeeds().stdout;
+    assert!(told.contains("Reports    1 rewritten"), "{told}");
+    assert_says(&page(), &["183 posts in the period", "(erased)", "storm"]);
+    assert_eq!(files_with(&scratch, &["lantern", "parade", "downtown"]), [""; 0]);
+}
+
 fn released(kind: &str) -> Scratch {
     copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/format-1").join(kind))
 }

@@ -227,3 +227,24 @@ fn a_day_from_before_history_is_replaced_only_whole() {
     );
     assert_eq!((load(0..24), rejects.len()), (json!(120.0), 2));
 }
+
+#[test]
+fn reports_that_have_outlived_their_days_keep_their_totals_through_corrections_and_erasures() {
+    let mut job = Job::new(&format!("window.size = '3d'\noutput.retain.rows = '5d'\n{DAILY}"));
+    job.load(steady(0, -1..335).chain(steady(1, -1..335)));
+    let totals_are = |job: &Job, until: i64, kwh: f64| {
+        let reports = job.daily_reports();
+        (0..until).step_by(24).for_each(|hour| assert_totals(&reports[&date(hour)], kwh));
+    };
+    job.load([(0, 80, 6.0)]);
+    totals_are(&job, 336, 88.0);
+    job.scratch.run("forget out --id m1/2024-03-10").succeeds();
+    totals_are(&job, 216, 88.0);
+    assert_totals(&job.daily_reports()[&date(216)], 44.0);
+
+    job.scratch.run("forget out --id m1").succeeds();
+    totals_are(&job, 216, 88.0);
+    for page in job.daily_reports().values() {
+        assert!(page.contains("<bdi>m0</bdi>") && !page.contains(">m1") && !page.contains("\"m1"));
+    }
+}

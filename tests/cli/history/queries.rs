@@ -127,3 +127,12 @@ fn the_commands_answer_from_history_when_snapshots_are_gone() {
     assert_eq!(facts(), before);
     scratch.run("show out").succeeds();
 }
+
+#[test]
+fn an_export_that_would_be_empty_leaves_the_earlier_file() {
+    let scratch = with(SLIDING, &posts(0..10, 30));
+    scratch.write("a.csv", "earlier");
+    scratch.run("export out --file a.csv --group nowhere").fails(2, &["no row of the group \"nowhere\""]);
+    scratch.run("export out --file a.csv --from 2025-01-01").fails(2, &["history runs from 2024-03-01"]);
+    assert_eq!(std::fs::read_to_string(scratch.path("a.csv")).unwrap(), "earlier");
+}

@@ -29,7 +29,7 @@ fn nothing_expires_unless_it_is_set_and_then_each_part_by_its_own_time() {
     let retain = "--set output.retain.snapshots=1h --set output.retain.rows=2h";
     append(&scratch, &format!("{settings} {retain}"), &posts(290..300, 10));
     assert_eq!(firsts(), ("04:00 04:00 04:00 03:00 00:05".to_owned(), 5));
-    assert_says(&report(&scratch, ""), &["have expired or been erased", "720 posts in the period"]);
+    assert_says(&report(&scratch, ""), &["have expired", "720 posts in the period"]);
     assert!(!report(&scratch, "--from 2024-03-01T03:00").contains("have expired"));
 
     let retain = "--set output.retain.timeline=3h --set output.retain.reports=90m --set output.retain.rows=0s";

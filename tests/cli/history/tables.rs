@@ -95,5 +95,5 @@ fn a_damaged_file_is_named_with_a_way_on() {
         let size = file.metadata().unwrap().len();
         std::fs::write(file, vec![7; size as usize]).unwrap();
     }
-    scratch.run("search out storm").fails(1, &["out/history/rows/", "it is damaged", "move out/history away"]);
+    scratch.run("search out storm").fails(1, &["out/history/rows/", "it is damaged", "If history is damaged"]);
 }

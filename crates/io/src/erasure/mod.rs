@@ -61,6 +61,8 @@ pub struct Erasure<'a> {
     removed: Removed,
     /// The times of the windows that have held a forgotten row, and of the other rows of those windows.
     pub periods: Vec<Period>,
+    /// The words of labels and features that only forgotten rows have.
+    pub lone_words: HashSet<Text>,
 }
 
 impl<'a> Erasure<'a> {
@@ -86,11 +88,12 @@ impl<'a> Erasure<'a> {
         };
         let periods = Period::joined(found.iter().map(around).collect());
         touched.extend(snapshots::without_members(store, |end| periods.iter().any(|period| period.holds(end)))?);
-        Ok(Self { history, forgotten, pending, checkpoints, kind, found, touched, removed, periods })
+        let lone_words = HashSet::default();
+        let all = Self { history, forgotten, pending, checkpoints, kind, found, touched, removed, periods, lone_words };
+        Ok(Self { lone_words: all.find_lone_words(&texts_of(&all.found))?, ..all })
     }
 
-    /// The words of labels and features that only forgotten rows have.
-    fn lone_words(&self, texts: &Texts) -> Result<HashSet<Text>> {
+    fn find_lone_words(&self, texts: &Texts) -> Result<HashSet<Text>> {
         if !matches!(self.kind, KindName::Posts | KindName::Records) {
             return Ok(HashSet::default());
         }
@@ -118,8 +121,8 @@ impl<'a> Erasure<'a> {
     /// files that one has left unfinished go too.
     pub fn carry_out(&mut self, condition: Option<&Condition>, is_alone: bool, stop: &Stop) -> Result<Removed> {
         let (store, forgotten, has_found) = (self.history.store(), &self.forgotten, !self.found.is_empty());
-        let texts: Texts = self.found.iter().filter_map(|it| Some(((&it.group, &it.id), it.text.as_ref()?))).collect();
-        let traces = Traces::new(forgotten, self.kind, &self.found, self.lone_words(&texts)?);
+        let texts = texts_of(&self.found);
+        let traces = Traces::new(forgotten, self.kind, &self.found, self.lone_words.clone());
         let rejects = rejects::erase(store, forgotten, &self.found, condition)?;
         history::clean_timeline(self.history, &traces, &self.periods)?;
         history::clean_topics(self.history, &traces, &self.periods, &self.found)?;
@@ -151,6 +154,10 @@ impl<'a> Erasure<'a> {
         store.sync()?;
         Ok(Removed { rejects, ..std::mem::take(&mut self.removed) })
     }
+}
+
+fn texts_of(found: &[Found]) -> Texts<'_> {
+    found.iter().filter_map(|row| Some(((&row.group, &row.id), row.text.as_ref()?))).collect()
 }
 
 /// The output's kind, and the most by which two rows of one window can be apart, if it has sliding windows.

@@ -29,11 +29,15 @@ impl History {
         let mut recorder = Recorder::new(area, stream, checkpoint);
         // The rows of each group's latest window.
         let (mut latest, mut kind) = (BTreeMap::<(Text, Text), HistoryRow>::new(), KindName::Posts);
+        let mut missing_until = None;
         for end in catalogue.windows().iter().map(|window| window.end) {
             let Some(windows) = catalogue.read_if_kept::<WindowRow>(end)? else { continue };
             kind = windows.first().map_or(kind, |window| window.kind);
             // Without its members, a window says nothing of the rows.
             let members = catalogue.read_if_kept::<MemberRow>(end)?;
+            if members.is_none() && !windows.is_empty() {
+                missing_until = Some(end);
+            }
             let blocks = members.iter().flat_map(|rows| rows.chunks(BLOCK_ROWS)).map(Block::of_rows).collect();
             let mut next = BTreeMap::new();
             for member in members.into_iter().flatten() {
@@ -57,6 +61,7 @@ impl History {
         let (open, settled): (Vec<_>, Vec<_>) = latest.into_values().partition(stays);
         add(&mut recorder, Standing::Settled, settled.into_iter())?;
         add(&mut recorder, Standing::Open, open.into_iter())?;
+        missing_until.map_or(Ok(()), |until| self.note_missing_rows(until))?;
         recorder.finish()?.map_or(Ok(()), |changes| self.apply(&changes))
     }
 

@@ -30,6 +30,7 @@ use crate::error::{Error, Result, reading_afresh};
 use crate::store::Store;
 
 pub const FOLDER: &str = "history";
+const IF_DAMAGED: &str = "restore it, or see \"If history is damaged\" in docs/reference/history.md";
 
 /// Clones share what they know of the tables, and commit in turn.
 #[derive(Clone)]
@@ -39,9 +40,7 @@ pub struct History {
 }
 
 fn damaged(store: &Store, path: &str, cause: impl Display) -> Error {
-    let way_on =
-        format!("restore it, or move {} away to have history made anew from the snapshots", store.place(FOLDER));
-    Error::output(store.place(path), format_args!("it is damaged: {cause}; {way_on}"))
+    Error::output(store.place(path), format_args!("it is damaged: {cause}; {IF_DAMAGED}"))
 }
 
 impl History {

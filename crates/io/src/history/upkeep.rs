@@ -5,11 +5,11 @@ use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow, Wi
 use itertools::Itertools;
 
 use super::History;
-use super::delta::Edit;
+use super::delta::{Edit, Mark};
 use super::draft::Draft;
 use super::files::DataFile;
 use super::reading::FileReader;
-use crate::error::Result;
+use crate::error::{Result, reading_afresh};
 
 /// So many files of about one size become one. A row is thus rewritten about three times in all.
 const FILES_MERGED: usize = 8;
@@ -20,6 +20,10 @@ const BYTES_OF_A_LARGE_FILE: u64 = 4 << 20;
 fn size_class(file: &DataFile) -> Option<u32> {
     let is_small = file.rows < ROWS_OF_A_LARGE_FILE && file.bytes < BYTES_OF_A_LARGE_FILE;
     is_small.then(|| file.rows.max(FILES_MERGED.pow(2)).ilog(FILES_MERGED))
+}
+
+fn as_mark(time: Time) -> u64 {
+    time.micros().try_into().unwrap_or_default()
 }
 
 impl History {
@@ -71,8 +75,23 @@ impl History {
                     _ => {}
                 }
             }
-            Ok(draft.finish(None))
+            let until = table.mark(base, Mark::Expiry)?.unwrap_or_default().max(as_mark(from));
+            Ok(draft.finish(None).map(|edit| Edit { mark: Some((Mark::Expiry, until)), ..edit }))
         })
+    }
+
+    /// Notes that `rows` lacks some of what came before `until`.
+    pub(super) fn note_missing_rows(&self, until: Time) -> Result<()> {
+        let (table, until) = (self.table::<HistoryRow>(), as_mark(until));
+        let edit = || Edit { mark: Some((Mark::Expiry, until)), ..Edit::default() };
+        table.edit(|base| Ok((table.mark(base, Mark::Expiry)? < Some(until)).then(edit)))
+    }
+
+    /// The time from which a table is whole, if it has dropped any rows.
+    pub fn whole_from<T: HistoryTable>(&self) -> Result<Option<Time>> {
+        let table = self.table::<T>();
+        let mark = reading_afresh(|| table.mark(&*table.latest()?, Mark::Expiry))?;
+        Ok(mark.map(|micros| Time::from_micros(micros.cast_signed())))
     }
 
     /// Removes the replaced files that no reader can need at `now`, and the old part of each log.

@@ -1,6 +1,7 @@
 //! One Delta table, which many processes may commit to. The kernel reads and writes its log.
 
 mod actions;
+mod committing;
 mod engine;
 mod log;
 mod vacuum;
@@ -8,32 +9,25 @@ mod vacuum;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
-use delta_kernel::committer::FileSystemCommitter;
-use delta_kernel::engine::arrow_conversion::TryIntoKernel;
 use delta_kernel::snapshot::SnapshotRef;
-use delta_kernel::transaction::create_table::create_table;
-use delta_kernel::transaction::{CommitResult, Transaction, UpdateTableOperation};
-use delta_kernel::{KernelError, KernelResult, Snapshot};
+use delta_kernel::{KernelError, Snapshot};
 use fitstream_core::model::StreamId;
 use fitstream_core::pool::lock;
 use fitstream_core::tables::HistoryTable;
 use itertools::Itertools;
 
+use self::committing::Request;
 use self::engine::StoreEngine;
 use self::log::Log;
 use super::FOLDER;
 use super::files::{DataFile, VersionNumber};
 use crate::error::{Error, Result, reading_afresh};
 use crate::store::Store;
-use crate::tables::codec;
-
-const WRITER: &str = concat!("fitstream/", env!("CARGO_PKG_VERSION"));
-/// A reader replays the commits after the last checkpoint one by one.
-const COMMITS_BETWEEN_CHECKPOINTS: u64 = 20;
 
 /// The name under which a table remembers one number, as a Delta application transaction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
 pub enum Mark {
     /// The stream's last checkpoint whose changes the table has.
     #[display("fitstream-stream-{}", _0.0)]
@@ -41,6 +35,9 @@ pub enum Mark {
     /// Files that were written for this version or an earlier one, and are not in the table, may be gone.
     #[display("fitstream-vacuum")]
     Vacuum,
+    /// Rows before this time, in microseconds, may have been dropped.
+    #[display("fitstream-expiry")]
+    Expiry,
 }
 
 /// A table as of one commit, or before its first.
@@ -63,7 +60,7 @@ impl Version {
     }
 }
 
-/// What one commit does.
+/// A change that is committed whole or not at all.
 #[derive(Default)]
 pub struct Edit {
     pub added: Vec<DataFile>,
@@ -73,8 +70,18 @@ pub struct Edit {
     pub only_compacts: bool,
 }
 
-/// The latest version that this process knows of. Its threads commit in turn, and so never conflict.
-pub type Known = Mutex<Option<Arc<Version>>>;
+struct Sighting {
+    version: Arc<Version>,
+    /// It was the latest at this time, or after it.
+    at: Instant,
+}
+
+/// What the threads of a process share of a table. They commit in turn, and so never conflict.
+#[derive(Default)]
+pub struct Known {
+    latest: Mutex<Option<Sighting>>,
+    waiting: Mutex<Vec<Arc<Request>>>,
+}
 
 pub struct DeltaTable<'a, T> {
     pub store: &'a Store,
@@ -100,20 +107,26 @@ impl<'a, T: HistoryTable> DeltaTable<'a, T> {
 
     /// The latest version that this process has seen, without a look at the store.
     pub fn known(&self) -> Option<Arc<Version>> {
-        lock(self.known).clone()
+        lock(&self.known.latest).as_ref().map(|known| known.version.clone())
     }
 
     pub fn latest(&self) -> Result<Arc<Version>> {
-        self.refresh(&mut lock(self.known))
+        let asked_at = Instant::now();
+        match &mut *lock(&self.known.latest) {
+            // Threads that have waited together need only one look at the store.
+            Some(known) if known.at > asked_at => Ok(known.version.clone()),
+            known => self.refresh(known),
+        }
     }
 
-    fn refresh(&self, known: &mut Option<Arc<Version>>) -> Result<Arc<Version>> {
+    fn refresh(&self, known: &mut Option<Sighting>) -> Result<Arc<Version>> {
         reading_afresh(|| {
-            let latest = self.log()?.latest();
-            if known.as_ref().is_none_or(|known| known.number() != latest) {
-                *known = Some(Arc::new(latest.map_or_else(|| Ok(Version::default()), |it| self.load(it))?));
-            }
-            Ok(known.clone().expect("it has just been loaded"))
+            let (at, latest) = (Instant::now(), self.log()?.latest());
+            let version = match known.take().filter(|known| known.version.number() == latest) {
+                Some(known) => known.version,
+                None => Arc::new(latest.map_or_else(|| Ok(Version::default()), |it| self.load(it))?),
+            };
+            Ok(known.insert(Sighting { version, at }).version.clone())
         })
     }
 
@@ -141,99 +154,13 @@ impl<'a, T: HistoryTable> DeltaTable<'a, T> {
         Ok(*lock(&version.marks).entry(mark).or_insert(found.map(i64::cast_unsigned)))
     }
 
-    /// Commits an edit that was planned on `base`, and says whether it did. If not, it must be planned again: another
-    /// writer has done it, or has removed a file that it rests on.
-    pub fn commit(&self, base: &Version, edit: &Edit) -> Result<bool> {
-        self.store.sync()?;
-        let mut known = lock(self.known);
-        let mut latest = known.clone().map_or_else(|| self.refresh(&mut known), Ok)?;
-        let committed = loop {
-            if latest.number() != base.number() && !self.still_allows(&latest, base, edit)? {
-                return Ok(false);
-            }
-            match self.try_commit(&latest, edit).map_err(|error| self.fault(error))? {
-                Some(snapshot) => break Version { snapshot: Some(snapshot), ..latest.after(edit) },
-                None => latest = self.refresh(&mut known)?,
-            }
-        };
-        // The version's name was also free if a long pause had let others commit past it and clean the log.
-        let last_checkpoint = self.log()?.checkpoints().next_back();
-        if last_checkpoint >= committed.number() {
-            *known = None;
-            return Ok(false);
-        }
-        let committed = known.insert(Arc::new(committed));
-        if committed.next_number().0 > last_checkpoint.map_or(0, |it| it.0) + COMMITS_BETWEEN_CHECKPOINTS {
-            self.store.sync()?;
-            let snapshot = committed.snapshot.as_ref().expect("it has been committed");
-            let (_, snapshot) = snapshot.checkpoint(&self.engine, None).map_err(|error| self.fault(error))?;
-            *committed = Arc::new(Version { snapshot: Some(snapshot), ..committed.after(&Edit::default()) });
-        }
-        Ok(true)
-    }
-
-    fn still_allows(&self, latest: &Version, base: &Version, edit: &Edit) -> Result<bool> {
-        let is_done = |(mark, number)| Ok::<_, Error>(self.mark(latest, mark)? >= Some(number));
-        Ok(edit.removed.iter().all(|file| latest.files.iter().any(|other| other.path == file.path))
-            && !edit.mark.map_or(Ok(false), is_done)?
-            && (edit.added.is_empty() || self.mark(latest, Mark::Vacuum)? < Some(base.next_number().0)))
-    }
-
-    /// `None` if another writer has taken the next version.
-    fn try_commit(&self, latest: &Version, edit: &Edit) -> KernelResult<Option<SnapshotRef>> {
-        let committer = Box::new(FileSystemCommitter::new());
-        let Some(snapshot) = latest.snapshot.clone() else {
-            let schema = Arc::new(codec::schema(T::data_type()).as_ref().try_into_kernel()?);
-            return match create_table(self.url(), schema, WRITER, true).build(&self.engine, committer) {
-                Err(KernelError::TableAlreadyExistsAtPath(_)) => Ok(None),
-                transaction => self.finish(transaction?, edit),
-            };
-        };
-        let operation = match (edit.only_compacts, edit.added.is_empty(), edit.removed.is_empty()) {
-            (true, ..) => UpdateTableOperation::Optimize,
-            (_, true, false) => UpdateTableOperation::Delete,
-            (_, false, false) => UpdateTableOperation::Merge,
-            (.., true) => UpdateTableOperation::Write,
-        };
-        let mut transaction =
-            snapshot.update_table(operation, WRITER, !edit.only_compacts).build(&self.engine, committer)?;
-        if !edit.removed.is_empty() {
-            transaction.remove_files(actions::removals(&edit.removed)?);
-        }
-        self.finish(transaction, edit)
-    }
-
-    fn finish<State>(&self, mut transaction: Transaction<State>, edit: &Edit) -> KernelResult<Option<SnapshotRef>> {
-        if let Some((mark, number)) = edit.mark {
-            transaction = transaction.with_transaction_id(mark.to_string(), number.cast_signed());
-        }
-        if !edit.added.is_empty() {
-            transaction.add_files(actions::additions(&edit.added, T::TIME)?);
-        }
-        match transaction.commit(&self.engine)? {
-            CommitResult::Committed(it) => Ok(it.post_commit_snapshot().cloned()),
-            CommitResult::Conflicted(_) => Ok(None),
-            CommitResult::Retryable(it) => Err(it.error),
-        }
-    }
-
     /// Plans an edit on the latest version and commits it, again and again until that works or `plan` gives `None`.
     pub fn edit(&self, mut plan: impl FnMut(&Version) -> Result<Option<Edit>>) -> Result<()> {
         let mut is_done = || {
             let base = self.latest()?;
-            plan(&base)?.map_or(Ok(true), |edit| self.commit(&base, &edit))
+            plan(&base)?.map_or(Ok(true), |edit| self.commit(&base, edit))
         };
         while !reading_afresh(&mut is_done)? {}
         Ok(())
-    }
-}
-
-impl Version {
-    fn after(&self, edit: &Edit) -> Self {
-        let staying = self.files.iter().filter(|file| edit.removed.iter().all(|other| other.path != file.path));
-        let mut marks = lock(&self.marks).clone();
-        marks.extend(edit.mark.map(|(mark, number)| (mark, Some(number))));
-        let files = staying.chain(&edit.added).cloned().sorted().collect();
-        Self { snapshot: None, files, marks: Mutex::new(marks) }
     }
 }
