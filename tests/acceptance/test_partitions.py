@@ -228,6 +228,9 @@ def test_two_hundred_shards_share_one_client(binary, tmp_path, kafka, topic):
     print("threads and KiB, whole and sharded:", cost[whole], cost[sharded])
     assert cost[sharded][0] <= cost[whole][0] + 40 and cost[sharded][1] <= 3 * cost[whole][1]
 
+    assert len({(row["group_key"], row["id"]) for row in sharded.output.history("rows")}) == 3000
+    assert len(sharded.output.history("rows")) == 3000
+
     def rows(job):
         return sorted(json.dumps([row["group_key"], row["id"]]) for row in job.output.rows("members"))
 

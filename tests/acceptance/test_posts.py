@@ -8,7 +8,8 @@ from collections import Counter
 from statistics import mean
 
 import pytest
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from sklearn.cluster import KMeans
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 MECAB_DICTIONARY = "/usr/share/mecab/dic/ipadic"
@@ -36,6 +37,7 @@ def run(fitstream, tables, tmp_path):
         ("news-titles", 0.905, 0.78, 1),
         ("trec-topics", 0.89, 0.80, 0.6),
         ("crisis-events", 0.69, 0.44, 0.6),
+        ("long-posts", 0.90, 0.85, 1),
     ],
 )
 def test_quality_on_labelled_sets(run, fitstream, data, tmp_path, name, nmi, ari, core):
@@ -49,6 +51,30 @@ def test_quality_on_labelled_sets(run, fitstream, data, tmp_path, name, nmi, ari
     in_core = mean(role == "core" for _, _, role in members)
     print(f"{name}: {score['nmi']:.3f} / {score['ari']:.3f}, {in_core:.0%} in the core")
     assert score["nmi"] >= nmi and score["ari"] >= ari and in_core <= core
+
+
+# On the synthetic `long-posts`, k-means is perfect, and fitstream trails it.
+LABELLED = "tweet-89 news-titles trec-topics crisis-events banking77 stackoverflow search-snippets xsid"
+
+
+@pytest.mark.parametrize("name", LABELLED.split())
+def test_given_the_true_count_it_leads_k_means(fitstream, data, tmp_path, name):
+    path = data / "posts" / f"{name}.jsonl"
+    texts, labels = zip(*((post["text"], post.get("label", "")) for post in read(path)), strict=True)
+    count = len(set(labels))
+
+    def scores(output, *more):
+        fitstream("run", "--kind", "posts", "--input", path, "--output", output, "--set=window.size=all", *more)
+        score = json.loads(fitstream("score", output, "--labels", path, "--json"))
+        return score["nmi"], score["ari"]
+
+    free, given = scores(tmp_path / "free"), scores(tmp_path / "given", f"--set=cluster.count={count}")
+    found = KMeans(count, n_init=1, random_state=0).fit_predict(
+        TfidfVectorizer(stop_words="english").fit_transform(texts)
+    )
+    peer = normalized_mutual_info_score(labels, found), adjusted_rand_score(labels, found)
+    print(f"| `{name}` |", *(f"{nmi:.3f} / {ari:.3f} |" for nmi, ari in (free, given, peer)))
+    assert given[0] > peer[0] and given[1] > peer[1]
 
 
 def assert_chatter_stays_out(database, posts):

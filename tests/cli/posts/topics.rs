@@ -1,5 +1,7 @@
 //! Which clusters a window has, and which ids they keep.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{BUDGET, COMET, FOOTBALL, HARBOUR, cluster_of, column, run, topic};
@@ -118,4 +120,37 @@ fn posts_of_random_words_are_chatter() {
     cluster_of(&members, "ferry");
     let chatter = members.iter().filter(|row| row["reason"] == "chatter").count();
     assert!(chatter >= 1350, "{chatter}");
+}
+
+#[test]
+fn long_texts_keep_the_words_that_tell_their_topics_apart() {
+    let word = |number: usize| {
+        format!("{number:03}")
+            .bytes()
+            .map(|it| format!("{}o", b"bdfgklmnpr"[usize::from(it - b'0')] as char))
+            .collect::<String>()
+    };
+    let mut random = fastrand::Rng::with_seed(1);
+    let text = |number: usize| {
+        // All texts share most of sixty everyday words, which are commoner than any topic's.
+        let (everyday, own) = (0..60, 100 * (1 + number % 5)..100 * (1 + number % 5) + 80);
+        let words = everyday.chain(own).filter(|&it| random.u8(..10) < if it < 60 { 7 } else { 5 }).map(word);
+        post(format!("{}-{number}", number % 5), "10:00", &Vec::from_iter(words).join(" "))
+    };
+    let members = run(&Vec::from_iter((0..300).map(text)), "").table("out/members");
+    assert_eq!(BTreeSet::from_iter((0..5).map(|topic| cluster_of(&members, &format!("{topic}-")))).len(), 5);
+}
+
+#[test]
+fn a_count_joins_the_nearest_topics_and_leaves_no_place_to_a_stray_one() {
+    let rugby = "scrum tackle lineout prop winger coach stadium league";
+    let topics = [(HARBOUR, 40), (FOOTBALL, 30), (rugby, 30), (BUDGET, 40), (COMET, 4)];
+    let posts = topics.map(|(words, count)| topic(words, "10:01", count)).concat();
+    assert_eq!(run(&posts, "").sum("out/windows", "cluster_count"), 5);
+    let scratch = run(&posts, "--set cluster.count=3");
+    let [ferry, goal, scrum, council] =
+        ["ferry", "goal", "scrum", "council"].map(|it| cluster_of(&scratch.table("out/members"), it));
+    assert_eq!((goal, BTreeSet::from([ferry, goal, council]).len()), (scrum, 3));
+    assert_eq!(scratch.sum("out/windows", "cluster_count"), 3);
+    assert_eq!(run(&posts, "--set cluster.count=1").sum("out/windows", "cluster_count"), 1);
 }

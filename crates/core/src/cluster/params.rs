@@ -75,11 +75,11 @@ impl ClusterSettings {
     pub fn clusterer(&self, default: MethodName, scope: Scope) -> Result<Box<dyn Clusterer>> {
         let (method, count) = (self.method(default), self.count()?);
         let scope = Scope { core_only: self.remainder, ..scope };
-        if count.is_some() && matches!(method, MethodName::Graph | MethodName::TsneDbscan) {
+        if count.is_some() && method == MethodName::TsneDbscan {
             tracing::warn!("cluster.count has no effect: cluster.method={method} finds the count itself");
         }
         Ok(match method {
-            MethodName::Graph => Box::new(graph::Graph),
+            MethodName::Graph => Box::new(graph::Graph { count }),
             MethodName::Classes => Box::new(Classes { count, scope }),
             MethodName::Agglomerative => {
                 Box::new(Agglomerative { linkage: self.linkage.unwrap_or(Linkage::Ward), count, scope })

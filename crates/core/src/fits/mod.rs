@@ -135,8 +135,8 @@ impl Run<'_> {
                 (draw % (ufvs::largest_threshold(&postings, rows) as u64 + 1)) as usize
             }
         };
-        let cover =
-            ufvs::select(&postings, ufvs::Demand { rows, threshold, depth: round.depth.get(), order: round.order });
+        let Round { depth, max_loss, order, .. } = round;
+        let cover = ufvs::select(&postings, ufvs::Demand { rows, threshold, depth: depth.get(), max_loss, order });
 
         self.unchanged = if cover.columns.len() == survivors.len() { self.unchanged + 1 } else { 0 };
         *survivors = cover.columns.iter().map(|cell| survivors[cell.index()]).collect();

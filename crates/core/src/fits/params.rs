@@ -101,6 +101,9 @@ pub struct Round {
     pub threshold: Threshold,
     /// A row is covered while it keeps this many of its candidates, or all if it has fewer.
     pub depth: NonZeroU32,
+    /// A covered row also loses at most this many, so that a long one is not left with only its commonest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_loss: Option<u32>,
     /// Which candidates are tried first.
     pub order: Order,
 }
@@ -108,7 +111,8 @@ pub struct Round {
 impl Round {
     /// For defaults in the code; panics on a value out of range.
     pub(crate) fn fixed(coverage: f64, threshold: Threshold, depth: u32, order: Order) -> Self {
-        Self { coverage: Share::fixed(coverage), threshold, depth: NonZeroU32::new(depth).expect("a depth"), order }
+        let depth = NonZeroU32::new(depth).expect("a depth");
+        Self { coverage: Share::fixed(coverage), threshold, depth, max_loss: None, order }
     }
 }
 

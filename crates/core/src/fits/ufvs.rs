@@ -9,6 +9,7 @@ pub(super) struct Demand {
     pub rows: usize,
     pub threshold: usize,
     pub depth: u32,
+    pub max_loss: Option<u32>,
     pub order: Order,
 }
 
@@ -29,7 +30,8 @@ pub(super) fn select<Column: Ix, Row: Ix>(postings: &Lines<Column, Row>, demand:
     }
     let mut covered_rows = spare.iter().filter(|&&count| count > 0).count();
     let target = demand.rows.min(covered_rows);
-    spare.iter_mut().for_each(|count| *count = count.saturating_sub_unsigned(demand.depth).max(0));
+    let most = demand.max_loss.and_then(|most| most.try_into().ok()).unwrap_or(i32::MAX);
+    spare.iter_mut().for_each(|count| *count = count.saturating_sub_unsigned(demand.depth).clamp(0, most));
 
     let mut kept = vec![false; postings.height()];
     for column in candidates {
@@ -103,7 +105,11 @@ mod tests {
         fn covered(&self, kept: &[ColumnIx]) -> usize {
             let candidates = self.candidates();
             let has = |row: &[ColumnIx], set: &[ColumnIx]| row.iter().filter(|column| set.contains(column)).count();
-            let needs = |row| has(row, &candidates).min(self.demand.depth as usize);
+            let after_loss = |all: usize| self.demand.max_loss.map_or(0, |most| all.saturating_sub(most as usize));
+            let needs = |row| {
+                let all = has(row, &candidates);
+                all.min(self.demand.depth as usize).max(after_loss(all))
+            };
             self.matrix.lines().filter(|row| needs(row) > 0 && has(row, kept) >= needs(row)).count()
         }
 
@@ -128,9 +134,11 @@ mod tests {
 
     fn case() -> impl Strategy<Value = (BinaryMatrix, Demand)> {
         let rows = prop::collection::vec(prop::collection::vec((0..14u32).prop_map(ColumnIx), 0..7), 0..25);
-        (rows, 0.3..=1.0f64, 0..6usize, 1..5u32, prop::sample::select(Order::ALL)).prop_map(
-            |(rows, coverage, threshold, depth, order)| {
-                let demand = Demand { rows: (coverage * rows.len() as f64).ceil() as usize, threshold, depth, order };
+        let max_loss = prop::option::of(0..4u32);
+        (rows, 0.3..=1.0f64, 0..6usize, 1..5u32, max_loss, prop::sample::select(Order::ALL)).prop_map(
+            |(rows, coverage, threshold, depth, max_loss, order)| {
+                let covered = (coverage * rows.len() as f64).ceil() as usize;
+                let demand = Demand { rows: covered, threshold, depth, max_loss, order };
                 (rows.into_iter().collect(), demand)
             },
         )

@@ -1,4 +1,4 @@
-//! Joins groups whose words are alike, by average link.
+//! Joins groups whose words are alike.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -66,8 +66,20 @@ pub fn divisions(space: &Space, members: &Members, established: &[bool]) -> Vec<
     (0..members.count()).map(|group| established[group].then(|| division(group)).flatten()).collect()
 }
 
+/// Which two groups join next.
+#[derive(Clone, Copy)]
+pub enum Rule {
+    /// The most alike by average link, while they are alike enough.
+    Alike,
+    /// Those whose rows lose the least of their cosines to their group, as in Ward's method. A group is broken up
+    /// instead if that loses less, so that no stray one holds a place that two large ones need.
+    Cheapest,
+}
+
 struct Node {
     weight: f32,
+    /// The squared length of the sum of its rows, each taken for the profile of the group that it began in.
+    square: f32,
     /// Whether it holds a cluster of the previous window.
     established: bool,
     /// The sum of the cosines between its rows and those of other groups, which may since have joined others.
@@ -77,45 +89,64 @@ struct Node {
     changed_at: u32,
 }
 
-/// Two groups that are alike, the most alike first.
+/// Two groups that may join, or the same twice if it may be broken up. The best comes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Offer {
-    cosine_bits: u32,
+    merit_bits: u32,
     pair: Reverse<(u32, u32)>,
     made_at: u32,
 }
 
 impl Offer {
-    fn new(nodes: &[Node], (a, b): (u32, u32), cosines: f32, made_at: u32) -> Option<Self> {
+    fn new(rule: Rule, nodes: &[Node], (a, b): (u32, u32), cosines: f32, made_at: u32) -> Option<Self> {
         let (first, second) = (&nodes[a as usize], &nodes[b as usize]);
-        let cosine = cosines / (first.weight * second.weight);
-        let least = if first.established && second.established { ALIKE_IF_ESTABLISHED } else { ALIKE };
-        (cosine > least).then(|| Self { cosine_bits: cosine.to_bits(), pair: Reverse((a.min(b), a.max(b))), made_at })
+        let merit = match rule {
+            Rule::Alike => {
+                let least = if first.established && second.established { ALIKE_IF_ESTABLISHED } else { ALIKE };
+                Some(cosines / (first.weight * second.weight)).filter(|&cosine| cosine > least)?
+            }
+            Rule::Cheapest if a == b => first.square.sqrt().recip(),
+            Rule::Cheapest => {
+                let together = (first.square + second.square + 2.0 * cosines).sqrt();
+                (first.square.sqrt() + second.square.sqrt() - together).max(f32::EPSILON).recip()
+            }
+        };
+        Some(Self { merit_bits: merit.to_bits(), pair: Reverse((a.min(b), a.max(b))), made_at })
     }
 }
 
-/// For each group, the one that it joins, which may be itself.
-pub fn targets(space: &Space, members: &Members, established: &[bool]) -> Vec<u32> {
+/// For each group, the one that it joins, which may be itself. It stops when `fewest` groups with rows are left.
+pub fn targets(space: &Space, members: &Members, established: &[bool], rule: Rule, fewest: usize) -> Vec<Option<u32>> {
+    const BROKEN_UP: u32 = u32::MAX;
+    let filled = || (0..members.count() as u32).filter(|&group| !members.get(group as usize).is_empty());
+    let most_joins = filled().count().saturating_sub(fewest) as u32;
     let mut nodes = nodes(&similarities(space, members), members, established);
     let links = (0..).zip(&nodes).flat_map(|(a, node)| node.links.iter().map(move |&(b, cosines)| ((a, b), cosines)));
-    let offers = links.filter(|((a, b), _)| a < b).filter_map(|(pair, cosines)| Offer::new(&nodes, pair, cosines, 0));
-    let mut offers: BinaryHeap<_> = offers.collect();
+    let pairs = links.filter(|((a, b), _)| a < b).chain(filled().map(|group| ((group, group), 0.0)));
+    let mut offers: BinaryHeap<_> =
+        pairs.filter_map(|(pair, cosines)| Offer::new(rule, &nodes, pair, cosines, 0)).collect();
     let (mut target, mut sums, mut joins) = ((0..nodes.len() as u32).collect::<Vec<_>>(), Sums::new(nodes.len()), 0);
-    while let Some(Offer { pair: Reverse((a, b)), made_at, .. }) = offers.pop() {
-        let Ok([first, second]) = nodes.get_disjoint_mut([a as usize, b as usize]) else { continue };
-        if first.changed_at.max(second.changed_at) > made_at {
+    while let Some(Offer { pair: Reverse((a, b)), made_at, .. }) = offers.pop().filter(|_| joins < most_joins) {
+        if nodes[a as usize].changed_at.max(nodes[b as usize].changed_at) > made_at {
             continue;
         }
         (target[b as usize], joins) = (a, joins + 1);
+        let Ok([first, second]) = nodes.get_disjoint_mut([a as usize, b as usize]) else {
+            nodes[a as usize].changed_at = BROKEN_UP;
+            continue;
+        };
         (first.changed_at, second.changed_at) = (joins, joins);
         (first.weight, first.established) = (first.weight + second.weight, first.established || second.established);
         let links = first.links.drain(..).chain(std::mem::take(&mut second.links));
         sums.extend(links.map(|(other, cosines)| (last_target(&mut target, other), cosines)));
+        // The link between the two has come from both its ends.
+        first.square += second.square + sums.get(a);
         sums.drain_into(&mut first.links, |other, _| other != a);
-        let links = nodes[a as usize].links.iter();
-        offers.extend(links.filter_map(|&(other, cosines)| Offer::new(&nodes, (a, other), cosines, joins)));
+        let links = nodes[a as usize].links.iter().copied().chain([(a, 0.0)]);
+        offers.extend(links.filter_map(|(other, cosines)| Offer::new(rule, &nodes, (a, other), cosines, joins)));
     }
-    (0..target.len() as u32).map(|group| last_target(&mut target, group)).collect()
+    let targets = (0..target.len() as u32).map(|group| last_target(&mut target, group));
+    targets.map(|group| (nodes[group as usize].changed_at != BROKEN_UP).then_some(group)).collect()
 }
 
 /// A link that either end has found is known to both.
@@ -132,7 +163,13 @@ fn nodes(alike: &Sparse, members: &Members, established: &[bool]) -> Vec<Node> {
             count += usize::from(cosine > 0.0);
         });
         links.truncate(count);
-        Node { weight: weight(group), established: established[group], links, changed_at: 0 }
+        Node {
+            weight: weight(group),
+            square: weight(group).powi(2),
+            established: established[group],
+            links,
+            changed_at: 0,
+        }
     };
     (0..members.count()).map(node).collect()
 }

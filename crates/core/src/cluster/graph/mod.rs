@@ -17,6 +17,7 @@ mod surprise;
 mod tests;
 
 use self::assign::Standing;
+use self::merge::Rule;
 use self::space::{Groups, Members, Postings, Space};
 use self::sparse::keep_heaviest;
 use self::sums::in_parts;
@@ -47,7 +48,10 @@ const WEAK_FIT: f32 = 0.03;
 const FAIR_FIT: f32 = 0.15;
 const FIRM_FIT: f32 = 0.3;
 
-pub struct Graph;
+pub struct Graph {
+    /// The most topics, if the user knows how many there are.
+    pub count: Option<usize>,
+}
 
 impl Clusterer for Graph {
     fn workspace(&self, _: usize, columns: usize) -> usize {
@@ -60,12 +64,27 @@ impl Clusterer for Graph {
         window.seed();
         window.release_divided();
         window.reassign();
-        window.merge();
+        // Likeness does the first part, because by cost alone large topics would stay in pieces.
+        window.merge(Rule::Alike, self.count.map_or(0, |count| count + count / 2));
         window.reassign();
-        let mut fits = window.drop_chatter();
-        window.add_storms(&mut fits);
+        let fits = if let Some(count) = self.count {
+            window.merge(Rule::Cheapest, count);
+            window.reassign();
+            window.drop_misfits(Chatter::Stays)
+        } else {
+            let mut fits = window.drop_misfits(Chatter::Goes);
+            window.add_storms(&mut fits);
+            fits
+        };
         window.finish(&fits)
     }
+}
+
+/// What becomes of the groups that mean nothing.
+#[derive(Clone, Copy, PartialEq)]
+enum Chatter {
+    Stays,
+    Goes,
 }
 
 /// A row's cosine to its group, or why it has none.
@@ -183,13 +202,13 @@ impl<'a> Window<'a> {
         (0..passes).for_each(|_| assign::reassign(&self.selected, &rows_with, &mut self.standings, &mut self.groups));
     }
 
-    fn merge(&mut self) {
-        let targets = merge::targets(&self.selected, &self.groups.members(), &self.established());
-        self.regroup(|group| Some(targets[group as usize]));
+    fn merge(&mut self, rule: Rule, fewest: usize) {
+        let targets = merge::targets(&self.selected, &self.groups.members(), &self.established(), rule, fewest);
+        self.regroup(|group| targets[group as usize]);
     }
 
-    /// Takes away the groups that mean nothing and the rows that fit nothing.
-    fn drop_chatter(&mut self) -> Vec<Fit> {
+    /// Takes away the rows that fit nothing.
+    fn drop_misfits(&mut self, chatter: Chatter) -> Vec<Fit> {
         let ungrouped = |words: &[_]| if words.is_empty() { Reason::NoSelectedFeatures } else { Reason::TooFewAlike };
         let mut fits: Vec<Fit> = self.selected.words.iter().map(|words| Err(ungrouped(words))).collect();
 
@@ -202,7 +221,7 @@ impl<'a> Window<'a> {
                 fits[row as usize] = match () {
                     () if fit < WEAK_FIT && rows.len() >= FEWEST_ROWS => Err(Reason::WeakFit),
                     () if fitting < FEWEST_ROWS => Err(Reason::TooFewAlike),
-                    () if !is_topic => Err(Reason::Chatter),
+                    () if chatter == Chatter::Goes && !is_topic => Err(Reason::Chatter),
                     () => Ok(fit),
                 };
             }
@@ -226,9 +245,9 @@ impl<'a> Window<'a> {
         };
         let rows: Vec<_> = (0..weights.len()).filter(is_storm).map(|row| row as u32).collect();
         let storms = Members { starts: (0..=rows.len()).collect(), items: rows };
-        let targets = merge::targets(&self.all, &storms, &vec![false; storms.count()]);
+        let targets = merge::targets(&self.all, &storms, &vec![false; storms.count()], Rule::Alike, 0);
         for (storm, target) in storms.iter().zip(targets) {
-            self.groups.of_row[storm[0] as usize] = Some(self.groups.count as u32 + target);
+            self.groups.of_row[storm[0] as usize] = target.map(|target| self.groups.count as u32 + target);
             fits[storm[0] as usize] = Ok(1.0);
         }
         self.groups.count += storms.count();

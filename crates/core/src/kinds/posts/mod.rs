@@ -37,7 +37,7 @@ impl Posts {
             decode::refuse_fields_with_text(common)?;
         }
         let rounds = [
-            Round::fixed(0.99, Threshold::Count(3), 8, Order::Rarest),
+            Round { max_loss: Some(10), ..Round::fixed(0.99, Threshold::Count(3), 8, Order::Rarest) },
             Round::fixed(0.99, Threshold::Count(2), 10, Order::Rarest),
         ];
         Ok(Self {
