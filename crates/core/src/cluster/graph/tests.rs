@@ -124,7 +124,7 @@ proptest! {
     }
 
     #[test]
-    fn groups_join_by_average_link(
+    fn groups_join_by_average_link_or_down_to_a_count(
         rows in prop::collection::vec((prop::collection::vec((0..14u32).prop_map(ColumnIx), 2..7), 1..9usize), 2..9),
     ) {
         let (matrix, sizes): (BinaryMatrix, Vec<_>) = (rows.iter().map(|it| it.0.clone()).collect(), rows.iter().map(|it| it.1).collect());
@@ -136,6 +136,11 @@ proptest! {
             copies.items.extend(std::iter::repeat_n(row, size));
             copies.end_list();
         }
-        prop_assert_eq!(Some(merge::targets(&space, &copies, &vec![false; sizes.len()])), plainly);
+        let targets = |rule, fewest| merge::targets(&space, &copies, &vec![false; sizes.len()], rule, fewest);
+        prop_assert_eq!(targets(Rule::Alike, 0).into_iter().collect::<Option<Vec<_>>>(), plainly);
+        for count in 1..=sizes.len() {
+            let left: std::collections::BTreeSet<_> = targets(Rule::Cheapest, count).into_iter().flatten().collect();
+            prop_assert_eq!(left.len(), count);
+        }
     }
 }
