@@ -103,9 +103,10 @@ impl Archive {
         Ok(self.history()?.files::<T>()?.into_iter().filter(|file| file.may_hold(period)).collect())
     }
 
-    /// The time from which a table is whole, if it has dropped any rows.
-    pub fn whole_from<T: HistoryTable>(&self) -> Result<Option<Time>> {
-        self.history()?.whole_from::<T>()
+    /// The time from which `rows` is whole, if some of the scope's may have expired. Tickers are counted from windows.
+    pub fn rows_expired_before(&self, scope: &Scope) -> Result<Option<Time>> {
+        let first = scope.clone().for_kind(self.kind(), &self.zone).period().first;
+        Ok(self.history()?.whole_from::<HistoryRow>()?.filter(|&from| self.kind() != KindName::Prices && first < from))
     }
 
     /// Works on those files side by side, and hands the results to `take` in the order of their times.

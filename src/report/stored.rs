@@ -1,8 +1,7 @@
 //! The reports that an output stores, and keeping them true when their rows are corrected or erased.
 
 use bytes::Bytes;
-use fitstream_core::model::{KindName, Period, Span, Time};
-use fitstream_core::tables::HistoryRow;
+use fitstream_core::model::{Period, Span, Time};
 use fitstream_io::error::Result;
 use fitstream_io::history::History;
 use fitstream_io::packing::{pack, unpack};
@@ -86,9 +85,8 @@ impl Coverage {
 
     /// Whether history has dropped some of it. The page is then the only record of its totals, and is not made again.
     pub fn has_outlived(&self, archive: &Archive) -> Result<bool> {
-        let first = self.scope.clone().for_kind(archive.kind(), &archive.zone).period().first;
-        let rows_from = archive.whole_from::<HistoryRow>()?.filter(|_| archive.kind() != KindName::Prices);
-        Ok(Some(first) < rows_from || self.scope.windows_among(archive.recorded_ends()?).len() < self.windows)
+        Ok(archive.rows_expired_before(&self.scope)?.is_some()
+            || self.scope.windows_among(archive.recorded_ends()?).len() < self.windows)
     }
 }
 

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use fitstream_core::model::{ClusterId, KindName, Period, RejectReason, Span, Text, Time};
-use fitstream_core::tables::{HistoryRow, TimelineRow, WindowRow};
+use fitstream_core::tables::{TimelineRow, WindowRow};
 use fitstream_io::error::Result;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
@@ -154,9 +154,7 @@ impl Digest {
             zone,
             window_count: counted.len(),
             incomplete_windows: incomplete.len(),
-            rows_from: archive
-                .whole_from::<HistoryRow>()?
-                .filter(|&it| kind != KindName::Prices && rows.period().first < it),
+            rows_from: archive.rows_expired_before(scope)?,
             groups: groups.into_values().sorted_by_key(|group| Reverse(group.totals.rows)).collect(),
             stories,
             rejected: rejects.of(selected.start..if scope.to.is_some() { selected.end } else { usize::MAX }),

@@ -127,10 +127,15 @@ fn a_kill_at_any_step_of_a_commit_that_compacts_and_vacuums_leaves_each_row_once
     assert!(steps > 45, "{steps}");
 }
 
+fn three_unbroken_shards() -> Files {
+    let files = Files::default();
+    (0..3).for_each(|number| assert!(write(&files, (number, 12), Failure::Refusal, isize::MAX)));
+    files
+}
+
 #[test]
 fn three_writers_that_are_killed_again_and_again_leave_each_row_once() {
-    let (unbroken, broken) = (Files::default(), Files::default());
-    (0..3).for_each(|number| assert!(write(&unbroken, (number, 12), Failure::Refusal, isize::MAX)));
+    let (unbroken, broken) = (three_unbroken_shards(), Files::default());
     let until_done = |number: i32| {
         let mut chance = fastrand::Rng::with_seed(number as u64);
         (0..).take_while(|_| !write(&broken, (number, 12), Failure::KillAfter, chance.isize(10..110))).count()
@@ -192,8 +197,7 @@ fn a_kill_at_any_step_of_an_erasure_loses_no_other_row_and_the_next_one_finishes
 
 #[test]
 fn streams_that_commit_together_in_a_process_that_is_killed_leave_each_row_once() {
-    let (unbroken, broken) = (Files::default(), Files::default());
-    (0..3).for_each(|number| assert!(write(&unbroken, (number, 12), Failure::Refusal, isize::MAX)));
+    let (unbroken, broken) = (three_unbroken_shards(), Files::default());
     let survives = |step: isize| {
         let context = &context(&broken, Failure::KillAfter, step);
         let shard = |number| survived(context.config.with_kind(Shard { context, number, commits: 12 }));

@@ -5,17 +5,12 @@ use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::traces::{Finder, Found, Traces, split};
+use super::traces::{Finder, Found, Traces, are_forgotten, split};
 use crate::error::{Error, Result};
-use crate::history::{Batch, DataFile, Draft, FileReader, History, Mark, Picks, scan};
-
-fn are_forgotten(batch: &Batch, forgotten: &Forgotten) -> Vec<bool> {
-    let rows = batch.texts("id").iter().flatten().zip(batch.texts("entity"));
-    rows.map(|(id, entity)| forgotten.has_row(id, entity)).collect()
-}
+use crate::history::{DataFile, Draft, FileReader, History, Mark, Picks, scan};
 
 fn pick_forgotten(reader: &FileReader, forgotten: &Forgotten) -> Result<Picks> {
-    reader.pick(&["id", "entity"], |batch| are_forgotten(batch, forgotten))
+    reader.pick(&["id", "entity"], |batch| are_forgotten(batch.arrow(), forgotten))
 }
 
 fn near(files: Vec<DataFile>, periods: &[Period]) -> Vec<DataFile> {
@@ -89,7 +84,7 @@ pub fn acquit(
             Some(&["id", "entity", "text", "features"]),
             Some(&pick_near(reader, "event_time", periods)?),
             |batch| {
-                for at in are_forgotten(&batch, forgotten).into_iter().positions(|is_forgotten| !is_forgotten) {
+                for at in are_forgotten(batch.arrow(), forgotten).into_iter().positions(|is_forgotten| !is_forgotten) {
                     finder.in_text(batch.texts("text").value(at), &mut shared);
                     shared.extend(batch.words("features", at).filter_map(|word| all.get(word)).cloned());
                 }
@@ -194,7 +189,7 @@ fn count_rows(
             reader.pick(&["cluster_id"], |batch| batch.numbers("cluster_id").iter().map(is_wanted).collect())?;
         let mut members = Vec::new();
         reader.read(Some(&["id", "entity", "cluster_id"]), Some(&picks), |batch| {
-            let rows = batch.numbers("cluster_id").values().iter().zip(are_forgotten(&batch, forgotten));
+            let rows = batch.numbers("cluster_id").values().iter().zip(are_forgotten(batch.arrow(), forgotten));
             members.extend(rows.filter(|(_, is_forgotten)| !is_forgotten).map(|(&id, _)| ClusterId(id)));
             Ok(())
         })?;

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch};
 use bytes::Bytes;
 use fitstream_core::kinds::posts::folded;
@@ -14,7 +13,7 @@ use fitstream_core::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, Ta
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::traces::{Found, Traces};
+use super::traces::{Found, Traces, are_forgotten};
 use crate::error::{Error, Result};
 use crate::runtime::concurrently;
 use crate::store::Store;
@@ -26,11 +25,6 @@ pub struct Touched {
     name: FileName,
     /// Empty if the user has deleted its `members`.
     pub erased: Vec<MemberRow>,
-}
-
-fn are_forgotten(members: &RecordBatch, forgotten: &Forgotten) -> Vec<bool> {
-    let rows = members["id"].as_string::<i32>().iter().flatten().zip(members["entity"].as_string::<i32>());
-    rows.map(|(id, entity)| forgotten.has_row(id, entity)).collect()
 }
 
 fn filtered(batch: &RecordBatch, marks: impl IntoIterator<Item = bool>) -> Result<RecordBatch, String> {

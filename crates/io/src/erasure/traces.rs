@@ -1,6 +1,8 @@
 //! What a forgotten row may have left beside itself: its text as an example, and its words in labels.
 
 use aho_corasick::AhoCorasick;
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
 use fitstream_core::kinds::LONGEST_EXAMPLE;
 use fitstream_core::kinds::posts::folded;
 use fitstream_core::model::wording::abridged;
@@ -25,6 +27,12 @@ impl From<HistoryRow> for Found {
         let HistoryRow { group_key: group, id, event_time: time, cluster_id: cluster, text, features, .. } = row;
         Self { group, id, time, cluster, text, features: features.unwrap_or_default() }
     }
+}
+
+/// For `members` and `history/rows` alike.
+pub fn are_forgotten(batch: &RecordBatch, forgotten: &Forgotten) -> Vec<bool> {
+    let rows = batch["id"].as_string::<i32>().iter().flatten().zip(batch["entity"].as_string::<i32>());
+    rows.map(|(id, entity)| forgotten.has_row(id, entity)).collect()
 }
 
 /// Finds which of some words a text has, in any language and also inside longer words.
