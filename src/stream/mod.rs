@@ -138,7 +138,7 @@ impl<'a, K: Kind> Stream<'a, K> {
             if self.engine.is_due(watermark) {
                 self.forget()?;
                 self.revise(false)?;
-                self.committer.drop_last_window();
+                self.committer.drop_last_window()?;
             }
             let Some(closed) = self.engine.close_next(watermark)? else { return Ok(()) };
             self.context.stats.figures().windows_closed += 1;

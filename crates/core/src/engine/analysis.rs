@@ -7,7 +7,7 @@ use super::members;
 use crate::cluster::{Clusterer, Clustering, Input, Label, Signature};
 use crate::fits::{Fits, Selection, Selector};
 use crate::kinds::{Kind, Rows};
-use crate::matrix::Ix;
+use crate::matrix::{BinaryMatrix, Ix};
 use crate::model::{ClusterId, RowKey, Stage, StageObserver, Time};
 use crate::pool::Threads;
 use crate::tables::{Snapshot, append};
@@ -51,7 +51,7 @@ fn look_back(rows: &Rows, past: &mut Past, previous_end: Option<Time>) -> Vec<Op
 /// Adds the window to `snapshot`, and makes it the `past` of the next one.
 pub(super) fn analyse<K: Kind>(
     kind: &K,
-    rows: &Rows,
+    rows: &mut Rows,
     heading: &Heading,
     past: &mut Past,
     next_cluster: &mut ClusterId,
@@ -73,12 +73,14 @@ pub(super) fn analyse<K: Kind>(
 
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
-        let keyed = rows.iter().map(|row| RowKey::of(row.id())).zip(labels);
+        let (clusters, begun) = threads.both(|| found.cluster_rows(kind), || members::begin(&found));
+        snapshot.clusters.extend(clusters);
+        // The other columns are the peak of a meter window's memory.
+        found.rows.patterns.matrix = BinaryMatrix::new(0);
+        let keyed = found.rows.iter().map(|row| RowKey::of(row.id())).zip(labels);
         // Even where no row can be in the next window too, an erasure must find the signatures that it is in.
         let remember = || heading.closing.next_start.map(|_| keyed.collect());
-        let tables = || threads.both(|| found.cluster_rows(kind), || members::blocks(&found));
-        let ((clusters, members), remembered) = threads.both(tables, remember);
-        snapshot.clusters.extend(clusters);
+        let (members, remembered) = threads.both(|| members::complete(&found, begun), remember);
         members.into_iter().for_each(|block| append(&mut snapshot.members, block));
         if let Some(rows) = remembered {
             let ids = found.identities.iter().map(|identity| identity.id).collect();

@@ -37,7 +37,7 @@ pub(super) fn placement(clustering: &Clustering, pattern: Result<RowIx, Reason>)
 
 pub(super) struct Findings<'a> {
     pub heading: &'a Heading<'a>,
-    pub rows: &'a Rows,
+    pub rows: &'a mut Rows,
     pub selection: &'a Selection,
     pub clustering: &'a Clustering,
     pub identities: Vec<Identity>,

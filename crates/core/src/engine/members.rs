@@ -9,7 +9,33 @@ use crate::cluster::Placement;
 use crate::kinds::Row;
 use crate::matrix::Ix;
 use crate::model::{Reason, Text, Time};
+use crate::pool::compacted;
 use crate::tables::{BLOCK_ROWS, Block, Column, List, MemberColumns, MemberRow, Role, cut_into_blocks};
+
+/// A block's rows, the bytes of their text, and their selected feature values.
+pub(super) struct Begun(Range<usize>, usize, Column<List<Text>>);
+
+/// Makes the one column that needs the matrix, so that the matrix can make way for the others.
+pub(super) fn begin(found: &Findings) -> Vec<Begun> {
+    let (rows, selected) = (&*found.rows, &found.selection.columns);
+    let names = Column::of_strings(selected.iter().map(|column| Some(rows.patterns.features.name(column.index()))));
+    let mut name_of = vec![None; rows.patterns.features.count()];
+    (0..).zip(selected).for_each(|(at, column)| name_of[column.index()] = Some(at));
+    let begin = |(range, bytes): (Range<usize>, usize)| {
+        let columns = |pattern: &Result<_, _>| pattern.map_or(&[][..], |pattern| rows.patterns.matrix.line(pattern));
+        let lines = rows.pattern_of[range.clone()].iter().map(columns);
+        let mut picks = Vec::with_capacity(lines.clone().map(<[_]>::len).sum());
+        let mut starts = Vec::with_capacity(range.len() + 1);
+        starts.push(0);
+        for line in lines {
+            picks.extend(line.iter().filter_map(|column| name_of[column.index()]));
+            starts.push(picks.len() as i32);
+        }
+        // Of a meter-day's slots, under a third are selected.
+        Begun(range, bytes, Column::of_picked_lists(&names, compacted(&picks), starts))
+    };
+    cut_into_blocks(rows.iter().map(Row::written_bytes)).into_par_iter().map(begin).collect()
+}
 
 /// What all blocks of a window share.
 struct Members<'a> {
@@ -17,32 +43,25 @@ struct Members<'a> {
     window_start: Column<Time>,
     window_end: Column<Time>,
     group_key: Column<Text>,
-    /// The names of the selected feature values, and where each column of the matrix is among them.
-    names: Column<Text>,
-    name_of: Vec<Option<u32>>,
     in_core: Vec<bool>,
 }
 
-pub(super) fn blocks(found: &Findings) -> Vec<Block<MemberRow>> {
-    let (patterns, selection, heading) = (&found.rows.patterns, found.selection, found.heading);
-    let (mut name_of, mut in_core) = (vec![None; patterns.features.count()], vec![false; patterns.count()]);
-    (0..).zip(&selection.columns).for_each(|(at, column)| name_of[column.index()] = Some(at));
-    selection.core.iter().for_each(|pattern| in_core[pattern.index()] = true);
+pub(super) fn complete(found: &Findings, begun: Vec<Begun>) -> Vec<Block<MemberRow>> {
+    let (heading, mut in_core) = (found.heading, vec![false; found.clustering.placements.len()]);
+    found.selection.core.iter().for_each(|pattern| in_core[pattern.index()] = true);
     let longest = found.rows.count().min(BLOCK_ROWS);
     let members = Members {
         found,
         window_start: Column::of(std::iter::repeat_n(&heading.closing.window.start, longest)),
         window_end: Column::of(std::iter::repeat_n(&heading.closing.window.end, longest)),
         group_key: Column::picked([&**heading.group].into_iter(), std::iter::repeat_n(Some(0), longest)),
-        names: Column::of_strings(selection.columns.iter().map(|column| Some(patterns.features.name(column.index())))),
-        name_of,
         in_core,
     };
-    cut_into_blocks(found.rows.iter().map(Row::written_bytes)).into_par_iter().map(|it| members.block(it)).collect()
+    begun.into_par_iter().map(|begun| members.block(begun)).collect()
 }
 
 impl Members<'_> {
-    fn block(&self, (range, bytes): (Range<usize>, usize)) -> Block<MemberRow> {
+    fn block(&self, Begun(range, bytes, features): Begun) -> Block<MemberRow> {
         let rows: &[Row] = &range.clone().map(|at| self.found.rows.get(at)).collect::<Vec<_>>();
         let Findings { clustering, identities, .. } = self.found;
         let placements: Vec<_> = rows.iter().map(|row| placement(clustering, row.pattern)).collect();
@@ -75,7 +94,7 @@ impl Members<'_> {
                 placements.iter().map(|it| if let Placement::Out(reason) = it { Some(*reason as u32) } else { None }),
             ),
             score: placements.iter().map(score).collect(),
-            features: self.features(rows),
+            features,
             x: coordinate(0),
             y: coordinate(1),
             kept: match rows.iter().any(|row| row.kept().0.is_some()) {
@@ -97,17 +116,5 @@ impl Members<'_> {
             ignored_readings: Column::of_some(energy().map(|it| Some(it?.ignored_readings.into()))),
         }
         .into_block(bytes)
-    }
-
-    fn features(&self, rows: &[Row]) -> Column<List<Text>> {
-        let columns = |row: &Row| row.pattern.map_or(&[][..], |pattern| self.found.rows.patterns.matrix.line(pattern));
-        let mut picks = Vec::with_capacity(rows.iter().map(|row| columns(row).len()).sum());
-        let mut starts = Vec::with_capacity(rows.len() + 1);
-        starts.push(0);
-        for row in rows {
-            picks.extend(columns(row).iter().filter_map(|column| self.name_of[column.index()]));
-            starts.push(picks.len() as i32);
-        }
-        Column::of_picked_lists(&self.names, picks, starts)
     }
 }

@@ -286,7 +286,7 @@ impl<K: Kind> Engine<K> {
             let analyse = || match &settings.capture {
                 Some(capture) => capture(window, rows),
                 None if count > 0 => {
-                    analysis::analyse(kind, &rows, &heading, &mut memory.past, next_cluster, &mut snapshot);
+                    analysis::analyse(kind, &mut rows, &heading, &mut memory.past, next_cluster, &mut snapshot);
                     groups.push(GroupRows::of(&mut rows, standings));
                     discard(rows, count);
                 }

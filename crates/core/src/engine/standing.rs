@@ -23,6 +23,10 @@ pub(super) struct GroupRows {
 
 impl GroupRows {
     pub fn of(rows: &mut Rows, standings: Vec<Standing>) -> Self {
+        // `members` has these by now. A block that a pane shares keeps them.
+        for block in rows.blocks.iter_mut().filter_map(Arc::get_mut) {
+            (block.times, block.ids, block.slots) = Default::default();
+        }
         Self { blocks: std::mem::take(&mut rows.blocks), order: std::mem::take(&mut rows.order), standings }
     }
 }
@@ -37,6 +41,10 @@ pub struct WindowRows {
 type Picked<'a> = (u32, &'a RowBlock, usize);
 
 impl WindowRows {
+    pub fn count(&self) -> usize {
+        self.members.iter().map(Block::rows).sum()
+    }
+
     pub fn blocks(&self, wanted: Standing) -> impl Iterator<Item = Block<HistoryRow>> {
         let mut all = self.groups.iter().flat_map(|group| {
             let located = |place: &Place| (&*group.blocks[place.block as usize], place.at as usize);
