@@ -6,6 +6,7 @@ Importing this module imports them all, so that a caller can time the functions 
 from collections.abc import Sequence
 from functools import cache
 
+import evoc
 import numpy as np
 import onnxruntime
 from bertopic import BERTopic
@@ -47,20 +48,27 @@ def embed(texts: Sequence[str]) -> NDArray[np.float32]:
     return vectors
 
 
-def fit_bertopic(texts: Sequence[str]) -> tuple[BERTopic, list[int]]:
+def fit_bertopic(texts: Sequence[str], vectors: NDArray[np.float32]) -> tuple[BERTopic, list[int]]:
     model = BERTopic()
-    topics, _ = model.fit_transform(list(texts), embed(texts))
+    topics, _ = model.fit_transform(list(texts), vectors)
     return model, [int(topic) for topic in topics]
 
 
 def bertopic(texts: Sequence[str]) -> list[int]:
     """BERTopic with its defaults, embedding included."""
-    return fit_bertopic(texts)[1]
+    return fit_bertopic(texts, embed(texts))[1]
 
 
 def reassign_outliers(model: BERTopic, texts: Sequence[str], topics: list[int]) -> list[int]:
     """BERTopic's own remedy for the many posts that it leaves out."""
     return [int(topic) for topic in model.reduce_outliers(list(texts), topics)] if -1 in topics else topics
+
+
+def evoc_layers(vectors: NDArray[np.float32]) -> list[list[int]]:
+    """EVoC with its defaults: the layer that it picks itself, and then all its layers."""
+    model = evoc.EVoC()
+    own = model.fit_predict(vectors)
+    return [[int(label) for label in layer] for layer in (own, *model.cluster_layers_)]
 
 
 def tfidf_kmeans(texts: Sequence[str], count: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Prints the table of docs/methods/quality.md: NMI and ARI of fitstream and its peers on the labelled sets."""
+"""Prints the tables of docs/methods/quality.md: NMI and ARI of fitstream and its peers on the labelled sets."""
 
 import argparse
 import json
@@ -8,84 +8,101 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-SETS = ("tweet-89", "news-titles", "trec-topics", "crisis-events")
-SAMPLES = 30
+SETS = "tweet-89 news-titles trec-topics crisis-events banking77 stackoverflow search-snippets xsid long-posts".split()
+SAMPLES = 10
 SAMPLED_SHARE = 0.95
 
-Scores = dict[str, tuple[float, float]]
+Score = tuple[float, float]
+# For each column of a table, what it says of one set.
+Cells = dict[str, str]
 
 
-def score_of(binary: Path, posts: Path, settings: list[str]) -> tuple[float, float]:
+def cell(score: Score) -> str:
+    return f"{score[0]:.3f} / {score[1]:.3f}"
+
+
+def levels(binary: Path, posts: Path, *settings: str) -> tuple[Score, Score]:
+    """The scores of the topics and of the stories."""
     with tempfile.TemporaryDirectory() as output:
-        run = ["run", "--kind", "posts", "--input", str(posts), "--output", output, "--set", "window.size=all"]
-        subprocess.run([str(binary), *run, *settings], check=True, stdout=subprocess.DEVNULL)
+        run = ["run", "--kind", "posts", "--input", str(posts), "--output", output, "--set=window.size=all"]
+        subprocess.run([str(binary), *run, *(f"--set={it}" for it in settings)], check=True, capture_output=True)
         score = json.loads(subprocess.check_output([str(binary), "score", output, "--labels", str(posts), "--json"]))
-    return score["nmi"], score["ari"]
+    return (score["nmi"], score["ari"]), (score["stories"]["nmi"], score["stories"]["ari"])
 
 
-def mean_of_samples(binary: Path, posts: Path) -> tuple[float, float]:
-    """One post more or less can move ARI by 0.02, so a change to the method is judged by this."""
+def of_samples(binary: Path, posts: Path) -> Cells:
+    """A few posts more or fewer move the scores, so a change to the method is judged by their mean."""
     lines, chance = posts.read_bytes().splitlines(keepends=True), random.Random(0)
-    scores = []
+    runs = []
     with tempfile.TemporaryDirectory() as folder:
         sample = Path(folder) / "sample.jsonl"
         for _ in range(SAMPLES):
             sample.write_bytes(b"".join(line for line in lines if chance.random() < SAMPLED_SHARE))
-            scores.append(score_of(binary, sample, []))
-    return statistics.mean(nmi for nmi, _ in scores), statistics.mean(ari for _, ari in scores)
+            runs.append(levels(binary, sample))
+    cells = {}
+    for level, scores in zip(("Topics", "Stories"), zip(*runs, strict=True), strict=True):
+        nmis, aris = zip(*scores, strict=True)
+        cells[f"{level}, mean of samples"] = cell((statistics.mean(nmis), statistics.mean(aris)))
+        cells[f"{level}, deviation of ARI"] = f"{statistics.stdev(aris):.3f}"
+    return cells
 
 
-def fitstream_scores(binary: Path, posts: Path) -> Scores:
-    return {
-        "fitstream": score_of(binary, posts, []),
-        f"fitstream, mean of {SAMPLES} samples of {SAMPLED_SHARE:.0%}": mean_of_samples(binary, posts),
-        "fitstream without FITS": score_of(binary, posts, ["--set", "fits.rounds=[]"]),
-    }
-
-
-def run_peers(texts: list[str], count: int) -> dict[str, list[int]]:
+def run_peers(texts: list[str], count: int) -> dict[str, list[list[int]]]:
+    """Each peer's clusterings, of which the best counts."""
     import peers
 
-    model, topics = peers.fit_bertopic(texts)
+    vectors = peers.embed(texts)
+    model, topics = peers.fit_bertopic(texts, vectors)
+    own, *layers = peers.evoc_layers(vectors)
     return {
-        "BERTopic, defaults": topics,
-        "BERTopic, outliers reassigned": peers.reassign_outliers(model, texts, topics),
-        "TF-IDF and k-means, given the true count": peers.tfidf_kmeans(texts, count),
+        "BERTopic": [topics],
+        "BERTopic, outliers reassigned": [peers.reassign_outliers(model, texts, topics)],
+        "EVoC": [own],
+        "EVoC, best layer": layers,
+        "k-means": [peers.tfidf_kmeans(texts, count)],
     }
 
 
-def peer_scores(posts: Path, folder: Path) -> Scores:
+def of_peers(posts: Path, texts: list[str], labels: list[str], folder: Path) -> Cells:
     """The peers take minutes, so their clusters are kept in `folder` and used again."""
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
-    records = [json.loads(line) for line in posts.read_bytes().splitlines()]
-    labels = [record.get("label", "") for record in records]
     saved = folder / f"{posts.stem}.json"
     if not saved.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        saved.write_text(json.dumps(run_peers([record["text"] for record in records], len(set(labels)))))
+        saved.write_text(json.dumps(run_peers(texts, len(set(labels)))))
     return {
-        name: (normalized_mutual_info_score(labels, found), adjusted_rand_score(labels, found))
+        name: cell(max((normalized_mutual_info_score(labels, it), adjusted_rand_score(labels, it)) for it in found))
         for name, found in json.loads(saved.read_text()).items()
     }
+
+
+def cells_of(binary: Path, posts: Path, peers: Path | None) -> Cells:
+    records = [json.loads(line) for line in posts.read_bytes().splitlines()]
+    texts, labels = [record["text"] for record in records], [record.get("label", "") for record in records]
+    topics, stories = levels(binary, posts)
+    own = {
+        "Topics": cell(topics),
+        "Stories": cell(stories),
+        "Topics, given the count": cell(levels(binary, posts, f"cluster.count={len(set(labels))}")[0]),
+        "Topics without FITS": cell(levels(binary, posts, "fits.rounds=[]")[0]),
+    }
+    return own | of_samples(binary, posts) | (of_peers(posts, texts, labels, peers) if peers else {})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds posts/")
+    parser.add_argument("sets", nargs="*", default=SETS, help="the names of the sets in it")
     parser.add_argument("--binary", type=Path, default=Path("target/release/fitstream"))
     parser.add_argument("--peers", type=Path, metavar="DIR", help="also run the peers, and keep their clusters here")
     arguments = parser.parse_args()
 
-    columns = []
-    for posts in (arguments.data / "posts" / f"{name}.jsonl" for name in SETS):
-        peers = peer_scores(posts, arguments.peers) if arguments.peers else {}
-        columns.append(fitstream_scores(arguments.binary, posts) | peers)
-    print("| NMI / ARI | " + " | ".join(f"`{name}`" for name in SETS) + " |")
-    print("|---" * (len(SETS) + 1) + "|")
-    for method in columns[0]:
-        cells = (f"{column[method][0]:.3f} / {column[method][1]:.3f}" for column in columns)
-        print(f"| {method} | " + " | ".join(cells) + " |")
+    for at, name in enumerate(arguments.sets):
+        cells = cells_of(arguments.binary, arguments.data / "posts" / f"{name}.jsonl", arguments.peers)
+        if at == 0:
+            print("| NMI / ARI | " + " | ".join(cells) + " |\n" + "|---" * (len(cells) + 1) + "|")
+        print(f"| `{name}` | " + " | ".join(cells.values()) + " |", flush=True)
 
 
 if __name__ == "__main__":

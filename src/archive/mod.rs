@@ -5,6 +5,7 @@
 
 mod scope;
 mod search;
+pub mod stories;
 mod tally;
 mod windows;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow_array::Array;
-use fitstream_core::model::{ClusterId, Period, Reason, Text, Time};
+use fitstream_core::model::{ClusterId, Period, Reason, StoryId, Text, Time};
 use fitstream_core::tables::HistoryRow;
 use fitstream_io::error::Result;
 use fitstream_io::history::FileReader;
@@ -43,6 +43,29 @@ pub struct ClusterTally {
     pub period: Period,
     /// The one that fits best, with its score.
     pub typical: (f64, RowPlace),
+    /// Its rows by their story, which is mostly one.
+    pub stories: Vec<StoryPart>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StoryPart {
+    pub story: StoryId,
+    pub rows: i64,
+    pub period: Period,
+}
+
+impl ClusterTally {
+    fn count(&mut self, more: StoryPart) {
+        match self.stories.iter_mut().rfind(|part| part.story == more.story) {
+            Some(part) => (part.rows, part.period) = (part.rows + more.rows, part.period.and(more.period)),
+            None => self.stories.push(more),
+        }
+    }
+
+    /// The one that has most of its rows.
+    pub fn story(&self) -> Option<StoryId> {
+        self.stories.iter().max_by_key(|part| (part.rows, part.story)).map(|part| part.story)
+    }
 }
 
 #[derive(Default)]
@@ -74,6 +97,7 @@ impl Tally {
                 continue;
             };
             own.rows += cluster.rows;
+            cluster.stories.into_iter().for_each(|part| own.count(part));
             own.period = own.period.and(cluster.period);
             if cluster.typical.0 > own.typical.0 {
                 own.typical = cluster.typical;
@@ -85,41 +109,59 @@ impl Tally {
     fn of_file(reader: &FileReader, scope: &Scope) -> Result<Self> {
         let (mut tally, file) = (Self::default(), Arc::new(reader.file.clone()));
         let mut period = Period { first: Time::MAX, last: Time::UNKNOWN };
-        reader.read(Some(&["group_key", "event_time", "cluster_id", "score", "reason"]), None, |batch| {
-            let (groups, reasons, times) = (batch.texts("group_key"), batch.texts("reason"), batch.times("event_time"));
-            let (ids, scores) = (batch.numbers("cluster_id"), batch.floats("score"));
-            let in_scope = scope.marks(&batch).into_iter().positions(|is_in| is_in);
-            for (group, rows) in &in_scope.chunk_by(|&at| groups.value(at)) {
-                let (mut assigned, mut unassigned) = (0, Vec::<(&str, i64)>::new());
-                for at in rows {
-                    let time =
-                        Period::at(if times.is_valid(at) { Time::from_micros(times.value(at)) } else { Time::UNKNOWN });
-                    period = period.and(time);
-                    if ids.is_null(at) {
-                        let reason = reasons.value(at);
-                        match unassigned.iter_mut().find(|(other, _)| *other == reason) {
-                            Some((_, rows)) => *rows += 1,
-                            None => unassigned.push((reason, 1)),
+        reader.read(
+            Some(&["group_key", "event_time", "cluster_id", "story_id", "score", "reason"]),
+            None,
+            |batch| {
+                let (groups, reasons, times) =
+                    (batch.texts("group_key"), batch.texts("reason"), batch.times("event_time"));
+                let (ids, stories, scores) =
+                    (batch.numbers("cluster_id"), batch.numbers("story_id"), batch.floats("score"));
+                let in_scope = scope.marks(&batch).into_iter().positions(|is_in| is_in);
+                for (group, rows) in &in_scope.chunk_by(|&at| groups.value(at)) {
+                    let (mut assigned, mut unassigned) = (0, Vec::<(&str, i64)>::new());
+                    for at in rows {
+                        let time = Period::at(if times.is_valid(at) {
+                            Time::from_micros(times.value(at))
+                        } else {
+                            Time::UNKNOWN
+                        });
+                        period = period.and(time);
+                        if ids.is_null(at) {
+                            let reason = reasons.value(at);
+                            match unassigned.iter_mut().find(|(other, _)| *other == reason) {
+                                Some((_, rows)) => *rows += 1,
+                                None => unassigned.push((reason, 1)),
+                            }
+                            continue;
                         }
-                        continue;
+                        let typical = || (scores.value(at), RowPlace { file: file.clone(), at: batch.first + at });
+                        let first = || ClusterTally {
+                            group: group.into(),
+                            rows: 0,
+                            period: time,
+                            typical: typical(),
+                            stories: Vec::new(),
+                        };
+                        let cluster = tally.clusters.entry(ClusterId(ids.value(at))).or_insert_with(first);
+                        (assigned, cluster.rows, cluster.period) =
+                            (assigned + 1, cluster.rows + 1, cluster.period.and(time));
+                        if stories.is_valid(at) {
+                            cluster.count(StoryPart { story: StoryId(stories.value(at)), rows: 1, period: time });
+                        }
+                        if scores.value(at) > cluster.typical.0 {
+                            cluster.typical = typical();
+                        }
                     }
-                    let typical = || (scores.value(at), RowPlace { file: file.clone(), at: batch.first + at });
-                    let first = || ClusterTally { group: group.into(), rows: 0, period: time, typical: typical() };
-                    let cluster = tally.clusters.entry(ClusterId(ids.value(at))).or_insert_with(first);
-                    (assigned, cluster.rows, cluster.period) =
-                        (assigned + 1, cluster.rows + 1, cluster.period.and(time));
-                    if scores.value(at) > cluster.typical.0 {
-                        cluster.typical = typical();
-                    }
+                    let totals = tally.groups.entry(group.into()).or_default();
+                    totals.count(None, assigned);
+                    unassigned
+                        .into_iter()
+                        .for_each(|(reason, rows)| totals.count(reason.parse().ok().or(Some(Reason::Late)), rows));
                 }
-                let totals = tally.groups.entry(group.into()).or_default();
-                totals.count(None, assigned);
-                unassigned
-                    .into_iter()
-                    .for_each(|(reason, rows)| totals.count(reason.parse().ok().or(Some(Reason::Late)), rows));
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         Ok(Self { period: Some(period).filter(|period| period.last != Time::UNKNOWN), ..tally })
     }
 }

@@ -72,9 +72,11 @@ fn without_names(page: &str, forgotten: &Forgotten, lone_words: Option<&HashSet<
         if goes(text) {
             return [markup, STAND_IN].concat();
         }
-        let names = BETWEEN_NAMES.split(text).map(|name| if goes(name) { STAND_IN } else { name });
-        let parts = names.interleave(BETWEEN_NAMES.find_iter(text).map(|between| between.as_str()));
-        [markup].into_iter().chain(parts).collect()
+        let is_lone = |word: &str| lone_words.is_some_and(|words| words.contains(word));
+        let phrase = |name: &str| name.split(' ').map(|word| if is_lone(word) { STAND_IN } else { word }).join(" ");
+        let names = BETWEEN_NAMES.split(text).map(|name| if goes(name) { STAND_IN.to_owned() } else { phrase(name) });
+        let parts = names.interleave(BETWEEN_NAMES.find_iter(text).map(|between| between.as_str().to_owned()));
+        [markup.to_owned()].into_iter().chain(parts).collect()
     };
     NAMES.replace_all(page, redacted).into_owned()
 }

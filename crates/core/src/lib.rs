@@ -61,7 +61,7 @@ mod testing;
 pub use error::Error;
 pub use fits::{Axis, Fits, Order, Round, RoundReport, Selection, Selector, Share, Threshold};
 pub use matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};
-pub use model::{ClusterId, KindName, Reason, Reject, RejectReason, Time};
+pub use model::{ClusterId, KindName, Reason, Reject, RejectReason, StoryId, Time};
 pub use settings::{Dictionary, Settings};
 pub use stream::{Rejected, Stream, cluster};
 pub use tables::{Block, ClusterRow, FeatureRow, MemberRow, Snapshot, WindowRow};

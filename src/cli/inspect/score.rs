@@ -65,6 +65,8 @@ struct Score {
     #[serde(flatten)]
     agreement: Agreement,
     mutual_nearest: Vec<Pair<Text, ClusterId>>,
+    /// The same measures of the stories, if the window has any.
+    stories: Option<Agreement>,
 }
 
 impl Args {
@@ -80,6 +82,8 @@ impl Args {
         let window = windows.first().ok_or_else(|| Error::output(&self.output.output, "the window is empty"))?;
         let rows = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_ref(), it.cluster_id)))?;
         let contingency = Contingency::new(&rows);
+        let in_stories = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_ref(), it.story_id)))?;
+        let has_stories = members.iter().any(|member| member.story_id.is_some());
         let score = Score {
             window_start: window.window_start,
             window_end: window.window_end,
@@ -88,6 +92,7 @@ impl Args {
             unassigned_rows: rows.iter().filter(|(_, cluster)| cluster.is_none()).count(),
             agreement: contingency.agreement(),
             mutual_nearest: contingency.mutual_nearest(),
+            stories: has_stories.then(|| Contingency::new(&in_stories).agreement()),
         };
         print(&if self.json { json(&score) } else { render(&score, window, &clusters) })
     }
@@ -108,6 +113,8 @@ fn render(score: &Score, window: &WindowRow, clusters: &[ClusterRow]) -> String 
     });
     let more =
         if score.mutual_nearest.len() > PAIRS_SHOWN { "; the largest are below, and --json has all" } else { "" };
+    let stories =
+        score.stories.as_ref().map(|it| format!("{}, with NMI {:.4} and ARI {:.4}", it.clusters, it.nmi, it.ari));
     facts([
         ("Window", period_of(window)),
         (
@@ -118,6 +125,7 @@ fn render(score: &Score, window: &WindowRow, clusters: &[ClusterRow]) -> String 
         ("NMI", format!("{nmi:.4}")),
         ("ARI", format!("{ari:.4}")),
         ("Sim", format!("{sim_labels_clusters:.4} (labels, clusters), {sim_clusters_labels:.4} (clusters, labels)")),
+        ("Stories", stories.unwrap_or_default()),
         ("Mutual", format!("{} pairs are each other's nearest{more}", score.mutual_nearest.len())),
     ]) + "\n"
         + &table(&["label", ">shared rows", ">sim", "cluster"], pairs)

@@ -2,12 +2,13 @@
 
 mod cluster;
 mod period;
+mod stories;
 
 use std::collections::BTreeMap;
 
 use fitstream_core::fits::Axis;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Reason, Time, Trend};
+use fitstream_core::model::{ClusterId, KindName, Reason, Text, Time, Trend};
 use fitstream_core::tables::{ClusterRow, WindowRow};
 use fitstream_core::track::Status;
 use fitstream_io::error::{Error, Result};
@@ -17,10 +18,13 @@ use serde::Serialize;
 
 use super::when::{ScopeArgs, WindowArg, period_of};
 use crate::archive::Archive;
+use crate::archive::stories::{Story, of_window};
 use crate::cli::settings::OutputArgs;
-use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, json, print, sparkline, table};
+use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, json, print, sparkline, table, with_tables};
 
 const CLUSTERS_SHOWN: usize = 20;
+/// Half as many stories are listed as clusters.
+const CLUSTERS_FOR_A_STORY: usize = 2;
 
 /// Print the clusters of the latest window, of a chosen one, or of a period
 #[derive(clap::Args)]
@@ -89,7 +93,14 @@ pub fn latest(archive: &Archive) -> Result<String> {
 }
 
 fn render(groups: &[GroupView], top: usize) -> String {
-    groups.iter().map(|group| heading(group) + &clusters(group, top)).join("\n")
+    let of_group = |group: &GroupView| {
+        let shown = &group.stories[..top.div_ceil(CLUSTERS_FOR_A_STORY).min(group.stories.len())];
+        // The heading has named the group.
+        let shown = shown.iter().map(|story| Story { group_key: Text::default(), ..story.clone() }).collect_vec();
+        let stories = stories::render(&shown, group.stories.len(), group.window.row_count, |_| String::new());
+        with_tables(heading(group), &[stories, clusters(group, top)])
+    };
+    groups.iter().map(of_group).join("\n")
 }
 
 fn heading(group: &GroupView) -> String {
@@ -130,13 +141,14 @@ fn clusters(group: &GroupView, top: usize) -> String {
     let shown: Vec<_> = largest.iter().chain(news).collect();
     let noun = format!(">{}s", Nouns::of(group.window.kind).row);
     let headings =
-        [">id", &noun, ">share", "change", ">on", ">kWh", ">base", ">unusual", "profile", "label", "example"];
+        [">id", ">story", &noun, ">share", "change", ">on", ">kWh", ">base", ">unusual", "profile", "label", "example"];
     let rows = shown.iter().map(|&view| {
         let ClusterView { cluster, energy, .. } = view;
         let has_text = group.window.kind == KindName::Posts;
         let example = cluster.examples.first().filter(|example| has_text && example.parse::<u64>().is_err());
         vec![
             cluster.cluster_id.to_string(),
+            cluster.story_id.iter().join(""),
             grouped(cluster.size),
             percent(view.share),
             if group.has_previous { view.change() } else { String::new() },
@@ -157,7 +169,7 @@ fn clusters(group: &GroupView, top: usize) -> String {
         let left = counted(group.clusters.len() - shown.len(), "smaller cluster");
         text += &format!("  And {left}; --top {} lists all.\n", group.clusters.len());
     }
-    if text.is_empty() { text } else { format!("\n{text}") }
+    text
 }
 
 #[derive(Serialize)]
@@ -169,6 +181,7 @@ struct GroupView {
     has_previous: bool,
     unassigned: BTreeMap<Reason, i64>,
     /// Largest first.
+    stories: Vec<Story>,
     clusters: Vec<ClusterView>,
 }
 
@@ -224,7 +237,10 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
     let mut groups = BTreeMap::new();
     for window in archive.windows(end)? {
         let (key, has_previous) = (window.group_key.clone(), previous_rows.contains_key(&window.group_key));
-        groups.insert(key, GroupView { window, has_previous, unassigned: BTreeMap::new(), clusters: Vec::new() });
+        groups.insert(
+            key,
+            GroupView { window, has_previous, unassigned: BTreeMap::new(), stories: Vec::new(), clusters: Vec::new() },
+        );
     }
 
     let mut energies: HashMap<ClusterId, Energy> = HashMap::default();
@@ -247,5 +263,6 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
         let (share, energy) = (share(cluster.size, group.window.row_count), energies.get(&cluster.cluster_id).copied());
         group.clusters.push(ClusterView { cluster, share, previous_share, trend, energy });
     }
+    groups.values_mut().for_each(|group| group.stories = of_window(group.clusters.iter().map(|it| &it.cluster)));
     Ok(groups.into_values().sorted_by_key(|group| std::cmp::Reverse(group.window.row_count)).collect())
 }

@@ -138,7 +138,7 @@ fn keep_if_better(best: &mut Option<(Window, Rows)>, wanted: Option<Time>, windo
 
 impl Sweep<'_> {
     fn trial(&self, fits: &Fits, method: &Method, rows: &Rows) -> Result<Trial> {
-        let (selection, found) = cluster_window((fits, &*method.clusterer), rows, (&[], &[]), &());
+        let (selection, found) = cluster_window((fits, &*method.clusterer), rows, (&Default::default(), &[]), &());
         let placed = rows.iter().map(|row| {
             let entity = row.series().map(|series| &series.entity);
             (row.id(), entity, row.pattern.ok().and_then(|pattern| found.placements[pattern.index()].label()))

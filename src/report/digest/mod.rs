@@ -1,9 +1,9 @@
 //! Boiling a period of history down to what a page can show.
 
 mod accounts;
+mod chapter;
 mod energy;
 mod history;
-mod story;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,14 +16,14 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 
 pub use self::accounts::{Intake, Rejected, Rejects};
+pub use self::chapter::{Chapter, Colour, Portrait, STORIES_SHOWN};
 pub use self::energy::{Day, Energy, Use};
 pub use self::history::{Change, History, Life};
-pub use self::story::{Colour, Portrait, Story};
 use super::schedule::floor;
 pub use crate::archive::Totals;
 use crate::archive::{Archive, Scope, Tally};
 
-const MOST_STORIES: usize = 6;
+const MOST_CHAPTERS: usize = 6;
 
 pub struct Digest {
     pub scope: Scope,
@@ -39,7 +39,7 @@ pub struct Digest {
     /// Largest first.
     pub groups: Vec<Group>,
     /// Of the first few groups.
-    pub stories: Vec<Story>,
+    pub chapters: Vec<Chapter>,
     pub rejected: BTreeMap<RejectReason, Rejected>,
 }
 
@@ -123,22 +123,26 @@ impl Digest {
             count_tickers(archive, &mut groups)?;
         }
 
-        let told = groups.len().min(MOST_STORIES);
+        let told = groups.len().min(MOST_CHAPTERS);
         let largest = groups.values().sorted_by_key(|group| Reverse(group.totals.rows)).take(told);
-        let mut stories: Vec<_> = largest.map(|group| Story::begin(archive, &group.window, &rows)).try_collect()?;
+        let mut chapters: Vec<_> = largest.map(|group| Chapter::begin(archive, &group.window, &rows)).try_collect()?;
         // The window before the period shows what the first one changed.
         let before = ends[..selected.start].last().copied().filter(|&before| before >= opening.window_start);
         follow_clusters(
             archive,
             Period { first: before.unwrap_or(own_ends.first), ..own_ends },
             &tally,
-            &mut stories,
+            &mut chapters,
             &mut groups,
         )?;
         if kind == KindName::Meters {
-            count_energy(archive, &rows, &mut stories)?;
+            count_energy(archive, &rows, &mut chapters)?;
         }
-        stories.iter_mut().try_for_each(|story| story.finish(archive, told))?;
+        for story in tally.stories() {
+            let own = chapters.iter_mut().find(|chapter| chapter.window.group_key == story.group_key);
+            own.into_iter().for_each(|chapter| chapter.stories.push(story.clone()));
+        }
+        chapters.iter_mut().try_for_each(|chapter| chapter.finish(archive, told))?;
 
         let earliest = tally.period.map(|period| period.first);
         let start = before.map_or_else(|| first_time(&opening, earliest, &zone), |before| rows.from.unwrap_or(before));
@@ -156,7 +160,7 @@ impl Digest {
             incomplete_windows: incomplete.len(),
             rows_from: archive.rows_expired_before(scope)?,
             groups: groups.into_values().sorted_by_key(|group| Reverse(group.totals.rows)).collect(),
-            stories,
+            chapters,
             rejected: rejects.of(selected.start..if scope.to.is_some() { selected.end } else { usize::MAX }),
         }))
     }
@@ -174,20 +178,23 @@ fn count_tickers(archive: &Archive, groups: &mut BTreeMap<Text, Group>) -> Resul
     Ok(())
 }
 
-/// Gives each story its windows and clusters, and each group its largest cluster.
+/// Gives each chapter its windows and clusters, and each group its largest cluster.
 fn follow_clusters(
     archive: &Archive,
     ends: Period,
     tally: &Tally,
-    stories: &mut [Story],
+    chapters: &mut [Chapter],
     groups: &mut BTreeMap<Text, Group>,
 ) -> Result<()> {
-    let mut windows = vec![Vec::new(); stories.len()];
-    let place = |key: &Text, stories: &[Story]| stories.iter().position(|story| story.window.group_key == *key);
+    let mut windows = vec![Vec::new(); chapters.len()];
+    let place = |key: &Text, chapters: &[Chapter]| chapters.iter().position(|chapter| chapter.window.group_key == *key);
     archive.each(ends, |window: WindowRow| {
-        place(&window.group_key, stories).into_iter().for_each(|at| windows[at].push(history::Frame::of(&window)));
+        place(&window.group_key, chapters).into_iter().for_each(|at| windows[at].push(history::Frame::of(&window)));
     })?;
-    stories.iter_mut().zip(windows).for_each(|(story, frames)| story.history = History::over(frames, &story.window));
+    chapters
+        .iter_mut()
+        .zip(windows)
+        .for_each(|(chapter, frames)| chapter.history = History::over(frames, &chapter.window));
     let leaders: BTreeSet<ClusterId> =
         tally.largest(usize::MAX).into_iter().unique_by(|(_, it)| &it.group).map(|(id, _)| id).collect();
     let lasts = matches!(archive.kind(), KindName::Meters | KindName::Prices);
@@ -196,19 +203,19 @@ fn follow_clusters(
         if if lasts { cluster.window_end == group.window.window_end } else { leaders.contains(&cluster.cluster_id) } {
             group.largest = group.largest.take().max(Some((cluster.size, cluster.label.clone())));
         }
-        place(&cluster.group_key, stories).into_iter().for_each(|at| stories[at].history.add(&cluster));
+        place(&cluster.group_key, chapters).into_iter().for_each(|at| chapters[at].history.add(&cluster));
     })?;
-    for story in stories {
-        story.history.finish(|id| tally.clusters.get(&id).map_or(0, |cluster| cluster.rows));
+    for chapter in chapters {
+        chapter.history.finish(|id| tally.clusters.get(&id).map_or(0, |cluster| cluster.rows));
     }
     Ok(())
 }
 
-/// The days of a story's last window that lie before the period are read too, to be seen against.
-fn count_energy(archive: &Archive, rows: &Scope, stories: &mut [Story]) -> Result<()> {
-    let from = stories.iter().map(|story| story.window.window_start).min().min(rows.from);
+/// The days of a chapter's last window that lie before the period are read too, to be seen against.
+fn count_energy(archive: &Archive, rows: &Scope, chapters: &mut [Chapter]) -> Result<()> {
+    let from = chapters.iter().map(|chapter| chapter.window.window_start).min().min(rows.from);
     archive.each_row(&Scope { from, ..rows.clone() }, |row| {
-        let Some(Story { energy, window, .. }) = stories.iter_mut().find(|it| it.window.group_key == row.group_key)
+        let Some(Chapter { energy, window, .. }) = chapters.iter_mut().find(|it| it.window.group_key == row.group_key)
         else {
             return;
         };

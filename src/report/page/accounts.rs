@@ -13,7 +13,7 @@ use crate::report::digest::{Digest, Intake, Totals};
 const MOST_ROUNDS: usize = 24;
 
 pub fn rounds(view: &View) -> Option<Section> {
-    let (window, nouns) = (&view.story.window, view.nouns);
+    let (window, nouns) = (&view.chapter.window, view.nouns);
     let last = window.rounds.last()?;
     let skipped = window.rounds.len().saturating_sub(MOST_ROUNDS);
     view.shows("The table of rounds has", window.rounds.len() - skipped, window.rounds.len(), "rounds");

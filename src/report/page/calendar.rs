@@ -45,7 +45,7 @@ fn median_kwh(days: &BTreeMap<Date, Day>) -> f64 {
 }
 
 pub fn section(view: &View) -> Option<Section> {
-    let energy = &view.story.energy;
+    let energy = &view.chapter.energy;
     let mut meters: Vec<_> = energy.calendar.iter().map(|(meter, days)| (meter, days, median_kwh(days))).collect();
     // So that b2 comes before b10.
     meters.sort_by_key(|&(meter, ..)| (meter.trim_end_matches(|it: char| it.is_ascii_digit()), meter.len()));

@@ -10,19 +10,19 @@ use super::{meters, prices, topics};
 use crate::report::digest::{Change, Portrait};
 
 pub fn section(view: &View) -> Option<Section> {
-    let View { story, nouns, .. } = *view;
-    let (things, last) = (format!("{}s", nouns.cluster), story.history.last());
-    let (mut coloured, others): (Vec<_>, Vec<_>) = story.portraits.iter().partition(|it| it.colour.is_some());
+    let View { chapter, nouns, .. } = *view;
+    let (things, last) = (format!("{}s", nouns.cluster), chapter.history.last());
+    let (mut coloured, others): (Vec<_>, Vec<_>) = chapter.portraits.iter().partition(|it| it.colour.is_some());
     if coloured.is_empty() {
         return None;
     }
     let weight =
-        |it: &Portrait| if it.frame == last { it.row.size } else { story.history.lives[&it.row.cluster_id].rows };
+        |it: &Portrait| if it.frame == last { it.row.size } else { chapter.history.lives[&it.row.cluster_id].rows };
     coloured.sort_by_key(|it| (it.frame != last, !is_news(view, it), std::cmp::Reverse(weight(it))));
-    let current = story.portraits.iter().filter(|it| it.frame == last).count();
-    view.shows("There are cards for", current, story.current().len(), &format!("{things} of the last window"));
+    let current = chapter.portraits.iter().filter(|it| it.frame == last).count();
+    view.shows("There are cards for", current, chapter.current().len(), &format!("{things} of the last window"));
 
-    let about = match story.window.kind {
+    let about = match chapter.window.kind {
         KindName::Posts | KindName::Records => format!(
             "A {}'s share is of the {}'s {}s. Its lift is how many times as common it is there as in the window.",
             nouns.value, nouns.cluster, nouns.row
@@ -45,19 +45,19 @@ pub fn section(view: &View) -> Option<Section> {
 }
 
 fn is_news(view: &View, portrait: &Portrait) -> bool {
-    let history = &view.story.history;
+    let history = &view.chapter.history;
     let change = history.change(&history.lives[&portrait.row.cluster_id]);
-    view.story.window.kind == KindName::Posts && matches!(change, Change::New | Change::Growing(_))
+    view.chapter.window.kind == KindName::Posts && matches!(change, Change::New | Change::Growing(_))
 }
 
 fn card(view: &View, portrait: &Portrait) -> Markup {
-    let (history, id, size) = (&view.story.history, portrait.row.cluster_id, portrait.row.size);
+    let (history, id, size) = (&view.chapter.history, portrait.row.cluster_id, portrait.row.size);
     let life = &history.lives[&id];
     html! {
         div.card.(view.colour(id)) id={ "cluster-" (id.0) } {
             h3 { (name(&view.label(id))) }
             p.facts {
-                @if history.last() > 0 && matches!(view.story.window.kind, KindName::Posts | KindName::Records) {
+                @if history.last() > 0 && matches!(view.chapter.window.kind, KindName::Posts | KindName::Records) {
                     b { (counted(life.rows, view.nouns.row)) } " in the period · " (grouped(size))
                     " (" (percent(history.share(size, portrait.frame))) ")"
                     @if portrait.frame == history.last() { " in the last window" }
@@ -72,7 +72,7 @@ fn card(view: &View, portrait: &Portrait) -> Markup {
                 Change::MergedInto(heir) => p.kin { "Merged into " (view.link(heir)) },
                 _ => {},
             }
-            @match view.story.window.kind {
+            @match view.chapter.window.kind {
                 KindName::Posts | KindName::Records => (topics::card(view, portrait)),
                 KindName::Meters => (meters::card(portrait)),
                 KindName::Prices => (prices::card(view, portrait)),

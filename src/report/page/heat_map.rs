@@ -25,25 +25,25 @@ pub fn slots(days: &[&MemberRow], width: usize, on: &str) -> Markup {
 }
 
 pub fn section(view: &View) -> Option<Section> {
-    let story = view.story;
-    let steps = story.window.profile_steps.as_deref()?;
-    let drawn = story.current().into_iter().map(|(id, _)| id).filter(|&id| story.portrait(id).is_some());
+    let chapter = view.chapter;
+    let steps = chapter.window.profile_steps.as_deref()?;
+    let drawn = chapter.current().into_iter().map(|(id, _)| id).filter(|&id| chapter.portrait(id).is_some());
     let (mut bands, mut shown) = (Vec::new(), 0);
     for id in drawn.map(Some).chain([None]) {
-        let mut days: Vec<_> = story.members.iter().filter(|member| member.cluster_id == id).collect();
+        let mut days: Vec<_> = chapter.members.iter().filter(|member| member.cluster_id == id).collect();
         days.sort_by_cached_key(|day| day.slots.as_ref().map(|it| (it.matches('1').count(), it.find('1'), it.clone())));
-        let height = (HEIGHT * days.len() / story.members.len().max(1)).clamp(LOWEST_BAND, HIGHEST_BAND);
+        let height = (HEIGHT * days.len() / chapter.members.len().max(1)).clamp(LOWEST_BAND, HIGHEST_BAND);
         let sample: Vec<_> =
             (0..height.min(days.len())).map(|at| days[at * days.len() / height.min(days.len())]).collect();
         shown += sample.len();
         bands.extend((!days.is_empty()).then_some((id, days.len(), height, sample)));
     }
-    view.shows("The heat map has an even sample of", shown, story.members.len(), "meter-days");
+    view.shows("The heat map has an even sample of", shown, chapter.members.len(), "meter-days");
 
     let selected = |state: &str| {
         chart::cells("The slots that FITS selected", steps.len(), 1, |_, slot| {
             let name = format!("{}={state}", steps[slot]);
-            story.selected.iter().any(|it| *it.name == name).then(|| "selected".to_owned())
+            chapter.selected.iter().any(|it| *it.name == name).then(|| "selected".to_owned())
         })
     };
     let body = html! {

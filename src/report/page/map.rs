@@ -12,7 +12,7 @@ use maud::html;
 
 use super::chart::{self, Point};
 use super::view::{Section, View, tags};
-use crate::report::digest::Story;
+use crate::report::digest::Chapter;
 
 /// t-SNE takes about a second for these.
 const MOST_POINTS: usize = 1000;
@@ -22,10 +22,10 @@ const TAG_HEIGHT: f64 = 0.05;
 const ONES_FOR_CLUSTERS: f64 = 32.0;
 
 pub fn section(view: &View) -> Option<Section> {
-    let core: Vec<_> = view.story.members.iter().filter(|member| member.role == Role::Core).collect();
+    let core: Vec<_> = view.chapter.members.iter().filter(|member| member.role == Role::Core).collect();
     // Later chapters get fewer points, so that many groups do not take many seconds.
     let count = core.len().min(MOST_POINTS / (view.place + 1));
-    if count < FEWEST_POINTS || !view.story.has_snapshot {
+    if count < FEWEST_POINTS || !view.chapter.has_snapshot {
         return None;
     }
     let sample: Vec<_> = (0..count).map(|at| core[at * core.len() / count]).collect();
@@ -33,8 +33,8 @@ pub fn section(view: &View) -> Option<Section> {
     view.shows("The map has an even sample of", count, core.len(), &format!("{rows}s"));
 
     let mut by_cluster = BTreeMap::<Option<ClusterId>, Vec<Point>>::new();
-    for (member, point) in sample.iter().zip(fitted(&places(view.story, &sample))) {
-        let coloured = member.cluster_id.filter(|&id| view.story.portrait(id).is_some_and(|it| it.colour.is_some()));
+    for (member, point) in sample.iter().zip(fitted(&places(view.chapter, &sample))) {
+        let coloured = member.cluster_id.filter(|&id| view.chapter.portrait(id).is_some_and(|it| it.colour.is_some()));
         by_cluster.entry(coloured).or_default().push(point);
     }
     let dots = html! {
@@ -73,14 +73,14 @@ pub fn section(view: &View) -> Option<Section> {
 ///
 /// Two short posts on one topic seldom share a word, so by words alone a map is noise. A row is
 /// therefore also described by the clusters in which its values are common, whichever it is in itself.
-fn places(story: &Story, sample: &[&MemberRow]) -> Vec<Point> {
+fn places(chapter: &Chapter, sample: &[&MemberRow]) -> Vec<Point> {
     if let Some(given) = sample.iter().map(|member| member.x.zip(member.y)).collect() {
         return given;
     }
     let mut leanings = BTreeMap::<&Text, Vec<(ClusterId, f64)>>::new();
-    for portrait in story.portraits.iter().filter(|portrait| portrait.frame == story.history.last()) {
+    for portrait in chapter.portraits.iter().filter(|portrait| portrait.frame == chapter.history.last()) {
         for value in portrait.values.iter().filter(|value| value.support > 1 && value.lift > 1.0) {
-            let purity = value.lift * portrait.row.size as f64 / story.members.len() as f64;
+            let purity = value.lift * portrait.row.size as f64 / chapter.members.len() as f64;
             leanings.entry(&value.name).or_default().push((portrait.row.cluster_id, purity * value.lift.ln()));
         }
     }

@@ -25,18 +25,18 @@ const ROWS_IN_VIEW: usize = 12;
 const MOST_METERS: usize = 200;
 
 pub fn overview(view: &View) -> Overview {
-    let (story, total) = (view.story, view.story.energy.total());
-    let mut by_base: Vec<_> = story.energy.by_meter.iter().map(|(meter, used)| (meter, *used)).collect();
+    let (chapter, total) = (view.chapter, view.chapter.energy.total());
+    let mut by_base: Vec<_> = chapter.energy.by_meter.iter().map(|(meter, used)| (meter, *used)).collect();
     by_base.sort_by(|a, b| b.1.base_kwh.total_cmp(&a.1.base_kwh));
 
     let lede = html! {
         "Base load, which runs whether or not a meter is on, took " (percent(total.base_share())) " of the energy. "
-        @if let Some(member) = story.energy.unusual.first() {
+        @if let Some(member) = chapter.energy.unusual.first() {
             @let used = Use::of(member);
             "Furthest from its usual was " (meter_of(member)) " on " (date_of(member)) ", with " (energy(used.kwh))
             " in place of " (energy(used.expected_kwh)) ". "
         }
-        @if let Some((days, latest)) = story.energy.unfinished {
+        @if let Some((days, latest)) = chapter.energy.unfinished {
             b { "Incomplete: " } "readings are missing from " (counted(days, "meter-day")) ", "
             @if days > 1 { "the latest " } "on " (day(latest)) "."
         }
@@ -47,8 +47,8 @@ pub fn overview(view: &View) -> Overview {
         (grouped(total.days), "meter-days".to_owned()),
         (grouped(total.unusual_days), "of them unusual".to_owned()),
     ];
-    let schedules = story.current().into_iter().map(|(id, life)| (view.link(id), view.trend(life)));
-    let unusual = story.energy.unusual.iter().unique_by(|it| &it.entity).map(|member| {
+    let schedules = chapter.current().into_iter().map(|(id, life)| (view.link(id), view.trend(life)));
+    let unusual = chapter.energy.unusual.iter().unique_by(|it| &it.entity).map(|member| {
         (html! { (meter_of(member)) " " small { (date_of(member)) } }, html! { (difference(Use::of(member))) })
     });
     let bases = by_base.iter().map(|(meter, used)| (name(meter), html! { (energy(used.base_kwh)) }));
@@ -68,7 +68,7 @@ pub fn overview(view: &View) -> Overview {
         base_loads(view, &by_base),
         timeline::lanes(view),
     ];
-    Overview { headline: html! { (headline(&story.energy)) }, lede, figures, body, sections }
+    Overview { headline: html! { (headline(&chapter.energy)) }, lede, figures, body, sections }
 }
 
 /// Means of meter-days are compared, so that a meter that joins or drops out is not taken for a change in use.
@@ -103,7 +103,7 @@ fn difference(used: Use) -> String {
 }
 
 fn daily_use(view: &View) -> Option<Markup> {
-    let Energy { by_date, earlier, .. } = &view.story.energy;
+    let Energy { by_date, earlier, .. } = &view.chapter.energy;
     let by_date: BTreeMap<Date, Use> = earlier.iter().chain(by_date).map(|(&date, &used)| (date, used)).collect();
     let (&first, &last) = by_date.keys().next().zip(by_date.keys().next_back()).filter(|(first, last)| first < last)?;
     let dates: Vec<Date> = calendar::dates(first, last);
@@ -177,7 +177,8 @@ fn date_of(member: &MemberRow) -> String {
 }
 
 fn unusual_days(view: &View, total: Use) -> Option<Section> {
-    let (days, slots) = (&view.story.energy.unusual, view.story.window.profile_steps.as_deref().unwrap_or_default());
+    let (days, slots) =
+        (&view.chapter.energy.unusual, view.chapter.window.profile_steps.as_deref().unwrap_or_default());
     view.shows("The table of unusual days has", days.len(), total.unusual_days as usize, "such days");
     let hours = |member: &MemberRow| match &member.slots {
         Some(states) if states.bytes().all(|state| state == b'0') => html! { small { "off all day" } },

@@ -9,6 +9,7 @@ mod heat_map;
 mod map;
 mod meters;
 mod prices;
+mod stories;
 mod timeline;
 mod topics;
 mod view;
@@ -20,7 +21,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::view::{Overview, View, folded};
 use self::words::{Clock, capitalised, name};
-use super::digest::{Digest, Group, Intake, Story, Totals};
+use super::digest::{Chapter, Digest, Group, Intake, Totals};
 use super::stored::{SCOPE_TAG, scope_as_text};
 
 /// Should escaping ever fail, the page still runs nothing and fetches nothing.
@@ -31,7 +32,8 @@ const GROUPS_IN_VIEW: usize = 10;
 
 pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
     let (clock, nouns) = (clock_of(digest), Nouns::of(digest.kind));
-    let views: Vec<_> = digest.stories.iter().enumerate().map(|(at, story)| View::new(story, at, &clock)).collect();
+    let views: Vec<_> =
+        digest.chapters.iter().enumerate().map(|(at, chapter)| View::new(chapter, at, &clock)).collect();
     let mut totals = Totals::default();
     digest.groups.iter().for_each(|group| totals.add(&group.totals));
     let period = digest.period.clone().map_or_else(|| "The whole input".to_owned(), |period| clock.period(period));
@@ -56,11 +58,11 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
                 main {
                     (accounts::incomplete(digest, &clock))
                     @if let ([view], [_]) = (&views[..], &digest.groups[..]) {
-                        (story(view, &totals, true))
+                        (chapter(view, &totals, true))
                     } @else {
                         h1 { (counted(totals.rows, nouns.row)) " in " (counted(digest.groups.len(), "group")) }
                         (groups(digest, &views))
-                        @for (view, group) in views.iter().zip(&digest.groups) { (story(view, &group.totals, false)) }
+                        @for (view, group) in views.iter().zip(&digest.groups) { (chapter(view, &group.totals, false)) }
                     }
                     (accounts::counts(digest, &totals, intake))
                     (left_out(digest, &views))
@@ -79,15 +81,15 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
 fn clock_of(digest: &Digest) -> Clock {
     let zone = digest.zone.clone();
     let is_midnight = |time: Time| Time::start_of(time.date(&zone), &zone) == time;
-    let mut frames = digest.stories.iter().flat_map(|story| &story.history.frames);
+    let mut frames = digest.chapters.iter().flat_map(|chapter| &chapter.history.frames);
     let in_days = digest.kind == KindName::Meters
         || frames.all(|it| is_midnight(it.start) && is_midnight(it.end) && it.end - it.start > Span::HOUR * 22);
     let in_one_day = digest.period.as_ref().is_none_or(|period| period.end - period.start < Span::HOUR * 23);
     Clock { zone, in_days, in_one_day }
 }
 
-fn story(view: &View, totals: &Totals, is_alone: bool) -> Markup {
-    let Story { window, .. } = view.story;
+fn chapter(view: &View, totals: &Totals, is_alone: bool) -> Markup {
+    let Chapter { window, .. } = view.chapter;
     let Overview { headline, lede, figures, body, sections } = match window.kind {
         KindName::Posts | KindName::Records => topics::overview(view, totals),
         KindName::Meters => meters::overview(view),
@@ -142,7 +144,7 @@ fn groups(digest: &Digest, views: &[View]) -> Markup {
 /// Comes last, because drawing is what finds out.
 fn left_out(digest: &Digest, views: &[View]) -> Markup {
     let groups = digest.groups.len();
-    for view in views.iter().filter(|view| !view.story.has_snapshot) {
+    for view in views.iter().filter(|view| !view.chapter.has_snapshot) {
         let note = "The last window's snapshot is gone, so its rows are shown where later windows put them.";
         view.omissions.borrow_mut().push(note.to_owned());
     }
@@ -161,7 +163,7 @@ fn left_out(digest: &Digest, views: &[View]) -> Markup {
                     }
                     @for view in views {
                         @for note in view.omissions.take() {
-                            li { @if groups > 1 { (name(&view.story.window.group_key)) ": " } (note) }
+                            li { @if groups > 1 { (name(&view.chapter.window.group_key)) ": " } (note) }
                         }
                     }
                 }

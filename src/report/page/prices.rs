@@ -38,9 +38,9 @@ struct Flow {
 fn flows(view: &View, earlier: &[MemberRow]) -> Vec<Flow> {
     let before: BTreeMap<_, _> = earlier.iter().filter_map(|it| Some((&it.id, it.cluster_id?))).collect();
     let mut moved = BTreeMap::<_, Vec<_>>::new();
-    for member in &view.story.members {
+    for member in &view.chapter.members {
         let clusters = before.get(&member.id).copied().zip(member.cluster_id);
-        if let Some(clusters) = clusters.filter(|&(from, to)| view.story.history.heir(from) != to) {
+        if let Some(clusters) = clusters.filter(|&(from, to)| view.chapter.history.heir(from) != to) {
             moved.entry(clusters).or_default().push(member.id.clone());
         }
     }
@@ -62,11 +62,11 @@ fn gain(portrait: &Portrait) -> f64 {
 }
 
 pub fn overview(view: &View) -> Overview {
-    let (story, window) = (view.story, &view.story.window);
-    let mut current: Vec<_> = story.current().iter().filter_map(|&(id, _)| story.portrait(id)).collect();
+    let (chapter, window) = (view.chapter, &view.chapter.window);
+    let mut current: Vec<_> = chapter.current().iter().filter_map(|&(id, _)| chapter.portrait(id)).collect();
     current.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
     let moves: Vec<_> =
-        story.earlier_members.iter().map(|(frame, rows)| (view.end_of(*frame), flows(view, rows))).collect();
+        chapter.earlier_members.iter().map(|(frame, rows)| (view.end_of(*frame), flows(view, rows))).collect();
 
     let headline = html! {
         (counted(window.assigned_count, "ticker")) " in " (counted(window.cluster_count, "cluster"))
@@ -157,7 +157,7 @@ fn paths(view: &View, unit: &str, drawn: &[&Portrait]) -> Markup {
 
 pub fn card(view: &View, portrait: &Portrait) -> Markup {
     let members: Vec<_> = portrait.members.iter().map(|member| member.id.clone()).collect();
-    let most = MOST_TICKERS_NAMED / view.story.portraits.len() / (view.place + 1);
+    let most = MOST_TICKERS_NAMED / view.chapter.portraits.len() / (view.place + 1);
     view.shows(&format!("The card of cluster {} names", portrait.row.cluster_id), most, members.len(), "tickers");
     html! {
         (paths(view, &format!("Mean price, {} in all", signed_percent(gain(portrait))), &[portrait]))

@@ -60,19 +60,19 @@ impl Steps {
 }
 
 fn ticks(view: &View) -> Vec<Tick> {
-    let history = &view.story.history;
+    let history = &view.chapter.history;
     time_ticks(history.frames[0].end..history.frames[history.last()].end, &view.clock.zone)
 }
 
 /// The coloured clusters, oldest first.
 fn coloured<'a>(view: &'a View) -> Vec<(ClusterId, &'a Life)> {
-    let ids = view.story.portraits.iter().filter(|it| it.colour.is_some()).map(|it| it.row.cluster_id);
-    ids.map(|id| (id, &view.story.history.lives[&id])).sorted_by_key(|(id, life)| (life.first(), *id)).collect()
+    let ids = view.chapter.portraits.iter().filter(|it| it.colour.is_some()).map(|it| it.row.cluster_id);
+    ids.map(|id| (id, &view.chapter.history.lives[&id])).sorted_by_key(|(id, life)| (life.first(), *id)).collect()
 }
 
 /// All rows of each window, by cluster.
 pub fn stacked(view: &View) -> Option<Markup> {
-    let (history, nouns) = (&view.story.history, view.nouns);
+    let (history, nouns) = (&view.chapter.history, view.nouns);
     let frames = Steps::new(history)?.frames(history);
     view.shows(
         "The chart of sizes draws the fullest",
@@ -136,7 +136,7 @@ fn events(history: &History) -> impl Iterator<Item = Event> {
 }
 
 pub fn lanes(view: &View) -> Option<Section> {
-    let (history, nouns, lives) = (&view.story.history, view.nouns, coloured(view));
+    let (history, nouns, lives) = (&view.chapter.history, view.nouns, coloured(view));
     let (steps, largest) = (Steps::new(history)?, lives.iter().map(|(_, life)| life.peak().1).max()?);
     if history.frames.len() < FEWEST_WINDOWS && events(history).next().is_none() {
         return None;

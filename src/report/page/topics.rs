@@ -1,5 +1,6 @@
 //! Posts and records: what is new, what grows and what is largest, and a cluster's words.
 
+use fitstream_core::kinds::posts::masked;
 use fitstream_core::model::wording::{counted, grouped, percent, share};
 use fitstream_core::model::{ClusterId, KindName};
 use fitstream_core::tables::DefiningCell;
@@ -10,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 use super::chart::bar;
 use super::view::{Overview, View, shortlist};
 use super::words::{capitalised, figure, length, name, names, passage};
-use super::{map, timeline};
+use super::{map, stories, timeline};
 use crate::report::digest::{Change, Life, Portrait, Totals};
 
 const CLOUD_WORDS: usize = 24;
@@ -22,17 +23,17 @@ const LINE_OF_LETTERS: f64 = 24.0;
 const RANKED: usize = 12;
 
 pub fn overview(view: &View, totals: &Totals) -> Overview {
-    let View { story, nouns, .. } = *view;
-    let (current, last) = (story.current(), story.history.last());
-    let new = story.changed(|change| change == Change::New);
-    let growing = story.changed(|change| matches!(change, Change::Growing(_)));
+    let View { chapter, nouns, .. } = *view;
+    let (current, last) = (chapter.current(), chapter.history.last());
+    let new = chapter.changed(|change| change == Change::New);
+    let growing = chapter.changed(|change| matches!(change, Change::Growing(_)));
     let quoted = |&(id, _): &(ClusterId, &Life)| {
         html! { a href={ "#cluster-" (id.0) } { "“" (name(&view.label(id))) "”" } }
     };
 
     // One window holds only a part of a period, so the headline counts each row of the period once.
     let headline = html! {
-        @match (story.ranked(|life| life.rows).first().filter(|_| last > 0), current.first()) {
+        @match (chapter.ranked(|life| life.rows).first().filter(|_| last > 0), current.first()) {
             (Some(largest), _) => {
                 (quoted(largest)) " was the largest " (nouns.cluster) ": " (counted(largest.1.rows, nouns.row))
             },
@@ -43,11 +44,11 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
         }
     };
     let news = [(new.first(), "The largest new one is "), (growing.first(), "Growing: ")];
-    let span = length(story.window.window_end - story.window.window_start);
+    let span = length(chapter.window.window_end - chapter.window.window_start);
     let lede = html! {
         @if last > 0 { "The last window, " (span) " up to " (view.end_of(last)) ", holds " }
         @else { "The window holds " }
-        (counted(story.window.row_count, nouns.row)) " and " (counted(current.len(), nouns.cluster)) ". "
+        (counted(chapter.window.row_count, nouns.row)) " and " (counted(current.len(), nouns.cluster)) ". "
         @if let Some(since) = view.since() {
             @match news.iter().find_map(|(first, opening)| Some((first.as_ref()?, opening))) {
                 Some((first, opening)) => { (opening) (quoted(first)) "." },
@@ -70,14 +71,20 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
             ranking(view, &current)
         }
     };
-    Overview { headline, lede, figures, body, sections: vec![timeline::lanes(view), map::section(view)] }
+    Overview {
+        headline,
+        lede,
+        figures,
+        body,
+        sections: vec![stories::section(view, totals), timeline::lanes(view), map::section(view)],
+    }
 }
 
 fn changes(view: &View, since: &str, new: &[(ClusterId, &Life)], growing: &[(ClusterId, &Life)]) -> Markup {
-    let (history, rows) = (&view.story.history, format!("{}s", view.nouns.row));
+    let (history, rows) = (&view.chapter.history, format!("{}s", view.nouns.row));
     let new = new.iter().map(|&(id, life)| (view.link(id), html! { (grouped(life.size_in(history.last()))) }));
     let growing = growing.iter().map(|&(id, life)| (view.link(id), view.trend(life)));
-    let largest = view.story.ranked(|life| life.rows).into_iter().map(|(id, life)| {
+    let largest = view.chapter.ranked(|life| life.rows).into_iter().map(|(id, life)| {
         (view.link(id), html! { small { "peak " (view.end_of(life.peak().0)) " · " } (grouped(life.rows)) })
     });
     let nothing = format!("None since {since}.");
@@ -119,7 +126,7 @@ pub fn card(view: &View, portrait: &Portrait) -> Markup {
     let examples = &portrait.row.examples;
     let are_ids = examples.iter().all(|example| portrait.members.iter().any(|member| member.id == *example));
     html! {
-        @if view.story.window.kind == KindName::Posts { (cloud(portrait)) }
+        @if view.chapter.window.kind == KindName::Posts { (cloud(portrait)) }
         (defining(view, portrait))
         @if !portrait.quotes.is_empty() {
             @for (row, text) in &portrait.quotes { blockquote data-row=(row.to_string()) { (passage(text)) } }
@@ -134,7 +141,7 @@ pub fn card(view: &View, portrait: &Portrait) -> Markup {
 
 /// The feature values that set a cluster apart.
 fn defining(view: &View, portrait: &Portrait) -> Markup {
-    let most = if view.story.window.kind == KindName::Records { 10 } else { 5 };
+    let most = if view.chapter.window.kind == KindName::Records { 10 } else { 5 };
     html! {
         @if !portrait.row.features.is_empty() {
             table.defining {
@@ -142,7 +149,7 @@ fn defining(view: &View, portrait: &Portrait) -> Markup {
                 @for value in portrait.row.features.iter().take(most) {
                     @let held = share(value.support, portrait.row.size);
                     tr {
-                        td { (name(&value.name)) } td { (bar(held, "")) }
+                        td { (name(&masked(&value.name))) } td { (bar(held, "")) }
                         td.n { (percent(held)) } td.n { (figure(value.lift)) "×" }
                     }
                 }
@@ -168,7 +175,7 @@ fn cloud(portrait: &Portrait) -> Markup {
                 @let fitting = (LINE_OF_LETTERS / word.name.width() as f64).clamp(SMALLEST_WORD, LARGEST_WORD);
                 @let size = format!("font-size:{:.2}em", SMALLEST_WORD + (fitting - SMALLEST_WORD) * strength);
                 span.strong[strength > 0.4] style=(size) title={ "in " (counted(word.support, "post")) } {
-                    (name(&word.name))
+                    (name(&masked(&word.name)))
                 }
                 " "
             }

@@ -1,4 +1,4 @@
-//! What all parts of a group's chapter share: its story, its words, and the way to name a cluster.
+//! What all parts of a group's chapter share: its chapter, its words, and the way to name a cluster.
 
 use std::cell::RefCell;
 
@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::chart::{Point, key, position};
 use super::words::{Clock, name, plain, plain_name};
-use crate::report::digest::{Change, Colour, Life, Story};
+use crate::report::digest::{Change, Chapter, Colour, Life};
 
 const LISTED: usize = 5;
 /// A letter's share of a chart's width on a narrow phone, where tags come closest.
@@ -17,7 +17,7 @@ const LETTER_WIDTH: f64 = 0.026;
 const MOST_LETTERS: usize = 12;
 
 pub struct View<'a> {
-    pub story: &'a Story,
+    pub chapter: &'a Chapter,
     /// Among the page's chapters.
     pub place: usize,
     pub clock: &'a Clock,
@@ -43,8 +43,8 @@ pub struct Section {
 }
 
 impl<'a> View<'a> {
-    pub fn new(story: &'a Story, place: usize, clock: &'a Clock) -> Self {
-        Self { story, place, clock, nouns: Nouns::of(story.window.kind), omissions: RefCell::default() }
+    pub fn new(chapter: &'a Chapter, place: usize, clock: &'a Clock) -> Self {
+        Self { chapter, place, clock, nouns: Nouns::of(chapter.window.kind), omissions: RefCell::default() }
     }
 
     /// Notes for the end of the page that `part` shows only some of its `things`, if that is so.
@@ -56,7 +56,7 @@ impl<'a> View<'a> {
 
     /// The class that gives a cluster its one colour.
     pub fn colour(&self, id: ClusterId) -> String {
-        match self.story.portrait(id).and_then(|portrait| portrait.colour) {
+        match self.chapter.portrait(id).and_then(|portrait| portrait.colour) {
             Some(Colour::Nth(nth)) => format!("c{nth}"),
             Some(Colour::Idle) => "idle".to_owned(),
             None => "other".to_owned(),
@@ -64,13 +64,13 @@ impl<'a> View<'a> {
     }
 
     pub fn label(&self, id: ClusterId) -> String {
-        let life = self.story.history.lives.get(&id).filter(|life| !life.label.is_empty());
+        let life = self.chapter.history.lives.get(&id).filter(|life| !life.label.is_empty());
         life.map_or_else(|| format!("{} {id}", self.nouns.cluster), |life| plain_name(&life.label))
     }
 
     /// A cluster's colour and label, which lead to its card if it has one.
     pub fn link(&self, id: ClusterId) -> Markup {
-        let (label, href) = (self.label(id), self.story.portrait(id).map(|_| format!("#cluster-{id}")));
+        let (label, href) = (self.label(id), self.chapter.portrait(id).map(|_| format!("#cluster-{id}")));
         html! { a.cluster.(self.colour(id)) href=[href] title={ (label) " (no. " (id.0) ")" } { i {} bdi { (label) } } }
     }
 
@@ -82,7 +82,7 @@ impl<'a> View<'a> {
     /// The share of the last window, after the earlier one if it has grown or faded.
     pub fn trend(&self, life: &Life) -> Markup {
         html! {
-            @match self.story.history.change(life) {
+            @match self.chapter.history.change(life) {
                 Change::Growing(before) | Change::Fading(before) => small { (percent(before)) " → " },
                 _ => { (self.badge(life)) " " },
             }
@@ -91,23 +91,23 @@ impl<'a> View<'a> {
     }
 
     pub fn end_of(&self, frame: usize) -> String {
-        self.clock.end(self.story.history.frames[frame].end)
+        self.clock.end(self.chapter.history.frames[frame].end)
     }
 
     /// The time of the window that the last is compared with.
     pub fn since(&self) -> Option<String> {
-        self.story.history.reference.map(|frame| self.end_of(frame))
+        self.chapter.history.reference.map(|frame| self.end_of(frame))
     }
 
     pub fn share_now(&self, life: &Life) -> f64 {
-        let history = &self.story.history;
+        let history = &self.chapter.history;
         history.share(life.size_in(history.last()), history.last())
     }
 
     /// A word or two on how a cluster has changed.
     pub fn badge(&self, life: &Life) -> Markup {
         html! {
-            @match self.story.history.change(life) {
+            @match self.chapter.history.change(life) {
                 Change::New => span.badge.rising { "new" },
                 Change::SplitFrom(_) => span.badge { "split off" },
                 Change::Growing(before) => span.badge.rising { "▲ from " (percent(before)) },
@@ -173,7 +173,7 @@ fn tag_text(view: &View, id: ClusterId) -> String {
     let label = view.label(id);
     match label.split_once(", ") {
         // A bare ticker would pass for that ticker's own price.
-        Some((first, _)) if view.story.window.kind == KindName::Prices => plain(first, MOST_LETTERS) + ", …",
+        Some((first, _)) if view.chapter.window.kind == KindName::Prices => plain(first, MOST_LETTERS) + ", …",
         Some((first, _)) => plain(first, MOST_LETTERS),
         None => plain(&label, MOST_LETTERS),
     }

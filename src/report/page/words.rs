@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fitstream_core::kinds::posts::masked;
 use fitstream_core::model::wording::{counted, grouped, is_active, percent};
 use fitstream_core::model::{Span, Text, Time};
 use jiff::civil::Date;
@@ -41,7 +42,7 @@ pub fn names(texts: &[Text], most: usize) -> Markup {
 }
 
 pub fn passage(text: &str) -> Markup {
-    html! { bdi { (plain(text, PASSAGE_LENGTH)) } }
+    html! { bdi { (plain(&masked(text), PASSAGE_LENGTH)) } }
 }
 
 pub fn capitalised(text: &str) -> String {

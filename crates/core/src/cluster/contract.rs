@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::fits::Selection;
-use crate::matrix::Patterns;
+use crate::matrix::{ColumnIx, Patterns};
 use crate::model::{Reason, Text};
 
 /// A way to cluster.
@@ -25,6 +25,8 @@ pub struct Input<'a> {
     pub previous: &'a [Signature],
     /// For each pattern, which of `previous` held it. Empty if none can have.
     pub previous_labels: &'a [Option<Label>],
+    /// The story of each of `previous`, or none at all.
+    pub previous_stories: &'a [StoryLabel],
 }
 
 /// A cluster's number within one window. It lasts no longer; see [`crate::track`].
@@ -36,6 +38,10 @@ impl Label {
         self.0 as usize
     }
 }
+
+/// A story's number within one window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StoryLabel(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Placement {
@@ -62,8 +68,19 @@ pub struct Clustering {
     pub placements: Vec<Placement>,
     /// One for each label. Every label has at least one pattern.
     pub signatures: Vec<Signature>,
+    /// One for each label, numbered from zero. Empty if each cluster is a story of its own.
+    pub stories: Vec<StoryLabel>,
+    /// The feature values that the whole window is about, and that describe no cluster. Ascending.
+    pub backdrop: Vec<ColumnIx>,
     /// A point for each pattern, or none at all.
     pub coordinates: Vec<Option<[f32; 2]>>,
+}
+
+impl Clustering {
+    pub fn story_of_each(&self) -> Vec<StoryLabel> {
+        let own = (0..self.signatures.len() as u32).map(StoryLabel);
+        if self.stories.is_empty() { own.collect() } else { self.stories.clone() }
+    }
 }
 
 /// What a cluster is like, in terms that hold in any window: weights by feature key, in key order.

@@ -4,23 +4,23 @@ use rayon::prelude::*;
 
 use super::findings::{Findings, Heading, placement};
 use super::members;
-use crate::cluster::{Clusterer, Clustering, Input, Label, Signature};
+use crate::cluster::{Clusterer, Clustering, Input, Label};
 use crate::fits::{Fits, Selection, Selector};
 use crate::kinds::{Kind, Rows};
 use crate::matrix::{BinaryMatrix, Ix};
-use crate::model::{ClusterId, RowKey, Stage, StageObserver, Time};
+use crate::model::{RowKey, Stage, StageObserver, Time};
 use crate::pool::Threads;
 use crate::tables::{Snapshot, append};
-use crate::track::{self, Move, Past};
+use crate::track::{self, Move, Past, Unused};
 
 const ROWS_FOR_A_TASK: usize = 8192;
 
-/// Selects and clusters. `previous` has the previous window's clusters, and `before` where each row was among them.
+/// Selects and clusters. `before` has where each row was among the clusters of the `past` window.
 /// Both are empty for a window that stands alone.
 pub fn cluster_window(
     (fits, clusterer): (&Fits, &dyn Clusterer),
     rows: &Rows,
-    (previous, before): (&[Signature], &[Option<Option<Label>>]),
+    (past, before): (&Past, &[Option<Option<Label>>]),
     timings: &dyn StageObserver,
 ) -> (Selection, Clustering) {
     let selection = Stage::Fits.measure(timings, || fits.select(&rows.patterns.matrix));
@@ -30,7 +30,13 @@ pub fn cluster_window(
             previous_labels[pattern.index()] = Some(*label);
         }
     }
-    let input = Input { patterns: &rows.patterns, selection: &selection, previous, previous_labels: &previous_labels };
+    let input = Input {
+        patterns: &rows.patterns,
+        selection: &selection,
+        previous: &past.signatures,
+        previous_labels: &previous_labels,
+        previous_stories: &past.story_labels(),
+    };
     let clustering = Stage::Cluster.measure(timings, || clusterer.cluster(&input));
     (selection, clustering)
 }
@@ -54,12 +60,12 @@ pub(super) fn analyse<K: Kind>(
     rows: &mut Rows,
     heading: &Heading,
     past: &mut Past,
-    next_cluster: &mut ClusterId,
+    mut unused: Unused,
     snapshot: &mut Snapshot,
 ) {
     let (method, timings, threads) = (kind.method(), &*heading.settings.timings, Threads::for_rows(rows.count()));
     let before = look_back(rows, past, heading.previous_end);
-    let cluster = || cluster_window((&method.fits, &*method.clusterer), rows, (&past.signatures, &before), timings);
+    let cluster = || cluster_window((&method.fits, &*method.clusterer), rows, (past, &before), timings);
     let ((selection, clustering), supports) = threads.both(cluster, || rows.patterns.supports());
 
     Stage::Describe.measure(timings, || {
@@ -67,9 +73,21 @@ pub(super) fn analyse<K: Kind>(
         let mut sizes = vec![0; clustering.signatures.len()];
         labels.iter().flatten().for_each(|label| sizes[label.index()] += 1);
         let moves = before.iter().zip(&labels).filter_map(|(&before, &to)| Some(Move { from: before?, to }));
-        let identities = track::identify(past, &clustering.signatures, &sizes, moves, next_cluster);
-        let found =
-            Findings { heading, rows, selection: &selection, clustering: &clustering, identities, before, supports };
+        let identities = track::identify(past, &clustering.signatures, &sizes, moves, &mut unused);
+        let stories = match K::HAS_STORIES {
+            true => track::stories::identify(past, &clustering.story_of_each(), (&identities, &sizes), &mut unused),
+            false => Vec::new(),
+        };
+        let found = Findings {
+            heading,
+            rows,
+            selection: &selection,
+            clustering: &clustering,
+            identities,
+            stories,
+            before,
+            supports,
+        };
 
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
@@ -84,7 +102,7 @@ pub(super) fn analyse<K: Kind>(
         members.into_iter().for_each(|block| append(&mut snapshot.members, block));
         if let Some(rows) = remembered {
             let ids = found.identities.iter().map(|identity| identity.id).collect();
-            *past = Past { ids, signatures: clustering.signatures, rows };
+            *past = Past { ids, stories: found.stories, signatures: clustering.signatures, rows };
         }
     });
 }

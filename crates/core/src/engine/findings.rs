@@ -11,7 +11,7 @@ use crate::fits::{RoundReport, Selection};
 use crate::kinds::{Closing, Gathered, Kind, LONGEST_EXAMPLE, Rows};
 use crate::matrix::{Ix, RowIx};
 use crate::model::wording::abridged;
-use crate::model::{Reason, Text, Time, zone_name};
+use crate::model::{Reason, StoryId, Text, Time, zone_name};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
 use crate::track::Identity;
 
@@ -41,6 +41,8 @@ pub(super) struct Findings<'a> {
     pub selection: &'a Selection,
     pub clustering: &'a Clustering,
     pub identities: Vec<Identity>,
+    /// The story of each cluster, if the kind has stories.
+    pub stories: Vec<StoryId>,
     /// For each row, its place in the previous window, if it was in it. Empty if there was none.
     pub before: Vec<Option<Option<Label>>>,
     pub supports: Vec<u32>,
@@ -91,7 +93,7 @@ impl Findings<'_> {
     /// Largest first.
     pub fn cluster_rows<K: Kind>(&self, kind: &K) -> Vec<ClusterRow> {
         let patterns = &self.rows.patterns;
-        let row = |definer: &mut Definer, ((held, mut scored), identity): (Scored, &Identity)| {
+        let row = |definer: &mut Definer, (label, ((held, mut scored), identity)): (usize, (Scored, &Identity))| {
             scored.sort_by(|a, b| b.0.total_cmp(&a.0));
             let members = scored.into_iter().map(|(_, at)| at as usize).collect();
             let cluster = Gathered { members, defining: definer.define(&held), patterns: held };
@@ -116,13 +118,20 @@ impl Findings<'_> {
                 examples: description.examples.iter().map(short).collect(),
                 profile: description.profile.map(Arc::from),
                 on_share: description.on_share,
+                story_id: self.stories.get(label).copied(),
             }
         };
         let together = self.identities.len() / (TASKS_FOR_A_THREAD * rayon::current_num_threads());
-        let clusters =
-            self.gather().into_par_iter().zip(&self.identities).with_min_len(together.max(FEWEST_CLUSTERS_FOR_A_TASK));
-        let mut rows: Vec<_> = clusters.map_init(|| Definer::new(patterns, &self.supports), row).collect();
+        let clusters = self
+            .gather()
+            .into_par_iter()
+            .zip(&self.identities)
+            .enumerate()
+            .with_min_len(together.max(FEWEST_CLUSTERS_FOR_A_TASK));
+        let backdrop = K::HAS_WORDS.then_some(&self.clustering.backdrop[..]);
+        let mut rows: Vec<_> = clusters.map_init(|| Definer::new(patterns, &self.supports, backdrop), row).collect();
         rows.sort_by_key(|row| (Reverse(row.size), row.cluster_id));
+        kind.tell_apart(&mut rows);
         rows
     }
 

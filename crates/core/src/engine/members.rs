@@ -63,7 +63,7 @@ pub(super) fn complete(found: &Findings, begun: Vec<Begun>) -> Vec<Block<MemberR
 impl Members<'_> {
     fn block(&self, Begun(range, bytes, features): Begun) -> Block<MemberRow> {
         let rows: &[Row] = &range.clone().map(|at| self.found.rows.get(at)).collect::<Vec<_>>();
-        let Findings { clustering, identities, .. } = self.found;
+        let Findings { clustering, identities, stories, .. } = self.found;
         let placements: Vec<_> = rows.iter().map(|row| placement(clustering, row.pattern)).collect();
         let role = |(row, placement): (&Row, &Placement)| match (row.pattern, placement) {
             (Ok(pattern), Placement::In { .. }) if self.in_core[pattern.index()] => Role::Core,
@@ -85,6 +85,7 @@ impl Members<'_> {
             event_time: Column::of_present(rows.iter().map(|row| row.time().known().map(|_| row.time()))),
             first_seen: range.map(|row| self.found.is_new(row)).collect(),
             cluster_id: Column::of_present(placements.iter().map(|it| Some(&identities[it.label()?.index()].id))),
+            story_id: Column::of_present(placements.iter().map(|it| stories.get(it.label()?.index()))),
             role: Column::picked(
                 Role::ALL.iter().map(|role| role.as_str()),
                 rows.iter().zip(&placements).map(|placed| Some(role(placed) as u32)),

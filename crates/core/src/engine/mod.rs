@@ -37,9 +37,10 @@ use self::group::{Group, Need};
 use self::standing::GroupRows;
 use crate::error::Result;
 use crate::kinds::{Closing, Held, Kind, Rows, Run};
-use crate::model::{ClusterId, Forgotten, KindName, Period, Span, Stage, StageObserver, StreamId, Text, Time};
+use crate::model::{ClusterId, Forgotten, KindName, Period, Span, Stage, StageObserver, StoryId, StreamId, Text, Time};
 use crate::pool::{Threads, discard};
 use crate::tables::Snapshot;
+use crate::track::Unused;
 use crate::window::{Arrival, ClosedBy, Grid, Pane, Shape, Watermark, Window, WindowIx, WindowSettings};
 
 /// A window of fewer events is done before a thread of the pool would be awake.
@@ -73,6 +74,9 @@ pub struct Progress {
     pub open: Option<WindowIx>,
     pub earliest: Option<Time>,
     next_cluster: ClusterId,
+    /// Absent until there has been a story.
+    #[serde(default)]
+    next_story: Option<StoryId>,
     pub next_arrival: Arrival,
     #[serde(default)]
     excess: Excess,
@@ -84,7 +88,15 @@ pub struct Progress {
 impl Progress {
     pub fn new(stream: StreamId) -> Self {
         let (next_cluster, next_arrival) = (stream.first_cluster_id(), Arrival::default());
-        Self { open: None, earliest: None, next_cluster, next_arrival, excess: Excess::default(), cut_at: None }
+        Self {
+            open: None,
+            earliest: None,
+            next_cluster,
+            next_story: None,
+            next_arrival,
+            excess: Excess::default(),
+            cut_at: None,
+        }
     }
 }
 
@@ -277,7 +289,7 @@ impl<K: Kind> Engine<K> {
             self.held -= events_before - panes.contents().events;
             let heading = findings::Heading { settings, closing, group: key, delayed, previous_end: memory.last_end };
             let standings = rows.iter().map(|row| K::standing(held, row, closing)).collect();
-            let next_cluster = &mut self.progress.next_cluster;
+            let unused = Unused { cluster: &mut self.progress.next_cluster, story: &mut self.progress.next_story };
             // The rows stand by themselves, so what leaves can make room for the clustering.
             let expire = || match next_start.filter(|_| panes.count() > 0) {
                 Some(next_start) => held.expire(window.index, next_start),
@@ -286,7 +298,7 @@ impl<K: Kind> Engine<K> {
             let analyse = || match &settings.capture {
                 Some(capture) => capture(window, rows),
                 None if count > 0 => {
-                    analysis::analyse(kind, &mut rows, &heading, &mut memory.past, next_cluster, &mut snapshot);
+                    analysis::analyse(kind, &mut rows, &heading, &mut memory.past, unused, &mut snapshot);
                     groups.push(GroupRows::of(&mut rows, standings));
                     discard(rows, count);
                 }

@@ -1,7 +1,8 @@
 //! What a repair of a checkpoint may change in the engine's counters. They only ever move on.
 
 use super::Progress;
-use crate::model::{ClusterId, Span, Time};
+use crate::model::{ClusterId, Span, StoryId, Time};
+use crate::tables::ClusterRow;
 use crate::window::WindowIx;
 
 impl Progress {
@@ -10,8 +11,9 @@ impl Progress {
         self.open = self.open.max(Some(published.next()));
     }
 
-    pub fn pass_cluster(&mut self, published: ClusterId) {
-        self.next_cluster = self.next_cluster.max(ClusterId(published.0 + 1));
+    pub fn pass_cluster(&mut self, published: &ClusterRow) {
+        self.next_cluster = self.next_cluster.max(ClusterId(published.cluster_id.0 + 1));
+        self.next_story = self.next_story.max(published.story_id.map(|id| StoryId(id.0 + 1)));
     }
 
     /// Windows that start by `time` will be marked as partial, like those that start before the stream.

@@ -80,6 +80,7 @@ fn first_block(members: &Block<MemberRow>, picked: &[Picked]) -> Block<HistoryRo
         id: from.id.at(places),
         event_time: from.event_time.at(places),
         cluster_id: from.cluster_id.at(places),
+        story_id: from.story_id.at(places),
         score: from.score.at(places),
         reason: from.reason.at(places),
         role: from.role.at(places),

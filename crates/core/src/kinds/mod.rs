@@ -27,6 +27,7 @@ use crate::error::Result;
 use crate::fits::{Fits, Round};
 use crate::model::{Forgotten, Kept, KindName, Period, Reject, Span, Text, Time};
 use crate::record::Record;
+use crate::tables::ClusterRow;
 use crate::window::{Arrived, Pane, WindowDefaults};
 
 /// What is particular to posts, meters, prices or records.
@@ -48,6 +49,9 @@ pub trait Kind: Send + Sync + 'static {
     const TAKES_LATE_EVENTS: bool = false;
     /// Whether its feature values come from what people wrote, and must go when those rows are erased.
     const HAS_WORDS: bool = false;
+
+    /// Whether its clusters belong to stories.
+    const HAS_STORIES: bool = false;
 
     fn method(&self) -> &Method;
 
@@ -105,6 +109,9 @@ pub trait Kind: Send + Sync + 'static {
     fn memory(&self) -> Span {
         Span::HOUR
     }
+
+    /// Changes the labels of a window's clusters, which come largest first, so that no two are alike.
+    fn tell_apart(&self, _clusters: &mut [ClusterRow]) {}
 
     /// What the held events cost.
     fn costs(&self) -> Costs {

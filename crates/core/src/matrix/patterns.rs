@@ -1,7 +1,13 @@
 //! What a window is clustered on.
 
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::firsts::firsts;
-use super::{BinaryMatrix, Features, Ix, RowIx, Vectors};
+use super::{BinaryMatrix, ColumnIx, Features, Ix, RowIx, Vectors};
+use crate::model::Time;
+
+const TIES_FOR_A_TASK: usize = 1024;
 
 /// The rows of a window, where one row may stand for several identical ones.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +52,32 @@ impl Patterns {
         pattern_of.iter().for_each(|pattern| weights[pattern.index()] += 1);
         matrix.keep(&distinct);
         (Self { matrix, features, weights, vectors: None, is_collapsed: true }, pattern_of)
+    }
+
+    /// Puts the patterns that first came at the same time in an order that only their content decides, so that neither
+    /// ids nor the order of a file show in the clusters. `pattern_of` is in order of time.
+    pub(crate) fn break_ties_by_content(&mut self, pattern_of: &mut [RowIx], times: impl Iterator<Item = Time>) {
+        let mut firsts = Vec::with_capacity(self.count());
+        for (&pattern, time) in pattern_of.iter().zip(times) {
+            if pattern.index() == firsts.len() {
+                firsts.push((time, 0, pattern));
+            }
+        }
+        let ties: Vec<_> = firsts.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1).collect();
+        if ties.is_empty() {
+            return;
+        }
+        ties.into_par_iter().with_min_len(TIES_FOR_A_TASK).for_each(|tied| {
+            let mix = |hash: u64, column: &ColumnIx| xxh3_64_with_seed(&column.0.to_le_bytes(), hash);
+            tied.iter_mut().for_each(|(_, hash, pattern)| *hash = self.matrix.line(*pattern).iter().fold(0, mix));
+            tied.par_sort_unstable_by_key(|&(_, hash, pattern)| (hash, pattern));
+        });
+        let order: Vec<RowIx> = firsts.into_iter().map(|(.., pattern)| pattern).collect();
+        let mut place_of = vec![RowIx(0); order.len()];
+        (0..).zip(&order).for_each(|(place, pattern)| place_of[pattern.index()] = RowIx(place));
+        pattern_of.iter_mut().for_each(|pattern| *pattern = place_of[pattern.index()]);
+        self.weights = order.iter().map(|pattern| self.weights[pattern.index()]).collect();
+        self.matrix = self.matrix.select(&order);
     }
 
     pub fn count(&self) -> usize {

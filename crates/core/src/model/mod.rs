@@ -51,6 +51,10 @@ named_enum! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display)]
 pub struct ClusterId(pub i64);
 
+/// A story's lasting id. Stories are numbered apart from clusters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display)]
+pub struct StoryId(pub i64);
+
 /// A Kafka partition, or an input file by its place among a run's inputs. The high half is the topic's slot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PartitionId(pub i64);
@@ -78,9 +82,18 @@ impl PartitionId {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StreamId(pub i32);
 
+/// Streams count from far apart, so that they need not agree on ids.
+const IDS_OF_A_STREAM: i64 = 1_000_000_000_000;
+
 impl StreamId {
-    /// Streams count from far apart, so that they need not agree on ids.
     pub fn first_cluster_id(self) -> ClusterId {
-        ClusterId(i64::from(self.0) * 1_000_000_000_000 + 1)
+        ClusterId(i64::from(self.0) * IDS_OF_A_STREAM + 1)
+    }
+}
+
+impl ClusterId {
+    /// The first story id of the stream that it is from.
+    pub fn first_story_id(self) -> StoryId {
+        StoryId(self.0 - self.0 % IDS_OF_A_STREAM + 1)
     }
 }

@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use super::cell::{Blob, Cell, List};
 use super::column::columns;
 use super::{ClusterRow, DefiningCell, MemberRow, Role, WindowRow};
-use crate::model::{ClusterId, Kept, Reason, Text, Time, named_enum};
+use crate::model::{ClusterId, Kept, Reason, StoryId, Text, Time, named_enum};
 use crate::track::Status;
 
 named_enum! {
@@ -45,6 +45,7 @@ columns! {
         id: Text,
         event_time: Option<Time>,
         cluster_id: Option<ClusterId>,
+        story_id: Option<StoryId>,
         score: Option<f64>,
         reason: Option<Reason>,
         role: Role,
@@ -76,6 +77,7 @@ columns! {
         window_end: Time,
         group_key: Text,
         cluster_id: ClusterId,
+        story_id: Option<StoryId>,
         label: Text,
         size: i64,
         distinct_rows: i64,
@@ -92,6 +94,7 @@ columns! {
     pub struct TopicRow {
         group_key: Text,
         cluster_id: ClusterId,
+        story_id: Option<StoryId>,
         label: Text,
         started_at: Option<Time>,
         first_window: Option<Time>,
@@ -114,6 +117,7 @@ impl HistoryRow {
             id,
             event_time: Some(event_time),
             cluster_id: None,
+            story_id: None,
             score: None,
             reason: Some(Reason::Late),
             role: Role::Unassigned,
@@ -146,6 +150,7 @@ impl HistoryRow {
             id: member.id,
             event_time: member.event_time,
             cluster_id: member.cluster_id,
+            story_id: member.story_id,
             score: member.score,
             reason: member.reason,
             role: member.role,
@@ -178,6 +183,7 @@ impl HistoryRow {
             event_time: self.event_time,
             first_seen: false,
             cluster_id: self.cluster_id,
+            story_id: self.story_id,
             role: self.role,
             reason: self.reason,
             score: self.score,
@@ -205,6 +211,7 @@ impl TimelineRow {
             window_end: cluster.window_end,
             group_key: cluster.group_key.clone(),
             cluster_id: cluster.cluster_id,
+            story_id: cluster.story_id,
             label: cluster.label.clone(),
             size: cluster.size,
             distinct_rows: cluster.distinct_rows,
@@ -223,6 +230,7 @@ impl TimelineRow {
             window_end: self.window_end,
             group_key: self.group_key,
             cluster_id: self.cluster_id,
+            story_id: self.story_id,
             label: self.label,
             size: self.size,
             distinct_rows: self.distinct_rows,
@@ -243,6 +251,7 @@ impl TopicRow {
         Self {
             group_key: cluster.group_key.clone(),
             cluster_id: cluster.cluster_id,
+            story_id: cluster.story_id,
             label: cluster.label.clone(),
             started_at: None,
             first_window: matches!(cluster.status, Status::New | Status::Split).then_some(cluster.window_end),
@@ -257,6 +266,7 @@ impl TopicRow {
     /// Adds what later windows tell of the same cluster.
     pub fn extend(&mut self, later: Self) {
         (self.last_window, self.row_count) = (later.last_window, self.row_count + later.row_count);
+        self.story_id = later.story_id;
         if later.peak_size >= self.peak_size {
             (self.peak_size, self.peak_window) = (later.peak_size, later.peak_window);
             (self.label, self.features) = (later.label, later.features);

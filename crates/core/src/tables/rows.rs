@@ -7,7 +7,7 @@ use super::Block;
 use super::cell::{Cell, List, text_cells};
 use super::column::columns;
 use crate::fits::{Axis, Order};
-use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, Text, Time, named_enum, zone_named};
+use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, StoryId, Text, Time, named_enum, zone_named};
 use crate::track::Status;
 use crate::window::ClosedBy;
 
@@ -129,6 +129,7 @@ columns! {
         examples: List<Text>,
         profile: Option<List<f64>>,
         on_share: Option<f64>,
+        story_id: Option<StoryId>,
     }
 }
 
@@ -169,6 +170,7 @@ columns! {
         unknown_kwh: Option<f64>,
         /// A register's glitches and resets, and slots whose zero was taken as missing.
         ignored_readings: Option<i64>,
+        story_id: Option<StoryId>,
     }
 }
 

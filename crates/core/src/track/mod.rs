@@ -4,6 +4,7 @@
 //! tumbling ones do, their signatures decide.
 
 mod kinship;
+pub mod stories;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
@@ -11,17 +12,20 @@ use serde::{Deserialize, Serialize};
 use self::kinship::Kin;
 pub use self::kinship::Move;
 use crate::cluster::{Label, Signature};
-use crate::model::{ClusterId, Forgotten, RowKey, named_enum};
+use crate::model::{ClusterId, Forgotten, RowKey, StoryId, named_enum};
 
 named_enum! {
     pub enum Status { New = "new", Continued = "continued", Merged = "merged", Split = "split" }
 }
 
-/// What the previous window found. `ids` and `signatures` are indexed by its labels.
+/// What the previous window found. `ids`, `signatures` and `stories` are indexed by its labels.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Past {
     pub ids: Vec<ClusterId>,
     pub signatures: Vec<Signature>,
+    /// Empty for a kind that has no stories.
+    #[serde(default)]
+    pub stories: Vec<StoryId>,
     pub rows: HashMap<RowKey, Option<Label>>,
 }
 
@@ -37,6 +41,24 @@ impl Past {
     }
 }
 
+/// The next ids that nothing has had.
+pub struct Unused<'a> {
+    pub cluster: &'a mut ClusterId,
+    pub story: &'a mut Option<StoryId>,
+}
+
+impl Unused<'_> {
+    fn cluster(&mut self) -> ClusterId {
+        std::mem::replace(self.cluster, ClusterId(self.cluster.0 + 1))
+    }
+
+    fn story(&mut self) -> StoryId {
+        let id = self.story.unwrap_or_else(|| self.cluster.first_story_id());
+        *self.story = Some(StoryId(id.0 + 1));
+        id
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
     pub id: ClusterId,
@@ -45,13 +67,13 @@ pub struct Identity {
     pub parents: Vec<ClusterId>,
 }
 
-/// Gives each cluster its identity. `sizes` has their rows. Unused ids are taken from `next_id`.
+/// Gives each cluster its identity. `sizes` has their rows.
 pub fn identify(
     past: &Past,
     signatures: &[Signature],
     sizes: &[u32],
     moves: impl Iterator<Item = Move>,
-    next_id: &mut ClusterId,
+    unused: &mut Unused,
 ) -> Vec<Identity> {
     let kin = kinship::closest_first(&past.signatures, signatures, sizes, moves);
     let mut identities: Vec<Option<Identity>> = vec![None; signatures.len()];
@@ -74,11 +96,10 @@ pub fn identify(
     let mut split_from = vec![None; signatures.len()];
     kin.iter().rev().filter(|kin| kin.came_from_there).for_each(|kin| split_from[kin.now] = Some(kin.before));
 
-    let mut unused = || std::mem::replace(next_id, ClusterId(next_id.0 + 1));
     let complete = |(identity, split_from)| match (identity, split_from) {
         (Some(identity), _) => identity,
-        (None, Some(parent)) => child_of(unused(), Status::Split, parent),
-        (None, None) => Identity { id: unused(), status: Status::New, parents: Vec::new() },
+        (None, Some(parent)) => child_of(unused.cluster(), Status::Split, parent),
+        (None, None) => Identity { id: unused.cluster(), status: Status::New, parents: Vec::new() },
     };
     identities.into_iter().zip(split_from).map(complete).collect()
 }
@@ -93,12 +114,13 @@ mod tests {
         let past = Past {
             ids: (1..).map(ClusterId).take(before.len()).collect(),
             signatures: before.iter().map(|words| signature(words)).collect(),
-            rows: HashMap::default(),
+            ..Past::default()
         };
         let (signatures, sizes): (Vec<_>, Vec<_>) = now.iter().map(|&(words, size)| (signature(words), size)).unzip();
         let label = |number| (number != 9).then_some(Label(number));
         let moves = flows.iter().flat_map(|&(rows, from, to)| vec![Move { from: label(from), to: label(to) }; rows]);
-        let identities = identify(&past, &signatures, &sizes, moves, &mut ClusterId(7));
+        let identities =
+            identify(&past, &signatures, &sizes, moves, &mut Unused { cluster: &mut ClusterId(7), story: &mut None });
         let parents = |it: &Identity| it.parents.iter().map(|id| id.0).collect::<Vec<_>>();
         identities.iter().map(|it| format!("{} {} {:?}", it.id, it.status, parents(it))).collect()
     }

@@ -129,7 +129,7 @@ fn catch_up(store: &Store, stream: StreamId, base: &mut Manifest) -> Result<Opti
             break;
         }
         progress.pass_window(index);
-        catalogue.read::<ClusterRow>(files)?.iter().for_each(|row| progress.pass_cluster(row.cluster_id));
+        catalogue.read::<ClusterRow>(files)?.iter().for_each(|row| progress.pass_cluster(row));
     }
     let mut since = Since { has_windows: progress.open != open, ..Since::default() };
     for row in catalogue.intake_after(stream, base.number)? {

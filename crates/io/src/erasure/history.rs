@@ -5,7 +5,7 @@ use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::traces::{Finder, Found, Traces, are_forgotten, split};
+use super::traces::{Finder, Found, Traces, are_forgotten, words_in};
 use crate::error::{Error, Result};
 use crate::history::{DataFile, Draft, FileReader, History, Mark, Picks, scan};
 
@@ -51,7 +51,7 @@ pub fn named_words(history: &History, periods: &[Period], kind: KindName) -> Res
             let rows = batch.times("window_end").iter().zip(batch.texts("label").iter().flatten());
             words.extend(
                 rows.filter(|(end, _)| is_near(*end, periods))
-                    .flat_map(|(_, label)| split(label, kind).0.map(Text::from)),
+                    .flat_map(|(_, label)| words_in(label, kind).map(Text::from)),
             );
             Ok(())
         })?;

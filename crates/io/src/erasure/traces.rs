@@ -83,13 +83,11 @@ impl<'a> Traces<'a> {
     /// The label without what is to go, if it has any of that.
     pub fn cleaned(&self, label: &str) -> Option<Text> {
         let (names, rest) = split(label, self.kind);
-        let goes = |name: &&str| {
-            self.lone_words.contains(*name) || (self.kind == KindName::Prices && self.forgotten.has(name))
-        };
-        names
-            .clone()
-            .any(|name| goes(&name))
-            .then(|| (names.filter(|name| !goes(name)).join(", ") + rest).trim().into())
+        let goes =
+            |name: &str| self.lone_words.contains(name) || (self.kind == KindName::Prices && self.forgotten.has(name));
+        let left = names.map(|name| words_of(name, self.kind).filter(|word| !goes(word)).join(" "));
+        let cleaned = || (left.filter(|name| !name.is_empty()).join(", ") + rest).trim().into();
+        words_in(label, self.kind).any(goes).then(cleaned)
     }
 
     pub fn without_lone_words(&self, features: &[DefiningCell]) -> List<DefiningCell> {
@@ -97,8 +95,18 @@ impl<'a> Traces<'a> {
     }
 }
 
-/// The words or tickers of a label, and the "and 5 more" that may follow tickers.
-pub fn split(label: &str, kind: KindName) -> (impl Iterator<Item = &str> + Clone, &str) {
+/// The words, values or tickers of a label.
+pub fn words_in(label: &str, kind: KindName) -> impl Iterator<Item = &str> {
+    split(label, kind).0.flat_map(move |name| words_of(name, kind))
+}
+
+/// Only the labels of posts have phrases. A record's value may have spaces too.
+fn words_of(name: &str, kind: KindName) -> impl Iterator<Item = &str> {
+    name.split(move |it| it == ' ' && kind == KindName::Posts)
+}
+
+/// The parts of a label, and the "and 5 more" that may follow tickers.
+fn split(label: &str, kind: KindName) -> (impl Iterator<Item = &str> + Clone, &str) {
     let more = label.rfind(" and ").filter(|_| kind == KindName::Prices && label.ends_with(" more"));
     let (names, rest) = label.split_at(more.unwrap_or(label.len()));
     (names.split(", "), rest)

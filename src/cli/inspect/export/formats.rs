@@ -45,7 +45,7 @@ impl Format {
 #[rustfmt::skip]
 fn columns(kind: KindName) -> &'static [&'static str] {
     match kind {
-        KindName::Posts => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "text", "kept"],
+        KindName::Posts => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "text", "kept", "story_id"],
         KindName::Records => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "features", "kept"],
         KindName::Prices => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "readings", "kept"],
         KindName::Meters => &[
@@ -152,6 +152,7 @@ impl Cells<'_> {
                     .map(|it| it.timestamp().display_with_offset(self.zone.to_offset(it.timestamp())).to_string())
             ),
             "cluster_id" => json!(row.cluster_id),
+            "story_id" => json!(row.story_id),
             "label" => json!(self.label(row)),
             "score" => json!(row.score),
             "reason" => json!(row.reason),

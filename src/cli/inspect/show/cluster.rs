@@ -113,6 +113,7 @@ impl Detail {
         let more = if members.len() > MEMBERS_NAMED { ", … (--json lists all)" } else { "" };
         let text = facts([
             ("Cluster", format!("{}: {}", cluster.cluster_id, cluster.label)),
+            ("Story", cluster.story_id.map(|id| id.to_string()).unwrap_or_default()),
             ("Window", period_of(window)),
             ("Group", window.group_key.to_string()),
             ("Size", size),

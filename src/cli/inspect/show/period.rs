@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Reason, Span, Text, Time};
+use fitstream_core::model::{ClusterId, KindName, Reason, Span, StoryId, Text, Time};
 use fitstream_core::tables::HistoryRow;
 use fitstream_io::error::Result;
 use itertools::Itertools;
@@ -11,6 +11,8 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
+use super::{CLUSTERS_FOR_A_STORY, stories};
+use crate::archive::stories::Story;
 use crate::archive::{Archive, ClusterTally, Scope};
 use crate::cli::inspect::when::{local, period};
 use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, table, with_tables};
@@ -28,8 +30,10 @@ pub struct Summary {
     row_count: i64,
     assigned_count: i64,
     cluster_count: usize,
+    story_count: usize,
     unassigned: BTreeMap<Reason, i64>,
     /// The one with the most rows first.
+    stories: Vec<Story>,
     clusters: Vec<Cluster>,
     energy: Option<Energy>,
     #[serde(skip)]
@@ -39,6 +43,7 @@ pub struct Summary {
 #[derive(Serialize)]
 struct Cluster {
     cluster_id: ClusterId,
+    story_id: Option<StoryId>,
     group_key: Text,
     label: Text,
     /// In the period, as are the two times.
@@ -145,6 +150,7 @@ impl Summary {
         let energy = (kind == KindName::Meters).then(|| Energy::read(archive, scope)).transpose()?;
         let cluster = |(id, tally): (ClusterId, &ClusterTally)| Cluster {
             cluster_id: id,
+            story_id: tally.story(),
             group_key: tally.group.clone(),
             label: topics.remove(&id).map(|topic| topic.label).unwrap_or_default(),
             row_count: tally.rows,
@@ -154,6 +160,10 @@ impl Summary {
             total_kwh: energy.as_ref().and_then(|energy| energy.clusters.get(&id)).map(|used| used.total_kwh),
         };
         let clusters = largest.into_iter().map(cluster).collect();
+        let mut stories = tally.stories();
+        let story_count = stories.len();
+        stories.truncate(top.div_ceil(CLUSTERS_FOR_A_STORY));
+        archive.name_stories(&mut stories, scope.from)?;
         let end =
             archive.newest.window_end.max(tally.period.map_or(Time::UNKNOWN, |period| period.last + Span::MICROSECOND));
         Ok(Self {
@@ -164,6 +174,8 @@ impl Summary {
             row_count: totals.rows,
             assigned_count: totals.assigned(),
             cluster_count: tally.clusters.len(),
+            story_count,
+            stories,
             unassigned: totals.unassigned,
             clusters,
             energy,
@@ -196,6 +208,7 @@ impl Summary {
         let rows = self.clusters.iter().map(|it| {
             vec![
                 it.cluster_id.to_string(),
+                it.story_id.iter().join(""),
                 grouped(it.row_count),
                 percent(share(it.row_count, self.row_count)),
                 it.total_kwh.map(kwh).unwrap_or_default(),
@@ -206,9 +219,20 @@ impl Summary {
                 it.example.as_ref().map(|example| clipped(example, TEXT_WIDTH * 2 / 5)).unwrap_or_default(),
             ]
         });
-        let headings =
-            [">id", &format!(">{}s", nouns.row), ">share", ">kWh", "first", "last", "group", "label", "example"];
+        let headings = [
+            ">id",
+            ">story",
+            &format!(">{}s", nouns.row),
+            ">share",
+            ">kWh",
+            "first",
+            "last",
+            "group",
+            "label",
+            "example",
+        ];
         let clusters = table(&headings, rows) + &rest(self.cluster_count, self.clusters.len(), "smaller cluster");
-        with_tables(text, &[days, meters, clusters])
+        let stories = stories::render(&self.stories, self.story_count, self.row_count, when);
+        with_tables(text, &[days, meters, stories, clusters])
     }
 }

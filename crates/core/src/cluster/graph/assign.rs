@@ -3,6 +3,7 @@
 use wide::{f32x4, u32x4};
 
 use super::BANNER_SHARE;
+use super::crowding::Crowding;
 use super::space::{Groups, Space};
 use super::sparse::{Sparse, keep_heaviest};
 use super::sums::in_parts;
@@ -10,8 +11,6 @@ use crate::matrix::{ColumnIx, Ix, RowIx};
 
 /// The count that a group is credited with for every word.
 pub(super) const SMOOTHING: f32 = 0.15;
-/// The power of a group's size that serves as its prior. At 1, large groups swallow short posts.
-pub(super) const SIZE_POWER: f32 = 0.5;
 const GROUPS_FOR_A_WORD: usize = 24;
 /// The logarithm of how much likelier another group must be for a row to leave its previous cluster.
 pub(super) const LOYALTY: f32 = 4.0;
@@ -62,7 +61,7 @@ fn step_of(evidence: f32) -> usize {
 }
 
 impl Model {
-    fn new(space: &Space, rows_with: RowsWith, groups: &Groups) -> Self {
+    fn new(space: &Space, rows_with: RowsWith, groups: &Groups, crowding: Crowding) -> Self {
         let nobody = groups.count as u32;
         let group_of: Vec<u32> = groups.of_row.iter().map(|group| group.unwrap_or(nobody)).collect();
         let mut totals = vec![(0u32, 0usize); groups.count + 1];
@@ -70,12 +69,14 @@ impl Model {
             let (rows, all_words) = &mut totals[group as usize];
             (*rows, *all_words) = (*rows + 1, *all_words + words.len());
         }
-        let unseen = SMOOTHING * space.width() as f32;
-        let logs = totals.iter().map(|&(rows, words)| (SIZE_POWER * (rows as f32).ln(), (words as f32 + unseen).ln()));
+        let (unseen, power) = (SMOOTHING * space.width() as f32, crowding.size_power());
+        let logs =
+            totals.iter().map(|&(rows, words)| (power * (rows.max(1) as f32).ln(), (words as f32 + unseen).ln()));
 
         let small: [f32; SMALL_COUNTS] = std::array::from_fn(|count| evidence_of(count as f32));
         let mut last_use = [0.0; STEPS];
         small.windows(2).for_each(|pair| last_use[step_of(pair[1])] = pair[1] - pair[0].max(TRACE));
+        let stray_share = STRAY_SHARE * space.brevity();
         let evidence = Sparse::build(space.width(), groups.count + 1, |word, sums, entries| {
             let start = entries.len();
             sums.extend(rows_with(word).iter().map(|row| (group_of[row.index()], 1.0)));
@@ -84,7 +85,7 @@ impl Model {
             // All the topics of an event have its hashtag, and the largest must not draw their rows by it.
             let (most, all) = (sums.largest(), rows_with(word).len() as f32);
             let is_shared = all >= BANNER_SHARE * group_of.len() as f32 && most < OWNER_SHARE * all;
-            let least = if is_shared { 1.0 } else { (STRAY_SHARE * most).max(1.0) };
+            let least = if is_shared { 1.0 } else { (stray_share * most).max(1.0) };
             sums.drain_into(entries, |_, count| count >= least);
             keep_heaviest(entries, start, GROUPS_FOR_A_WORD);
             for (_, count) in &mut entries[start..] {
@@ -102,6 +103,7 @@ impl Model {
         words: &[ColumnIx],
         own: Option<u32>,
         favoured: Option<u32>,
+        may_run: impl Fn(u32) -> bool,
         sums: &mut [f32],
         met: &mut Vec<u32>,
     ) -> (Option<u32>, f32) {
@@ -128,7 +130,8 @@ impl Model {
         let mut race = Race::default();
         for &groups in met[..count.next_multiple_of(LANES)].as_chunks::<LANES>().0 {
             // A group's evidence is taken where it is first met, and elsewhere it does not run.
-            let evidence = f32x4::from_array(groups.map(|group| std::mem::take(&mut sums[group as usize])));
+            let take = |group: u32| Some(std::mem::take(&mut sums[group as usize])).filter(|_| may_run(group));
+            let evidence = f32x4::from_array(groups.map(take).map(Option::unwrap_or_default));
             let priors = f32x4::from_array(groups.map(|group| logs[group as usize].0));
             let all_words = f32x4::from_array(groups.map(|group| logs[group as usize].1));
             let scores = evidence + priors - length * all_words;
@@ -167,29 +170,45 @@ impl Race {
     }
 }
 
-/// One pass.
-pub fn reassign(space: &Space, rows_with: RowsWith, standings: &mut [Standing], groups: &mut Groups) {
-    let model = Model::new(space, rows_with, groups);
-    let open: Vec<u32> = (0..standings.len() as u32).filter(|&row| !standings[row as usize].is_sure).collect();
-    let parts = in_parts(open.len(), groups.count + 1, |part, sums| {
-        let mut met = Vec::new();
-        let choose = |at: usize| {
-            let words = |ahead: usize| open.get(at + ahead).map_or(&[][..], |&row| space.words(row));
-            words(3).iter().for_each(|word| model.evidence.prefetch_start(word.index()));
-            words(1).iter().for_each(|word| model.evidence.prefetch(word.index()));
-            let row = open[at] as usize;
-            model.likeliest(
-                space.words.get(row),
-                groups.of_row[row],
-                standings[row].favoured,
-                sums.unlisted(),
-                &mut met,
-            )
-        };
-        part.map(choose).collect::<Vec<_>>()
-    });
-    for (row, (group, lead)) in open.into_iter().zip(parts.into_iter().flatten()) {
-        groups.of_row[row as usize] = group;
-        standings[row as usize].is_sure = group.is_some() && lead >= SURE_LEAD;
+/// The rows that are assigned, and how.
+#[derive(Clone, Copy)]
+pub struct Assigner<'a> {
+    pub space: &'a Space<'a>,
+    pub rows_with: RowsWith<'a>,
+    pub crowding: Crowding,
+}
+
+impl Assigner<'_> {
+    /// One pass over the rows that are not sure.
+    pub fn reassign(self, standings: &mut [Standing], groups: &mut Groups) {
+        let open: Vec<u32> = (0..standings.len() as u32).filter(|&row| !standings[row as usize].is_sure).collect();
+        let choices = self.choices(&open, standings, groups, |_, _| true);
+        for (row, (group, lead)) in open.into_iter().zip(choices) {
+            groups.of_row[row as usize] = group;
+            standings[row as usize].is_sure = group.is_some() && lead >= SURE_LEAD;
+        }
+    }
+
+    /// For each of `rows`, the likeliest group of those that it `may_join`, and that group's lead over the next.
+    pub fn choices<MayJoin: Fn(u32, u32) -> bool + Sync>(
+        self,
+        rows: &[u32],
+        standings: &[Standing],
+        groups: &Groups,
+        may_join: MayJoin,
+    ) -> impl Iterator<Item = (Option<u32>, f32)> + use<MayJoin> {
+        let model = Model::new(self.space, self.rows_with, groups, self.crowding);
+        let parts = in_parts(rows.len(), groups.count + 1, |part, sums| {
+            let mut met = Vec::new();
+            let choose = |at: usize| {
+                let words = |ahead: usize| rows.get(at + ahead).map_or(&[][..], |&row| self.space.words(row));
+                words(3).iter().for_each(|word| model.evidence.prefetch_start(word.index()));
+                words(1).iter().for_each(|word| model.evidence.prefetch(word.index()));
+                let (own, favoured) = (groups.of_row[rows[at] as usize], standings[rows[at] as usize].favoured);
+                model.likeliest(words(0), own, favoured, |group| may_join(rows[at], group), sums.unlisted(), &mut met)
+            };
+            part.map(choose).collect::<Vec<_>>()
+        });
+        parts.into_iter().flatten()
     }
 }

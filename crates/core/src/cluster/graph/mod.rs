@@ -4,36 +4,45 @@
 //! Sums are made by one thread each and in a fixed order, so the threads never show in the result.
 
 mod assign;
+mod backdrop;
 mod chatter;
 mod communities;
+mod crowding;
+mod joining;
 mod links;
 mod merge;
+mod misfits;
 mod neighbours;
 mod space;
 mod sparse;
+mod stories;
 mod sums;
 mod surprise;
 #[cfg(test)]
 mod tests;
+mod ties;
+mod variants;
 
-use self::assign::Standing;
-use self::merge::Rule;
+use self::assign::{Assigner, Standing};
+use self::crowding::Crowding;
+use self::joining::Join;
+use self::merge::{ALIKE, Profiles, Rule};
+use self::misfits::{Fit, Strictness};
 use self::space::{Groups, Members, Postings, Space};
 use self::sparse::keep_heaviest;
 use self::sums::in_parts;
-use super::{Clusterer, Clustering, Input, Label, Placement, Signature};
-use crate::matrix::Ix;
-use crate::model::Reason;
+use super::{Clusterer, Clustering, Input, Label, Placement, Signature, StoryLabel};
+use crate::matrix::{ColumnIx, Ix};
 
 /// The fewest distinct rows that make a topic.
 const FEWEST_ROWS: usize = 3;
-/// So many copies of one row are a cluster even if nothing else is like them.
-const STORM_COPIES: u32 = 5;
 /// A core of so few rows saves no time, and can miss a topic.
 const FEW_ROWS: usize = 200;
 const MANY_ROWS: usize = 300_000;
 /// No everyday word is in this share of a window's rows.
 const BANNER_SHARE: f32 = 0.05;
+/// A word in this share of a topic's rows is its subject.
+const SUBJECT_SHARE: f32 = 0.3;
 const SIGNATURE_WORDS: usize = 24;
 /// How often rows are assigned at each of two stages. Rows that carry on from the previous window have had its passes.
 const PASSES_AFRESH: usize = 2;
@@ -42,6 +51,8 @@ const PASSES_WHEN_CARRYING_ON: usize = 1;
 /// It is the lesser of these multiples of the rows and of their square root.
 const RESOLUTION_FOR_A_ROW: f32 = 0.02;
 const RESOLUTION_FOR_A_ROOT: f32 = 0.7;
+/// Long texts need a lower one, down to this.
+const RESOLUTION_OF_LONG_TEXTS: f32 = 3.0;
 /// A row's cosine to its group: under the first it fits nothing. From the second on, it is no seed for
 /// a new group in the next window, and from the third on it simply stays.
 const WEAK_FIT: f32 = 0.03;
@@ -65,14 +76,17 @@ impl Clusterer for Graph {
         window.release_divided();
         window.reassign();
         // Likeness does the first part, because by cost alone large topics would stay in pieces.
-        window.merge(Rule::Alike, self.count.map_or(0, |count| count + count / 2));
+        window.merge_alike(self.count.map_or(0, |count| count + count / 2));
         window.reassign();
+        window.reassign_by_story();
         let fits = if let Some(count) = self.count {
-            window.merge(Rule::Cheapest, count);
+            window.join(&window.joins(Rule::Cheapest, count));
             window.reassign();
-            window.drop_misfits(Chatter::Stays)
+            window.drop_misfits(Strictness::Placing)
         } else {
-            let mut fits = window.drop_misfits(Chatter::Goes);
+            // Where all rows are about one event, loose talk of it is no chatter.
+            let mut fits =
+                window.drop_misfits(if window.backdrop.is_empty() { Strictness::Topics } else { Strictness::Bonds });
             window.add_storms(&mut fits);
             fits
         };
@@ -80,22 +94,16 @@ impl Clusterer for Graph {
     }
 }
 
-/// What becomes of the groups that mean nothing.
-#[derive(Clone, Copy, PartialEq)]
-enum Chatter {
-    Stays,
-    Goes,
-}
-
-/// A row's cosine to its group, or why it has none.
-type Fit = Result<f32, Reason>;
-
 /// One window on its way through the steps.
 struct Window<'a> {
     input: &'a Input<'a>,
     /// The rows on all their words, and on those that FITS selected.
     all: Space<'a>,
     selected: Space<'a>,
+    backdrop: Vec<ColumnIx>,
+    /// The words that FITS selected, less the backdrop.
+    columns: Vec<ColumnIx>,
+    crowding: Crowding,
     /// The rows of each word, from the seeding on.
     postings: Postings,
     groups: Groups,
@@ -105,12 +113,16 @@ struct Window<'a> {
 impl<'a> Window<'a> {
     fn new(input: &'a Input) -> Self {
         let all = Space::new(&input.patterns.matrix);
-        let selected = all.on(&input.selection.columns);
+        let backdrop = backdrop::hashtags(&all, &input.patterns.features);
+        let all = all.muting(&backdrop);
+        let columns: Vec<_> = input.selection.columns.iter().copied().filter(|&word| !all.is_muted(word)).collect();
+        let selected = all.on(&columns);
         let mut of_row: Vec<_> = input.previous_labels.iter().map(|label| label.map(|label| label.0)).collect();
         of_row.resize(input.patterns.count(), None);
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        Self { input, all, selected, postings: Postings::new(0), groups, standings }
+        let (postings, crowding) = (Postings::new(0), Crowding::default());
+        Self { input, all, selected, backdrop, columns, crowding, postings, groups, standings }
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -142,20 +154,25 @@ impl<'a> Window<'a> {
         })
     }
 
-    /// Finds fine groups among the seeds that no previous cluster fits fairly.
-    fn seed(&mut self) {
-        let members = self.groups.members();
+    /// The rows that have a group, with their cosines to it.
+    fn fits(&self, members: &Members) -> Vec<(u32, f32)> {
         let fits = in_parts(members.count(), self.all.width(), |groups, sums| {
             groups.flat_map(|group| chatter::fits(&self.all, members.get(group), sums).0).collect::<Vec<_>>()
         });
+        members.iter().flatten().copied().zip(fits.into_iter().flatten()).collect()
+    }
+
+    /// Finds fine groups among the seeds that no previous cluster fits fairly.
+    fn seed(&mut self) {
         let mut is_settled = vec![false; self.standings.len()];
-        for (&row, fit) in members.iter().flatten().zip(fits.into_iter().flatten()) {
+        for (row, fit) in self.fits(&self.groups.members()) {
             is_settled[row as usize] = fit >= FAIR_FIT;
             self.standings[row as usize].is_sure = fit >= FIRM_FIT;
         }
         let loose: Vec<u32> = self.seeds().filter(|&row| !is_settled[row as usize]).collect();
         let rows = loose.len() as f32;
-        let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt()).max(1.0);
+        let resolution = (RESOLUTION_FOR_A_ROW * rows).min(RESOLUTION_FOR_A_ROOT * rows.sqrt());
+        let resolution = (resolution * self.all.brevity()).max(resolution.clamp(1.0, RESOLUTION_OF_LONG_TEXTS));
         let graph = neighbours::graph(&self.selected, &loose);
         let (find, transpose) = (|| communities::find(graph, resolution), || self.input.patterns.matrix.transpose());
         let (found, postings) = if self.standings.len() < MANY_ROWS {
@@ -165,7 +182,7 @@ impl<'a> Window<'a> {
             // This is the window's peak of memory, so what is quickly made again makes way.
             self.selected = Space::default();
             let found = find();
-            let (selected, postings) = rayon::join(|| self.all.on(&self.input.selection.columns), transpose);
+            let (selected, postings) = rayon::join(|| self.all.on(&self.columns), transpose);
             self.selected = selected;
             (found, postings)
         };
@@ -194,63 +211,34 @@ impl<'a> Window<'a> {
     }
 
     fn reassign(&mut self) {
-        let columns = &self.input.selection.columns;
-        let rows_with = |word: usize| self.postings.line(columns[word]);
+        let rows_with = |word: usize| self.postings.line(self.columns[word]);
         let labels = self.input.previous_labels;
         let carries_on = 2 * labels.iter().flatten().count() > labels.len();
         let passes = if carries_on { PASSES_WHEN_CARRYING_ON } else { PASSES_AFRESH };
-        (0..passes).for_each(|_| assign::reassign(&self.selected, &rows_with, &mut self.standings, &mut self.groups));
+        let assigner = Assigner { space: &self.selected, rows_with: &rows_with, crowding: self.crowding };
+        for _ in 0..passes + self.crowding.further_passes() {
+            assigner.reassign(&mut self.standings, &mut self.groups);
+        }
     }
 
-    fn merge(&mut self, rule: Rule, fewest: usize) {
-        let targets = merge::targets(&self.selected, &self.groups.members(), &self.established(), rule, fewest);
+    fn joins(&self, rule: Rule, fewest: usize) -> Vec<Join> {
+        let members = self.groups.members();
+        merge::joins(&Profiles::of(&self.selected, &members), &members, &self.established(), rule, fewest)
+    }
+
+    fn join(&mut self, joins: &[Join]) {
+        let targets = joining::targets(self.groups.count, joins);
         self.regroup(|group| targets[group as usize]);
     }
 
-    /// Takes away the rows that fit nothing.
-    fn drop_misfits(&mut self, chatter: Chatter) -> Vec<Fit> {
-        let ungrouped = |words: &[_]| if words.is_empty() { Reason::NoSelectedFeatures } else { Reason::TooFewAlike };
-        let mut fits: Vec<Fit> = self.selected.words.iter().map(|words| Err(ungrouped(words))).collect();
-
-        let members = self.groups.members();
-        let cohesions = chatter::cohesions(&self.all, &self.postings, &self.input.patterns.features, &members);
-        let topics = chatter::topics(&cohesions, &self.established());
-        for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
-            let fitting = cohesion.fits.iter().filter(|&&fit| fit >= WEAK_FIT).count();
-            for (&row, &fit) in rows.iter().zip(&cohesion.fits) {
-                fits[row as usize] = match () {
-                    () if fit < WEAK_FIT && rows.len() >= FEWEST_ROWS => Err(Reason::WeakFit),
-                    () if fitting < FEWEST_ROWS => Err(Reason::TooFewAlike),
-                    () if chatter == Chatter::Goes && !is_topic => Err(Reason::Chatter),
-                    () => Ok(fit),
-                };
-            }
-        }
-        self.groups.of_row.iter_mut().zip(&fits).for_each(|(group, fit)| *group = group.filter(|_| fit.is_ok()));
-        fits
-    }
-
-    /// Copies count once in every step so far. Here a row with many gets a cluster of its own,
-    /// if it has none, or would swamp one that it is not much like.
-    fn add_storms(&mut self, fits: &mut [Fit]) {
-        let mut rows_in = vec![0; self.groups.count];
-        let weights = &self.input.patterns.weights;
-        for (group, weight) in self.groups.of_row.iter().zip(weights) {
-            group.iter().for_each(|&group| rows_in[group as usize] += weight);
-        }
-        let is_storm = |&row: &usize| {
-            let swamps =
-                |group: u32| weights[row] > rows_in[group as usize] / 2 && fits[row].is_ok_and(|fit| fit < FIRM_FIT);
-            weights[row] >= STORM_COPIES && self.groups.of_row[row].is_none_or(swamps)
-        };
-        let rows: Vec<_> = (0..weights.len()).filter(is_storm).map(|row| row as u32).collect();
-        let storms = Members { starts: (0..=rows.len()).collect(), items: rows };
-        let targets = merge::targets(&self.all, &storms, &vec![false; storms.count()], Rule::Alike, 0);
-        for (storm, target) in storms.iter().zip(targets) {
-            self.groups.of_row[storm[0] as usize] = target.map(|target| self.groups.count as u32 + target);
-            fits[storm[0] as usize] = Ok(1.0);
-        }
-        self.groups.count += storms.count();
+    /// Tries the joins that would suit topics far apart, and keeps fewer of them if that leaves a crowd.
+    fn merge_alike(&mut self, fewest: usize) {
+        let joins = self.joins(Rule::Alike(ALIKE), fewest);
+        let (targets, mut tried) = (joining::targets(self.groups.count, &joins), self.groups.clone());
+        tried.regroup(|group| targets[group as usize]);
+        self.crowding = Crowding::of(&self.all, &tried.members());
+        let kept = joins.iter().take_while(|join| join.merit > self.crowding.alike()).count();
+        self.join(&joins[..kept]);
     }
 
     fn finish(mut self, fits: &[Fit]) -> Clustering {
@@ -266,9 +254,16 @@ impl<'a> Window<'a> {
             Ok(score) => Placement::In { label: Label(group.expect("rows that fit have a group")), score },
             Err(reason) => Placement::Out(reason),
         };
+        let members = self.groups.members();
+        let (stories, signatures) = rayon::join(
+            || self.stories(&members),
+            || Profiles::of(&self.all, &members).words.iter().map(signature).collect(),
+        );
         Clustering {
             placements: self.groups.of_row.iter().zip(fits).map(placement).collect(),
-            signatures: merge::profiles(&self.all, &self.groups.members()).iter().map(signature).collect(),
+            signatures,
+            stories: stories.into_iter().map(StoryLabel).collect(),
+            backdrop: self.backdrop,
             coordinates: Vec::new(),
         }
     }

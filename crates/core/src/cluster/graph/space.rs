@@ -7,6 +7,8 @@ use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, Lists, RowIx};
 
 /// Words that nearly all rows have still count a little, or a topic would vanish once it fills its window.
 const LEAST_IDF: f64 = 0.3;
+const WORDS_OF_A_POST: f32 = 8.0;
+const MUTED_IDF: f32 = 0.001;
 
 pub type Postings = Lines<ColumnIx, RowIx>;
 
@@ -53,18 +55,32 @@ pub type Members = Lists<u32>;
 #[derive(Default)]
 pub struct Space<'a> {
     pub words: Cow<'a, Lists<ColumnIx>>,
+    /// How many rows have each word.
+    pub uses: Vec<u32>,
     idf: Vec<f32>,
     scales: Vec<f32>,
 }
 
 impl<'a> Space<'a> {
     pub fn new(matrix: &'a BinaryMatrix) -> Self {
-        Self::of(Cow::Borrowed(&matrix.ones), idf(matrix))
+        let mut uses = vec![0u32; matrix.width()];
+        matrix.lines().flatten().for_each(|column| uses[column.index()] += 1);
+        Self::of(Cow::Borrowed(&matrix.ones), idf(&uses, matrix.height()), uses)
     }
 
-    fn of(words: Cow<'a, Lists<ColumnIx>>, idf: Vec<f32>) -> Self {
+    /// The same rows, in which these words weigh next to nothing.
+    pub fn muting(mut self, words: &[ColumnIx]) -> Self {
+        words.iter().for_each(|word| self.idf[word.index()] = MUTED_IDF);
+        if words.is_empty() { self } else { Self::of(self.words, self.idf, self.uses) }
+    }
+
+    pub fn is_muted(&self, word: ColumnIx) -> bool {
+        self.idf[word.index()] == MUTED_IDF
+    }
+
+    fn of(words: Cow<'a, Lists<ColumnIx>>, idf: Vec<f32>, uses: Vec<u32>) -> Self {
         let scale = |words: &[ColumnIx]| scale_of(words.iter().map(|word| idf[word.index()]));
-        Self { scales: words.iter().map(scale).collect(), words, idf }
+        Self { scales: words.iter().map(scale).collect(), words, uses, idf }
     }
 
     /// The rows on the given columns alone, which are numbered afresh.
@@ -83,7 +99,17 @@ impl<'a> Space<'a> {
         });
         let starts = std::iter::once(0).chain(ends).collect();
         items.truncate(end);
-        Self::of(Cow::Owned(Lists { starts, items }), columns.iter().map(|column| self.idf[column.index()]).collect())
+        let (idf, uses) = columns.iter().map(|column| (self.idf[column.index()], self.uses[column.index()])).unzip();
+        Self::of(Cow::Owned(Lists { starts, items }), idf, uses)
+    }
+
+    pub fn mean_length(&self) -> f32 {
+        self.words.items.len() as f32 / self.words.count().max(1) as f32
+    }
+
+    /// 1 for posts, and less for long texts. Those all have the common words, and many groups of them would differ in nothing.
+    pub fn brevity(&self) -> f32 {
+        (WORDS_OF_A_POST / self.mean_length()).min(1.0)
     }
 
     pub fn width(&self) -> usize {
@@ -108,7 +134,7 @@ impl<'a> Space<'a> {
 
     /// The given rows, each fetched while those before it are worked on.
     #[inline]
-    pub fn rows(&self, rows: &[u32]) -> impl Iterator<Item: ExactSizeIterator<Item = Entry>> {
+    pub fn rows(&self, rows: &[u32]) -> impl Iterator<Item: ExactSizeIterator<Item = Entry> + Clone> {
         rows.iter().enumerate().map(|(at, &row)| {
             self.words.prefetch_ahead(&rows[at..]);
             self.row(row)
@@ -117,14 +143,12 @@ impl<'a> Space<'a> {
 }
 
 /// The inverse document frequency of each column.
-fn idf(matrix: &BinaryMatrix) -> Vec<f32> {
-    let mut rows_with = vec![0u32; matrix.width()];
-    matrix.lines().flatten().for_each(|column| rows_with[column.index()] += 1);
-    let rows = matrix.height() as f64 + 1.0;
+fn idf(uses: &[u32], rows: usize) -> Vec<f32> {
+    let rows = rows as f64 + 1.0;
     let of_count = |count: u32| (rows / f64::from(count.max(1))).ln().max(LEAST_IDF) as f32;
     // Nearly all words are rare.
     let rare: [f32; 32] = std::array::from_fn(|count| of_count(count as u32));
-    rows_with.into_iter().map(|count| rare.get(count as usize).copied().unwrap_or_else(|| of_count(count))).collect()
+    uses.iter().map(|&count| rare.get(count as usize).copied().unwrap_or_else(|| of_count(count))).collect()
 }
 
 /// What makes a vector's length one.

@@ -61,6 +61,18 @@ impl Sparse {
         Self { starts, items: entries }
     }
 
+    /// Each line cut down to its `most` heaviest entries.
+    pub fn heaviest(self, most: usize) -> Self {
+        if self.iter().all(|line| line.len() <= most) {
+            return self;
+        }
+        Self::build(self.count(), 0, |line, _, entries| {
+            let start = entries.len();
+            entries.extend_from_slice(self.get(line));
+            keep_heaviest(entries, start, most);
+        })
+    }
+
     /// Its lines are in ascending order.
     pub fn transpose(&self, width: usize) -> Self {
         let mut counts = vec![0; width];

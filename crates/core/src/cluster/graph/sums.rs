@@ -49,6 +49,10 @@ impl Sums {
         self.sums[at as usize]
     }
 
+    pub fn square(&self) -> f64 {
+        self.touched[..self.count].iter().map(|&at| f64::from(self.get(at)).powi(2)).sum()
+    }
+
     pub fn largest(&self) -> f32 {
         f32::from_bits(self.touched[..self.count].iter().map(|&at| self.get(at).to_bits()).max().unwrap_or(0))
     }

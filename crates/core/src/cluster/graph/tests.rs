@@ -15,6 +15,12 @@ fn cosine(space: &Space, a: u32, b: u32) -> f32 {
     space.row(a).flat_map(|x| space.row(b).filter(move |y| y.0 == x.0).map(move |y| x.1 * y.1)).sum()
 }
 
+fn reassign(matrix: &BinaryMatrix, standings: &mut [Standing], groups: &mut Groups) {
+    let (space, postings) = (&Space::new(matrix), matrix.transpose());
+    let rows_with = &|word| postings.line(ColumnIx::new(word));
+    Assigner { space, rows_with, crowding: Crowding::default() }.reassign(standings, groups);
+}
+
 /// The logarithm of how likely each group is to have written the row, if it has any of its words.
 fn likelihoods(matrix: &BinaryMatrix, groups: &Groups, row: usize, favoured: Option<u32>) -> Vec<(u32, f32)> {
     let lines: Vec<_> = matrix.lines().collect();
@@ -26,7 +32,7 @@ fn likelihoods(matrix: &BinaryMatrix, groups: &Groups, row: usize, favoured: Opt
         let evidence = counts.map(|count| ((count - own(count)) / assign::SMOOTHING).ln_1p()).reduce(|a, b| a + b)?;
         let words =
             members(group).map(|words| words.len() as f32).sum::<f32>() + assign::SMOOTHING * matrix.width() as f32;
-        let prior = assign::SIZE_POWER * (members(group).count() as f32).ln();
+        let prior = Crowding::default().size_power() * (members(group).count() as f32).ln();
         let bonus = if favoured == Some(group) { assign::LOYALTY } else { 0.0 };
         Some((group, evidence + prior + bonus - lines[row].len() as f32 * words.ln()))
     };
@@ -71,13 +77,13 @@ fn a_row_of_very_many_words_is_linked_by_its_rare_ones() {
 fn a_stray_use_of_a_word_is_no_evidence_unless_many_groups_share_the_word() {
     // Each large group has the word 30 times. Group 0 has it once, and is favoured by a row that has nothing else.
     let place_of_that_row = |large_groups: u32| {
-        let rows = [vec![vec![ColumnIx(0)]; 2], vec![(0..40).map(ColumnIx).collect(); 30 * large_groups as usize]];
+        let rows = [vec![vec![ColumnIx(0)]; 2], vec![(0..8).map(ColumnIx).collect(); 30 * large_groups as usize]];
         let matrix: BinaryMatrix = rows.concat().into_iter().collect();
         let of_row =
             [None, Some(0)].into_iter().chain((1..=large_groups).flat_map(|group| [Some(group); 30])).collect();
-        let (mut groups, postings) = (Groups { of_row, count: 3 }, matrix.transpose());
+        let mut groups = Groups { of_row, count: 3 };
         let mut standings = vec![Standing { favoured: Some(0), is_sure: false }; matrix.height()];
-        assign::reassign(&Space::new(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut groups);
+        reassign(&matrix, &mut standings, &mut groups);
         groups.of_row[0]
     };
     assert_eq!([1, 2].map(place_of_that_row), [Some(1), Some(0)]);
@@ -108,8 +114,8 @@ proptest! {
         let places = &places[..matrix.height()];
         let before = Groups { of_row: places.iter().map(|it| it[0]).collect(), count: 7 };
         let mut standings: Vec<_> = places.iter().map(|it| Standing { favoured: it[1], is_sure: false }).collect();
-        let (mut after, postings) = (before.clone(), matrix.transpose());
-        assign::reassign(&Space::new(&matrix), &|word| postings.line(ColumnIx::new(word)), &mut standings, &mut after);
+        let mut after = before.clone();
+        reassign(&matrix, &mut standings, &mut after);
         for (row, standing) in standings.iter().enumerate() {
             let mut scores = likelihoods(&matrix, &before, row, standing.favoured);
             scores.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -136,8 +142,8 @@ proptest! {
             copies.items.extend(std::iter::repeat_n(row, size));
             copies.end_list();
         }
-        let targets = |rule, fewest| merge::targets(&space, &copies, &vec![false; sizes.len()], rule, fewest);
-        prop_assert_eq!(targets(Rule::Alike, 0).into_iter().collect::<Option<Vec<_>>>(), plainly);
+        let targets = |rule, fewest| joining::targets(sizes.len(), &merge::joins(&Profiles::of(&space, &copies), &copies, &vec![false; sizes.len()], rule, fewest));
+        prop_assert_eq!(targets(Rule::Alike(ALIKE), 0).into_iter().collect::<Option<Vec<_>>>(), plainly);
         for count in 1..=sizes.len() {
             let left: std::collections::BTreeSet<_> = targets(Rule::Cheapest, count).into_iter().flatten().collect();
             prop_assert_eq!(left.len(), count);

@@ -10,12 +10,14 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::{Change, Energy, History, Life};
+use crate::archive::stories::Story;
 use crate::archive::{Archive, Scope};
 
 /// How many clusters of a group get a colour. More cannot be told apart.
 const COLOURS: usize = 20;
 /// For all groups of a page together.
 const MOST_PORTRAITS: usize = 150;
+pub const STORIES_SHOWN: usize = 20;
 const MOST_NEWS: usize = 5;
 const QUOTES: usize = 3;
 /// A schedule that is on for less of its time is drawn as the background that it is.
@@ -42,7 +44,7 @@ pub struct Portrait {
     pub quotes: Vec<(RowKey, Text)>,
 }
 
-pub struct Story {
+pub struct Chapter {
     /// The last window, its rows and its selected feature values.
     pub window: WindowRow,
     /// If not, each of its rows is where its own last window put it.
@@ -52,12 +54,14 @@ pub struct Story {
     pub history: History,
     /// Those with a colour come first.
     pub portraits: Vec<Portrait>,
+    /// Of the period, the largest first. Only those that a page shows have labels.
+    pub stories: Vec<Story>,
     pub energy: Energy,
     /// Prices: the rows of the frame before the last, and those of the reference frame.
     pub earlier_members: Vec<(usize, Vec<MemberRow>)>,
 }
 
-impl Story {
+impl Chapter {
     pub(super) fn begin(archive: &Archive, window: &WindowRow, rows: &Scope) -> Result<Self> {
         let source = Source { archive, group: &window.group_key, end: window.window_end };
         let (members, has_snapshot) = source.members()?;
@@ -68,16 +72,19 @@ impl Story {
             selected: source.own(archive.features(source.end)?, |it| &it.group_key),
             history: History::default(),
             portraits: Vec::new(),
+            stories: Vec::new(),
             energy: Energy::new(&members, until),
             earlier_members: Vec::new(),
             members,
         })
     }
 
-    /// `stories` is how many share the page.
-    pub(super) fn finish(&mut self, archive: &Archive, stories: usize) -> Result<()> {
+    /// `chapters` is how many share the page.
+    pub(super) fn finish(&mut self, archive: &Archive, chapters: usize) -> Result<()> {
         self.energy.finish(&self.members);
-        let (chosen, last) = (self.choose(MOST_PORTRAITS / stories), self.history.last());
+        let shown = STORIES_SHOWN.min(self.stories.len());
+        archive.name_stories(&mut self.stories[..shown], self.history.frames.first().map(|frame| frame.end))?;
+        let (chosen, last) = (self.choose(MOST_PORTRAITS / chapters), self.history.last());
         let mut by_frame = BTreeMap::<usize, BTreeSet<ClusterId>>::new();
         for &id in &chosen {
             let life = &self.history.lives[&id];

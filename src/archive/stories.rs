@@ -1,0 +1,92 @@
+//! The stories of a window or a period, each with its topics.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use fitstream_core::kinds::posts::story_label;
+use fitstream_core::model::{ClusterId, Period, StoryId, Text, Time};
+use fitstream_core::tables::ClusterRow;
+use fitstream_io::error::Result;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::{Archive, Tally};
+
+/// A story is named after so many of its largest topics.
+const TOPICS_IN_A_NAME: usize = 20;
+
+#[derive(Clone, Serialize)]
+pub struct Story {
+    pub story_id: StoryId,
+    pub group_key: Text,
+    pub label: Text,
+    pub row_count: i64,
+    /// Of a period's rows.
+    pub first_row: Option<Time>,
+    pub last_row: Option<Time>,
+    /// The one with the most rows first.
+    pub topics: Vec<Topic>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Topic {
+    pub cluster_id: ClusterId,
+    /// In this story.
+    pub row_count: i64,
+}
+
+impl Story {
+    fn name<'a>(&mut self, label_of: impl Fn(ClusterId) -> Option<&'a Text>) {
+        let largest = self.topics.iter().take(TOPICS_IN_A_NAME);
+        self.label = story_label(largest.filter_map(|it| Some((label_of(it.cluster_id)?.as_str(), it.row_count))));
+    }
+}
+
+/// Without labels, and the one with the most rows first.
+fn gather<'a>(parts: impl Iterator<Item = (StoryId, &'a Text, Topic, Option<Period>)>) -> Vec<Story> {
+    let story = |(story_id, parts): (StoryId, Vec<(_, &Text, Topic, Option<Period>)>)| {
+        let period = Period::around(parts.iter().filter_map(|part| part.3));
+        Story {
+            story_id,
+            group_key: parts[0].1.clone(),
+            label: Text::default(),
+            row_count: parts.iter().map(|part| part.2.row_count).sum(),
+            first_row: period.and_then(|it| it.first.known()),
+            last_row: period.and_then(|it| it.last.known()),
+            topics: parts
+                .iter()
+                .map(|part| part.2)
+                .sorted_by_key(|it| (Reverse(it.row_count), it.cluster_id))
+                .collect(),
+        }
+    };
+    let stories = parts.into_group_map_by(|part| part.0).into_iter().map(story);
+    stories.sorted_by_key(|it| (Reverse(it.row_count), it.story_id)).collect()
+}
+
+pub fn of_window<'a>(clusters: impl Iterator<Item = &'a ClusterRow>) -> Vec<Story> {
+    let clusters: BTreeMap<_, _> = clusters.map(|it| (it.cluster_id, it)).collect();
+    let topic = |it: &ClusterRow| Topic { cluster_id: it.cluster_id, row_count: it.size };
+    let mut stories = gather(clusters.values().filter_map(|it| Some((it.story_id?, &it.group_key, topic(it), None))));
+    stories.iter_mut().for_each(|story| story.name(|id| Some(&clusters[&id].label)));
+    stories
+}
+
+impl Tally {
+    pub fn stories(&self) -> Vec<Story> {
+        gather(self.clusters.iter().flat_map(|(&cluster_id, cluster)| {
+            let topic = move |row_count| Topic { cluster_id, row_count };
+            cluster.stories.iter().map(move |it| (it.story, &cluster.group, topic(it.rows), Some(it.period)))
+        }))
+    }
+}
+
+impl Archive {
+    /// Gives stories of a period their labels.
+    pub fn name_stories(&self, stories: &mut [Story], since: Option<Time>) -> Result<()> {
+        let named = stories.iter().flat_map(|story| story.topics.iter().take(TOPICS_IN_A_NAME));
+        let topics = self.topics(&named.map(|it| it.cluster_id).collect(), since)?;
+        stories.iter_mut().for_each(|story| story.name(|id| topics.get(&id).map(|topic| &topic.label)));
+        Ok(())
+    }
+}
