@@ -42,32 +42,41 @@ impl Story {
     }
 }
 
+/// What one topic gives to a story.
+struct Part<'a> {
+    story: StoryId,
+    group: &'a Text,
+    topic: Topic,
+    period: Option<Period>,
+}
+
 /// Without labels, and the one with the most rows first.
-fn gather<'a>(parts: impl Iterator<Item = (StoryId, &'a Text, Topic, Option<Period>)>) -> Vec<Story> {
-    let story = |(story_id, parts): (StoryId, Vec<(_, &Text, Topic, Option<Period>)>)| {
-        let period = Period::around(parts.iter().filter_map(|part| part.3));
+fn gather<'a>(parts: impl Iterator<Item = Part<'a>>) -> Vec<Story> {
+    let story = |(story_id, parts): (StoryId, Vec<Part>)| {
+        let period = Period::around(parts.iter().filter_map(|part| part.period));
+        let topics = parts.iter().map(|part| part.topic);
         Story {
             story_id,
-            group_key: parts[0].1.clone(),
+            group_key: parts[0].group.clone(),
             label: Text::default(),
-            row_count: parts.iter().map(|part| part.2.row_count).sum(),
+            row_count: topics.clone().map(|topic| topic.row_count).sum(),
             first_row: period.and_then(|it| it.first.known()),
             last_row: period.and_then(|it| it.last.known()),
-            topics: parts
-                .iter()
-                .map(|part| part.2)
-                .sorted_by_key(|it| (Reverse(it.row_count), it.cluster_id))
-                .collect(),
+            topics: topics.sorted_by_key(|it| (Reverse(it.row_count), it.cluster_id)).collect(),
         }
     };
-    let stories = parts.into_group_map_by(|part| part.0).into_iter().map(story);
+    let stories = parts.into_group_map_by(|part| part.story).into_iter().map(story);
     stories.sorted_by_key(|it| (Reverse(it.row_count), it.story_id)).collect()
 }
 
 pub fn of_window<'a>(clusters: impl Iterator<Item = &'a ClusterRow>) -> Vec<Story> {
     let clusters: BTreeMap<_, _> = clusters.map(|it| (it.cluster_id, it)).collect();
     let topic = |it: &ClusterRow| Topic { cluster_id: it.cluster_id, row_count: it.size };
-    let mut stories = gather(clusters.values().filter_map(|it| Some((it.story_id?, &it.group_key, topic(it), None))));
+    let mut stories = gather(
+        clusters
+            .values()
+            .filter_map(|it| Some(Part { story: it.story_id?, group: &it.group_key, topic: topic(it), period: None })),
+    );
     stories.iter_mut().for_each(|story| story.name(|id| Some(&clusters[&id].label)));
     stories
 }
@@ -76,7 +85,12 @@ impl Tally {
     pub fn stories(&self) -> Vec<Story> {
         gather(self.clusters.iter().flat_map(|(&cluster_id, cluster)| {
             let topic = move |row_count| Topic { cluster_id, row_count };
-            cluster.stories.iter().map(move |it| (it.story, &cluster.group, topic(it.rows), Some(it.period)))
+            cluster.stories.iter().map(move |it| Part {
+                story: it.story,
+                group: &cluster.group,
+                topic: topic(it.rows),
+                period: Some(it.period),
+            })
         }))
     }
 }

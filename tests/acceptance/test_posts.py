@@ -33,10 +33,12 @@ def run(fitstream, tables, tmp_path):
 @pytest.mark.parametrize(
     ("name", "nmi", "ari", "core"),
     [
-        ("tweet-89", 0.92, 0.87, 1),
+        ("tweet-89", 0.927, 0.888, 1),
         ("news-titles", 0.905, 0.78, 1),
-        ("trec-topics", 0.89, 0.80, 0.6),
-        ("crisis-events", 0.69, 0.44, 0.6),
+        ("trec-topics", 0.904, 0.843, 0.6),
+        ("crisis-events", 0.71, 0.456, 0.6),
+        ("banking77", 0.63, 0.31, 1),
+        ("stackoverflow", 0.55, 0.42, 1),
         ("long-posts", 0.90, 0.85, 1),
     ],
 )
@@ -53,7 +55,30 @@ def test_quality_on_labelled_sets(run, fitstream, data, tmp_path, name, nmi, ari
     assert score["nmi"] >= nmi and score["ari"] >= ari and in_core <= core
 
 
-# On the synthetic `long-posts`, k-means is perfect, and fitstream trails it.
+def test_stories_find_broad_classes(run, fitstream, data, tmp_path):
+    posts = data / "posts/search-snippets.jsonl"
+    stories = dict(run(posts).sql("select id, coalesce(story_id, -1) from members").fetchall())
+    pair = list(zip(*((post["label"], stories[post["id"]]) for post in read(posts)), strict=True))
+    score = json.loads(fitstream("score", tmp_path / "out", "--labels", posts, "--json"))["stories"]
+    assert score["ari"] == pytest.approx(adjusted_rand_score(*pair), abs=1e-9)
+    assert score["nmi"] >= 0.41 and score["ari"] >= 0.33
+
+
+@pytest.mark.parametrize("name", ["tweet-89", "crisis-events", "banking77"])
+def test_shuffling_and_renumbering_change_nothing(fitstream, data, tmp_path, name):
+    posts = read(data / "posts" / f"{name}.jsonl")
+
+    def ari(seed):
+        random.Random(seed).shuffle(posts)
+        path = tmp_path / f"{seed}.jsonl"
+        path.write_text("".join(json.dumps(post | {"id": str(id)}) + "\n" for id, post in enumerate(posts)))
+        fitstream("run", "--kind", "posts", "--input", path, "--output", tmp_path / str(seed), "--set=window.size=all")
+        return json.loads(fitstream("score", tmp_path / str(seed), "--labels", path, "--json"))["ari"]
+
+    assert ari(1) == pytest.approx(ari(2), abs=1e-9)
+
+
+# On the synthetic `long-posts`, k-means is perfect, so nothing can lead it.
 LABELLED = "tweet-89 news-titles trec-topics crisis-events banking77 stackoverflow search-snippets xsid"
 
 
@@ -120,7 +145,8 @@ def test_topics_last_through_a_live_event(run, data):
         "from clusters select label qualify rank() over (partition by window_end order by -size) <= 15"
     )
     for (label,) in labels.fetchall():
-        words = label.split(", ")
+        words = label.replace(",", "").split()
+        assert not [word for word in words if word.startswith("#mayweatherv")], label
         assert not OTHER_STOP_WORDS & set(words) and not ENGLISH_STOP_WORDS >= set(words), label
 
 

@@ -2,8 +2,10 @@
 
 mod formats;
 mod inspecting;
+mod labels;
 mod own_fields;
 mod settings;
+mod stories;
 mod thin;
 mod topics;
 

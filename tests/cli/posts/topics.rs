@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{BUDGET, COMET, FOOTBALL, HARBOUR, cluster_of, column, run, topic};
-use crate::harness::post;
+use crate::harness::{Scratch, post};
 
 #[test]
 fn long_numeric_ids_stay_exact() {
@@ -153,4 +153,55 @@ fn a_count_joins_the_nearest_topics_and_leaves_no_place_to_a_stray_one() {
     assert_eq!((goal, BTreeSet::from([ferry, goal, council]).len()), (scrum, 3));
     assert_eq!(scratch.sum("out/windows", "cluster_count"), 3);
     assert_eq!(run(&posts, "--set cluster.count=1").sum("out/windows", "cluster_count"), 1);
+}
+
+/// Four topics that overlap, so that there are many ways to cut them. They have no times.
+fn blurred() -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let text = |number: u32| [(); 6].map(|()| format!("w{}", 25 * (number % 4) + random.u32(0..45))).join(" ");
+    (0..900).map(text).collect()
+}
+
+#[test]
+fn ids_and_the_order_of_a_file_do_not_change_the_topics() {
+    let (mut texts, mut random) = (blurred(), fastrand::Rng::with_seed(1));
+    let mut partition = || {
+        random.shuffle(&mut texts);
+        let posts: Vec<_> = texts.iter().enumerate().map(|(id, text)| json!({"id": id, "text": text})).collect();
+        let scratch = Scratch::new();
+        scratch.write_lines("in.jsonl", &posts);
+        scratch.run("run --kind posts --input in.jsonl --set cluster.count=9").succeeds();
+        let placed = |row: &Value| (row["text"].to_string(), row["cluster_id"].as_i64());
+        scratch.history("rows").iter().map(placed).collect::<BTreeSet<_>>()
+    };
+    let first = partition();
+    assert!(first.iter().map(|(_, cluster)| cluster).collect::<BTreeSet<_>>().len() > 4);
+    (0..2).for_each(|_| assert_eq!(partition(), first));
+}
+
+#[test]
+fn a_post_or_a_storm_that_shares_one_incidental_word_stays_out() {
+    let mut posts = [topic(HARBOUR, "10:00", 60), topic(FOOTBALL, "10:00", 60)].concat();
+    for post in &mut posts[..4] {
+        post["text"] = format!("{} happens", post["text"].as_str().unwrap()).into();
+    }
+    posts.extend((0..12).map(|id| post(format!("dogs-{id}"), "10:00", "This happens when dogs find a photo booth")));
+    posts.push(post("lone", "10:00", "Laundry happens"));
+    let members = run(&posts, "").table("out/members");
+    assert_ne!(cluster_of(&members, "dogs"), cluster_of(&members, "ferry"));
+    assert_eq!(members.iter().find(|row| row["id"] == "lone").unwrap()["cluster_id"], Value::Null);
+}
+
+#[test]
+fn the_spellings_of_an_events_hashtag_make_no_topics() {
+    let (tags, mut random) = (["#bigfight", "#thebigfight", "#bigfightnight"], fastrand::Rng::with_seed(1));
+    let bare = (0..150).map(|id| post(format!("bare-{id}"), "10:00", &format!("x{id}")));
+    let mut posts = [HARBOUR, FOOTBALL, BUDGET, COMET].map(|words| topic(words, "10:00", 80)).concat();
+    posts.extend(bare);
+    for post in &mut posts {
+        post["text"] = format!("{} {}", post["text"].as_str().unwrap(), tags[random.usize(..3)]).into();
+    }
+    let clusters = run(&posts, "").table("out/clusters");
+    assert_eq!(column(&clusters, "size"), ["80"; 4]);
+    assert!(!json!(column(&clusters, "features")).to_string().contains("fight"));
 }

@@ -7,7 +7,7 @@ use fsst::{Compressor, CompressorParts, Decompressor, Symbol};
 use jiff::civil::Date;
 
 use crate::cluster::Defining;
-use crate::matrix::{Lists, Patterns, Place, RowIx};
+use crate::matrix::{Ix, Lists, Patterns, Place, RowIx};
 use crate::model::{Kept, Reason, Text, Time};
 use crate::pool::compacted;
 use crate::tables::Blob;
@@ -143,6 +143,20 @@ impl Rows {
             .zip(&blocks)
             .for_each(|(block, rows)| order.extend((0..rows.times.len() as u32).map(|at| Place { block, at })));
         Self { blocks: blocks.into_iter().map(Arc::new).collect(), order, pattern_of, patterns, steps }
+    }
+
+    /// Puts the patterns that first came at the same time in an order that only their content decides, so that neither
+    /// ids nor the order of a file show in the clusters. Patterns must be numbered by their first rows.
+    pub fn break_ties_by_content(&mut self) {
+        let mut times = Vec::with_capacity(self.patterns.count());
+        for row in self.iter() {
+            if row.pattern == Ok(RowIx::new(times.len())) {
+                times.push(*row.time());
+            }
+        }
+        if let Some(place_of) = self.patterns.sort_ties(&times) {
+            self.pattern_of.iter_mut().flatten().for_each(|pattern| *pattern = place_of[pattern.index()]);
+        }
     }
 
     pub fn count(&self) -> usize {

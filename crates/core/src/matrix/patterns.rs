@@ -5,7 +5,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::firsts::firsts;
 use super::{BinaryMatrix, ColumnIx, Features, Ix, RowIx, Vectors};
-use crate::model::Time;
 
 const TIES_FOR_A_TASK: usize = 1024;
 
@@ -54,30 +53,23 @@ impl Patterns {
         (Self { matrix, features, weights, vectors: None, is_collapsed: true }, pattern_of)
     }
 
-    /// Puts the patterns that first came at the same time in an order that only their content decides, so that neither
-    /// ids nor the order of a file show in the clusters. `pattern_of` is in order of time.
-    pub(crate) fn break_ties_by_content(&mut self, pattern_of: &mut [RowIx], times: impl Iterator<Item = Time>) {
-        let mut firsts = Vec::with_capacity(self.count());
-        for (&pattern, time) in pattern_of.iter().zip(times) {
-            if pattern.index() == firsts.len() {
-                firsts.push((time, 0, pattern));
-            }
-        }
-        let ties: Vec<_> = firsts.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1).collect();
-        if ties.is_empty() {
-            return;
-        }
+    /// Orders each run of patterns with equal `keys` by a hash of their content. Returns where each has gone, if any ties.
+    pub(crate) fn sort_ties(&mut self, keys: &[impl PartialEq]) -> Option<Vec<RowIx>> {
+        let mut hashed: Vec<_> = (0..self.count()).map(|pattern| (0, RowIx::new(pattern))).collect();
+        let mut rest = &mut hashed[..];
+        let runs = keys.chunk_by(|a, b| a == b).filter_map(|run| rest.split_off_mut(..run.len()));
+        let ties = Some(runs.filter(|run| run.len() > 1).collect::<Vec<_>>()).filter(|ties| !ties.is_empty())?;
         ties.into_par_iter().with_min_len(TIES_FOR_A_TASK).for_each(|tied| {
             let mix = |hash: u64, column: &ColumnIx| xxh3_64_with_seed(&column.0.to_le_bytes(), hash);
-            tied.iter_mut().for_each(|(_, hash, pattern)| *hash = self.matrix.line(*pattern).iter().fold(0, mix));
-            tied.par_sort_unstable_by_key(|&(_, hash, pattern)| (hash, pattern));
+            tied.iter_mut().for_each(|(hash, pattern)| *hash = self.matrix.line(*pattern).iter().fold(0, mix));
+            tied.par_sort_unstable();
         });
-        let order: Vec<RowIx> = firsts.into_iter().map(|(.., pattern)| pattern).collect();
+        let order: Vec<RowIx> = hashed.into_iter().map(|(_, pattern)| pattern).collect();
         let mut place_of = vec![RowIx(0); order.len()];
         (0..).zip(&order).for_each(|(place, pattern)| place_of[pattern.index()] = RowIx(place));
-        pattern_of.iter_mut().for_each(|pattern| *pattern = place_of[pattern.index()]);
         self.weights = order.iter().map(|pattern| self.weights[pattern.index()]).collect();
         self.matrix = self.matrix.select(&order);
+        Some(place_of)
     }
 
     pub fn count(&self) -> usize {

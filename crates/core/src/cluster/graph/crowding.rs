@@ -19,6 +19,9 @@ const ALIKE_IN_A_CROWD: f32 = 0.42;
 const SIZE_POWER: f32 = 0.5;
 /// In a crowd, a large group has the words of its neighbours too, and would swallow them even with no prior.
 const SIZE_POWER_IN_A_CROWD: f32 = -0.25;
+/// Below this depth a group must also pass a test of significance, for few words and many rows give noise some depth.
+const BEYOND_DOUBT: f32 = 0.35;
+const BEYOND_DOUBT_IN_A_CROWD: f32 = 0.7;
 const FURTHER_PASSES: f32 = 3.0;
 
 /// From 0, where topics lie far apart, to 1.
@@ -43,17 +46,25 @@ impl Crowding {
         let pairs_within = groups.iter().map(|rows| (rows.len() as f64).powi(2)).sum::<f64>().max(1.0);
         let cosine = (all - within.iter().flatten().sum::<f64>()) / (pairs - pairs_within).max(1.0);
         let cosine = cosine / f64::from(space.mean_length().max(1.0));
-        let between = |low: f32, high: f32, value: f64| ((value as f32 - low) / (high - low)).clamp(0.0, 1.0);
-        Self(between(FAR_APART, CLOSE, cosine) * between(FEW_GROUPS, MANY_GROUPS, pairs / pairs_within))
+        let ramp = |low: f32, high: f32, value: f64| ((value as f32 - low) / (high - low)).clamp(0.0, 1.0);
+        Self(ramp(FAR_APART, CLOSE, cosine) * ramp(FEW_GROUPS, MANY_GROUPS, pairs / pairs_within))
+    }
+
+    fn between(self, far_apart: f32, in_a_crowd: f32) -> f32 {
+        far_apart + self.0 * (in_a_crowd - far_apart)
     }
 
     /// The mean cosine above which groups join.
     pub fn alike(self) -> f32 {
-        ALIKE + self.0 * (ALIKE_IN_A_CROWD - ALIKE)
+        self.between(ALIKE, ALIKE_IN_A_CROWD)
     }
 
     pub fn size_power(self) -> f32 {
-        SIZE_POWER + self.0 * (SIZE_POWER_IN_A_CROWD - SIZE_POWER)
+        self.between(SIZE_POWER, SIZE_POWER_IN_A_CROWD)
+    }
+
+    pub fn depth_beyond_doubt(self) -> f32 {
+        self.between(BEYOND_DOUBT, BEYOND_DOUBT_IN_A_CROWD)
     }
 
     /// Rows take longer to settle between close groups.

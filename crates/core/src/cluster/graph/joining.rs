@@ -13,6 +13,8 @@ pub struct Node {
     pub inner: f32,
     /// What it continues of the previous window.
     pub origin: Option<u32>,
+    /// The word that leads it, where that matters.
+    pub lead: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +96,7 @@ pub fn joins(
             // The link between the two has come from both its ends.
             inner: first.inner + second.inner + sums.get(a),
             origin: heavier.origin.or(lighter.origin),
+            lead: heavier.lead,
         };
         sums.drain_into(&mut links[kept], |other, _| other != a);
         let links = links[kept].iter().copied().chain([(a, 0.0)]);

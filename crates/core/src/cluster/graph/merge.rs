@@ -8,7 +8,7 @@ const PROFILE_WORDS: usize = 64;
 /// The mean cosine above which groups join, where topics lie far apart.
 pub(super) const ALIKE: f32 = 0.22;
 /// The same for two clusters of the previous window, so that ids last.
-const ALIKE_IF_ESTABLISHED: f32 = 0.6;
+const ALIKE_IF_ESTABLISHED: f32 = 0.5;
 /// A cosine below this counts as zero.
 pub(super) const UNRELATED: f32 = 0.02;
 /// Caps both the groups scanned for a word and the links of a group.
@@ -99,6 +99,7 @@ pub fn joins(profiles: &Profiles, members: &Members, established: &[bool], rule:
         weight: weight(group),
         inner: weight(group).powi(2),
         origin: is_established.then_some(group as u32),
+        lead: None,
     };
     let links = joining::both_ways(&profiles.similarities(), weight);
     joining::joins(established.iter().enumerate().map(node).collect(), links, fewest, |it| rule.merit(it))

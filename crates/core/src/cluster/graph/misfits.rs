@@ -2,11 +2,15 @@
 //!
 //! Copies count once in every other step, so a storm would go wherever one post may, and swamp that topic.
 
-use super::chatter::{self, Bond};
+use foldhash::HashMap;
+use itertools::izip;
+
+use super::chatter::{self, Bond, Chattiness};
 use super::merge::{self, Profiles, Rule};
-use super::space::Members;
+use super::space::{Groups, Members};
 use super::variants::{self, Variant};
 use super::{FEWEST_ROWS, FIRM_FIT, WEAK_FIT, Window, joining};
+use crate::matrix::ColumnIx;
 use crate::model::Reason;
 
 /// So many copies of one row are a cluster even if nothing else is like them.
@@ -37,39 +41,62 @@ impl Window<'_> {
         let mut fits: Vec<Fit> = self.selected.words.iter().map(|words| Err(ungrouped(words))).collect();
 
         let members = self.groups.members();
-        let cohesions = chatter::cohesions(&self.all, &self.postings, &self.input.patterns.features, &members);
-        let topics = chatter::topics(&cohesions, &self.established());
+        let cohesions =
+            chatter::cohesions(&self.all, &self.postings, &self.input.patterns.features, &members, self.crowding);
+        let chattiness =
+            if strictness == Strictness::Topics { Chattiness::of(&cohesions) } else { Chattiness::default() };
         let weights = &self.input.patterns.weights;
-        for ((rows, cohesion), is_topic) in members.iter().zip(cohesions).zip(topics) {
+        let mut homes = HashMap::<ColumnIx, (f32, u32)>::default();
+        for (group, (rows, cohesion, is_established)) in (0..).zip(izip!(members.iter(), cohesions, self.established()))
+        {
             let all_copies: u32 = rows.iter().map(|&row| weights[row as usize]).sum();
-            let belongs = |((&row, &fit), &bond): ((&u32, &f32), &Bond)| {
+            let has_its_hashtag = |row: u32| cohesion.hashtag.is_some_and(|it| self.all.words(row).contains(&it));
+            let belongs = |(&row, &fit, bond): (&u32, &f32, &Bond)| {
                 let copies = weights[row as usize];
-                let least = match bond {
-                    _ if strictness == Strictness::Placing => WEAK_FIT,
-                    Bond::Incidental => FIRM_FIT,
-                    _ if copies < STORM_COPIES => WEAK_FIT,
-                    _ if copies > all_copies / 2 => FIRM_FIT,
-                    Bond::SomeWords => STORM_FIT,
-                    Bond::Subject => WEAK_FIT,
+                let least = match () {
+                    () if strictness == Strictness::Placing => WEAK_FIT,
+                    () if copies >= STORM_COPIES && copies > all_copies / 2 => FIRM_FIT,
+                    () if bond.has_subject || has_its_hashtag(row) => WEAK_FIT,
+                    () if bond.evidence < chattiness.least_evidence(rows.len()) => FIRM_FIT,
+                    () if copies >= STORM_COPIES => STORM_FIT,
+                    () => WEAK_FIT,
                 };
                 fit >= least
             };
-            let belonging: Vec<bool> = rows.iter().zip(&cohesion.fits).zip(&cohesion.bonds).map(belongs).collect();
-            let has_its_hashtag = |row: u32| cohesion.hashtag.is_some_and(|it| self.all.words(row).contains(&it));
+            let belonging: Vec<bool> = izip!(rows, &cohesion.fits, &cohesion.bonds).map(belongs).collect();
             let is_too_small = belonging.iter().filter(|&&belongs| belongs).count() < FEWEST_ROWS;
-            for ((&row, &fit), belongs) in rows.iter().zip(&cohesion.fits).zip(belonging) {
+            let is_topic = strictness != Strictness::Topics || cohesion.is_topic(chattiness, is_established);
+            for (&row, &fit, belongs) in izip!(rows, &cohesion.fits, belonging) {
                 fits[row as usize] = match () {
-                    () if !belongs && rows.len() >= FEWEST_ROWS => Err(Reason::WeakFit),
+                    () if rows.len() < FEWEST_ROWS => Err(Reason::TooFewAlike),
+                    () if !is_topic && (!has_its_hashtag(row) || is_too_small) => Err(Reason::Chatter),
+                    () if !belongs => Err(Reason::WeakFit),
                     () if is_too_small => Err(Reason::TooFewAlike),
-                    () if strictness == Strictness::Topics && !is_topic && !has_its_hashtag(row) => {
-                        Err(Reason::Chatter)
-                    }
                     () => Ok(fit),
                 };
             }
+            if let Some((word, uses)) = cohesion.subject.filter(|_| is_topic && !is_too_small) {
+                let home = homes.entry(word).or_insert((uses, group));
+                *home = if uses > home.0 { (uses, group) } else { *home };
+            }
         }
         self.groups.of_row.iter_mut().zip(&fits).for_each(|(group, fit)| *group = group.filter(|_| fit.is_ok()));
+        self.rehome(&mut fits, &homes);
         fits
+    }
+
+    /// Gives a row that was taken out to a topic whose subject it has. `homes` has the topic that uses a subject most.
+    fn rehome(&mut self, fits: &mut [Fit], homes: &HashMap<ColumnIx, (f32, u32)>) {
+        let (weights, mut has_come) = (&self.input.patterns.weights, vec![false; self.groups.count]);
+        for row in (0..fits.len()).filter(|&row| fits[row].is_err() && weights[row] < STORM_COPIES) {
+            let offers = self.all.words(row as u32).iter().filter_map(|word| homes.get(word));
+            let home = offers.min_by(|a, b| a.0.total_cmp(&b.0)).map(|&(_, group)| group);
+            self.groups.of_row[row] = home.inspect(|&group| has_come[group as usize] = true);
+        }
+        let changed = self.groups.of_row.iter().map(|group| group.filter(|&group| has_come[group as usize]));
+        for (row, fit) in self.fits(&Groups { of_row: changed.collect(), count: self.groups.count }.members()) {
+            fits[row as usize] = fits[row as usize].or(Ok(fit));
+        }
     }
 
     /// Gives each storm that has no topic a cluster, with the other wordings of it.

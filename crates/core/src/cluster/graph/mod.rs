@@ -41,6 +41,7 @@ const FEW_ROWS: usize = 200;
 const MANY_ROWS: usize = 300_000;
 /// No everyday word is in this share of a window's rows.
 const BANNER_SHARE: f32 = 0.05;
+const FEWEST_ROWS_OF_A_BANNER: f32 = 10.0;
 /// A word in this share of a topic's rows is its subject.
 const SUBJECT_SHARE: f32 = 0.3;
 const SIGNATURE_WORDS: usize = 24;

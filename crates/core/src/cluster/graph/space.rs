@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::sparse::Entry;
+use super::{BANNER_SHARE, FEWEST_ROWS_OF_A_BANNER};
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, Lists, RowIx};
 
 /// Words that nearly all rows have still count a little, or a topic would vanish once it fills its window.
@@ -72,6 +73,11 @@ impl<'a> Space<'a> {
     pub fn muting(mut self, words: &[ColumnIx]) -> Self {
         words.iter().for_each(|word| self.idf[word.index()] = MUTED_IDF);
         if words.is_empty() { self } else { Self::of(self.words, self.idf, self.uses) }
+    }
+
+    /// Whether a word is too common here to be an everyday word.
+    pub fn is_banner(&self, word: u32) -> bool {
+        self.uses[word as usize] as f32 >= FEWEST_ROWS_OF_A_BANNER.max(BANNER_SHARE * self.words.count() as f32)
     }
 
     pub fn is_muted(&self, word: ColumnIx) -> bool {

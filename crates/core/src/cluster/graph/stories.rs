@@ -2,14 +2,15 @@
 //!
 //! Two topics are tied by the words that both use. They join while the tie, beyond what their sizes alone would give, is
 //! a fair part of what holds the looser one together. So the vague topics of a broad subject become one story, and sharp
-//! ones stay apart unless they are about the same thing.
+//! ones stay apart unless they are about the same thing. Topics that are led by the same word always join.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::assign::{Assigner, Standing};
 use super::joining::{self, Candidate, Node};
 use super::space::{Groups, Members, Space};
-use super::{FAIR_FIT, PASSES_AFRESH, Window, ties};
+use super::ties::Ties;
+use super::{FAIR_FIT, PASSES_AFRESH, Window};
 use crate::cluster::Input;
 
 /// The part of the looser topic's hold that a tie must reach.
@@ -63,17 +64,21 @@ impl Window<'_> {
 
 /// `previous` has the stories that the topics continue.
 fn of_topics(space: &Space, topics: &Members, previous: &[Option<u32>]) -> Vec<u32> {
-    let (ties, holds) = ties::between(space, topics);
-    let links = joining::both_ways(&ties, |_| 1.0);
-    let node = |((links, &inner), &origin): ((&Vec<_>, &f32), _)| Node {
+    let Ties { links, holds, leads } = Ties::between(space, topics);
+    let links = joining::both_ways(&links, |_| 1.0);
+    let node = |(links, &inner, &origin, &lead): (&Vec<_>, &f32, _, _)| Node {
         weight: inner + links.iter().map(|&(_, tie)| tie).sum::<f32>(),
         inner,
         origin,
+        lead,
     };
-    let nodes: Vec<Node> = links.iter().zip(&holds).zip(previous).map(node).collect();
+    let nodes: Vec<Node> = izip!(&links, &holds, previous, &leads).map(node).collect();
     let total: f32 = nodes.iter().map(|node| node.weight).sum();
     let merit = |candidate: Candidate| {
         let Candidate::Pair(first, second, tie) = candidate else { return None };
+        if first.lead.is_some() && first.lead == second.lead {
+            return Some(f32::MAX);
+        }
         let factor =
             first.origin.zip(second.origin).map_or(1.0, |(a, b)| if a == b { LOYALTY } else { LOYALTY.recip() });
         let beyond_chance = tie - first.weight * second.weight / total;

@@ -254,9 +254,7 @@ impl HeldItems {
         order.sort_by(|&a, &b| time(a).cmp(&time(b)).then_with(|| id_at(&self.blocks, a).cmp(id_at(&self.blocks, b))));
 
         let (matrix, features) = self.matrix.freeze(&order);
-        let (mut patterns, mut of_featured) = Patterns::of_rows(matrix, features, collapse);
-        let featured = order.iter().filter(|&&place| !self.matrix.is_blank(place));
-        patterns.break_ties_by_content(&mut of_featured, featured.map(|&place| time(place)));
+        let (patterns, of_featured) = Patterns::of_rows(matrix, features, collapse);
         let mark = |&place: &Place| if self.matrix.is_blank(place) { Err(Reason::NoFeatures) } else { Ok(RowIx(0)) };
         let mut pattern_of: Vec<_> = order.iter().map(mark).collect();
         set_patterns(&mut pattern_of, of_featured);

@@ -96,6 +96,31 @@ pub fn story_label<'a>(topics: impl IntoIterator<Item = (&'a str, i64)>) -> Text
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::ClusterId;
+    use crate::tables::DefiningCell;
+
+    fn blank_cluster(cluster_id: ClusterId) -> ClusterRow {
+        let copies = vec![serde_json::json!({"text": "ferry"}); 5];
+        ClusterRow { cluster_id, ..crate::cluster(&Default::default(), &copies).unwrap().0.clusters.remove(0) }
+    }
+
+    #[test]
+    fn a_label_that_a_larger_topic_has_gets_a_further_word_or_its_id() {
+        let cluster = |(id, label, words): (i64, &str, &[&str])| {
+            let features = words.iter().map(|&name| DefiningCell { name: name.into(), support: 2, lift: 2.0 });
+            ClusterRow { label: label.into(), features: features.collect(), ..blank_cluster(ClusterId(id)) }
+        };
+        let mut clusters = [
+            (1, "ferry, port ellen", &["ferry", "port", "ellen", "storm"][..]),
+            (2, "port ellen, ferry", &["port", "ellen", "ferry", "tickets"]),
+            (3, "ferry, ellen", &["ferry", "ellen"]),
+            (4, "ferry, storm", &["ferry", "storm", "waves"]),
+        ]
+        .map(cluster);
+        Labeller::new(&WordSettings::default()).tell_apart(&mut clusters);
+        let labels = ["ferry, port ellen", "port ellen, ferry, tickets", "ferry, ellen (3)", "ferry, storm"];
+        assert_eq!(clusters.map(|it| it.label), labels);
+    }
 
     #[test]
     fn a_story_is_named_after_what_its_topics_share() {

@@ -103,6 +103,8 @@ impl Kind for Posts {
     }
 
     fn rows(&self, held: &mut HeldItems, (): &mut (), closing: Closing) -> Result<Rows> {
-        Ok(held.rows(closing.window.index, self.collapse))
+        let mut rows = held.rows(closing.window.index, self.collapse);
+        rows.break_ties_by_content();
+        Ok(rows)
     }
 }
