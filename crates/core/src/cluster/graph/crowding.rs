@@ -14,11 +14,11 @@ const CLOSE: f32 = 0.0027;
 /// A few large groups that share words are the sides of one subject, and no crowd.
 const FEW_GROUPS: f32 = 4.0;
 const MANY_GROUPS: f32 = 10.0;
-const ALIKE_IN_A_CROWD: f32 = 0.42;
+const ALIKE_IN_A_CROWD: f32 = 0.4;
 /// The power of a group's size that serves as its prior. At 1, large groups swallow short posts.
 const SIZE_POWER: f32 = 0.5;
-/// In a crowd, a large group has the words of its neighbours too, and would swallow them even with no prior.
-const SIZE_POWER_IN_A_CROWD: f32 = -0.25;
+/// In a crowd, a large group has the words of its neighbours too, which is advantage enough.
+const SIZE_POWER_IN_A_CROWD: f32 = 0.0;
 /// Below this depth a group must also pass a test of significance, for few words and many rows give noise some depth.
 const BEYOND_DOUBT: f32 = 0.35;
 const BEYOND_DOUBT_IN_A_CROWD: f32 = 0.7;
@@ -52,6 +52,11 @@ impl Crowding {
 
     fn between(self, far_apart: f32, in_a_crowd: f32) -> f32 {
         far_apart + self.0 * (in_a_crowd - far_apart)
+    }
+
+    /// Whether the few words that tell topics apart call for all rows as seeds, and not the core alone.
+    pub fn is_dense(self) -> bool {
+        self.0 >= 0.5
     }
 
     /// The mean cosine above which groups join.

@@ -72,12 +72,14 @@ impl Clusterer for Graph {
     }
 
     fn cluster(&self, input: &Input) -> Clustering {
-        let mut window = Window::new(input);
-        window.seed();
-        window.release_divided();
-        window.reassign();
         // Likeness does the first part, because by cost alone large topics would stay in pieces.
-        window.merge_alike(self.count.map_or(0, |count| count + count / 2));
+        let fewest = self.count.map_or(0, |count| count + count / 2);
+        let mut window = Window::drafted(input, Crowding::default(), fewest);
+        if window.crowding.is_dense() && input.previous.is_empty() {
+            let crowding = std::mem::take(&mut window.crowding);
+            drop(window);
+            window = Window::drafted(input, crowding, fewest);
+        }
         window.reassign();
         window.reassign_by_story();
         let fits = if let Some(count) = self.count {
@@ -112,7 +114,17 @@ struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    fn new(input: &'a Input) -> Self {
+    /// With its groups found and merged, but its rows not yet settled.
+    fn drafted(input: &'a Input, crowding: Crowding, fewest: usize) -> Self {
+        let mut window = Self::new(input, crowding);
+        window.seed();
+        window.release_divided();
+        window.reassign();
+        window.merge_alike(fewest);
+        window
+    }
+
+    fn new(input: &'a Input, crowding: Crowding) -> Self {
         let all = Space::new(&input.patterns.matrix);
         let backdrop = backdrop::hashtags(&all, &input.patterns.features);
         let all = all.muting(&backdrop);
@@ -122,8 +134,7 @@ impl<'a> Window<'a> {
         of_row.resize(input.patterns.count(), None);
         let standings = of_row.iter().map(|&favoured| Standing { favoured, is_sure: false }).collect();
         let groups = Groups { of_row, count: input.previous.len() };
-        let (postings, crowding) = (Postings::new(0), Crowding::default());
-        Self { input, all, selected, backdrop, columns, crowding, postings, groups, standings }
+        Self { input, all, selected, backdrop, columns, crowding, postings: Postings::new(0), groups, standings }
     }
 
     /// Which groups hold a cluster of the previous window.
@@ -141,10 +152,12 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// The core, and the rows that share no word with it, as those of a topic of one hashtag do. In a small window, all rows.
+    /// The core, and the rows that share no word with it, as those of a topic of one hashtag do. In a small window or a dense
+    /// crowd, all rows.
     fn seeds(&self) -> impl Iterator<Item = u32> {
         let count = self.standings.len();
-        let (mut is_core, mut in_core) = (vec![count <= FEW_ROWS; count], vec![false; self.selected.width()]);
+        let (mut is_core, mut in_core) =
+            (vec![count <= FEW_ROWS || self.crowding.is_dense(); count], vec![false; self.selected.width()]);
         for row in &self.input.selection.core {
             is_core[row.index()] = true;
             self.selected.words(row.0).iter().for_each(|word| in_core[word.index()] = true);
