@@ -156,6 +156,10 @@ impl Chattiness {
         Self((shallow as f32 / all.max(1) as f32 / CHATTY_SHARE).min(1.0))
     }
 
+    pub fn is_high(self) -> bool {
+        self.0 >= 1.0
+    }
+
     /// What a member needs that lacks its group's subject. Among chatter, some row shares two words with any small group.
     pub fn least_evidence(self, group_size: usize) -> f32 {
         let doubt = self.0 * (ROWS_OF_A_SMALL_GROUP / group_size as f32).min(1.0);

@@ -2,23 +2,21 @@
 //!
 //! Copies count once in every other step, so a storm would go wherever one post may, and swamp that topic.
 
+use std::cmp::Reverse;
+
 use foldhash::HashMap;
 use itertools::izip;
 
 use super::chatter::{self, Bond, Chattiness};
-use super::merge::{self, Profiles, Rule};
-use super::space::{Groups, Members};
+use super::space::Groups;
 use super::variants::{self, Variant};
-use super::{FEWEST_ROWS, FIRM_FIT, WEAK_FIT, Window, joining};
+use super::{FEWEST_ROWS, FEWEST_ROWS_OF_A_BANNER, FIRM_FIT, WEAK_FIT, Window};
 use crate::matrix::ColumnIx;
 use crate::model::Reason;
 
 /// So many copies of one row are a cluster even if nothing else is like them.
 const STORM_COPIES: u32 = 5;
-/// What a storm needs if it lacks its group's subject.
-const STORM_FIT: f32 = 0.25;
-/// The cosine from which two storms are one cluster.
-const STORMS_ALIKE: f32 = 0.3;
+const MOST_ROWS_COMPARED: usize = 64;
 
 /// What a row needs to stay.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,8 +55,7 @@ impl Window<'_> {
                     () if strictness == Strictness::Placing => WEAK_FIT,
                     () if copies >= STORM_COPIES && copies > all_copies / 2 => FIRM_FIT,
                     () if bond.has_subject || has_its_hashtag(row) => WEAK_FIT,
-                    () if bond.evidence < chattiness.least_evidence(rows.len()) => FIRM_FIT,
-                    () if copies >= STORM_COPIES => STORM_FIT,
+                    () if copies >= STORM_COPIES || bond.evidence < chattiness.least_evidence(rows.len()) => FIRM_FIT,
                     () => WEAK_FIT,
                 };
                 fit >= least
@@ -75,7 +72,12 @@ impl Window<'_> {
                     () => Ok(fit),
                 };
             }
-            if let Some((word, uses)) = cohesion.subject.filter(|_| is_topic && !is_too_small) {
+            let subject = cohesion.subject.filter(|_| is_topic && !is_too_small);
+            let is_named =
+                cohesion.hashtag.is_some() || subject.is_some_and(|(_, uses)| uses >= FEWEST_ROWS_OF_A_BANNER);
+            if chattiness.is_high() && !is_named {
+                self.keep_knit_parts(rows, &mut fits);
+            } else if let Some((word, uses)) = subject {
                 let home = homes.entry(word).or_insert((uses, group));
                 *home = if uses > home.0 { (uses, group) } else { *home };
             }
@@ -83,6 +85,33 @@ impl Window<'_> {
         self.groups.of_row.iter_mut().zip(&fits).for_each(|(group, fit)| *group = group.filter(|_| fit.is_ok()));
         self.rehome(&mut fits, &homes);
         fits
+    }
+
+    /// Among chatter, a few rows or two unrelated stories can hang together by one word. So a small group is cut into
+    /// the parts whose rows are linked by two.
+    fn keep_knit_parts(&mut self, rows: &[u32], fits: &mut [Fit]) {
+        let mut loose: Vec<u32> = rows.iter().copied().filter(|&row| fits[row as usize].is_ok()).collect();
+        if loose.len() > MOST_ROWS_COMPARED {
+            return;
+        }
+        let mut parts = Vec::new();
+        while let Some(first) = loose.pop() {
+            let (mut part, mut searched) = (vec![first], 0);
+            while let Some(&row) = part.get(searched) {
+                part.extend(loose.extract_if(.., |other| self.all.share_two_words(row, *other)));
+                searched += 1;
+            }
+            parts.push(part);
+        }
+        parts.sort_by_key(|part| Reverse(part.len()));
+        for (rank, part) in parts.iter().enumerate() {
+            if part.len() < FEWEST_ROWS {
+                part.iter().for_each(|&row| fits[row as usize] = Err(Reason::WeakFit));
+            } else if rank > 0 {
+                part.iter().for_each(|&row| self.groups.of_row[row as usize] = Some(self.groups.count as u32));
+                self.groups.count += 1;
+            }
+        }
     }
 
     /// Gives a row that was taken out to a topic whose subject it has. `homes` has the topic that uses a subject most.
@@ -104,19 +133,19 @@ impl Window<'_> {
         let weights = &self.input.patterns.weights;
         let says_something = |row: u32| self.all.words(row).iter().any(|&word| !self.all.is_muted(word));
         let is_storm = |&row: &u32| weights[row as usize] >= STORM_COPIES && fits[row as usize].is_err();
-        let rows: Vec<u32> = (0..weights.len() as u32).filter(is_storm).filter(|&row| says_something(row)).collect();
-        let variants = variants::of_storms(&self.all, &self.postings, &rows);
-        let storms = Members { starts: (0..=rows.len()).collect(), items: rows };
-        let (profiles, established) = (Profiles::of(&self.all, &storms), vec![false; storms.count()]);
-        let joins = merge::joins(&profiles, &storms, &established, Rule::Alike(STORMS_ALIKE), 0);
-        for (&row, target) in storms.items.iter().zip(joining::targets(storms.count(), &joins)) {
-            self.groups.of_row[row as usize] = target.map(|target| self.groups.count as u32 + target);
-            fits[row as usize] = Ok(1.0);
-        }
-        self.groups.count += storms.count();
-        for Variant { row, of, cosine } in variants {
-            if !fits[row as usize].is_ok_and(|fit| fit >= cosine) {
-                (self.groups.of_row[row as usize], fits[row as usize]) = (self.groups.of_row[of as usize], Ok(cosine));
+        let mut storms: Vec<u32> =
+            (0..weights.len() as u32).filter(is_storm).filter(|&row| says_something(row)).collect();
+        storms.sort_by_key(|&row| Reverse(weights[row as usize]));
+        for (&storm, variants) in storms.iter().zip(variants::of_storms(&self.all, &self.postings, &storms)) {
+            // It may have become a variant of a larger storm.
+            let group = self.groups.of_row[storm as usize].unwrap_or_else(|| {
+                self.groups.count += 1;
+                self.groups.count as u32 - 1
+            });
+            for Variant { row, cosine } in [Variant { row: storm, cosine: 1.0 }].into_iter().chain(variants) {
+                if !fits[row as usize].is_ok_and(|fit| fit >= cosine) {
+                    (self.groups.of_row[row as usize], fits[row as usize]) = (Some(group), Ok(cosine));
+                }
             }
         }
     }

@@ -80,6 +80,11 @@ impl<'a> Space<'a> {
         self.uses[word as usize] as f32 >= FEWEST_ROWS_OF_A_BANNER.max(BANNER_SHARE * self.words.count() as f32)
     }
 
+    pub fn share_two_words(&self, row: u32, other: u32) -> bool {
+        let is_shared = |word: &&ColumnIx| !self.is_muted(**word) && self.words(other).binary_search(word).is_ok();
+        self.words(row).iter().filter(is_shared).nth(1).is_some()
+    }
+
     pub fn is_muted(&self, word: ColumnIx) -> bool {
         self.idf[word.index()] == MUTED_IDF
     }
