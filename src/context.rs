@@ -15,6 +15,7 @@ use fitstream_io::store::Store;
 use fitstream_kafka::sink::ClusterSink;
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
+use crate::alerts::{Destination, Post};
 use crate::config::Config;
 use crate::forgetting::Forgetting;
 use crate::metrics::Stats;
@@ -31,6 +32,9 @@ pub struct Options {
     /// With --until-end, also publish the windows up to the newest record
     #[arg(long, requires = "until_end")]
     pub flush: bool,
+    /// Send alerts although the input ends; a live run always sends them
+    #[arg(long)]
+    pub send_alerts: bool,
     /// Carry on in an output that was made with other method settings
     #[arg(long)]
     pub change_settings: bool,
@@ -51,6 +55,8 @@ pub struct Context {
     pub shards: Option<usize>,
     /// The Kafka output, once it is connected.
     pub sink: Option<Arc<ClusterSink>>,
+    /// Where this run sends alerts. A backfill has none.
+    pub destinations: Arc<[Destination]>,
     /// The memory that the windows of all streams share.
     pub budget: Arc<Budget>,
     /// For `sweep`, which clusters the rows of a window itself.
@@ -72,6 +78,11 @@ impl Context {
         let retries = RetryPolicy { limit, stop, ..RetryPolicy::default() };
         let store = Store::open(&config.output.path, config.output.ambient_credentials, retries.clone())?;
         let budget = Arc::new(Budget::new(config.window.max_memory.unwrap_or_else(|| usual_limit(is_live))));
+        let mut destinations = config.alert_destinations()?;
+        if options.send_alerts && destinations.is_empty() {
+            return Err(Error::Usage("--send-alerts needs an [[alert]] entry with a webhook or a topic".to_owned()));
+        }
+        destinations.retain(|_| is_live || options.send_alerts);
         let (history, forgetting, stats) = (History::new(store.clone()), Arc::default(), Arc::default());
         Ok(Self {
             config,
@@ -83,6 +94,7 @@ impl Context {
             retries,
             shards: None,
             sink: None,
+            destinations: destinations.into(),
             budget,
             capture: None,
         })
@@ -99,6 +111,11 @@ impl Context {
 
     pub fn with_store(&self, store: Store) -> Self {
         Self { history: History::new(store.clone()), store, ..self.clone() }
+    }
+
+    pub fn post(&self) -> Post {
+        let Self { destinations, store, forgetting, stats, .. } = self.clone();
+        Post { destinations, store, forgetting, stats }
     }
 
     pub fn streams(&self) -> impl Iterator<Item = StreamId> + use<> {

@@ -19,6 +19,7 @@
 //! # Ok::<(), String>(())
 //! ```
 
+mod alerts;
 mod archive;
 mod cli;
 mod commit;

@@ -31,6 +31,12 @@ impl Scope {
         Period { first: self.from.unwrap_or(Time::UNKNOWN), last }
     }
 
+    /// The ends that its windows may have.
+    pub fn ends(&self) -> Period {
+        let first = self.from.map_or(Time::UNKNOWN, |from| from + Span::MICROSECOND);
+        Period { first, last: self.to.unwrap_or(Time::MAX) }
+    }
+
     /// The places of its windows among `ends`, which are in order.
     pub fn windows_among(&self, ends: &[Time]) -> Range<usize> {
         let ended_by = |time: Time| ends.partition_point(|&end| end <= time);

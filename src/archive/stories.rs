@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use fitstream_core::kinds::posts::story_label;
-use fitstream_core::model::{ClusterId, Period, StoryId, Text, Time};
-use fitstream_core::tables::ClusterRow;
-use fitstream_io::error::Result;
+use fitstream_core::model::{ClusterId, KindName, Period, StoryId, Text, Time};
+use fitstream_core::tables::{AlertRow, ClusterRow, StoryRow};
+use fitstream_io::error::{Error, Result};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -36,9 +36,13 @@ pub struct Topic {
 }
 
 impl Story {
-    fn name<'a>(&mut self, label_of: impl Fn(ClusterId) -> Option<&'a Text>) {
+    fn name<'a>(&mut self, kind: KindName, label_of: impl Fn(ClusterId) -> Option<&'a Text>) {
         let largest = self.topics.iter().take(TOPICS_IN_A_NAME);
-        self.label = story_label(largest.filter_map(|it| Some((label_of(it.cluster_id)?.as_str(), it.row_count))));
+        let mut labels = largest.filter_map(|it| Some((label_of(it.cluster_id)?.as_str(), it.row_count)));
+        self.label = match kind {
+            KindName::Posts => story_label(labels),
+            _ => labels.next().unwrap_or_default().0.into(),
+        };
     }
 }
 
@@ -69,7 +73,7 @@ fn gather<'a>(parts: impl Iterator<Item = Part<'a>>) -> Vec<Story> {
     stories.sorted_by_key(|it| (Reverse(it.row_count), it.story_id)).collect()
 }
 
-pub fn of_window<'a>(clusters: impl Iterator<Item = &'a ClusterRow>) -> Vec<Story> {
+pub fn of_window<'a>(kind: KindName, clusters: impl Iterator<Item = &'a ClusterRow>) -> Vec<Story> {
     let clusters: BTreeMap<_, _> = clusters.map(|it| (it.cluster_id, it)).collect();
     let topic = |it: &ClusterRow| Topic { cluster_id: it.cluster_id, row_count: it.size };
     let mut stories = gather(
@@ -77,7 +81,7 @@ pub fn of_window<'a>(clusters: impl Iterator<Item = &'a ClusterRow>) -> Vec<Stor
             .values()
             .filter_map(|it| Some(Part { story: it.story_id?, group: &it.group_key, topic: topic(it), period: None })),
     );
-    stories.iter_mut().for_each(|story| story.name(|id| Some(&clusters[&id].label)));
+    stories.iter_mut().for_each(|story| story.name(kind, |id| Some(&clusters[&id].label)));
     stories
 }
 
@@ -96,11 +100,30 @@ impl Tally {
 }
 
 impl Archive {
+    /// The story that has this id, or had it before it proved to be part of another.
+    pub fn story(&self, id: StoryId) -> Result<StoryRow> {
+        let mut found = None;
+        self.each(Period::ALWAYS, |story: StoryRow| {
+            if story.story_id == id || story.former_ids.contains(&id) {
+                found = Some(story);
+            }
+        })?;
+        found.ok_or_else(|| Error::Usage(format!("--story: this output has no story {id}")))
+    }
+
+    /// Those of the windows that end in the period, oldest first.
+    pub fn alerts(&self, ends: Period) -> Result<Vec<AlertRow>> {
+        let mut alerts = Vec::new();
+        self.each(ends, |alert: AlertRow| alerts.push(alert))?;
+        alerts.sort_by(|a, b| (a.window_end, &a.alert_id).cmp(&(b.window_end, &b.alert_id)));
+        Ok(alerts)
+    }
+
     /// Gives stories of a period their labels.
     pub fn name_stories(&self, stories: &mut [Story], since: Option<Time>) -> Result<()> {
         let named = stories.iter().flat_map(|story| story.topics.iter().take(TOPICS_IN_A_NAME));
         let topics = self.topics(&named.map(|it| it.cluster_id).collect(), since)?;
-        stories.iter_mut().for_each(|story| story.name(|id| topics.get(&id).map(|topic| &topic.label)));
+        stories.iter_mut().for_each(|story| story.name(self.kind(), |id| topics.get(&id).map(|topic| &topic.label)));
         Ok(())
     }
 }

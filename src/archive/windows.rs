@@ -54,8 +54,8 @@ impl Archive {
             (self.recorded::<TimelineRow>(end)?, self.windows(end)?.first().map_or(end, |it| it.window_start));
         let mut topics = self.topics(&rows.iter().map(|row| row.cluster_id).collect(), Some(end))?;
         let cluster = |row: TimelineRow| {
-            let features = topics.remove(&row.cluster_id).map(|topic| topic.features).unwrap_or_default();
-            row.into_cluster(start, features)
+            let topic = topics.remove(&row.cluster_id);
+            row.into_cluster(start, topic)
         };
         Ok(rows.into_iter().map(cluster).collect())
     }

@@ -19,6 +19,7 @@ use fitstream_kafka::{Brokers, Cluster, Election, Layout, Reader, Share, Signal,
 
 use super::settings::ConfigArgs;
 use super::terminal::{clipped, inert, print};
+use crate::alerts::Target;
 use crate::commit::check_compatibility;
 use crate::config::{Config, KindJob};
 use crate::context::{Context, Options};
@@ -65,6 +66,7 @@ impl KindJob for Check<'_> {
             }
         }
         let destination = config.output.destination(source)?;
+        let alerts = config.alert_destinations()?;
         print(&format!("Settings  are valid: {}, {shape}\n", config.kind))?;
         if !connect {
             return Ok(());
@@ -78,7 +80,12 @@ impl KindJob for Check<'_> {
         try_output(&mut context, shape, kafka.as_mut())?;
         // A live run must join its group, unless it elects nobody.
         kafka.filter(|_| source.elect != Some(false)).map_or(Ok(()), |kafka| kafka.try_group(&context))?;
-        destination.map_or(Ok(()), |(cluster, topic)| try_output_topic(&cluster, topic, &retries))
+        destination.map_or(Ok(()), |(cluster, topic)| try_output_topic(&cluster, topic, &retries))?;
+        // A webhook cannot be tried without posting to it.
+        alerts.iter().try_for_each(|alert| match &alert.target {
+            Target::Topic(cluster, topic) => try_output_topic(cluster, topic, &retries),
+            Target::Webhook(_) => Ok(()),
+        })
     }
 }
 

@@ -68,8 +68,17 @@ pub fn summary(context: &Context, took: Duration) -> String {
         0 => String::new(),
         _ => format!("Rejects  {}, each with its position and reason\n", inert(&context.store.place("rejects"))),
     };
+    let sent = match () {
+        () if context.config.alert.is_empty() => String::new(),
+        () if context.destinations.is_empty() => ", none sent without --send-alerts".to_owned(),
+        () => format!(", {} sent", grouped(figures.alerts_sent)),
+    };
+    let alerts = match figures.alerts + figures.alerts_sent {
+        0 => String::new(),
+        _ => format!("Alerts   {} raised{sent}\n", grouped(figures.alerts)),
+    };
     format!(
-        "Events   {} in {took:.2?}: {}\nWindows  {} published{latest}\n{rejects}Output   {output} (see it with: fitstream show {output})\n",
+        "Events   {} in {took:.2?}: {}\nWindows  {} published{latest}\n{alerts}{rejects}Output   {output} (see it with: fitstream show {output})\n",
         grouped(figures.events.total()),
         outcomes.join(", "),
         grouped(figures.windows_published),

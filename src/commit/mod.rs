@@ -9,7 +9,7 @@ use fitstream_core::engine::{Engine, MOST_EVENTS_OF_A_SEGMENT, Progress};
 use fitstream_core::kinds::Kind;
 use fitstream_core::kinds::meters::LOOKING_BACK;
 use fitstream_core::model::{Outcome, RowKey, Span, Stage, StreamId, Tally, Time};
-use fitstream_core::tables::{RejectRow, Table, TableName};
+use fitstream_core::tables::{AlertRow, RejectRow, Table, TableName};
 use fitstream_core::window::{Arrival, Grid, Shape};
 use fitstream_io::checkpoint::{
     self, Chain, Delivery, Format, GrowingFile, Positions, SegmentEntry, StagedFile, State, format_1,
@@ -25,7 +25,7 @@ use self::recording::Recording;
 use self::stager::{Stager, stage_bytes};
 use crate::context::Context;
 use crate::intake::IntakeCounts;
-use crate::report;
+use crate::{alerts, report};
 
 /// Each checkpoint rewrites the file, so it must stay quick to write.
 const BYTES_OF_A_GROWING_FILE: usize = 1 << 20;
@@ -47,6 +47,7 @@ pub struct Committer<'a> {
     /// How many requests to forget the process knew of at the last commit.
     requests: u64,
     staged_windows: Vec<Time>,
+    staged_alerts: Vec<AlertRow>,
     staged_parts: usize,
     counted: (Tally, u64),
     /// Whether the stored state has an older format or other settings, so that a commit is due without any input.
@@ -80,6 +81,7 @@ impl<'a> Committer<'a> {
             noticed: Vec::new(),
             requests: 0,
             staged_windows: Vec::new(),
+            staged_alerts: Vec::new(),
             staged_parts: 0,
             counted: Default::default(),
             is_outdated: has_changed && context.options.change_settings,
@@ -203,11 +205,20 @@ impl<'a> Committer<'a> {
             let keys = std::mem::take(&mut self.noticed);
             self.stage_note(forgotten::addition(keys, Origin::Noticed))?;
         }
+        // Their notes follow history, from which they are sent.
+        let alerts = std::mem::take(&mut self.staged_alerts);
+        for alert in &alerts {
+            let notes = alerts::notes_of(alert, self.id, &context.destinations);
+            notes.into_iter().try_for_each(|note| self.stage_note(note))?;
+        }
         Stage::Commit.measure(&*context.stats.timings, || {
             self.save(engine)?;
             let outbox = self.stager.finish()?;
             self.seal(outbox)
         })?;
+        // The quote stays out of the log, which no erasure reaches.
+        alerts.iter().for_each(|alert| tracing::info!("alert {}: {}", alert.alert_id, alert.gist()));
+        context.stats.figures().alerts += alerts.len() as u64;
         Stage::History.measure(&*context.stats.timings, || context.history.compact(self.id))?;
         // `forget` adds to the list and then looks at the files. So it has seen these, or its request is seen here.
         context.forgetting.refresh(&context.store)?;

@@ -45,6 +45,7 @@ impl Committer<'_> {
             (snapshot.windows[0].window_end, snapshot.windows[0].closed_by == ClosedBy::End);
         let another_follows = !self.context.is_live() && !is_last && rows.count() < MANY_ROWS;
         self.staged_windows.push(end);
+        self.staged_alerts.extend(snapshot.alerts.iter().cloned());
         self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);
         let name = FileName::of_window(end, &self.context.config.timezone, self.id);
         let (chain, timings, recorder) = (self.chain.clone(), self.context.stats.timings.clone(), self.recorder());

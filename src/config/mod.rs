@@ -24,6 +24,7 @@ pub use layers::Layers;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
+use crate::alerts::{AlertSettings, Destination};
 use crate::metrics::MetricsSettings;
 use crate::report::ReportSettings;
 
@@ -49,12 +50,21 @@ pub struct Config {
     pub records: RecordSettings,
     pub metrics: MetricsSettings,
     pub report: Vec<ReportSettings>,
+    pub alert: Vec<AlertSettings>,
     /// The dotted keys that were set, in any layer. All others have their defaults.
     #[serde(skip)]
     pub given: BTreeSet<String>,
 }
 
 impl Config {
+    pub fn alert_destinations(&self) -> Result<Vec<Destination>> {
+        let cluster_of = |key: &str, topic: &str| match self.output.topic.as_deref() {
+            Some(own) if own == topic => Err(Error::setting(key, "is the topic that gets the clusters")),
+            _ => self.output.cluster_of(key, topic, &self.source),
+        };
+        self.alert.iter().enumerate().map(|(place, entry)| entry.checked(place, cluster_of)).collect()
+    }
+
     /// Builds the configured kind and hands it to `job`.
     pub fn with_kind<T>(&self, job: impl KindJob<Output = Result<T>>) -> Result<T> {
         let (config, inputs) = (self.clone(), &self.source.input);
@@ -114,7 +124,7 @@ pub struct OutputSettings {
 pub struct Retention {
     pub snapshots: Option<Span>,
     pub rows: Option<Span>,
-    /// With `topics` and `windows`.
+    /// With `topics`, `stories`, `alerts` and `windows`.
     pub timeline: Option<Span>,
     pub reports: Option<Span>,
 }
@@ -122,13 +132,16 @@ pub struct Retention {
 impl OutputSettings {
     /// The cluster and topic that clusters are sent to, if any.
     pub fn destination(&self, source: &SourceSettings) -> Result<Option<(Cluster, &str)>> {
-        let Some(topic) = self.topic.as_deref() else { return Ok(None) };
+        self.topic.as_deref().map(|topic| Ok((self.cluster_of("output.topic", topic, source)?, topic))).transpose()
+    }
+
+    /// Where to write to the topic that the setting `key` names.
+    fn cluster_of(&self, key: &str, topic: &str, source: &SourceSettings) -> Result<Cluster> {
         let brokers = self.brokers.as_ref().or(source.brokers.as_ref());
-        let brokers =
-            brokers.ok_or_else(|| Error::setting("output.topic", "needs output.brokers or source.brokers"))?;
+        let brokers = brokers.ok_or_else(|| Error::setting(key, "needs output.brokers or source.brokers"))?;
         let same_cluster = Some(brokers) == source.brokers.as_ref();
         if same_cluster && source.topic.contains(topic) {
-            return Err(Error::setting("output.topic", "is the topic that is read"));
+            return Err(Error::setting(key, "is the topic that is read"));
         }
         // The source's password goes to the source's brokers alone.
         let cluster = match &self.kafka {
@@ -136,7 +149,7 @@ impl OutputSettings {
             Some(own) if same_cluster => Cluster::new(brokers, "source", &source.kafka)?.with_output(own)?,
             own => Cluster::new(brokers, "output", &own.clone().unwrap_or_default())?,
         };
-        Ok(Some((cluster, checked_topic("output.topic", topic)?)))
+        checked_topic(key, topic).map(|_| cluster)
     }
 }
 

@@ -33,6 +33,11 @@ pub struct Figures {
     pub latest_window: Option<Time>,
     pub checkpoints: u64,
     pub reports_failed: u64,
+    /// Those that are committed.
+    pub alerts: u64,
+    pub alerts_sent: u64,
+    /// By the place of the destination.
+    pub alerts_waiting: BTreeMap<usize, usize>,
     pub partitions: BTreeMap<PartitionId, PartitionFigures>,
     /// The names of the topics, by slot.
     pub topics: Vec<Text>,
@@ -41,6 +46,8 @@ pub struct Figures {
     pub broker_is_away: bool,
     /// The streams that this process works on.
     pub streams: BTreeSet<StreamId>,
+    /// How often it has taken one up.
+    pub streams_taken: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -57,6 +64,7 @@ impl Stats {
     /// Counts a stream as this process's own, until the result is dropped.
     pub fn own(&self, stream: StreamId) -> impl Drop {
         self.figures().streams.insert(stream);
+        self.figures().streams_taken += 1;
         scopeguard::guard(self, move |stats| {
             let mut figures = stats.figures();
             figures.streams.remove(&stream);
@@ -102,6 +110,8 @@ pub fn render(stats: &Stats, ready: bool) -> String {
         ("windows_published", "Windows published", figures.windows_published),
         ("checkpoints", "Checkpoints committed", figures.checkpoints),
         ("reports_failed", "Scheduled reports that could not be made", figures.reports_failed),
+        ("alerts", "Alerts committed", figures.alerts),
+        ("alerts_sent", "Alerts that a webhook or topic has taken", figures.alerts_sent),
     ] {
         registry.register(name, help, ConstCounter::new(count));
     }
@@ -112,10 +122,12 @@ pub fn render(stats: &Stats, ready: bool) -> String {
         (topic.into_iter().chain([("partition", partition.number().to_string())]).collect::<Labels>(), own)
     });
     let lags = partitions.clone().filter_map(|(labels, own)| Some((labels, own.lag? as f64)));
+    let waiting = figures.alerts_waiting.iter().map(|(place, &alerts)| (place, alerts as f64));
     let clocks = partitions.filter_map(|(labels, own)| Some((labels, seconds(own.clock?))));
     for (name, help, samples) in [
         ("partition_lag", "Offsets not read yet", lags.collect::<Samples>()),
         ("partition_clock_seconds", "The partition's event time, since 1970", clocks.collect()),
+        ("alerts_waiting", "Alerts that a destination lacked when it was last tried", labelled("destination", waiting)),
     ] {
         let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
         for (labels, value) in samples {

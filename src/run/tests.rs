@@ -190,10 +190,10 @@ fn survives_every_failure(input: Option<&std::path::Path>, failure: Failure) {
     };
     // Not on the pool's threads, for a run waits for the pool.
     let fired: usize = std::thread::scope(|scope| {
-        let halves = [0, 1].map(|first| scope.spawn(move || (first..100).step_by(2).filter(fires_at).count()));
+        let halves = [0, 1].map(|first| scope.spawn(move || (first..120).step_by(2).filter(fires_at).count()));
         halves.map(|half| half.join().unwrap()).iter().sum()
     });
-    assert!((30..100).contains(&fired), "the steps tried must cover the whole run");
+    assert!((30..120).contains(&fired), "the steps tried must cover the whole run");
 }
 
 fn on_a_file(failure: Failure) {

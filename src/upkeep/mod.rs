@@ -1,4 +1,4 @@
-//! The work on an output that belongs to no one stream: erasure, reports, expiry and vacuum.
+//! The work on an output that belongs to no one stream: erasure, alerts, reports, expiry and vacuum.
 //!
 //! A bounded run does it at its end. A live run does it on a thread of its own, which never holds up the streams.
 
@@ -13,8 +13,9 @@ use fitstream_core::model::wording::counted;
 use fitstream_core::model::{Span, StreamId, Time};
 use fitstream_io::error::{Error, Result, reading_afresh};
 use fitstream_io::forgotten;
-use fitstream_io::runtime::{RetryPolicy, Stop, wall_clock};
+use fitstream_io::runtime::{RetryPolicy, Stop, joined, wall_clock};
 
+use crate::alerts;
 use crate::context::Context;
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -36,8 +37,11 @@ pub fn with_upkeep(context: &Context, work: impl FnOnce() -> Result<()>) -> Resu
     }
     let erased = erase_if_pending(context, Time::MAX, Time::MAX);
     reports::catch_up(context);
+    // Standard input may end while a webhook is down.
+    let retries = RetryPolicy { limit: Some(context.config.source.timeout()), ..context.retries.clone() };
+    let sent = alerts::send_what_waits(&context.post(), &retries);
     tidy(context, false);
-    erased.map(drop)
+    erased.and(sent)
 }
 
 /// Erases if an id that was listed by `due` is still pending, and says whether it did.
@@ -75,6 +79,7 @@ fn with_own_stop(context: &Context) -> Context {
 
 fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()> {
     let own = with_own_stop(context);
+    let senders = alerts::send_in_the_background(&own.post(), &own.retries.stop);
     let ended = std::thread::scope(|scope| {
         scope.spawn(|| {
             let mut turns = Turns::default();
@@ -87,6 +92,9 @@ fn alongside(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<()>
     });
     if matches!(ended, Ok(()) | Err(Error::Stopped)) && context.retries.stop.is_requested() {
         erase_briefly(with_own_stop(context));
+    } else if ended.is_ok() {
+        // What is left is sent next, and would go twice if a sender were still at it.
+        senders.into_iter().for_each(|sender| joined(sender.join()));
     }
     ended
 }

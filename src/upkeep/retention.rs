@@ -1,7 +1,7 @@
 //! Removing what is older than `[output.retain]` allows.
 
 use fitstream_core::model::{Span, Time};
-use fitstream_core::tables::{HistoryRow, TimelineRow, TopicRow, WindowRow};
+use fitstream_core::tables::{AlertRow, HistoryRow, StoryRow, TimelineRow, TopicRow, WindowRow};
 use fitstream_io::error::Result;
 use fitstream_io::history::History;
 use fitstream_io::runtime::wall_clock;
@@ -28,12 +28,17 @@ pub fn apply(retain: &Retention, history: &History, is_live: bool) -> Result<()>
         expire_snapshots(store, from(kept), (now - kept).date(&newest.zone()))?;
     }
     if let Some(kept) = retain.rows {
-        history.expire::<HistoryRow>(from(kept).min(newest.window_start), slack(kept))?;
+        let from = from(kept).min(newest.window_start);
+        history.expire::<HistoryRow>(from, slack(kept))?;
+        history.expire_quotes::<StoryRow>(from, slack(kept))?;
+        history.expire_quotes::<AlertRow>(from, slack(kept))?;
     }
     if let Some(kept) = retain.timeline {
         history.expire::<WindowRow>(from(kept), slack(kept))?;
         history.expire::<TimelineRow>(from(kept), slack(kept))?;
         history.expire::<TopicRow>(from(kept), slack(kept))?;
+        history.expire::<StoryRow>(from(kept), slack(kept))?;
+        history.expire::<AlertRow>(from(kept), slack(kept))?;
     }
     retain.reports.map_or(Ok(()), |kept| report::expire(store, from(kept)))
 }

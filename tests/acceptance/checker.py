@@ -13,7 +13,7 @@ from deltalake import DeltaTable
 
 TABLES = ("windows", "clusters", "members", "features", "intake", "rejects")
 GROWING = ("intake", "rejects")
-HISTORY_ORDER = ("group_key", "id", "event_time", "window_end", "cluster_id")
+HISTORY_ORDER = ("group_key", "id", "event_time", "window_end", "cluster_id", "story_id")
 OUTCOMES = ("accepted", "delayed", "duplicate", "skipped", "rejected")
 START = datetime(2024, 3, 1, tzinfo=UTC)
 
@@ -91,7 +91,7 @@ class Output:
             ours, theirs = self.rows(table), other.rows(table)
             assert len(ours) == len(theirs) > 0, table
             assert all(a == b for a, b in zip(ours, theirs, strict=True)), table
-        for table in ("rows", "timeline", "topics"):
+        for table in ("rows", "timeline", "topics", "stories", "alerts"):
             assert all(a == b for a, b in zip(self.history(table), other.history(table), strict=True)), table
         assert len(self.history("windows")) == len(self.rows("windows"))
 

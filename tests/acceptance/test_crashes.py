@@ -208,15 +208,15 @@ def test_a_write_that_is_cut_short_leaves_every_table_readable(overflow, binary,
     assert not any(path.endswith((".draft", ".staged")) for path in output.listing("_state"))
 
 
-def test_memory_and_state_stay_flat_over_2000_windows(binary, kafka, topic, tmp_path):
+def test_memory_and_state_stay_flat_over_5000_windows(binary, kafka, topic, tmp_path):
     kafka.create(topic, 1)
     job, readings = Job(binary, tmp_path, kafka, topic), []
     output = job.output
     with job.live(window__idle="1h", output__checkpoint_every="30s") as run:
         for phase in range(8):
-            seconds = range(phase * 251 * 300, (phase + 1) * 251 * 300, 10)
+            seconds = range(phase * 626 * 300, (phase + 1) * 626 * 300, 10)
             kafka.send(topic, [(0, synthetic_post(second, vocabulary=second // 600)) for second in seconds])
-            wait_until(run.log, lambda: len(output.listing("windows")) > (phase + 1) * 251 - 5, pause=0.3)  # noqa: B023
+            wait_until(run.log, lambda: len(output.listing("windows")) > (phase + 1) * 626 - 5, pause=0.3)  # noqa: B023
             wait_until("the clean-up", lambda: not any(".staged" in path for path in output.listing("_state")))
             memory = run.status("RssAnon")
             state = output.listing("_state")
@@ -229,7 +229,7 @@ def test_memory_and_state_stay_flat_over_2000_windows(binary, kafka, topic, tmp_
         run.stop()
 
     print("KiB of memory, bytes of events and memories, and files in _state:", readings)
-    assert len(output.listing("windows")) > 2000 and sum(output.counts().values()) == 8 * 251 * 30
+    assert len(output.listing("windows")) > 5000 and sum(output.counts().values()) == 8 * 626 * 30
     for early, late, slack in zip(map(max, *readings[:4]), map(min, *readings[-2:]), (1.15, 1.5, 1.5), strict=True):
         assert late <= slack * early, readings
 

@@ -64,4 +64,4 @@ pub use matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};
 pub use model::{ClusterId, KindName, Reason, Reject, RejectReason, StoryId, Time};
 pub use settings::{Dictionary, Settings};
 pub use stream::{Rejected, Stream, cluster};
-pub use tables::{Block, ClusterRow, FeatureRow, MemberRow, Snapshot, WindowRow};
+pub use tables::{AlertRow, Block, ClusterRow, FeatureRow, MemberRow, Snapshot, StoryRow, WindowRow};

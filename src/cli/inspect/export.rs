@@ -5,7 +5,7 @@ mod formats;
 use std::path::PathBuf;
 
 use fitstream_core::model::wording::{Nouns, counted};
-use fitstream_core::model::{ClusterId, Period, Text};
+use fitstream_core::model::{ClusterId, Period, StoryId, Text};
 use fitstream_core::tables::{HistoryRow, TopicRow};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::history::{Batch, DataFile, FileReader};
@@ -22,7 +22,7 @@ use crate::cli::terminal::{inert, print};
 /// Files whose times overlap are sorted together, up to so many rows.
 const MOST_ROWS_SORTED: usize = 1_000_000;
 
-/// Write the rows of a period or a cluster as CSV, Parquet or JSON Lines
+/// Write the rows of a period, a story or a cluster as CSV, Parquet or JSON Lines
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fitstream export out --cluster 5 --file storm.csv
@@ -33,6 +33,9 @@ pub struct Args {
     /// Only the rows of this cluster
     #[arg(long, value_name = "ID")]
     cluster: Option<i64>,
+    /// Only the rows of this story
+    #[arg(long, value_name = "ID", conflicts_with = "cluster")]
+    story: Option<i64>,
     #[command(flatten)]
     scope: ScopeArgs,
     /// The file to write: .csv, .parquet or .jsonl
@@ -89,12 +92,14 @@ impl Args {
 
     /// Hands over the rows in the order of their times, a few files at a time.
     fn each_run(&self, archive: &Archive, scope: &Scope, mut take: impl FnMut(&[HistoryRow]) -> Saved) -> Saved {
-        let columns: &[&str] = if self.cluster.is_some() { &["cluster_id"] } else { &[] };
+        let story = self.story.map(|id| archive.story(StoryId(id))).transpose()?;
+        let only = self.cluster.map(|id| ("cluster_id", id)).or(story.map(|it| ("story_id", it.story_id.0)));
+        let columns = only.map(|(column, _)| column);
         let narrow = |batch: &Batch, marks: &mut [bool]| {
-            let ids = self.cluster.map(|_| batch.numbers("cluster_id")).into_iter().flatten();
-            marks.iter_mut().zip(ids).for_each(|(mark, id)| *mark &= id == self.cluster);
+            let Some((column, wanted)) = only else { return };
+            marks.iter_mut().zip(batch.numbers(column)).for_each(|(mark, id)| *mark &= id == Some(wanted));
         };
-        let read = |reader: &FileReader| reader.brief_rows(&scope.pick(reader, columns, narrow)?);
+        let read = |reader: &FileReader| reader.brief_rows(&scope.pick(reader, columns.as_slice(), narrow)?);
         let (files, mut waiting) = (archive.files::<HistoryRow>(scope.period())?, Vec::<HistoryRow>::new());
         for (some, next) in files.chunks(2).zip(files.chunks(2).skip(1).map(<[_]>::first).chain([None])) {
             archive.scan_files(some, read, |rows| {

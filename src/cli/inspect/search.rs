@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use fitstream_core::model::wording::{Nouns, counted, grouped};
-use fitstream_core::model::{ClusterId, KindName, Text, Time};
+use fitstream_core::model::{ClusterId, KindName, StoryId, Text, Time};
 use fitstream_core::tables::{HistoryRow, TopicRow};
 use fitstream_io::error::Result;
 use itertools::Itertools;
@@ -52,6 +52,7 @@ struct Found {
 #[derive(Serialize)]
 struct Cluster {
     cluster_id: ClusterId,
+    story_id: Option<StoryId>,
     group_key: Text,
     label: Text,
     /// Its rows that have the words.
@@ -91,9 +92,9 @@ impl Args {
             .collect_vec();
         let mut topics = archive.topics(&best.iter().map(|&(&id, _)| id).collect(), scope.from)?;
         let cluster = |(id, &matches): (&ClusterId, &i64)| {
-            let TopicRow { cluster_id, group_key, label, row_count, started_at, last_window, .. } =
+            let TopicRow { cluster_id, story_id, group_key, label, row_count, started_at, last_window, .. } =
                 topics.remove(id)?;
-            Some(Cluster { cluster_id, group_key, label, matches, row_count, started_at, last_window })
+            Some(Cluster { cluster_id, story_id, group_key, label, matches, row_count, started_at, last_window })
         };
         let row = |HistoryRow { id, group_key, event_time, cluster_id, text, .. }| Row {
             id,
@@ -129,6 +130,7 @@ impl Found {
             let (group, label) = (clipped(&it.group_key, TEXT_WIDTH / 5), clipped(&it.label, TEXT_WIDTH / 2));
             vec![
                 it.cluster_id.to_string(),
+                it.story_id.iter().join(""),
                 grouped(it.matches),
                 grouped(it.row_count),
                 when(it.started_at),
@@ -142,7 +144,10 @@ impl Found {
         });
         let of_clusters = format!(">{}", nouns.cluster);
         let tables = [
-            table(&[&of_clusters, ">found", &format!(">of {}s", nouns.row), "since", "group", "label"], clusters),
+            table(
+                &[&of_clusters, ">story", ">found", &format!(">of {}s", nouns.row), "since", "group", "label"],
+                clusters,
+            ),
             table(&["time", &of_clusters, "id", "text"], rows),
         ];
         with_tables(text, &tables)

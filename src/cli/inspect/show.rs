@@ -1,15 +1,19 @@
-//! `fitstream show`: one window, one cluster or a period, in the terminal.
+//! `fitstream show`: one window, one cluster, one story or a period, in the terminal.
 
+mod alerts;
 mod cluster;
 mod period;
 mod stories;
+mod story;
+mod watch;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use fitstream_core::fits::Axis;
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Reason, Text, Time, Trend};
-use fitstream_core::tables::{ClusterRow, WindowRow};
+use fitstream_core::model::{ClusterId, KindName, Period, Reason, Span, StoryId, Text, Time, Trend};
+use fitstream_core::tables::{AlertRow, ClusterRow, WindowRow};
 use fitstream_core::track::Status;
 use fitstream_io::error::{Error, Result};
 use foldhash::HashMap;
@@ -25,6 +29,11 @@ use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, json, print, sparkline, t
 const CLUSTERS_SHOWN: usize = 20;
 /// Half as many stories are listed as clusters.
 const CLUSTERS_FOR_A_STORY: usize = 2;
+/// A window is shown with the alerts of so long before its end.
+const ALERTS_OF_THE_LAST: Span = Span::from_micros(24 * Span::HOUR.micros());
+const ALERTS_WITH_A_WINDOW: usize = 5;
+/// A watcher outlasts a restart of the store.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
 
 /// Print the clusters of the latest window, of a chosen one, or of a period
 #[derive(clap::Args)]
@@ -32,7 +41,9 @@ const CLUSTERS_FOR_A_STORY: usize = 2;
   fitstream show out
   fitstream show out --window \"2024-06-01 18:30\" --top 50
   fitstream show out --from 2024-06-01 --to 2024-06-08
-  fitstream show out --cluster 3")]
+  fitstream show out --cluster 3
+  fitstream show out --story 2
+  fitstream show out --watch")]
 pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
@@ -43,6 +54,12 @@ pub struct Args {
     /// One cluster in full, as of the latest window that has it
     #[arg(long, value_name = "ID", conflicts_with_all = ["from", "to"])]
     cluster: Option<i64>,
+    /// One story over its life, with its topics and alerts
+    #[arg(long, value_name = "ID", conflicts_with_all = ["from", "to", "window", "cluster", "group"])]
+    story: Option<i64>,
+    /// Print again whenever a run publishes a window, until Ctrl-C
+    #[arg(long, conflicts_with_all = ["to", "window"])]
+    watch: bool,
     /// How many of the largest clusters to list; as many of the new and growing ones follow them
     #[arg(long, value_name = "N", default_value_t = CLUSTERS_SHOWN)]
     top: usize,
@@ -56,6 +73,9 @@ impl Args {
         if self.scope.has_a_period() && self.window.is_given() {
             return Err(Error::Usage("give either --window, or --from and --to".to_owned()));
         }
+        if self.watch {
+            return watch::watch(&self.output.store(LONGEST_OUTAGE)?, !self.json, |archive| self.text(archive));
+        }
         print(&self.output.read(|archive| self.text(archive))?)
     }
 
@@ -63,6 +83,10 @@ impl Args {
         if let Some(id) = self.cluster {
             let detail = cluster::Detail::find(archive, &self.window, ClusterId(id))?;
             return Ok(if self.json { json(&detail) } else { detail.render() });
+        }
+        if let Some(id) = self.story {
+            let detail = story::Detail::find(archive, StoryId(id))?;
+            return Ok(if self.json { json(&detail) } else { detail.render(archive, self.top) });
         }
         let scope = self.scope.resolve(archive)?.for_kind(archive.kind(), &archive.zone);
         let end = match (self.scope.has_a_period(), archive.kind()) {
@@ -81,6 +105,9 @@ impl Args {
         let mut groups = read_groups(archive, end)?;
         groups.retain(|group| scope.has_group(&group.window.group_key));
         match (&scope.group, groups.is_empty()) {
+            (Some(key), true) if self.watch => {
+                Ok(if self.json { json(&groups) } else { format!("The latest window has no group {key:?}\n") })
+            }
             (Some(key), true) => Err(Error::Usage(format!("--group: that window has no group {key:?}"))),
             _ => Ok(if self.json { json(&groups) } else { render(&groups, self.top) }),
         }
@@ -97,8 +124,14 @@ fn render(groups: &[GroupView], top: usize) -> String {
         let shown = &group.stories[..top.div_ceil(CLUSTERS_FOR_A_STORY).min(group.stories.len())];
         // The heading has named the group.
         let shown = shown.iter().map(|story| Story { group_key: Text::default(), ..story.clone() }).collect_vec();
-        let stories = stories::render(&shown, group.stories.len(), group.window.row_count, |_| String::new());
-        with_tables(heading(group), &[stories, clusters(group, top)])
+        let stories = stories::render(&shown, group.stories.len(), (group.window.kind, group.window.row_count), |_| {
+            String::new()
+        });
+        let alerts = &group.alerts[group.alerts.len().saturating_sub(ALERTS_WITH_A_WINDOW)..];
+        with_tables(
+            heading(group),
+            &[alerts::render(alerts, usize::MAX, &group.window.zone()), stories, clusters(group, top)],
+        )
     };
     groups.iter().map(of_group).join("\n")
 }
@@ -136,7 +169,7 @@ fn heading(group: &GroupView) -> String {
 
 fn clusters(group: &GroupView, top: usize) -> String {
     let (largest, rest) = group.clusters.split_at(top.min(group.clusters.len()));
-    let is_news = |it: &&ClusterView| it.cluster.status == Status::New || it.trend == Some(Trend::Growing);
+    let is_news = |it: &&ClusterView| it.cluster.status == Status::New || it.cluster.trend == Some(Trend::Growing);
     let news = rest.iter().filter(|it| group.has_previous && is_news(it)).take(top);
     let shown: Vec<_> = largest.iter().chain(news).collect();
     let noun = format!(">{}s", Nouns::of(group.window.kind).row);
@@ -180,6 +213,8 @@ struct GroupView {
     #[serde(skip)]
     has_previous: bool,
     unassigned: BTreeMap<Reason, i64>,
+    /// Those of the day up to the window, oldest first.
+    alerts: Vec<AlertRow>,
     /// Largest first.
     stories: Vec<Story>,
     clusters: Vec<ClusterView>,
@@ -193,7 +228,6 @@ struct ClusterView {
     share: f64,
     /// That of its parents, in the window before.
     previous_share: Option<f64>,
-    trend: Option<Trend>,
     energy: Option<Energy>,
 }
 
@@ -214,7 +248,7 @@ impl ClusterView {
     fn change(&self) -> String {
         let ClusterRow { status, parents, cluster_id, .. } = &self.cluster;
         let others = parents.iter().filter(|&parent| parent != cluster_id).join(", ");
-        match (status, self.trend.zip(self.previous_share)) {
+        match (status, self.cluster.trend.zip(self.previous_share)) {
             (Status::New, _) => "new".to_owned(),
             (Status::Merged, _) => format!("merged with {others}"),
             (Status::Split, _) => format!("split from {others}"),
@@ -239,7 +273,14 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
         let (key, has_previous) = (window.group_key.clone(), previous_rows.contains_key(&window.group_key));
         groups.insert(
             key,
-            GroupView { window, has_previous, unassigned: BTreeMap::new(), stories: Vec::new(), clusters: Vec::new() },
+            GroupView {
+                window,
+                has_previous,
+                unassigned: BTreeMap::new(),
+                alerts: Vec::new(),
+                stories: Vec::new(),
+                clusters: Vec::new(),
+            },
         );
     }
 
@@ -255,14 +296,21 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
             energy.unusual_days += i64::from(member.unusual == Some(true));
         }
     }
-    for cluster in archive.clusters(end)? {
+    for mut cluster in archive.clusters(end)? {
         let Some(group) = groups.get_mut(&cluster.group_key) else { continue };
         let parents = cluster.parents.iter().filter_map(|parent| previous_shares.get(parent).copied());
         let previous_share = parents.reduce(|a, b| a + b).filter(|_| cluster.status != Status::Split);
-        let trend = previous_share.map(|before| Trend::of(cluster.size, group.window.row_count, before));
+        // Snapshots of version 0.1.0 have no such column.
+        cluster.trend = cluster.trend.or(previous_share.map(|it| Trend::of(cluster.size, group.window.row_count, it)));
         let (share, energy) = (share(cluster.size, group.window.row_count), energies.get(&cluster.cluster_id).copied());
-        group.clusters.push(ClusterView { cluster, share, previous_share, trend, energy });
+        group.clusters.push(ClusterView { cluster, share, previous_share, energy });
     }
-    groups.values_mut().for_each(|group| group.stories = of_window(group.clusters.iter().map(|it| &it.cluster)));
+    let day = Period { first: end - ALERTS_OF_THE_LAST, last: end };
+    for alert in if archive.has_history { archive.alerts(day)? } else { Vec::new() } {
+        groups.get_mut(&alert.group_key).into_iter().for_each(|group| group.alerts.push(alert.clone()));
+    }
+    groups
+        .values_mut()
+        .for_each(|group| group.stories = of_window(group.window.kind, group.clusters.iter().map(|it| &it.cluster)));
     Ok(groups.into_values().sorted_by_key(|group| std::cmp::Reverse(group.window.row_count)).collect())
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitstream_core::model::{ClusterId, KindName, Period, RowKey, Span, Text, Time};
-use fitstream_core::tables::{ClusterRow, DefiningCell, FeatureRow, MemberRow, WindowRow};
+use fitstream_core::tables::{AlertRow, ClusterRow, DefiningCell, FeatureRow, MemberRow, WindowRow};
 use fitstream_io::error::Result;
 use foldhash::HashMap;
 use itertools::Itertools;
@@ -56,6 +56,8 @@ pub struct Chapter {
     pub portraits: Vec<Portrait>,
     /// Of the period, the largest first. Only those that a page shows have labels.
     pub stories: Vec<Story>,
+    /// Of the period, oldest first.
+    pub alerts: Vec<AlertRow>,
     pub energy: Energy,
     /// Prices: the rows of the frame before the last, and those of the reference frame.
     pub earlier_members: Vec<(usize, Vec<MemberRow>)>,
@@ -73,6 +75,7 @@ impl Chapter {
             history: History::default(),
             portraits: Vec::new(),
             stories: Vec::new(),
+            alerts: Vec::new(),
             energy: Energy::new(&members, until),
             earlier_members: Vec::new(),
             members,

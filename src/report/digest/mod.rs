@@ -142,6 +142,10 @@ impl Digest {
             let own = chapters.iter_mut().find(|chapter| chapter.window.group_key == story.group_key);
             own.into_iter().for_each(|chapter| chapter.stories.push(story.clone()));
         }
+        for alert in archive.alerts(scope.ends())? {
+            let own = chapters.iter_mut().find(|chapter| chapter.window.group_key == alert.group_key);
+            own.into_iter().for_each(|chapter| chapter.alerts.push(alert.clone()));
+        }
         chapters.iter_mut().try_for_each(|chapter| chapter.finish(archive, told))?;
 
         let earliest = tally.period.map(|period| period.first);

@@ -32,15 +32,20 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
     };
 
     // One window holds only a part of a period, so the headline counts each row of the period once.
+    let story = stories::shown(view).filter(|_| last > 0).and_then(<[_]>::first);
     let headline = html! {
-        @match (chapter.ranked(|life| life.rows).first().filter(|_| last > 0), current.first()) {
-            (Some(largest), _) => {
+        @match (story, chapter.ranked(|life| life.rows).first().filter(|_| last > 0), current.first()) {
+            (Some(story), ..) => {
+                (stories::link(story, html! { "“" (name(&story.label)) "”" }))
+                " was the largest story: " (counted(story.row_count, nouns.row))
+            },
+            (None, Some(largest), _) => {
                 (quoted(largest)) " was the largest " (nouns.cluster) ": " (counted(largest.1.rows, nouns.row))
             },
-            (None, Some(largest)) => {
+            (None, None, Some(largest)) => {
                 (quoted(largest)) " leads, with " (percent(view.share_now(largest.1))) " of " (nouns.row) "s"
             },
-            (None, None) => { "No " (nouns.cluster) " stands out" },
+            (None, None, None) => { "No " (nouns.cluster) " stands out" },
         }
     };
     let news = [(new.first(), "The largest new one is "), (growing.first(), "Growing: ")];
@@ -76,7 +81,12 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
         lede,
         figures,
         body,
-        sections: vec![stories::section(view, totals), timeline::lanes(view), map::section(view)],
+        sections: vec![
+            stories::section(view, totals),
+            stories::alerts(view),
+            timeline::lanes(view),
+            map::section(view),
+        ],
     }
 }
 
@@ -87,12 +97,16 @@ fn changes(view: &View, since: &str, new: &[(ClusterId, &Life)], growing: &[(Clu
     let largest = view.chapter.ranked(|life| life.rows).into_iter().map(|(id, life)| {
         (view.link(id), html! { small { "peak " (view.end_of(life.peak().0)) " · " } (grouped(life.rows)) })
     });
-    let nothing = format!("None since {since}.");
+    let (nothing, in_all) = (format!("None since {since}."), format!("{rows} in all"));
     html! {
         div.shortlists {
+            @if let Some(shown) = stories::shown(view) {
+                (shortlist("Stories", &in_all, "None.", shown.iter().map(|story| stories::entry(view, story))))
+            } @else {
+                (shortlist("Largest of the period", &in_all, "None.", largest))
+            }
             (shortlist("New", &format!("{rows} now"), &nothing, new))
             (shortlist("Growing", &format!("share of {rows}"), &nothing, growing))
-            (shortlist("Largest of the period", &format!("{rows} in all"), "None.", largest))
         }
         @if let Some(chart) = timeline::stacked(view) { (chart) }
     }

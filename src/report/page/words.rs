@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use fitstream_core::kinds::posts::masked;
-use fitstream_core::model::wording::{counted, grouped, is_active, percent};
+pub use fitstream_core::model::wording::length;
+use fitstream_core::model::wording::{grouped, is_active, percent};
 use fitstream_core::model::{Span, Text, Time};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -70,15 +71,6 @@ pub fn energy_unit(kwh: f64) -> (&'static str, f64) {
 pub fn energy(kwh: f64) -> String {
     let (unit, size) = energy_unit(kwh);
     format!("{}\u{a0}{unit}", figure(kwh / size))
-}
-
-/// In the largest unit that it is a whole number of. A day of a clock change is a day all the same.
-pub fn length(span: Span) -> String {
-    let seconds = span.micros() / Span::SECOND.micros();
-    let units = [(86_400, 3600, "day"), (3600, 0, "hour"), (60, 0, "minute")];
-    let fits = |&(unit, slack, _): &(i64, i64, &str)| seconds + slack >= unit && (seconds + slack) % unit <= 2 * slack;
-    let (unit, slack, noun) = units.into_iter().find(fits).unwrap_or((1, 0, "second"));
-    counted((seconds + slack) / unit, noun)
 }
 
 pub fn day(date: Date) -> String {

@@ -1,9 +1,11 @@
 //! Posts: words, formats, topics and their ids, and the commands that look at results.
 
+mod alerts;
 mod formats;
 mod inspecting;
 mod labels;
 mod own_fields;
+mod sending;
 mod settings;
 mod stories;
 mod thin;

@@ -17,7 +17,8 @@ fn strike(more: &str) -> Scratch {
     run(&["10:01", "10:06", "10:11"].map(of_clock).concat(), more)
 }
 
-fn story_of(rows: &[Value], prefix: &str) -> i64 {
+#[track_caller]
+pub fn story_of(rows: &[Value], prefix: &str) -> i64 {
     let as_cluster = |row: &Value| serde_json::json!({"id": row["id"], "cluster_id": row["story_id"]});
     cluster_of(&rows.iter().map(as_cluster).collect::<Vec<_>>(), prefix)
 }

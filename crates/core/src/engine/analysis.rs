@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::findings::{Findings, Heading, placement};
-use super::members;
+use super::following::{self, Placed, Tracked};
+use super::{members, news};
 use crate::cluster::{Clusterer, Clustering, Input, Label};
 use crate::fits::{Fits, Selection, Selector};
 use crate::kinds::{Kind, Rows};
@@ -11,7 +12,7 @@ use crate::matrix::{BinaryMatrix, Ix};
 use crate::model::{RowKey, Stage, StageObserver, Time};
 use crate::pool::Threads;
 use crate::tables::{Snapshot, append};
-use crate::track::{self, Move, Past, Unused};
+use crate::track::{Past, Unused};
 
 const ROWS_FOR_A_TASK: usize = 8192;
 
@@ -60,7 +61,7 @@ pub(super) fn analyse<K: Kind>(
     rows: &mut Rows,
     heading: &Heading,
     past: &mut Past,
-    mut unused: Unused,
+    unused: Unused,
     snapshot: &mut Snapshot,
 ) {
     let (method, timings, threads) = (kind.method(), &*heading.settings.timings, Threads::for_rows(rows.count()));
@@ -70,28 +71,15 @@ pub(super) fn analyse<K: Kind>(
 
     Stage::Describe.measure(timings, || {
         let labels: Vec<_> = rows.pattern_of.iter().map(|&pattern| placement(&clustering, pattern).label()).collect();
-        let mut sizes = vec![0; clustering.signatures.len()];
-        labels.iter().flatten().for_each(|label| sizes[label.index()] += 1);
-        let moves = before.iter().zip(&labels).filter_map(|(&before, &to)| Some(Move { from: before?, to }));
-        let identities = track::identify(past, &clustering.signatures, &sizes, moves, &mut unused);
-        let stories = match K::HAS_STORIES {
-            true => track::stories::identify(past, &clustering.story_of_each(), (&identities, &sizes), &mut unused),
-            false => Vec::new(),
-        };
-        let found = Findings {
-            heading,
-            rows,
-            selection: &selection,
-            clustering: &clustering,
-            identities,
-            stories,
-            before,
-            supports,
-        };
+        let placed = Placed { rows, clustering: &clustering, labels: &labels, before: &before };
+        let tracked = following::follow::<K>(placed, (heading.closing, heading.earliest), past, unused);
+        let found =
+            Findings { heading, rows, selection: &selection, clustering: &clustering, tracked, before, supports };
 
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
         let (clusters, begun) = threads.both(|| found.cluster_rows(kind), || members::begin(&found));
+        news::tell::<K>(&found, &clusters, snapshot);
         snapshot.clusters.extend(clusters);
         // The other columns are the peak of a meter window's memory.
         found.rows.patterns.matrix = BinaryMatrix::new(0);
@@ -101,8 +89,9 @@ pub(super) fn analyse<K: Kind>(
         let (members, remembered) = threads.both(|| members::complete(&found, begun), remember);
         members.into_iter().for_each(|block| append(&mut snapshot.members, block));
         if let Some(rows) = remembered {
-            let ids = found.identities.iter().map(|identity| identity.id).collect();
-            *past = Past { ids, stories: found.stories, signatures: clustering.signatures, rows };
+            let Tracked { identities, stories, lives, .. } = found.tracked;
+            let (ids, remembered) = (identities.iter().map(|it| it.id).collect(), std::mem::take(&mut past.remembered));
+            *past = Past { ids, stories, lives, signatures: clustering.signatures, rows, remembered };
         }
     });
 }

@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::EngineSettings;
+use super::following::Tracked;
 use crate::cluster::{Clustering, Definer, Label, Placement};
 use crate::fits::{RoundReport, Selection};
 use crate::kinds::{Closing, Gathered, Kind, LONGEST_EXAMPLE, Rows};
 use crate::matrix::{Ix, RowIx};
 use crate::model::wording::abridged;
-use crate::model::{Reason, StoryId, Text, Time, zone_name};
+use crate::model::{Reason, Text, Time, zone_name};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
 use crate::track::Identity;
 
@@ -29,6 +31,8 @@ pub(super) struct Heading<'a> {
     pub group: &'a Text,
     pub delayed: usize,
     pub previous_end: Option<Time>,
+    /// The time of the stream's first row.
+    pub earliest: Option<Time>,
 }
 
 pub(super) fn placement(clustering: &Clustering, pattern: Result<RowIx, Reason>) -> Placement {
@@ -40,9 +44,7 @@ pub(super) struct Findings<'a> {
     pub rows: &'a mut Rows,
     pub selection: &'a Selection,
     pub clustering: &'a Clustering,
-    pub identities: Vec<Identity>,
-    /// The story of each cluster, if the kind has stories.
-    pub stories: Vec<StoryId>,
+    pub tracked: Tracked,
     /// For each row, its place in the previous window, if it was in it. Empty if there was none.
     pub before: Vec<Option<Option<Label>>>,
     pub supports: Vec<u32>,
@@ -57,7 +59,7 @@ impl Findings<'_> {
             group_key: group.clone(),
             row_count: self.rows.count() as i64,
             assigned_count: assigned as i64,
-            cluster_count: self.identities.len() as i64,
+            cluster_count: self.tracked.identities.len() as i64,
             rounds: self.selection.rounds.iter().map(round_cell).collect(),
             partial: closing.partial,
             closed_by: closing.cause,
@@ -76,7 +78,7 @@ impl Findings<'_> {
     }
 
     fn gather(&self) -> Vec<Scored> {
-        let mut clusters = vec![(Vec::new(), Vec::new()); self.identities.len()];
+        let mut clusters = vec![(Vec::new(), Vec::new()); self.tracked.identities.len()];
         for (pattern, placement) in self.clustering.placements.iter().enumerate() {
             if let Some(label) = placement.label() {
                 clusters[label.index()].0.push(RowIx::new(pattern));
@@ -93,6 +95,7 @@ impl Findings<'_> {
     /// Largest first.
     pub fn cluster_rows<K: Kind>(&self, kind: &K) -> Vec<ClusterRow> {
         let patterns = &self.rows.patterns;
+        let bursts: HashMap<_, _> = self.tracked.followed.present.iter().map(|it| (it.id, it.burst)).collect();
         let row = |definer: &mut Definer, (label, ((held, mut scored), identity)): (usize, (Scored, &Identity))| {
             scored.sort_by(|a, b| b.0.total_cmp(&a.0));
             let members = scored.into_iter().map(|(_, at)| at as usize).collect();
@@ -103,6 +106,7 @@ impl Findings<'_> {
                 support: defining.support.into(),
                 lift: defining.lift,
             });
+            let story_id = self.tracked.stories.get(label).copied();
             ClusterRow {
                 window_start: self.heading.closing.window.start,
                 window_end: self.heading.closing.window.end,
@@ -118,14 +122,17 @@ impl Findings<'_> {
                 examples: description.examples.iter().map(short).collect(),
                 profile: description.profile.map(Arc::from),
                 on_share: description.on_share,
-                story_id: self.stories.get(label).copied(),
+                story_id,
+                started_at: self.tracked.lives[label].started_at,
+                trend: self.tracked.trends[label],
+                burst: story_id.and_then(|id| Some(bursts.get(&id).copied()??.ratio())),
             }
         };
-        let together = self.identities.len() / (TASKS_FOR_A_THREAD * rayon::current_num_threads());
+        let together = self.tracked.identities.len() / (TASKS_FOR_A_THREAD * rayon::current_num_threads());
         let clusters = self
             .gather()
             .into_par_iter()
-            .zip(&self.identities)
+            .zip(&self.tracked.identities)
             .enumerate()
             .with_min_len(together.max(FEWEST_CLUSTERS_FOR_A_TASK));
         let backdrop = K::HAS_WORDS.then_some(&self.clustering.backdrop[..]);

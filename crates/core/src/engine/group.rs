@@ -5,9 +5,9 @@ use smart_default::SmartDefault;
 
 use super::EngineSettings;
 use crate::kinds::{Added, Held, Kind};
-use crate::model::{Text, Time};
-use crate::track::Past;
-use crate::window::{Arrival, Contents, Panes};
+use crate::model::{Span, Text, Time};
+use crate::track::{Past, stories};
+use crate::window::{Arrival, Contents, Panes, Window};
 
 /// The smallest maps and lists of a group with events, and its rows in a snapshot.
 const BYTES_OF_A_GROUP: usize = 3_400;
@@ -66,12 +66,24 @@ impl<K: Kind> Group<K> {
         }
     }
 
+    /// After a long silence, no cluster goes on. Stories are remembered for longer.
+    pub fn forget_the_distant(&mut self, kind: &K, settings: &EngineSettings, key: &Text, window: Window) {
+        let (size, Memory { last_end, past, .. }) = (window.end - window.start, &mut self.memory);
+        let is_older_than = |span: Span| last_end.is_some_and(|end| end < window.start - span);
+        if is_older_than(if K::HAS_STORIES { stories::memory(size) } else { kind.memory().max(size) }) {
+            self.memory = Memory::default();
+        } else if K::HAS_STORIES && is_older_than(size) && !past.rows.is_empty() {
+            *past = Past { remembered: std::mem::take(&mut past.remembered), ..Past::default() };
+        } else {
+            return;
+        }
+        self.weigh(kind, settings, key);
+    }
+
     /// Call it when the memory has changed, or events have left.
     pub fn weigh(&mut self, kind: &K, settings: &EngineSettings, key: &Text) {
         let Memory { past, carry, .. } = &self.memory;
-        let weights = past.signatures.iter().flat_map(|signature| &signature.0);
-        let words: usize = weights.map(|(key, _)| size_of::<Text>() + key.len()).sum();
-        self.remembered = COPIES_OF_A_MEMORY * (16 * past.rows.len() + words + kind.bytes_of(carry));
+        self.remembered = COPIES_OF_A_MEMORY * (past.bytes() + kind.bytes_of(carry));
         self.need = self.need_with(kind, settings, key, None);
     }
 }

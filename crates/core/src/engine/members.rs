@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::findings::{Findings, placement};
+use super::following::Tracked;
 use crate::cluster::Placement;
 use crate::kinds::Row;
 use crate::matrix::Ix;
@@ -63,7 +64,7 @@ pub(super) fn complete(found: &Findings, begun: Vec<Begun>) -> Vec<Block<MemberR
 impl Members<'_> {
     fn block(&self, Begun(range, bytes, features): Begun) -> Block<MemberRow> {
         let rows: &[Row] = &range.clone().map(|at| self.found.rows.get(at)).collect::<Vec<_>>();
-        let Findings { clustering, identities, stories, .. } = self.found;
+        let Findings { clustering, tracked: Tracked { identities, stories, .. }, .. } = self.found;
         let placements: Vec<_> = rows.iter().map(|row| placement(clustering, row.pattern)).collect();
         let role = |(row, placement): (&Row, &Placement)| match (row.pattern, placement) {
             (Ok(pattern), Placement::In { .. }) if self.in_core[pattern.index()] => Role::Core,

@@ -7,8 +7,10 @@ mod analysis;
 mod budget;
 mod excess;
 mod findings;
+mod following;
 mod group;
 mod members;
+mod news;
 mod repair;
 mod revising;
 mod saving;
@@ -274,12 +276,8 @@ impl<K: Kind> Engine<K> {
     fn close(&mut self, closing @ Closing { window, next_start, .. }: Closing) -> Result<ClosedWindow> {
         let (kind, settings, mut snapshot) = (&*self.kind, &self.settings, Snapshot::default());
         let mut groups = Vec::new();
-        let forget_before = window.start - kind.memory().max(window.end - window.start);
         for (key, group) in &mut self.groups {
-            if group.memory.last_end.is_some_and(|end| end < forget_before) {
-                group.memory = Memory::default();
-                group.weigh(kind, settings, key);
-            }
+            group.forget_the_distant(kind, settings, key, window);
             if group.panes.oldest().is_none_or(|pane| pane.first > window.index) {
                 continue;
             }
@@ -287,7 +285,14 @@ impl<K: Kind> Engine<K> {
             let mut rows = Stage::Rows.measure(&*settings.timings, || kind.rows(held, &mut memory.carry, closing))?;
             let (count, events_before, delayed) = (rows.count(), panes.contents().events, panes.close(window.index));
             self.held -= events_before - panes.contents().events;
-            let heading = findings::Heading { settings, closing, group: key, delayed, previous_end: memory.last_end };
+            let heading = findings::Heading {
+                settings,
+                closing,
+                group: key,
+                delayed,
+                previous_end: memory.last_end,
+                earliest: self.progress.earliest,
+            };
             let standings = rows.iter().map(|row| K::standing(held, row, closing)).collect();
             let unused = Unused { cluster: &mut self.progress.next_cluster, story: &mut self.progress.next_story };
             // The rows stand by themselves, so what leaves can make room for the clustering.

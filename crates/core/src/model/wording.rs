@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::KindName;
+use super::{KindName, Span};
 
 /// `1234567` as `1,234,567`.
 pub fn grouped(count: impl TryInto<u64>) -> String {
@@ -29,6 +29,15 @@ pub fn percent(share: f64) -> String {
         it if it > 0.0 && it < 9.95 || (99.5..99.95).contains(&it) => format!("{it:.1}%"),
         it => format!("{it:.0}%"),
     }
+}
+
+/// In the largest unit that it is a whole number of. A day of a clock change is a day all the same.
+pub fn length(span: Span) -> String {
+    let seconds = span.micros() / Span::SECOND.micros();
+    let units = [(86_400, 3600, "day"), (3600, 0, "hour"), (60, 0, "minute")];
+    let fits = |&(unit, slack, _): &(i64, i64, &str)| seconds + slack >= unit && (seconds + slack) % unit <= 2 * slack;
+    let (unit, slack, noun) = units.into_iter().find(fits).unwrap_or((1, 0, "second"));
+    counted((seconds + slack) / unit, noun)
 }
 
 /// The text, or its first `bytes` and an ellipsis.

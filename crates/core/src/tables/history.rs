@@ -4,12 +4,12 @@ use jiff::civil::Date;
 
 use super::cell::{Blob, Cell, List};
 use super::column::columns;
-use super::{ClusterRow, DefiningCell, MemberRow, Role, WindowRow};
-use crate::model::{ClusterId, Kept, Reason, StoryId, Text, Time, named_enum};
+use super::{AlertRow, ClusterRow, DefiningCell, MemberRow, Role, StoryRow, WindowRow};
+use crate::model::{ClusterId, Kept, Reason, StoryId, Text, Time, Trend, named_enum};
 use crate::track::Status;
 
 named_enum! {
-    pub enum HistoryName { Rows = "rows", Timeline = "timeline", Topics = "topics", Windows = "windows" }
+    pub enum HistoryName { Rows = "rows", Timeline = "timeline", Topics = "topics", Stories = "stories", Alerts = "alerts", Windows = "windows" }
 }
 
 pub trait HistoryTable: Cell + Send + Sync {
@@ -33,10 +33,69 @@ impl HistoryTable for TopicRow {
     const TIME: &str = "last_window";
 }
 
+impl HistoryTable for StoryRow {
+    const IN_HISTORY: HistoryName = HistoryName::Stories;
+    const TIME: &str = "last_window";
+}
+
+impl HistoryTable for AlertRow {
+    const IN_HISTORY: HistoryName = HistoryName::Alerts;
+    const TIME: &str = "window_end";
+}
+
 impl HistoryTable for WindowRow {
     const IN_HISTORY: HistoryName = HistoryName::Windows;
     const TIME: &str = "window_end";
 }
+
+/// A row that sums up a cluster or a story, and that later windows add to.
+pub trait Lifetime: HistoryTable + Clone + PartialEq {
+    /// The column that has its id, here and in `rows`.
+    const ID: &str;
+
+    fn id(&self) -> i64;
+
+    /// Absent while it only has what some later windows tell.
+    fn first_window(&self) -> Option<Time>;
+
+    fn last_window(&self) -> Time;
+
+    fn row_count(&mut self) -> &mut i64;
+
+    /// Adds what later windows tell of the same.
+    fn extend(&mut self, later: Self);
+}
+
+macro_rules! lifetime {
+    ($row:ty, $id:ident) => {
+        impl Lifetime for $row {
+            const ID: &str = stringify!($id);
+
+            fn id(&self) -> i64 {
+                self.$id.0
+            }
+
+            fn first_window(&self) -> Option<Time> {
+                self.first_window
+            }
+
+            fn last_window(&self) -> Time {
+                self.last_window
+            }
+
+            fn row_count(&mut self) -> &mut i64 {
+                &mut self.row_count
+            }
+
+            fn extend(&mut self, later: Self) {
+                self.add(later);
+            }
+        }
+    };
+}
+
+lifetime!(TopicRow, cluster_id);
+lifetime!(StoryRow, story_id);
 
 columns! {
     /// A row of `rows`: a post, record, ticker or meter-day, as the last window that held it saw it.
@@ -84,6 +143,8 @@ columns! {
         new_rows: i64,
         status: Status,
         parents: List<ClusterId>,
+        trend: Option<Trend>,
+        burst: Option<f64>,
         profile: Option<List<f64>>,
         on_share: Option<f64>,
     }
@@ -220,11 +281,13 @@ impl TimelineRow {
             parents: cluster.parents.clone(),
             profile: cluster.profile.clone(),
             on_share: cluster.on_share,
+            trend: cluster.trend,
+            burst: cluster.burst,
         }
     }
 
     /// Stands in for the row of `clusters` in a window whose snapshot is gone.
-    pub fn into_cluster(self, window_start: Time, features: List<DefiningCell>) -> ClusterRow {
+    pub fn into_cluster(self, window_start: Time, topic: Option<TopicRow>) -> ClusterRow {
         ClusterRow {
             window_start,
             window_end: self.window_end,
@@ -237,10 +300,13 @@ impl TimelineRow {
             new_rows: self.new_rows,
             status: self.status,
             parents: self.parents,
-            features,
+            features: topic.as_ref().map(|topic| topic.features.clone()).unwrap_or_default(),
             examples: List::default(),
             profile: self.profile,
             on_share: self.on_share,
+            started_at: topic.as_ref().and_then(|topic| topic.started_at),
+            trend: self.trend,
+            burst: self.burst,
         }
     }
 }
@@ -253,7 +319,7 @@ impl TopicRow {
             cluster_id: cluster.cluster_id,
             story_id: cluster.story_id,
             label: cluster.label.clone(),
-            started_at: None,
+            started_at: cluster.started_at,
             first_window: matches!(cluster.status, Status::New | Status::Split).then_some(cluster.window_end),
             last_window: cluster.window_end,
             row_count: 0,
@@ -263,8 +329,7 @@ impl TopicRow {
         }
     }
 
-    /// Adds what later windows tell of the same cluster.
-    pub fn extend(&mut self, later: Self) {
+    fn add(&mut self, later: Self) {
         (self.last_window, self.row_count) = (later.last_window, self.row_count + later.row_count);
         self.story_id = later.story_id;
         if later.peak_size >= self.peak_size {

@@ -6,9 +6,13 @@ use jiff::tz::TimeZone;
 use super::Block;
 use super::cell::{Cell, List, text_cells};
 use super::column::columns;
+use super::news::{AlertRow, StoryRow};
 use crate::fits::{Axis, Order};
-use crate::model::{ClusterId, Kept, KindName, Reason, RejectReason, StoryId, Text, Time, named_enum, zone_named};
+use crate::model::{
+    ClusterId, Kept, KindName, Reason, RejectReason, StoryId, Text, Time, Trend, named_enum, zone_named,
+};
 use crate::track::Status;
+use crate::track::stories::Merger;
 use crate::window::ClosedBy;
 
 named_enum! {
@@ -31,7 +35,7 @@ named_enum! {
     }
 }
 
-text_cells!(Axis, ClosedBy, KindName, Order, Reason, RejectReason, Role, Status);
+text_cells!(Axis, ClosedBy, KindName, Order, Reason, RejectReason, Role, Status, Trend);
 
 pub trait Table: Cell + Send + Sync {
     const NAME: TableName;
@@ -65,6 +69,11 @@ pub struct Snapshot {
     pub members: Vec<Block<MemberRow>>,
     /// The feature values that FITS selected.
     pub features: Vec<FeatureRow>,
+    /// What the window tells of each of its stories. Their rows are not counted.
+    pub stories: Vec<StoryRow>,
+    /// The stories that have proved to be part of others.
+    pub mergers: Vec<Merger>,
+    pub alerts: Vec<AlertRow>,
 }
 
 impl Snapshot {
@@ -130,6 +139,10 @@ columns! {
         profile: Option<List<f64>>,
         on_share: Option<f64>,
         story_id: Option<StoryId>,
+        started_at: Option<Time>,
+        trend: Option<Trend>,
+        /// Its story's recent rows, over those that were to be expected.
+        burst: Option<f64>,
     }
 }
 

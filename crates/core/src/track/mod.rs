@@ -3,7 +3,12 @@
 //! Two clusters are kin when they share rows. Where the windows share too few rows to tell, as
 //! tumbling ones do, their signatures decide.
 
+pub mod bursts;
+pub mod census;
 mod kinship;
+pub mod lives;
+pub mod profile;
+pub mod sightings;
 pub mod stories;
 
 use foldhash::HashMap;
@@ -12,13 +17,13 @@ use serde::{Deserialize, Serialize};
 use self::kinship::Kin;
 pub use self::kinship::Move;
 use crate::cluster::{Label, Signature};
-use crate::model::{ClusterId, Forgotten, RowKey, StoryId, named_enum};
+use crate::model::{ClusterId, Forgotten, RowKey, StoryId, Text, named_enum};
 
 named_enum! {
     pub enum Status { New = "new", Continued = "continued", Merged = "merged", Split = "split" }
 }
 
-/// What the previous window found. `ids`, `signatures` and `stories` are indexed by its labels.
+/// What the previous window found. Its lists are indexed by its labels.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Past {
     pub ids: Vec<ClusterId>,
@@ -26,10 +31,24 @@ pub struct Past {
     /// Empty for a kind that has no stories.
     #[serde(default)]
     pub stories: Vec<StoryId>,
+    /// Empty in a checkpoint of format 1.
+    #[serde(default)]
+    pub lives: Vec<lives::Life>,
     pub rows: HashMap<RowKey, Option<Label>>,
+    /// This alone goes further back.
+    #[serde(default)]
+    pub remembered: stories::Stories,
 }
 
 impl Past {
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let weights = self.signatures.iter().flat_map(|signature| &signature.0);
+        let words: usize = weights.map(|(key, _)| size_of::<Text>() + key.len()).sum();
+        let lives = self.lives.len() * (size_of::<lives::Life>() + profile::Profile::MOST_BYTES);
+        16 * self.rows.len() + words + lives + self.remembered.bytes()
+    }
+
     /// The same without the signatures that may have a word of a forgotten row, if there are any.
     pub fn without(&self, forgotten: &Forgotten) -> Option<Self> {
         let erased = self.rows.iter().filter(|(key, _)| forgotten.0.contains(key));

@@ -105,8 +105,15 @@ impl Checkpoint {
         self.each_event(store, &mut |HeldEvent { group, id, entity, time, text, .. }| {
             if forgotten.has_row(&id, entity.map(Text::as_str)) {
                 let (text, features) = (text.map(Text::from), Default::default());
-                let row =
-                    Found { group: group.clone(), id: id.clone(), time: Some(time), cluster: None, text, features };
+                let row = Found {
+                    group: group.clone(),
+                    id: id.clone(),
+                    time: Some(time),
+                    cluster: None,
+                    story: None,
+                    text,
+                    features,
+                };
                 found.entry((group.clone(), id)).or_insert(row);
             }
         })?;

@@ -1,7 +1,7 @@
 //! Taking forgotten rows out of history, and their words out of its labels.
 
-use fitstream_core::model::{ClusterId, Forgotten, KindName, Period, Text, Time};
-use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow};
+use fitstream_core::model::{Forgotten, KindName, Period, Text, Time};
+use fitstream_core::tables::{AlertRow, HistoryRow, HistoryTable, Lifetime, Quoting, StoryRow, TimelineRow, TopicRow};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
@@ -63,6 +63,11 @@ pub fn named_words(history: &History, periods: &[Period], kind: KindName) -> Res
         Ok(topics.iter().flat_map(|topic| topic.features.iter()).map(|it| it.name.clone()).collect())
     };
     scan(history.store(), &near(history.files::<TopicRow>()?, &from_the_first(periods)), in_topics, &mut gather)?;
+    let in_alerts = |reader: &FileReader| {
+        let alerts = reader.rows_at::<AlertRow>(Some(&pick_near(reader, "window_end", periods)?))?;
+        Ok(alerts.iter().flat_map(|alert| alert.features.iter()).cloned().collect())
+    };
+    scan(history.store(), &near(history.files::<AlertRow>()?, periods), in_alerts, &mut gather)?;
     Ok(named)
 }
 
@@ -137,10 +142,68 @@ pub fn clean_timeline(history: &History, traces: &Traces, periods: &[Period]) ->
     })
 }
 
-/// The topics that lose rows are counted anew, which gives the same however often it is done.
 pub fn clean_topics(history: &History, traces: &Traces, periods: &[Period], found: &[Found]) -> Result<()> {
-    let (table, rows) = (history.table::<TopicRow>(), history.table::<HistoryRow>());
-    let losing: HashSet<ClusterId> = found.iter().filter_map(|row| row.cluster).collect();
+    let losing = found.iter().filter_map(|row| Some(row.cluster?.0)).collect();
+    clean_lives(history, traces, periods, &losing, |topic: &mut TopicRow| {
+        if is_near(Some(topic.peak_window.micros()), periods) {
+            topic.label = traces.cleaned(&topic.label).unwrap_or_else(|| topic.label.clone());
+            topic.features = traces.without_lone_words(&topic.features);
+        }
+    })
+}
+
+pub fn clean_stories(history: &History, traces: &Traces, periods: &[Period], found: &[Found]) -> Result<()> {
+    let losing = found.iter().filter_map(|row| Some(row.story?.0)).collect();
+    clean_lives(history, traces, periods, &losing, |story: &mut StoryRow| {
+        if story.headline_id.as_ref().is_some_and(|id| traces.forgotten.has(id)) {
+            story.drop_quote();
+        }
+        if is_near(Some(story.peak_window.micros()), periods) {
+            story.label = traces.cleaned(&story.label).unwrap_or_else(|| story.label.clone());
+        }
+    })
+}
+
+pub fn clean_alerts(history: &History, traces: &Traces, periods: &[Period]) -> Result<()> {
+    let clean = |alert: &mut AlertRow| {
+        if alert.headline_id.as_ref().is_some_and(|id| traces.forgotten.has(id)) {
+            alert.drop_quote();
+        }
+        if is_near(Some(alert.window_end.micros()), periods) {
+            traces.cleaned(&alert.label).into_iter().for_each(|label| alert.rename(label));
+            alert.features = alert.features.iter().filter(|it| !traces.lone_words.contains(*it)).cloned().collect();
+        }
+    };
+    let table = history.table::<AlertRow>();
+    table.edit(|base| {
+        let mut draft = Draft::new(&table, base);
+        rewrite(&mut draft, &near(base.files.clone(), periods), |reader| changed_by(reader, None, clean), clean)?;
+        Ok(draft.finish(None))
+    })
+}
+
+fn changed_by<T: HistoryTable + Clone + PartialEq>(
+    reader: &FileReader,
+    picks: Option<&Picks>,
+    clean: impl Fn(&mut T),
+) -> Result<Picks> {
+    let changes = |row: T| {
+        let mut after = row.clone();
+        clean(&mut after);
+        after != row
+    };
+    Ok(reader.rows_at(picks)?.into_iter().positions(changes).collect())
+}
+
+/// Those that are `losing` rows are counted anew, which gives the same however often it is done.
+fn clean_lives<T: Lifetime>(
+    history: &History,
+    traces: &Traces,
+    periods: &[Period],
+    losing: &HashSet<i64>,
+    clean_words: impl Fn(&mut T),
+) -> Result<()> {
+    let (table, rows) = (history.table::<T>(), history.table::<HistoryRow>());
     table.edit(|base| {
         let present = rows.latest()?;
         for stream in base.files.iter().map(|file| file.stream).sorted().dedup() {
@@ -149,27 +212,19 @@ pub fn clean_topics(history: &History, traces: &Traces, periods: &[Period], foun
                 return Err(Error::Vanished { place: history.store().place(&rows.folder) });
             }
         }
-        let counts = count_rows(history, &present.files, &losing, traces.forgotten)?;
-        let clean = |topic: &mut TopicRow| {
-            if losing.contains(&topic.cluster_id) {
-                topic.row_count = counts.get(&topic.cluster_id).copied().unwrap_or(0);
+        let counts = count_rows(history, &present.files, (T::ID, losing), traces.forgotten)?;
+        let clean = |life: &mut T| {
+            if losing.contains(&life.id()) {
+                *life.row_count() = counts.get(&life.id()).copied().unwrap_or(0);
             }
-            if is_near(Some(topic.peak_window.micros()), periods) {
-                topic.label = traces.cleaned(&topic.label).unwrap_or_else(|| topic.label.clone());
-                topic.features = traces.without_lone_words(&topic.features);
-            }
+            clean_words(life);
         };
         let has_traces = |reader: &FileReader| {
-            let may_change = reader.pick(&["cluster_id", "peak_window"], |batch| {
-                let topics = batch.numbers("cluster_id").values().iter().zip(batch.times("peak_window"));
-                topics.map(|(&id, peak)| losing.contains(&ClusterId(id)) || is_near(peak, periods)).collect()
+            let may_change = reader.pick(&[T::ID, "peak_window"], |batch| {
+                let lives = batch.numbers(T::ID).values().iter().zip(batch.times("peak_window"));
+                lives.map(|(id, peak)| losing.contains(id) || is_near(peak, periods)).collect()
             })?;
-            let changes = |topic: TopicRow| {
-                let mut after = topic.clone();
-                clean(&mut after);
-                after != topic
-            };
-            Ok(reader.rows_at(Some(&may_change))?.into_iter().positions(changes).collect())
+            changed_by(reader, Some(&may_change), clean)
         };
         let mut draft = Draft::new(&table, base);
         rewrite(&mut draft, &near(base.files.clone(), &from_the_first(periods)), has_traces, clean)?;
@@ -180,23 +235,22 @@ pub fn clean_topics(history: &History, traces: &Traces, periods: &[Period], foun
 fn count_rows(
     history: &History,
     files: &[DataFile],
-    clusters: &HashSet<ClusterId>,
+    (column, ids): (&str, &HashSet<i64>),
     forgotten: &Forgotten,
-) -> Result<HashMap<ClusterId, i64>> {
+) -> Result<HashMap<i64, i64>> {
     let members_in = |reader: &FileReader| {
-        let is_wanted = |id: Option<i64>| id.is_some_and(|id| clusters.contains(&ClusterId(id)));
-        let picks =
-            reader.pick(&["cluster_id"], |batch| batch.numbers("cluster_id").iter().map(is_wanted).collect())?;
+        let is_wanted = |id: Option<i64>| id.is_some_and(|id| ids.contains(&id));
+        let picks = reader.pick(&[column], |batch| batch.numbers(column).iter().map(is_wanted).collect())?;
         let mut members = Vec::new();
-        reader.read(Some(&["id", "entity", "cluster_id"]), Some(&picks), |batch| {
-            let rows = batch.numbers("cluster_id").values().iter().zip(are_forgotten(batch.arrow(), forgotten));
-            members.extend(rows.filter(|(_, is_forgotten)| !is_forgotten).map(|(&id, _)| ClusterId(id)));
+        reader.read(Some(&["id", "entity", column]), Some(&picks), |batch| {
+            let rows = batch.numbers(column).values().iter().zip(are_forgotten(batch.arrow(), forgotten));
+            members.extend(rows.filter(|(_, is_forgotten)| !is_forgotten).map(|(&id, _)| id));
             Ok(())
         })?;
         Ok(members)
     };
     let mut counts = HashMap::default();
-    scan(history.store(), files.iter().filter(|_| !clusters.is_empty()), members_in, |members| {
+    scan(history.store(), files.iter().filter(|_| !ids.is_empty()), members_in, |members| {
         members.into_iter().for_each(|id| *counts.entry(id).or_default() += 1);
         Ok(())
     })?;
@@ -239,6 +293,8 @@ pub fn purge(history: &History, forgotten: &Forgotten, has_changed: bool) -> Res
     if has_changed || rows.strays(&*rows.latest()?)?.iter().any(may_hold_one) {
         history.table::<TimelineRow>().purge()?;
         history.table::<TopicRow>().purge()?;
+        history.table::<StoryRow>().purge()?;
+        history.table::<AlertRow>().purge()?;
         rows.purge()?;
     }
     Ok(())

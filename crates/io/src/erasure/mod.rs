@@ -126,6 +126,8 @@ impl<'a> Erasure<'a> {
         let rejects = rejects::erase(store, forgotten, &self.found, condition)?;
         history::clean_timeline(self.history, &traces, &self.periods)?;
         history::clean_topics(self.history, &traces, &self.periods, &self.found)?;
+        history::clean_stories(self.history, &traces, &self.periods, &self.found)?;
+        history::clean_alerts(self.history, &traces, &self.periods)?;
         for some in self.touched.chunks(WINDOWS_AT_ONCE) {
             stop.check()?;
             concurrently(some.iter().collect(), |it| it.erase(store, &traces, &self.found, &texts))

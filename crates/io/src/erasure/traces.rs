@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use fitstream_core::kinds::LONGEST_EXAMPLE;
 use fitstream_core::kinds::posts::folded;
 use fitstream_core::model::wording::abridged;
-use fitstream_core::model::{ClusterId, Forgotten, KindName, Text, Time};
+use fitstream_core::model::{ClusterId, Forgotten, KindName, StoryId, Text, Time};
 use fitstream_core::tables::{DefiningCell, HistoryRow, List};
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -18,14 +18,24 @@ pub struct Found {
     pub id: Text,
     pub time: Option<Time>,
     pub cluster: Option<ClusterId>,
+    pub story: Option<StoryId>,
     pub text: Option<Text>,
     pub features: List<Text>,
 }
 
 impl From<HistoryRow> for Found {
     fn from(row: HistoryRow) -> Self {
-        let HistoryRow { group_key: group, id, event_time: time, cluster_id: cluster, text, features, .. } = row;
-        Self { group, id, time, cluster, text, features: features.unwrap_or_default() }
+        let HistoryRow {
+            group_key: group,
+            id,
+            event_time: time,
+            cluster_id: cluster,
+            story_id: story,
+            text,
+            features,
+            ..
+        } = row;
+        Self { group, id, time, cluster, story, text, features: features.unwrap_or_default() }
     }
 }
 

@@ -1,20 +1,22 @@
 //! Committing a checkpoint's changes to the tables, each exactly once.
 
-use std::collections::BTreeMap;
-
 use fitstream_core::kinds::Standing;
-use fitstream_core::model::{ClusterId, StreamId};
-use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow, WindowRow};
-use foldhash::{HashMap, HashSet};
+use fitstream_core::model::StreamId;
+use fitstream_core::tables::{
+    AlertRow, HistoryRow, HistoryTable, Lifetime, StoryRow, TimelineRow, TopicRow, WindowRow,
+};
+use fitstream_core::track::stories::Merger;
+use foldhash::HashSet;
 use itertools::Itertools;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
-use super::History;
 use super::delta::{DeltaTable, Edit, Mark, Version};
 use super::draft::Draft;
 use super::files::DataFile;
+use super::lifetimes::{RowCounts, StagedLives};
 use super::reading::{Batch, FileReader, Picks};
 use super::recorder::{Changes, Step};
+use super::{History, mergers};
 use crate::error::{Error, Result};
 use crate::runtime::concurrently;
 use crate::store::Store;
@@ -41,8 +43,12 @@ fn keys_of(store: &Store, files: &[DataFile], is_wanted: impl Fn(&Key) -> bool) 
     Ok(found)
 }
 
-/// How many rows each cluster has lost to later windows.
-type Losses = HashMap<ClusterId, i64>;
+/// How many rows each cluster and story has lost to later windows.
+#[derive(Default)]
+struct Losses {
+    clusters: RowCounts,
+    stories: RowCounts,
+}
 
 impl Changes {
     fn mark(&self) -> Option<(Mark, u64)> {
@@ -55,7 +61,11 @@ impl Changes {
 
     fn staged(&self) -> impl Iterator<Item = &DataFile> {
         let rows = self.rows.iter().flat_map(|step| &step.files);
-        rows.chain(&self.timeline).chain(&self.windows).chain(&self.whole_topics).chain(&self.topic_updates)
+        rows.chain(&self.timeline)
+            .chain(&self.windows)
+            .chain(&self.alerts)
+            .chain(self.topics.files())
+            .chain(self.stories.files())
     }
 }
 
@@ -63,31 +73,32 @@ impl History {
     /// Doing so again, or in two processes at once, changes nothing.
     pub fn apply(&self, changes: &Changes) -> Result<()> {
         let rows = || self.merge_rows(changes);
-        let timeline = || self.append::<TimelineRow>(changes, &changes.timeline);
-        let parts: Vec<&(dyn Fn() -> Result<()> + Sync)> = vec![&rows, &timeline];
+        let timeline = || self.append::<TimelineRow>(changes, &changes.timeline, &changes.mergers);
+        let alerts = || self.append::<AlertRow>(changes, &changes.alerts, &changes.mergers);
         // `windows` is the last, so that a window that it has is in all the others.
-        let applied = concurrently(parts, |part| part()).into_iter().collect::<Result<()>>();
-        match applied.and_then(|()| self.append::<WindowRow>(changes, &changes.windows)) {
+        let applied = all_of(&[&rows, &timeline, &alerts]);
+        match applied.and_then(|()| self.append::<WindowRow>(changes, &changes.windows, &[])) {
             // Staged files are removed only once they have been applied, so the user has removed history since.
             Err(Error::Vanished { place }) if changes.staged().any(|it| self.store.place(&it.path) == place) => Ok(()),
             applied => applied,
         }
     }
 
-    fn append<T: HistoryTable>(&self, changes: &Changes, staged: &[DataFile]) -> Result<()> {
+    fn append<T: HistoryTable>(&self, changes: &Changes, staged: &[DataFile], mergers: &[Merger]) -> Result<()> {
         let table = self.table::<T>();
         table.edit(|base| {
-            if staged.is_empty() || changes.are_in(&table, base)? {
+            if (staged.is_empty() && mergers.is_empty()) || changes.are_in(&table, base)? {
                 // All tables exist from the first window on, if only without rows.
                 return Ok(base.number().is_none().then(Edit::default));
             }
             let mut draft = Draft::new(&table, base);
             staged.iter().try_for_each(|file| draft.add_staged(file))?;
+            mergers::rename(&mut draft, changes.stream, mergers)?;
             Ok(draft.finish(changes.mark()))
         })
     }
 
-    /// `topics` is committed first, while `rows` still shows what its clusters are about to lose.
+    /// `topics` and `stories` are committed first, while `rows` still shows what they are about to lose.
     fn merge_rows(&self, changes: &Changes) -> Result<()> {
         let table = self.table::<HistoryRow>();
         table.edit(|base| {
@@ -99,45 +110,53 @@ impl History {
                 delete_replaced(&mut draft, changes.stream, step, &mut losses)?;
                 step.files.iter().try_for_each(|file| draft.add_staged(file))?;
             }
-            self.merge_topics(changes, &losses)?;
+            mergers::rename(&mut draft, changes.stream, &changes.mergers)?;
+            self.merge_topics_and_stories(changes, &losses)?;
             Ok(draft.finish(changes.mark()))
         })
     }
 
-    fn merge_topics(&self, changes: &Changes, losses: &Losses) -> Result<()> {
-        let table = self.table::<TopicRow>();
+    fn merge_lives<T: Lifetime>(
+        &self,
+        changes: &Changes,
+        staged: &StagedLives,
+        merge: impl Fn(&mut Draft<T>) -> Result<()>,
+    ) -> Result<()> {
+        let table = self.table::<T>();
         table.edit(|base| {
-            if (changes.windows.is_empty() && base.number().is_some()) || changes.are_in(&table, base)? {
-                return Ok(None);
+            let has_nothing = changes.windows.is_empty() || (staged.files().next().is_none() && base.files.is_empty());
+            if has_nothing || changes.are_in(&table, base)? {
+                return Ok(base.number().is_none().then(Edit::default));
             }
             let mut draft = Draft::new(&table, base);
-            let mut updates = Vec::<TopicRow>::new();
-            for file in &changes.topic_updates {
-                updates.extend(FileReader::open(&self.store, file)?.rows_at(None)?);
-            }
-            let born: HashSet<_> =
-                updates.iter().filter(|it| it.first_window.is_some()).map(|it| it.cluster_id).collect();
-            let wanted =
-                updates.iter().map(|it| it.cluster_id).chain(losses.keys().copied()).filter(|id| !born.contains(id));
-            let mut topics = take_topics(&mut draft, changes.stream, wanted.collect())?;
-            for update in updates {
-                match topics.get_mut(&update.cluster_id) {
-                    Some(topic) => topic.extend(update),
-                    None => _ = topics.insert(update.cluster_id, update),
-                }
-            }
-            for (id, lost) in losses {
-                topics.entry(*id).and_modify(|topic| topic.row_count = (topic.row_count - lost).max(0));
-            }
-            let last_window = changes.windows.iter().filter_map(|file| file.period).map(|period| period.last).max();
-            let (open, ended): (Vec<_>, Vec<_>) =
-                topics.into_values().partition(|it| Some(it.last_window) >= last_window);
-            draft.add_rows((changes.stream, Standing::Open), &open)?;
-            draft.add_rows((changes.stream, Standing::Settled), &ended)?;
-            changes.whole_topics.iter().try_for_each(|file| draft.add_staged(file))?;
-            Ok(draft.finish(changes.mark()))
+            merge(&mut draft).map(|()| draft.finish(changes.mark()))
         })
     }
+
+    fn merge_topics_and_stories(&self, changes: &Changes, losses: &Losses) -> Result<()> {
+        let Changes { stream, topics, stories, mergers, .. } = changes;
+        let last_window = changes.windows.iter().filter_map(|file| file.period).map(|period| period.last).max();
+        let of_topics = || {
+            self.merge_lives::<TopicRow>(changes, topics, |draft| {
+                let lives = topics.update(draft, *stream, &losses.clusters, [].into_iter())?;
+                topics.store(draft, *stream, lives, last_window)?;
+                mergers::rename(draft, *stream, mergers)
+            })
+        };
+        let of_stories = || {
+            self.merge_lives::<StoryRow>(changes, stories, |draft| {
+                let merged = mergers.iter().flat_map(|merger| [merger.gone.0, merger.into.0]);
+                let mut lives = stories.update(draft, *stream, &losses.stories, merged)?;
+                mergers::absorb(&mut lives, mergers);
+                stories.store(draft, *stream, lives, last_window)
+            })
+        };
+        all_of(&[&of_topics, &of_stories])
+    }
+}
+
+fn all_of(parts: &[&(dyn Fn() -> Result<()> + Sync)]) -> Result<()> {
+    concurrently(parts.to_vec(), |part| part()).into_iter().collect()
 }
 
 /// Takes the rows that `step` has anew out of the stream's files.
@@ -154,41 +173,17 @@ fn delete_replaced(draft: &mut Draft<HistoryRow>, stream: StreamId, step: &Step,
     let new = keys_of(store, &step.files, |key| old.as_ref().is_none_or(|old| old.contains(key)))?;
     for file in &affected {
         let (reader, mut replaced) = (FileReader::open(store, file)?, Picks::default());
-        reader.read(Some(&["group_key", "id", "cluster_id"]), None, |batch| {
-            let rows = keys(&batch).zip(batch.numbers("cluster_id")).enumerate();
-            for (at, (_, cluster)) in rows.filter(|(_, (key, _))| new.contains(key)) {
+        reader.read(Some(&["group_key", "id", "cluster_id", "story_id"]), None, |batch| {
+            let rows = keys(&batch).zip(batch.numbers("cluster_id").iter().zip(batch.numbers("story_id"))).enumerate();
+            for (at, (_, (cluster, story))) in rows.filter(|(_, (key, _))| new.contains(key)) {
                 replaced.push(batch.first + at);
-                cluster.filter(|_| !step.is_revision).inspect(|&id| *losses.entry(ClusterId(id)).or_default() += 1);
+                for (id, lost) in [(cluster, &mut losses.clusters), (story, &mut losses.stories)] {
+                    id.filter(|_| !step.is_revision).inspect(|&id| *lost.entry(id).or_default() += 1);
+                }
             }
             Ok(())
         })?;
         draft.delete(&reader, &replaced)?;
     }
     Ok(())
-}
-
-/// Takes the stream's open topics out of the table, and the wanted ones that had seemed to end.
-fn take_topics(
-    draft: &mut Draft<TopicRow>,
-    stream: StreamId,
-    mut wanted: HashSet<ClusterId>,
-) -> Result<BTreeMap<ClusterId, TopicRow>> {
-    let own = draft.files.iter().filter(|file| file.stream == stream).cloned();
-    let (store, mut taken) = (draft.table.store, BTreeMap::new());
-    for file in own.sorted_by_key(|file| (file.standing, file.period.map(|period| period.last))).rev() {
-        let is_open = file.standing == Standing::Open;
-        if !is_open && wanted.is_empty() {
-            break;
-        }
-        let reader = FileReader::open(store, &file)?;
-        let is_taken = |&id: &i64| is_open || wanted.contains(&ClusterId(id));
-        let picks = reader
-            .pick(&["cluster_id"], |batch| batch.numbers("cluster_id").values().iter().map(is_taken).collect())?;
-        for topic in reader.rows_at::<TopicRow>(Some(&picks))? {
-            wanted.remove(&topic.cluster_id);
-            taken.insert(topic.cluster_id, topic);
-        }
-        draft.delete(&reader, &picks)?;
-    }
-    Ok(taken)
 }

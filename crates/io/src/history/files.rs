@@ -19,7 +19,7 @@ use crate::tables::codec;
 const ROWS_OF_A_FILE: usize = 131_072;
 const BYTES_OF_A_FILE: usize = 48 << 20;
 const MOSTLY_DISTINCT: &[&str] = &["text", "reading_log", "total", "base", "expected", "event_time"];
-const WITHOUT_STATISTICS: &[&str] = &["text", "reading_log", "slots", "label"];
+const WITHOUT_STATISTICS: &[&str] = &["text", "reading_log", "slots", "label", "headline", "headline_id", "summary"];
 
 /// A table's commits count from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, derive_more::Display)]

@@ -55,7 +55,7 @@ impl History {
             add(&mut recorder, Standing::Settled, latest.extract_if(.., has_left).map(|(_, row)| row))?;
             latest.append(&mut next);
             let clusters = catalogue.read_if_kept(end)?.unwrap_or_default();
-            recorder.add_window(&Snapshot { windows, clusters, members: blocks, features: Vec::new() })?;
+            recorder.add_window(&Snapshot { windows, clusters, members: blocks, ..Snapshot::default() })?;
         }
         let stays = |row: &HistoryRow| kind == KindName::Prices || (open_from.is_some() && row.event_time >= open_from);
         let (open, settled): (Vec<_>, Vec<_>) = latest.into_values().partition(stays);

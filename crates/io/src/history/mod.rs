@@ -7,9 +7,12 @@ mod applying;
 mod delta;
 mod draft;
 mod files;
+mod lifetimes;
+mod mergers;
 mod migration;
 mod reading;
 mod recorder;
+mod staging;
 mod upkeep;
 
 use std::collections::BTreeMap;

@@ -1,21 +1,20 @@
 //! Staging what a stream's windows add to history, for its next checkpoint.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int64Type, TimestampMicrosecondType};
 use fitstream_core::kinds::Standing;
-use fitstream_core::model::{ClusterId, StreamId, Text, Time};
+use fitstream_core::model::{StoryId, StreamId, Text, Time};
 use fitstream_core::pool::Threads;
 use fitstream_core::tables::{
-    BLOCK_ROWS, Block, HistoryColumns, HistoryRow, HistoryTable, MemberColumns, Snapshot, TimelineRow, TopicRow,
-    WindowRow,
+    AlertRow, Block, HistoryColumns, HistoryRow, MemberColumns, Snapshot, StoryRow, TimelineRow, TopicRow, WindowRow,
 };
-use foldhash::HashMap;
+use fitstream_core::track::stories::{self, Merger};
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
-use super::files::{DataFile, Encoded, FileWriter};
+use super::files::DataFile;
+use super::lifetimes::{Gathering, StagedLives};
+use super::staging::Staging;
 use crate::error::Result;
 use crate::store::StagingArea;
 
@@ -28,10 +27,10 @@ pub struct Changes {
     pub(super) rows: Vec<Step>,
     pub(super) timeline: Vec<DataFile>,
     pub(super) windows: Vec<DataFile>,
-    /// The topics that began and ended between two checkpoints, and so are whole.
-    pub(super) whole_topics: Vec<DataFile>,
-    /// What the windows tell of the others, to be added to what the table has.
-    pub(super) topic_updates: Vec<DataFile>,
+    pub(super) alerts: Vec<DataFile>,
+    pub(super) topics: StagedLives,
+    pub(super) stories: StagedLives,
+    pub(super) mergers: Vec<Merger>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,50 +40,6 @@ pub(super) struct Step {
     pub is_revision: bool,
 }
 
-/// One table's rows on their way into staged files.
-struct Staging<T> {
-    writer: FileWriter<T>,
-    /// Windows bring a few rows each, and a block for each would be slow to encode.
-    few: Vec<T>,
-    files: Vec<DataFile>,
-}
-
-impl<T: HistoryTable> Staging<T> {
-    fn new(stream: StreamId, standing: Standing) -> Self {
-        Self { writer: FileWriter::new(stream, standing), few: Vec::new(), files: Vec::new() }
-    }
-
-    fn stage(&mut self, area: &StagingArea, encoded: Option<Encoded>) -> Result<()> {
-        let Some((file, bytes)) = encoded else { return Ok(()) };
-        area.stage("staged", bytes).map(|path| self.files.push(DataFile { path, ..file }))
-    }
-
-    fn push(&mut self, area: &StagingArea, block: Block<T>, threads: Threads) -> Result<()> {
-        let full = self.writer.push(block, threads);
-        self.stage(area, full)
-    }
-
-    fn extend(&mut self, area: &StagingArea, rows: impl IntoIterator<Item = T>) -> Result<()> {
-        for row in rows {
-            self.few.push(row);
-            if self.few.len() >= BLOCK_ROWS / 4 {
-                let block = Block::of_rows(&std::mem::take(&mut self.few));
-                self.push(area, block, Threads::One)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn finish(&mut self, area: &StagingArea, threads: Threads) -> Result<Vec<DataFile>> {
-        if !self.few.is_empty() {
-            let block = Block::of_rows(&std::mem::take(&mut self.few));
-            self.push(area, block, threads)?;
-        }
-        let rest = self.writer.finish(threads);
-        self.stage(area, rest).map(|()| std::mem::take(&mut self.files))
-    }
-}
-
 pub struct Recorder {
     area: StagingArea,
     changes: Changes,
@@ -92,10 +47,11 @@ pub struct Recorder {
     open: Staging<HistoryRow>,
     timeline: Staging<TimelineRow>,
     windows: Staging<WindowRow>,
-    whole_topics: Staging<TopicRow>,
-    topic_updates: Staging<TopicRow>,
-    /// Those of the windows since the last step that are not whole.
-    topics: BTreeMap<ClusterId, TopicRow>,
+    alerts: Staging<AlertRow>,
+    topics: Gathering<TopicRow>,
+    stories: Gathering<StoryRow>,
+    /// Both sides of each merger. They stay open, because either may be stored.
+    merged: HashSet<StoryId>,
 }
 
 impl Recorder {
@@ -108,9 +64,10 @@ impl Recorder {
             open: Staging::new(stream, Standing::Open),
             timeline: Staging::new(stream, settled),
             windows: Staging::new(stream, settled),
-            whole_topics: Staging::new(stream, settled),
-            topic_updates: Staging::new(stream, Standing::Open),
-            topics: BTreeMap::new(),
+            alerts: Staging::new(stream, settled),
+            topics: Gathering::new(stream),
+            stories: Gathering::new(stream),
+            merged: HashSet::default(),
         }
     }
 
@@ -118,21 +75,28 @@ impl Recorder {
     pub fn add_window(&mut self, snapshot: &Snapshot) -> Result<()> {
         self.windows.extend(&self.area, snapshot.windows.iter().cloned())?;
         self.timeline.extend(&self.area, snapshot.clusters.iter().map(TimelineRow::of))?;
-        let starts = first_times(snapshot);
-        for topic in snapshot.clusters.iter().map(TopicRow::of) {
-            match self.topics.entry(topic.cluster_id) {
-                Entry::Occupied(mut earlier) => earlier.get_mut().extend(topic),
-                Entry::Vacant(slot) => {
-                    _ = slot.insert(TopicRow { started_at: starts.get(&topic.cluster_id.0).copied(), ..topic })
-                }
-            }
-        }
+        self.alerts.extend(&self.area, snapshot.alerts.iter().cloned())?;
+        // Snapshots of version 0.1.0 do not say when a cluster began.
+        let starts = snapshot.clusters.iter().any(|it| it.started_at.is_none()).then(|| first_times(snapshot));
+        let start = |topic: &TopicRow| starts.as_ref()?.get(&topic.cluster_id.0).copied();
+        self.topics.add(
+            snapshot
+                .clusters
+                .iter()
+                .map(TopicRow::of)
+                .map(|it| TopicRow { started_at: it.started_at.or(start(&it)), ..it }),
+        );
         // A cluster that its group's next window lacks never comes back.
         let ends: HashMap<&Text, Time> = snapshot.windows.iter().map(|it| (&it.group_key, it.window_end)).collect();
-        let is_whole = |_: &ClusterId, topic: &mut TopicRow| {
-            topic.first_window.is_some() && ends.get(&topic.group_key).is_some_and(|&end| topic.last_window < end)
-        };
-        self.whole_topics.extend(&self.area, self.topics.extract_if(.., is_whole).map(|(_, topic)| topic))
+        self.topics.stage_whole(&self.area, |it| ends.get(&it.group_key).is_some_and(|&end| it.last_window < end))?;
+
+        self.stories.add(snapshot.stories.iter().cloned());
+        self.changes.mergers.extend(&snapshot.mergers);
+        self.merged.extend(snapshot.mergers.iter().flat_map(|merger| [merger.gone, merger.into]));
+        let Some(window) = snapshot.windows.first() else { return Ok(()) };
+        let forgotten_before = window.window_start - stories::memory(window.window_end - window.window_start);
+        self.stories
+            .stage_whole(&self.area, |it| it.last_window < forgotten_before && !self.merged.contains(&it.story_id))
     }
 
     /// Takes the rows that leave with a window, or those that stay after the last window of a step.
@@ -143,12 +107,9 @@ impl Recorder {
         threads: Threads,
     ) -> Result<()> {
         for block in blocks {
-            let clusters = HistoryColumns::of(&block).cluster_id.into_array();
-            let mut counts = HashMap::<i64, i64>::default();
-            clusters.as_primitive::<Int64Type>().iter().flatten().for_each(|id| *counts.entry(id).or_default() += 1);
-            for (id, rows) in counts {
-                self.topics.entry(ClusterId(id)).and_modify(|topic| topic.row_count += rows);
-            }
+            let HistoryColumns { cluster_id, story_id, .. } = HistoryColumns::of(&block);
+            self.topics.count_rows(&cluster_id.into_array());
+            self.stories.count_rows(&story_id.into_array());
             if standing == Standing::Open { &mut self.open } else { &mut self.settled }
                 .push(&self.area, block, threads)?;
         }
@@ -158,7 +119,8 @@ impl Recorder {
     /// Stages all rows so far, so that [`super::History::stored_rows`] can see them.
     pub fn end_step(&mut self) -> Result<&Changes> {
         self.stage_rows(false)?;
-        self.topic_updates.extend(&self.area, std::mem::take(&mut self.topics).into_values())?;
+        self.topics.end_step(&self.area)?;
+        self.stories.end_step(&self.area)?;
         Ok(&self.changes)
     }
 
@@ -184,8 +146,9 @@ impl Recorder {
         let changes = Changes {
             timeline: self.timeline.finish(&self.area, Threads::All)?,
             windows: self.windows.finish(&self.area, Threads::All)?,
-            whole_topics: self.whole_topics.finish(&self.area, Threads::All)?,
-            topic_updates: self.topic_updates.finish(&self.area, Threads::All)?,
+            alerts: self.alerts.finish(&self.area, Threads::All)?,
+            topics: self.topics.finish(&self.area)?,
+            stories: self.stories.finish(&self.area)?,
             ..std::mem::take(&mut self.changes)
         };
         Ok(Some(changes).filter(|it| !it.rows.is_empty() || !it.windows.is_empty()))

@@ -1,7 +1,7 @@
 //! Keeping the tables small and quick: compaction, expiry and vacuum.
 
 use fitstream_core::model::{Period, Span, StreamId, Time};
-use fitstream_core::tables::{HistoryRow, HistoryTable, TimelineRow, TopicRow, WindowRow};
+use fitstream_core::tables::{AlertRow, HistoryRow, HistoryTable, Quoting, StoryRow, TimelineRow, TopicRow, WindowRow};
 use itertools::Itertools;
 
 use super::History;
@@ -32,6 +32,8 @@ impl History {
         self.compact_table::<HistoryRow>(stream)?;
         self.compact_table::<TimelineRow>(stream)?;
         self.compact_table::<TopicRow>(stream)?;
+        self.compact_table::<StoryRow>(stream)?;
+        self.compact_table::<AlertRow>(stream)?;
         self.compact_table::<WindowRow>(stream)
     }
 
@@ -80,6 +82,30 @@ impl History {
         })
     }
 
+    /// Takes the posts' text out of the rows that quote one from before `from`, if any is older by over `slack`.
+    pub fn expire_quotes<T: HistoryTable + Quoting>(&self, from: Time, slack: Span) -> Result<()> {
+        let older_than = |reader: &FileReader, limit: Time| {
+            reader.pick(&[T::QUOTED_IN, "headline_id"], |batch| {
+                let quotes = batch.times(T::QUOTED_IN).values().iter().zip(batch.texts("headline_id"));
+                quotes.map(|(&time, id)| id.is_some() && time < limit.micros()).collect()
+            })
+        };
+        let table = self.table::<T>();
+        table.edit(|base| {
+            let mut draft = Draft::new(&table, base);
+            for file in &base.files {
+                let reader = FileReader::open(&self.store, file)?;
+                if !older_than(&reader, from - slack)?.is_empty() {
+                    let mut rows = reader.rows_at::<T>(None)?;
+                    older_than(&reader, from)?.places().for_each(|at| rows[at].drop_quote());
+                    draft.remove(file);
+                    draft.add_rows((file.stream, file.standing), &rows)?;
+                }
+            }
+            Ok(draft.finish(None))
+        })
+    }
+
     /// Notes that `rows` lacks some of what came before `until`.
     pub(super) fn note_missing_rows(&self, until: Time) -> Result<()> {
         let (table, until) = (self.table::<HistoryRow>(), as_mark(until));
@@ -99,6 +125,8 @@ impl History {
         self.table::<HistoryRow>().vacuum(now)?;
         self.table::<TimelineRow>().vacuum(now)?;
         self.table::<TopicRow>().vacuum(now)?;
+        self.table::<StoryRow>().vacuum(now)?;
+        self.table::<AlertRow>().vacuum(now)?;
         self.table::<WindowRow>().vacuum(now)
     }
 }

@@ -211,6 +211,8 @@ mod tests {
             in_history::<HistoryRow>(),
             in_history::<TimelineRow>(),
             in_history::<TopicRow>(),
+            in_history::<fitstream_core::tables::StoryRow>(),
+            in_history::<fitstream_core::tables::AlertRow>(),
             in_history::<WindowRow>(),
         ];
         let mut stale = Vec::new();

@@ -7,11 +7,11 @@ use fitstream_core::model::{StreamId, Time};
 use fitstream_core::pool::lock;
 use fitstream_core::tables::ClusterRow;
 use fitstream_io::error::{Error, Result};
-use fitstream_io::runtime::{Fault, RetryPolicy};
+use fitstream_io::runtime::RetryPolicy;
 use fitstream_io::tables::to_arrow_stream;
 
 use super::MessageFormat;
-use super::writer::{Outgoing, TopicWriter, Unsent};
+use super::writer::{Outgoing, TopicWriter};
 use crate::Cluster;
 
 /// One for all streams of a process.
@@ -60,23 +60,6 @@ impl ClusterSink {
             MessageFormat::Json => (serde_json::to_vec(rows).expect("rows are plain data"), "application/json"),
         };
         let message = Outgoing { key: Some(key), payload: &payload, content_type, partition: None };
-        let (writing, mut is_queued) = (writer.writing(), false);
-        let attempt = || {
-            let queued = if is_queued { Ok(()) } else { writer.queue(&message, &self.retries.stop) };
-            is_queued = queued.is_ok();
-            match queued.and_then(|()| writer.flush(&self.retries.stop)) {
-                Ok(()) => Ok(true),
-                Err(Unsent::TooLarge) => Ok(false),
-                Err(unsent) => {
-                    // What is stalled is still being sent, and a second copy would arrive too.
-                    is_queued &= matches!(unsent, Unsent::Stalled(_));
-                    let fault = unsent.into_fault();
-                    let Some(successor) = writer.successor(&fault) else { return Err(fault) };
-                    (*writer, is_queued) = (successor, false);
-                    Err(Fault::Passing(fault.into_cause()))
-                }
-            }
-        };
-        self.retries.retry(|| writing.clone(), attempt)
+        writer.deliver_if_it_fits(&message, &self.retries)
     }
 }

@@ -27,7 +27,7 @@ pub struct Outgoing<'a> {
 }
 
 /// Why the brokers do not have a message.
-pub(super) enum Unsent {
+enum Unsent {
     TooLarge,
     /// No receipts come. What was queued is still being sent, so the same call can be made again.
     Stalled(Fault),
@@ -36,7 +36,7 @@ pub(super) enum Unsent {
 }
 
 impl Unsent {
-    pub fn into_fault(self) -> Fault {
+    fn into_fault(self) -> Fault {
         match self {
             Self::TooLarge => Fault::Lasting("a message is over message.max.bytes, the client's or the topic's".into()),
             Self::Stalled(fault) | Self::Failed(fault) => fault,
@@ -68,7 +68,7 @@ impl TopicWriter {
     }
 
     /// A new writer, if that would get past `fault`: this one has lost its place, or its certificates are renewed.
-    pub(super) fn successor(&self, fault: &Fault) -> Option<Self> {
+    fn successor(&self, fault: &Fault) -> Option<Self> {
         let is_spent = match fault {
             Fault::Passing(_) => self.fatal_error().is_some(),
             Fault::Lasting(_) => self.receipts().watch.has_old_certificates(),
@@ -140,7 +140,7 @@ impl TopicWriter {
     }
 
     /// Queues a message, and waits while the queue is full.
-    pub(super) fn queue(&self, message: &Outgoing, stop: &Stop) -> Result<(), Unsent> {
+    fn queue(&self, message: &Outgoing, stop: &Stop) -> Result<(), Unsent> {
         let headers = OwnedHeaders::new().insert(Header { key: "content-type", value: Some(message.content_type) });
         let mut record = BaseRecord::<str, _>::to(&self.topic).payload(message.payload).headers(headers);
         (record.key, record.partition) = (message.key, message.partition.map(PartitionId::number));
@@ -169,11 +169,33 @@ impl TopicWriter {
     }
 
     /// Waits until the brokers have all that was queued.
-    pub(super) fn flush(&self, stop: &Stop) -> Result<(), Unsent> {
+    fn flush(&self, stop: &Stop) -> Result<(), Unsent> {
         while let awaited @ 1.. = self.awaited() {
             self.wait_for_fewer_than(awaited, stop)?;
         }
         self.refused()
+    }
+
+    /// Returns once the brokers have the message, or have found it too large, and says which.
+    pub fn deliver_if_it_fits(&mut self, message: &Outgoing, retries: &RetryPolicy) -> Result<bool> {
+        let (writing, mut is_queued) = (self.writing(), false);
+        let attempt = || {
+            let queued = if is_queued { Ok(()) } else { self.queue(message, &retries.stop) };
+            is_queued = queued.is_ok();
+            match queued.and_then(|()| self.flush(&retries.stop)) {
+                Ok(()) => Ok(true),
+                Err(Unsent::TooLarge) => Ok(false),
+                Err(unsent) => {
+                    // What is stalled is still being sent, and a second copy would arrive too.
+                    is_queued &= matches!(unsent, Unsent::Stalled(_));
+                    let fault = unsent.into_fault();
+                    let Some(successor) = self.successor(&fault) else { return Err(fault) };
+                    (*self, is_queued) = (successor, false);
+                    Err(Fault::Passing(fault.into_cause()))
+                }
+            }
+        };
+        retries.retry(|| writing.clone(), attempt)
     }
 
     /// Queues a message, through any outage that `retries` waits out.

@@ -46,7 +46,7 @@ impl Format {
 fn columns(kind: KindName) -> &'static [&'static str] {
     match kind {
         KindName::Posts => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "text", "kept", "story_id"],
-        KindName::Records => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "features", "kept"],
+        KindName::Records => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "features", "kept", "story_id"],
         KindName::Prices => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "readings", "kept"],
         KindName::Meters => &[
             "group_key", "id", "entity", "local_date", "unit", "total", "base", "expected", "unusual", "complete",

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
 use fitstream_core::model::{ClusterId, KindName, Reason, Span, StoryId, Text, Time};
-use fitstream_core::tables::HistoryRow;
+use fitstream_core::tables::{AlertRow, HistoryRow};
 use fitstream_io::error::Result;
 use itertools::Itertools;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
-use super::{CLUSTERS_FOR_A_STORY, stories};
+use super::{CLUSTERS_FOR_A_STORY, alerts, stories};
 use crate::archive::stories::Story;
 use crate::archive::{Archive, ClusterTally, Scope};
 use crate::cli::inspect::when::{local, period};
@@ -32,6 +32,8 @@ pub struct Summary {
     cluster_count: usize,
     story_count: usize,
     unassigned: BTreeMap<Reason, i64>,
+    /// Oldest first.
+    alerts: Vec<AlertRow>,
     /// The one with the most rows first.
     stories: Vec<Story>,
     clusters: Vec<Cluster>,
@@ -175,6 +177,7 @@ impl Summary {
             assigned_count: totals.assigned(),
             cluster_count: tally.clusters.len(),
             story_count,
+            alerts: archive.alerts(scope.ends())?.into_iter().filter(|it| scope.has_group(&it.group_key)).collect(),
             stories,
             unassigned: totals.unassigned,
             clusters,
@@ -232,7 +235,7 @@ impl Summary {
             "example",
         ];
         let clusters = table(&headings, rows) + &rest(self.cluster_count, self.clusters.len(), "smaller cluster");
-        let stories = stories::render(&self.stories, self.story_count, self.row_count, when);
-        with_tables(text, &[days, meters, stories, clusters])
+        let stories = stories::render(&self.stories, self.story_count, (self.kind, self.row_count), when);
+        with_tables(text, &[days, meters, alerts::render(&self.alerts, self.top, &self.zone), stories, clusters])
     }
 }

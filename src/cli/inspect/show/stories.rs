@@ -1,7 +1,7 @@
 //! The table of stories, above that of their topics.
 
-use fitstream_core::model::Time;
-use fitstream_core::model::wording::{grouped, percent, share};
+use fitstream_core::model::wording::{Nouns, grouped, percent, share};
+use fitstream_core::model::{KindName, Time};
 use itertools::Itertools;
 
 use crate::archive::stories::Story;
@@ -10,7 +10,12 @@ use crate::cli::terminal::{TEXT_WIDTH, clipped, table};
 const TOPICS_LISTED: usize = 6;
 
 /// `shown` are the largest of `count` stories. Empty if none has two topics, because the topics then say it all.
-pub fn render(shown: &[Story], count: usize, all_rows: i64, when: impl Fn(Option<Time>) -> String) -> String {
+pub fn render(
+    shown: &[Story],
+    count: usize,
+    (kind, all_rows): (KindName, i64),
+    when: impl Fn(Option<Time>) -> String,
+) -> String {
     if shown.iter().all(|story| story.topics.len() == 1) {
         return String::new();
     }
@@ -28,7 +33,8 @@ pub fn render(shown: &[Story], count: usize, all_rows: i64, when: impl Fn(Option
             ids + &more.map(|more| format!(" and {} more", grouped(more))).unwrap_or_default(),
         ]
     });
-    let text = table(&[">story", ">posts", ">share", "first", "last", "group", "label", "topics"], rows);
+    let (noun, parts) = (format!(">{}s", Nouns::of(kind).row), format!("{}s", Nouns::of(kind).cluster));
+    let text = table(&[">story", &noun, ">share", "first", "last", "group", "label", &parts], rows);
     match count - shown.len() {
         0 => text,
         1 => text + "  And 1 smaller story.\n",

@@ -14,9 +14,9 @@ use super::{FAIR_FIT, PASSES_AFRESH, Window};
 use crate::cluster::Input;
 
 /// The part of the looser topic's hold that a tie must reach.
-const TIED: f32 = 0.07;
+const TIED: f32 = 0.06;
 /// A large topic has a little of every word, so a tie must be this cosine too, or it would take in all the small ones.
-const UNRELATED: f32 = 0.025;
+const UNRELATED: f32 = 0.02;
 /// How much more a tie counts within a story of the previous window, and how much less between two, so that they last.
 const LOYALTY: f32 = 2.0;
 

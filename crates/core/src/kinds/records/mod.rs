@@ -134,6 +134,8 @@ impl Kind for Records {
 
     const HAS_WORDS: bool = true;
 
+    const HAS_STORIES: bool = true;
+
     fn method(&self) -> &Method {
         &self.method
     }

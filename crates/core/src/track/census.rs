@@ -1,0 +1,68 @@
+//! What tracking needs to know of each cluster's rows.
+
+use super::profile::{Profile, ValueKey};
+use super::stories::Counts;
+use crate::cluster::{Clustering, Label};
+use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
+use crate::model::Time;
+
+/// One row of a window.
+pub struct Counted {
+    pub label: Option<Label>,
+    pub pattern: Option<RowIx>,
+    pub time: Time,
+    pub is_new: bool,
+}
+
+pub struct Census {
+    pub window: Counts,
+    /// For each cluster.
+    pub clusters: Vec<Counts>,
+    pub first_rows: Vec<Time>,
+}
+
+impl Census {
+    pub fn of(rows: impl Iterator<Item = Counted>, clustering: &Clustering, recent_from: Time) -> Self {
+        let count = clustering.signatures.len();
+        let (mut counts, mut first_rows) = (vec![[0u32; 5]; count + 1], vec![Time::MAX; count + 1]);
+        let mut was_met = vec![[false; 2]; clustering.placements.len()];
+        for Counted { label, pattern, time, is_new } in rows {
+            let (at, is_recent) = (label.map_or(count, Label::index), time >= recent_from);
+            let mut is_first =
+                |of: usize| pattern.is_some_and(|it| !std::mem::replace(&mut was_met[it.index()][of], true));
+            let marks = [true, is_first(0), is_new, is_recent, is_recent && is_first(1)];
+            counts[at].iter_mut().zip(marks).for_each(|(count, mark)| *count += u32::from(mark));
+            first_rows[at] = first_rows[at].min(time);
+        }
+        let as_counts = |counts: [u32; 5]| {
+            let [all, distinct, new, recent, distinct_recent] = counts.map(|count| count as f32);
+            Counts { all, distinct, new, recent, distinct_recent }
+        };
+        let (mut window, mut clusters) = (Counts::default(), counts.into_iter().map(as_counts).collect::<Vec<_>>());
+        clusters.iter().for_each(|&counts| window += counts);
+        clusters.truncate(count);
+        first_rows.truncate(count);
+        Self { window, clusters, first_rows }
+    }
+}
+
+/// Of each cluster's patterns, without the backdrop.
+pub fn profiles(patterns: &Patterns, clustering: &Clustering) -> Vec<Profile> {
+    let mut members = vec![Vec::new(); clustering.signatures.len()];
+    for (line, placement) in patterns.matrix.lines().zip(&clustering.placements) {
+        placement.label().into_iter().for_each(|label| members[label.index()].push(line));
+    }
+    let (mut counts, mut met) = (vec![0u32; patterns.features.count()], Vec::new());
+    let profile = |lines: Vec<&[ColumnIx]>| {
+        for &column in lines.into_iter().flatten() {
+            met.extend((counts[column.index()] == 0).then_some(column));
+            counts[column.index()] += 1;
+        }
+        let counted = met.drain(..).map(|column| (column, std::mem::take(&mut counts[column.index()])));
+        let own = counted.filter(|(column, _)| !clustering.backdrop.contains(column));
+        Profile::of(
+            own.map(|(column, count)| (ValueKey::of(patterns.features.key(column.index())), count as f32)).collect(),
+        )
+    };
+    members.into_iter().map(profile).collect()
+}

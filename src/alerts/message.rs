@@ -1,0 +1,73 @@
+//! An alert as JSON that a chat shows as plain text.
+
+use std::sync::LazyLock;
+
+use fitstream_core::model::Text;
+use fitstream_core::model::wording::is_active;
+use fitstream_core::tables::AlertRow;
+use regex::Regex;
+use serde::Serialize;
+
+/// In this order.
+static DEFUSALS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
+    [
+        (r"[a-zA-Z0-9+.-]*://[^\s”]*", "(link)"),
+        // Chats make a link of a bare domain, too.
+        (r"\b[.。](\p{Latin}{2}|\p{Cyrillic}{2})", "[.]$1"),
+        ("[@＠]", "(at)"),
+        (r"\]\(", "] ("),
+        ("<", "‹"),
+        (">", "›"),
+    ]
+    .map(|(pattern, stand_in)| (Regex::new(pattern).expect("the pattern is valid"), stand_in))
+});
+
+/// Slack's incoming webhooks read the first four fields, and pass over the rest.
+#[derive(Serialize)]
+struct Message {
+    text: String,
+    mrkdwn: bool,
+    unfurl_links: bool,
+    unfurl_media: bool,
+    #[serde(flatten)]
+    alert: AlertRow,
+}
+
+/// Without anything that Slack, Mattermost or Discord would take for a mention or a link.
+fn harmless(text: &str) -> Text {
+    let visible = text.replace(is_active, " ");
+    DEFUSALS.iter().fold(visible, |text, (pattern, stand_in)| pattern.replace_all(&text, *stand_in).into_owned()).into()
+}
+
+pub fn encode(alert: &AlertRow) -> Vec<u8> {
+    let alert = AlertRow {
+        group_key: harmless(&alert.group_key),
+        summary: harmless(&alert.summary),
+        label: harmless(&alert.label),
+        features: alert.features.iter().map(|it| harmless(it)).collect(),
+        headline_id: alert.headline_id.as_deref().map(harmless),
+        ..alert.clone()
+    };
+    let group = if alert.group_key.is_empty() { String::new() } else { format!("[{}] ", alert.group_key) };
+    let text = format!("{group}{}", alert.summary).replace('&', "&amp;");
+    let message = Message { text, mrkdwn: false, unfurl_links: false, unfurl_media: false, alert };
+    serde_json::to_vec(&message).expect("an alert is plain data")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::harmless;
+
+    #[test]
+    fn mentions_and_links_become_text() {
+        for (text, shown) in [
+            ("<!channel> <@U1> @everyone", "‹!channel› ‹(at)U1› (at)everyone"),
+            ("see HTTPS://example.org/a?b”", "see (link)”"),
+            ("[here](//example.org) or www.example.org", "[here] (//example[.]org) or www[.]example[.]org"),
+            ("[here]https://x", "[here] (link)"),
+            ("3.5 km. The U.S. says so.", "3.5 km. The U.S. says so."),
+        ] {
+            assert_eq!(harmless(text), shown);
+        }
+    }
+}
