@@ -59,7 +59,7 @@ pub fn alerts(view: &View) -> Option<Section> {
             }
         }
     };
-    let about = "An alert is raised once, when a story comes far faster than its past and the stream's volume explain. \
+    let about = "An alert is raised when a story comes far faster than its past and the stream's volume explain. \
                  The latest is first.";
     Some(Section { title: "Alerts".to_owned(), about: about.to_owned(), body })
 }
@@ -73,7 +73,7 @@ pub fn section(view: &View, totals: &Totals) -> Option<Section> {
             @for story in shown {
                 tr id={ "story-" (story.story_id.0) } {
                     td { b { (name(&story.label)) } (topics(view, story)) }
-                    td.wide { (bar(share(story.row_count, shown[0].row_count), "")) }
+                    td.wide { (bar(share(story.row_count, shown[0].row_count), "base")) }
                     td.n { (grouped(story.row_count)) }
                     td.n { (percent(share(story.row_count, totals.rows))) }
                 }

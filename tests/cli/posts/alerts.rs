@@ -138,6 +138,12 @@ fn records_burst_too() {
 }
 
 #[test]
+fn a_story_that_is_as_old_as_the_stream_is_no_news_when_it_is_first_found() {
+    let posts = morning(&[during(COMET, 0..5, 2), during(COMET, 5..180, 9)]);
+    assert_eq!(run(&posts, "--set window.size=30m --set window.slide=5m").history("alerts").len(), 0);
+}
+
+#[test]
 fn show_export_and_the_report_follow_a_story() {
     let scratch = run(&stormy_morning(), SLIDING);
     let id = story_of(&scratch.history("rows"), "ferry");

@@ -135,7 +135,7 @@ impl Findings<'_> {
             .zip(&self.tracked.identities)
             .enumerate()
             .with_min_len(together.max(FEWEST_CLUSTERS_FOR_A_TASK));
-        let backdrop = K::HAS_WORDS.then_some(&self.clustering.backdrop[..]);
+        let backdrop = K::IS_PROSE.then_some(&self.clustering.backdrop[..]);
         let mut rows: Vec<_> = clusters.map_init(|| Definer::new(patterns, &self.supports, backdrop), row).collect();
         rows.sort_by_key(|row| (Reverse(row.size), row.cluster_id));
         kind.tell_apart(&mut rows);

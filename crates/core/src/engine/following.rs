@@ -58,13 +58,13 @@ pub(super) fn follow<K: Kind>(
 
     let has_a_sequel = K::HAS_STORIES && closing.next_start.is_some();
     let profiles = if has_a_sequel { census::profiles(&rows.patterns, clustering) } else { Vec::new() };
-    let of_topics = if K::HAS_WORDS { &profiles[..] } else { &[] };
+    let of_topics = if K::IS_PROSE { &profiles[..] } else { &[] };
     let (lives, trends) = lives::go_on(past, &mut identities, (&census, of_topics), &mut unused);
     let (mut stories, mut followed) = (Vec::new(), Followed::default());
     if K::HAS_STORIES {
         let (window, labels) = (closing.window, clustering.story_of_each());
         let size = window.end - window.start;
-        let frame = Frame { start, recent_from, end: window.end, size, counts: census.window, has_words: K::HAS_WORDS };
+        let frame = Frame { start, recent_from, end: window.end, size, counts: census.window, is_prose: K::IS_PROSE };
         let sightings = sightings::of(past, &labels, &identities, (&census, &profiles));
         followed = past.remembered.follow(&frame, &sightings, &mut unused);
         stories = labels.iter().map(|label| followed.ids[label.0 as usize]).collect();

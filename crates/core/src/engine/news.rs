@@ -33,7 +33,7 @@ pub(super) fn tell<K: Kind>(found: &Findings, clusters: &[ClusterRow], snapshot:
     let typical = if tracked.stories.is_empty() { HashMap::default() } else { typical_rows(found) };
     for story in &tracked.followed.present {
         let topics = &topics[&Some(story.id)];
-        let label = match K::HAS_WORDS {
+        let label = match K::IS_PROSE {
             true => story_label(topics.iter().map(|topic| (&*topic.label, topic.size))),
             false => topics[0].label.clone(),
         };

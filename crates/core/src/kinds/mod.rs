@@ -50,6 +50,9 @@ pub trait Kind: Send + Sync + 'static {
     /// Whether its feature values come from what people wrote, and must go when those rows are erased.
     const HAS_WORDS: bool = false;
 
+    /// Whether its feature values are the words of a text, so that a few of them say what a cluster is about.
+    const IS_PROSE: bool = false;
+
     /// Whether its clusters belong to stories.
     const HAS_STORIES: bool = false;
 

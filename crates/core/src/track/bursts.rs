@@ -8,10 +8,10 @@ use crate::model::Time;
 const TIMES_EXPECTED: f32 = 3.0;
 /// Minus the logarithm of the chance of so many, which is about one in 50,000.
 const SURPRISE: f32 = 9.0;
-/// Of all recent rows. A larger stream has more small stories, and must not bring more alerts.
+/// Of all distinct recent rows. A larger stream has more small stories, and must not bring more alerts.
 const LEAST_SHARE: f32 = 0.015;
 /// Copies do not count for this, so one much shared post is no news.
-const FEWEST_DISTINCT_ROWS: f32 = 10.0;
+const FEWEST_DISTINCT_ROWS: f32 = 9.0;
 
 /// A sum over time in which the past fades. The latest additions are held back, so that a rise does not hide itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +34,11 @@ impl Usual {
     pub fn absorb(&mut self, other: Self) {
         self.past += other.past;
         self.latest.extend(other.latest);
+    }
+
+    pub fn part_before(&self, time: Time, share: f32) -> Self {
+        let earlier = self.latest.iter().filter(|&&(at, _)| at < time);
+        Self { past: share * self.past, latest: earlier.map(|&(at, amount)| (at, share * amount)).collect() }
     }
 
     pub fn split_off_latest(&mut self) -> Self {
@@ -61,9 +66,13 @@ impl Volume {
     /// What a story that ran like this would have in the other stretch. It grows with the rest of the stream, but does
     /// not shrink with it, or a steady story would burst whenever the rest fell silent. The past has one row at least.
     fn expects(self, now: Self) -> Option<f32> {
-        let others = |it: Self| (it.all - it.own).max(0.0) + 1.0;
-        let growth = (others(now) / others(self)).max(now.seconds / self.seconds);
-        (self.seconds > 0.0).then_some((self.own + 1.0) * growth)
+        (self.seconds > 0.0).then_some((self.own + 1.0) * now.seconds / self.seconds * self.rush(now))
+    }
+
+    /// How many times faster the rest of the stream runs in the other stretch, and at least 1.
+    fn rush(self, now: Self) -> f32 {
+        let rate = |it: Self| ((it.all - it.own).max(0.0) + 1.0) / it.seconds;
+        (rate(now) / rate(self)).max(1.0)
     }
 }
 
@@ -75,13 +84,13 @@ pub struct Burst {
 }
 
 impl Burst {
-    /// `None` if the stream has no past.
-    pub fn of(recent: Volume, distinct_rows: f32, past: Volume) -> Option<Self> {
+    /// It is given the distinct rows of the story and of the stream. `None` if the stream has no past.
+    pub fn of(recent: Volume, (distinct_rows, of_all): (f32, f32), past: Volume) -> Option<Self> {
         let expected = past.expects(recent)?;
+        let fewest = FEWEST_DISTINCT_ROWS.max(LEAST_SHARE * of_all);
         let is_news = recent.own >= TIMES_EXPECTED * expected
             && surprise(recent.own, expected) >= SURPRISE
-            && recent.own >= LEAST_SHARE * recent.all
-            && distinct_rows >= FEWEST_DISTINCT_ROWS;
+            && distinct_rows >= fewest;
         Some(Self { rows: recent.own, expected, is_news })
     }
 

@@ -17,6 +17,10 @@ use crate::model::Reason;
 /// So many copies of one row are a cluster even if nothing else is like them.
 const STORM_COPIES: u32 = 5;
 const MOST_ROWS_COMPARED: usize = 64;
+/// The cosine from which two shared words link rows.
+const LINKED: f32 = 0.3;
+/// A group's subject is a name if this share of its rows is linked. Otherwise it is only a word that they all use.
+const KNIT: f32 = 0.75;
 
 /// What a row needs to stay.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,11 +77,12 @@ impl Window<'_> {
                 };
             }
             let subject = cohesion.subject.filter(|_| is_topic && !is_too_small);
-            let is_named =
-                cohesion.hashtag.is_some() || subject.is_some_and(|(_, uses)| uses >= FEWEST_ROWS_OF_A_BANNER);
-            if chattiness.is_high() && !is_named {
-                self.keep_knit_parts(rows, &mut fits);
-            } else if let Some((word, uses)) = subject {
+            let is_named = subject.is_some_and(|(_, uses)| uses >= FEWEST_ROWS_OF_A_BANNER);
+            let is_doubted = chattiness.is_high()
+                && cohesion.hashtag.is_none()
+                && !subject.is_some_and(|(word, _)| self.all.is_banner(word.0));
+            let is_cut = is_doubted && self.keep_knit_parts(rows, is_named, &mut fits);
+            if let Some((word, uses)) = subject.filter(|_| !is_cut && (is_named || !is_doubted)) {
                 let home = homes.entry(word).or_insert((uses, group));
                 *home = if uses > home.0 { (uses, group) } else { *home };
             }
@@ -88,22 +93,30 @@ impl Window<'_> {
     }
 
     /// Among chatter, a few rows or two unrelated stories can hang together by one word. So a small group is cut into
-    /// the parts whose rows are linked by two.
-    fn keep_knit_parts(&mut self, rows: &[u32], fits: &mut [Fit]) {
+    /// the parts whose rows are linked by two. Says whether it was.
+    fn keep_knit_parts(&mut self, rows: &[u32], is_named: bool, fits: &mut [Fit]) -> bool {
         let mut loose: Vec<u32> = rows.iter().copied().filter(|&row| fits[row as usize].is_ok()).collect();
-        if loose.len() > MOST_ROWS_COMPARED {
-            return;
+        let count = loose.len();
+        if count > MOST_ROWS_COMPARED {
+            return false;
         }
+        let are_linked = |row: u32, other: u32| {
+            let (words, cosine) = self.all.overlap(row, other);
+            words > 2 || (words == 2 && cosine >= LINKED)
+        };
         let mut parts = Vec::new();
         while let Some(first) = loose.pop() {
             let (mut part, mut searched) = (vec![first], 0);
             while let Some(&row) = part.get(searched) {
-                part.extend(loose.extract_if(.., |other| self.all.share_two_words(row, *other)));
+                part.extend(loose.extract_if(.., |other| are_linked(row, *other)));
                 searched += 1;
             }
             parts.push(part);
         }
         parts.sort_by_key(|part| Reverse(part.len()));
+        if is_named && parts.first().is_some_and(|part| part.len() as f32 >= KNIT * count as f32) {
+            return false;
+        }
         for (rank, part) in parts.iter().enumerate() {
             if part.len() < FEWEST_ROWS {
                 part.iter().for_each(|&row| fits[row as usize] = Err(Reason::WeakFit));
@@ -112,6 +125,7 @@ impl Window<'_> {
                 self.groups.count += 1;
             }
         }
+        true
     }
 
     /// Gives a row that was taken out to a topic whose subject it has. `homes` has the topic that uses a subject most.

@@ -80,9 +80,12 @@ impl<'a> Space<'a> {
         self.uses[word as usize] as f32 >= FEWEST_ROWS_OF_A_BANNER.max(BANNER_SHARE * self.words.count() as f32)
     }
 
-    pub fn share_two_words(&self, row: u32, other: u32) -> bool {
+    /// How many words two rows share, and their cosine.
+    pub fn overlap(&self, row: u32, other: u32) -> (usize, f32) {
         let is_shared = |word: &&ColumnIx| !self.is_muted(**word) && self.words(other).binary_search(word).is_ok();
-        self.words(row).iter().filter(is_shared).nth(1).is_some()
+        let squares = self.words(row).iter().filter(is_shared).map(|word| self.idf[word.index()].powi(2));
+        let (count, sum) = squares.fold((0, 0.0), |(count, sum), square| (count + 1, sum + square));
+        (count, sum * self.scales[row as usize] * self.scales[other as usize])
     }
 
     pub fn is_muted(&self, word: ColumnIx) -> bool {

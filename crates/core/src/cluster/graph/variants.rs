@@ -26,7 +26,7 @@ pub fn of_storms(space: &Space, postings: &Postings, storms: &[u32]) -> Vec<Vec<
         sums.extend(space.row(storm));
         let cosine = |row: u32| space.row(row).map(|(word, weight)| weight * sums.get(word)).sum();
         let all = rows.into_iter().map(|row| Variant { row, cosine: cosine(row) });
-        let found: Vec<_> = all.filter(|it| it.cosine >= VARIANT && space.share_two_words(storm, it.row)).collect();
+        let found: Vec<_> = all.filter(|it| it.cosine >= VARIANT && space.overlap(storm, it.row).0 > 1).collect();
         sums.drain().count();
         found
     };

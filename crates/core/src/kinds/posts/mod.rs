@@ -69,6 +69,8 @@ impl Kind for Posts {
     type Scratch = words::Scratch;
 
     const HAS_WORDS: bool = true;
+
+    const IS_PROSE: bool = true;
     const HAS_STORIES: bool = true;
 
     fn method(&self) -> &Method {

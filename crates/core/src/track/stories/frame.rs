@@ -26,7 +26,7 @@ pub struct Frame {
     pub end: Time,
     pub size: Span,
     pub counts: Counts,
-    pub has_words: bool,
+    pub is_prose: bool,
 }
 
 impl Frame {

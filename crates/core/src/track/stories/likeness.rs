@@ -22,10 +22,10 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    pub fn is_kindred(self, story: &Known, sighting: &Sighting, has_words: bool) -> bool {
+    pub fn is_kindred(self, story: &Known, sighting: &Sighting, is_prose: bool) -> bool {
         // A large new event is not the sequel of a small story that has its town's name.
         let growth = (sighting.counts.all / story.peak).log2().clamp(0.0, 1.0);
-        self.likeness >= if has_words { KINDRED + growth * (KINDRED_IF_LARGER - KINDRED) } else { KINDRED_RECORDS }
+        self.likeness >= if is_prose { KINDRED + growth * (KINDRED_IF_LARGER - KINDRED) } else { KINDRED_RECORDS }
     }
 }
 

@@ -40,6 +40,8 @@ const TOGETHER: f32 = 0.3;
 const UNLIKE: f32 = 0.45;
 /// So many rows of a story may come before it is found. Any more show that it was going on unseen.
 const FIRST_ROWS: f32 = 4.0;
+/// A story with a row in this first part of a young stream has been there all along.
+const AT_THE_START: f32 = 0.25;
 
 pub fn memory(window_size: Span) -> Span {
     MEMORY.max(window_size * WINDOWS_REMEMBERED)
@@ -82,7 +84,7 @@ impl Stories {
         let (candidates, known_before) = (likeness::candidates(&self.known, sightings), self.known.len());
         let mut places = vec![0; sightings.len()];
         for (at, sighting) in sightings.iter().enumerate().sorted_by_key(|(_, it)| Reverse(it.counts.all as u64)) {
-            let home = candidates[at].iter().find(|it| it.is_kindred(&self.known[it.place], sighting, frame.has_words));
+            let home = candidates[at].iter().find(|it| it.is_kindred(&self.known[it.place], sighting, frame.is_prose));
             places[at] = home.map(|it| it.place).unwrap_or_else(|| {
                 self.known.push(Known::new(unused.story(), sighting, frame));
                 self.known.len() - 1
@@ -156,7 +158,7 @@ impl Stories {
         let mut pair = pair.map(|place| window.heir(place));
         pair.sort_by(|&a, &b| self.known[b].rows.total_cmp(&self.known[a].rows));
         if let Ok([kept, gone]) = self.known.get_disjoint_mut(pair)
-            && window.frame.has_words
+            && window.frame.is_prose
             && kept.profile.cosine(&gone.profile) >= least
         {
             window.heirs[pair[1]] = pair[0];
@@ -176,6 +178,12 @@ impl Stories {
         }
         let story = &mut self.known[place];
         if place >= window.known_before {
+            // A young stream has no rows but recent ones.
+            if frame.recent_from == frame.start
+                && seconds(sighting.first_row - frame.start) <= AT_THE_START * seconds(frame.end - frame.start)
+            {
+                story.usual = self.rows.part_before(frame.end, counts.all / frame.counts.all);
+            }
             let unseen = (counts.all - counts.recent - FIRST_ROWS) / (frame.counts.all - frame.counts.recent).max(1.0);
             (inherited, story.announced_at) = (inherited.max(unseen * self.rows.past), announced_at);
         }
@@ -186,11 +194,13 @@ impl Stories {
         let recent =
             Volume { own: counts.recent, all: frame.counts.recent, seconds: seconds(frame.end - frame.recent_from) };
         let past = Volume { own: self.known[place].usual.past, all: self.rows.past, seconds: self.seconds.past };
-        let sudden = Burst::of(recent, counts.distinct_recent, past)?;
+        let sudden = Burst::of(recent, (counts.distinct_recent, frame.counts.distinct_recent), past)?;
         // In a thin stream, only the whole window has rows enough to tell. It is twice as long, and needs twice as many.
         let whole = Volume { own: counts.all, all: frame.counts.all, seconds: seconds(frame.end - frame.start) };
         let goes_on = counts.recent >= 2.0 * sudden.expected;
-        let slow = goes_on && Burst::of(whole, counts.distinct / 2.0, past).is_some_and(|burst| burst.is_news);
+        let slow = goes_on
+            && Burst::of(whole, (counts.distinct / 2.0, frame.counts.distinct / 2.0), past)
+                .is_some_and(|burst| burst.is_news);
         Some(Burst { is_news: sudden.is_news || slow, ..sudden })
     }
 
