@@ -34,7 +34,19 @@ pub struct Post {
 
 /// For a bounded run. It fails if an alert is left.
 pub fn send_what_waits(post: &Post, retries: &RetryPolicy) -> Result<()> {
-    let send = |destination| Sender { post, destination, retries, channel: None }.round(|_| true, Err);
+    let send = |destination| {
+        let (started, mut refusal) = (Instant::now(), None);
+        // An alert that is refused holds up no other, but an outage is waited out only once.
+        let go_on = |error| match retries.limit.is_some_and(|limit| started.elapsed() >= limit) {
+            true => Err(error),
+            false => {
+                refusal.get_or_insert(error);
+                retries.stop.check()
+            }
+        };
+        Sender { post, destination, retries, channel: None }.round(|_| true, go_on)?;
+        refusal.map_or(Ok(()), Err)
+    };
     concurrently(post.destinations.iter().collect(), send).into_iter().collect()
 }
 

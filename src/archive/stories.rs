@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use fitstream_core::kinds::posts::story_label;
 use fitstream_core::model::{ClusterId, KindName, Period, StoryId, Text, Time};
 use fitstream_core::tables::{AlertRow, ClusterRow, StoryRow};
-use fitstream_io::error::{Error, Result};
+use fitstream_io::error::Result;
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -101,14 +101,14 @@ impl Tally {
 
 impl Archive {
     /// The story that has this id, or had it before it proved to be part of another.
-    pub fn story(&self, id: StoryId) -> Result<StoryRow> {
+    pub fn story(&self, id: StoryId) -> Result<Option<StoryRow>> {
         let mut found = None;
         self.each(Period::ALWAYS, |story: StoryRow| {
             if story.story_id == id || story.former_ids.contains(&id) {
                 found = Some(story);
             }
         })?;
-        found.ok_or_else(|| Error::Usage(format!("--story: this output has no story {id}")))
+        Ok(found)
     }
 
     /// Those of the windows that end in the period, oldest first.

@@ -217,7 +217,10 @@ impl<'a> Committer<'a> {
             self.seal(outbox)
         })?;
         // The quote stays out of the log, which no erasure reaches.
-        alerts.iter().for_each(|alert| tracing::info!("alert {}: {}", alert.alert_id, alert.gist()));
+        for alert in &alerts {
+            let group = if alert.group_key.is_empty() { String::new() } else { format!(" in {}", alert.group_key) };
+            tracing::info!("alert {}{group}: {}", alert.alert_id, alert.gist());
+        }
         context.stats.figures().alerts += alerts.len() as u64;
         Stage::History.measure(&*context.stats.timings, || context.history.compact(self.id))?;
         // `forget` adds to the list and then looks at the files. So it has seen these, or its request is seen here.

@@ -59,13 +59,14 @@ def test_an_event_put_into_a_dense_stream_is_announced_once_as_a_new_story(run, 
     for label in sorted({post["label"] for post in events if "label" in post}):
         own = [post for post in events if post.get("label") == label][:150]
         times = [(start + timedelta(seconds=2 * at)).isoformat() for at in range(150)]
-        own = [{"id": f"event-{time}", "created_at": time, "text": it["text"]} for it, time in zip(own, times, strict=True)]
+        own = [{"id": time, "created_at": time, "text": it["text"]} for it, time in zip(own, times, strict=True)]
         output = run(stream + own, "5m", "1m")
         stories = stories_of_posts(output)
         sizes, held = Counter(stories.values()), Counter(stories[post["id"]] for post in own)
         alerts = [it for it in output.history("alerts") if 2 * held[it["story_id"]] > sizes[it["story_id"]]]
         first_windows = {story["story_id"]: story["first_window"] for story in output.history("stories")}
-        is_in_time = [start < first_windows[it["story_id"]] <= it["window_end"] <= start + timedelta(minutes=3) for it in alerts]
+        due = start + timedelta(minutes=3)
+        is_in_time = [start < first_windows[it["story_id"]] <= it["window_end"] <= due for it in alerts]
         missed += [label] * (is_in_time != [True])
     print("missed:", missed)
     assert len(missed) <= 2

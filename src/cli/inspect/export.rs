@@ -57,7 +57,9 @@ impl Args {
                     sheet.write(run)
                 })?;
                 // An earlier file must not give way to an empty one because of a mistyped group or date.
-                if rows == 0 {
+                if let Some(id) = self.story.filter(|_| rows == 0) {
+                    return Err(Error::Usage(format!("--story: no row of story {id} is in that period")).into());
+                } else if rows == 0 {
                     return Err(archive.nothing_in(&scope, |time| local(time, &archive.zone)).into());
                 }
                 sheet.finish()
@@ -92,8 +94,9 @@ impl Args {
 
     /// Hands over the rows in the order of their times, a few files at a time.
     fn each_run(&self, archive: &Archive, scope: &Scope, mut take: impl FnMut(&[HistoryRow]) -> Saved) -> Saved {
-        let story = self.story.map(|id| archive.story(StoryId(id))).transpose()?;
-        let only = self.cluster.map(|id| ("cluster_id", id)).or(story.map(|it| ("story_id", it.story_id.0)));
+        // A story's rows may be kept for longer than it is.
+        let story = self.story.map(|id| Ok::<_, Error>(archive.story(StoryId(id))?.map_or(id, |it| it.story_id.0)));
+        let only = self.cluster.map(|id| ("cluster_id", id)).or(story.transpose()?.map(|id| ("story_id", id)));
         let columns = only.map(|(column, _)| column);
         let narrow = |batch: &Batch, marks: &mut [bool]| {
             let Some((column, wanted)) = only else { return };

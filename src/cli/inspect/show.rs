@@ -105,9 +105,6 @@ impl Args {
         let mut groups = read_groups(archive, end)?;
         groups.retain(|group| scope.has_group(&group.window.group_key));
         match (&scope.group, groups.is_empty()) {
-            (Some(key), true) if self.watch => {
-                Ok(if self.json { json(&groups) } else { format!("The latest window has no group {key:?}\n") })
-            }
             (Some(key), true) => Err(Error::Usage(format!("--group: that window has no group {key:?}"))),
             _ => Ok(if self.json { json(&groups) } else { render(&groups, self.top) }),
         }

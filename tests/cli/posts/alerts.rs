@@ -162,15 +162,18 @@ fn show_export_and_the_report_follow_a_story() {
 }
 
 #[test]
-fn a_watcher_waits_for_the_first_window_and_prints_each_later_one() {
+fn a_watcher_waits_for_a_window_and_its_story_and_prints_each_later_one() {
     let (scratch, posts) = (Scratch::new(), stormy_morning());
-    let mut watcher = Running::start(&scratch, "show out --watch");
+    let mut watcher = Running::start(&scratch, "show out --watch --story 3");
     let mut lines = std::io::BufRead::lines(std::io::BufReader::new(watcher.child.stdout.take().unwrap()));
     watcher.until_logged("waiting for the first window");
-    for (name, part, end) in [("early", &posts[..480], "to 09:00"), ("late", &posts[480..], "to 11:00")] {
+    let (calm, stormy) = posts.split_at(480);
+    for (name, part, end) in [("calm", calm, ""), ("early", &stormy[..900], "10:30"), ("late", &stormy[900..], "11:00")]
+    {
         scratch.write_lines(name, part);
         scratch.run(&format!("run --kind posts --input {name} --set window.size=10m {SLIDING}")).succeeds();
-        assert!(lines.any(|line| line.unwrap().contains(end)), "{}", watcher.log());
+        watcher.until_logged("no story 3; waiting");
+        assert!(end.is_empty() || lines.any(|line| line.unwrap().ends_with(end)), "{}", watcher.log());
     }
 }
 

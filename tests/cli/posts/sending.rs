@@ -8,7 +8,8 @@ use std::time::Duration;
 use rdkafka::Message;
 use serde_json::Value;
 
-use super::alerts::{SLIDING, stormy_morning};
+use super::alerts::{SLIDING, during, morning, stormy_morning};
+use super::{COMET, HARBOUR};
 use crate::broker::{Broker, Running};
 use crate::harness::{Scratch, files_below};
 use crate::stand_in::serve;
@@ -114,6 +115,15 @@ fn a_bounded_run_that_cannot_send_fails_and_the_next_one_sends() {
     hook.status.store(200, Ordering::Relaxed);
     (0..2).for_each(|_| drop(scratch.run(&command).succeeds()));
     assert_eq!(hook.answered(200).len(), 1);
+}
+
+#[test]
+fn a_refused_alert_holds_up_no_other_in_a_bounded_run() {
+    let (scratch, hook) = (Scratch::new(), Webhook::answering(400));
+    let command = configured(&scratch, &format!("alert.webhook = '{}'", hook.url));
+    scratch.write_lines("in.jsonl", morning(&[during(COMET, 60..90, 30), during(HARBOUR, 120..180, 30)]));
+    scratch.run(&format!("{command} --input in.jsonl --send-alerts")).fails(1, &["400"]);
+    assert_eq!(hook.answered(400).len(), 2);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::cluster::Placement;
 use crate::kinds::posts::{masked, story_label};
 use crate::kinds::{Kind, Row};
 use crate::model::wording::{Nouns, abridged, counted, length};
-use crate::model::{ClusterId, Text, zone_name};
+use crate::model::{ClusterId, Span, Text, zone_name};
 use crate::tables::{AlertKind, AlertRow, ClusterRow, Snapshot, StoryRow};
 use crate::track::stories::Present;
 
@@ -99,7 +99,7 @@ impl Told<'_> {
         let summary = format!(
             "{label}: {} in the last {}, where {usually} would be usual. The story began at {since} {}.{}",
             counted(rows, Nouns::of(heading.settings.kind).row),
-            length(window.end - tracked.recent_from),
+            length(Span::SECOND * story.burst.map_or(0, |burst| burst.seconds.round() as i64)),
             zone_name(zone),
             headline.iter().map(|text| format!("{}{}”", AlertRow::QUOTE, masked(text))).join(""),
         );

@@ -104,6 +104,7 @@ impl AlertRow {
     }
 
     pub fn rename(&mut self, label: Text) {
+        let label = if label.is_empty() { "(erased)".into() } else { label };
         self.summary = self.summary.replacen(&*self.label, &label, 1).into();
         self.label = label;
     }

@@ -80,6 +80,8 @@ impl Volume {
 pub struct Burst {
     pub rows: f32,
     pub expected: f32,
+    /// How long it took them to come.
+    pub seconds: f32,
     pub is_news: bool,
 }
 
@@ -91,7 +93,7 @@ impl Burst {
         let is_news = recent.own >= TIMES_EXPECTED * expected
             && surprise(recent.own, expected) >= SURPRISE
             && distinct_rows >= fewest;
-        Some(Self { rows: recent.own, expected, is_news })
+        Some(Self { rows: recent.own, expected, seconds: recent.seconds, is_news })
     }
 
     /// How many times the expected rows it has.

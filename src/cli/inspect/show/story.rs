@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fitstream_core::model::wording::{Nouns, counted, grouped};
 use fitstream_core::model::{ClusterId, Period, StoryId, Text, Time};
 use fitstream_core::tables::{AlertRow, StoryRow, TimelineRow};
-use fitstream_io::error::Result;
+use fitstream_io::error::{Error, Result};
 use itertools::Itertools;
 use serde::Serialize;
 
@@ -46,7 +46,8 @@ struct Moment {
 
 impl Detail {
     pub fn find(archive: &Archive, id: StoryId) -> Result<Self> {
-        let story = archive.story(id)?;
+        let story =
+            archive.story(id)?.ok_or_else(|| Error::Usage(format!("--story: this output has no story {id}")))?;
         let (id, ends) =
             (story.story_id, Period { first: story.first_window.unwrap_or(Time::UNKNOWN), last: story.last_window });
         let mut sizes = BTreeMap::<Time, i64>::new();

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use fitstream_io::error::{Result, reading_afresh};
+use fitstream_io::error::{Error, Result, reading_afresh};
 use fitstream_io::history::History;
 use fitstream_io::store::Store;
 
@@ -25,13 +25,21 @@ pub fn watch(store: &Store, is_for_people: bool, view: impl Fn(&Archive) -> Resu
     if reading_afresh(|| Archive::of(History::new(store.clone())))?.is_none() {
         tracing::info!("waiting for the first window in {}", inert(&store.to_string()));
     }
+    // A story or a group that is missing may come with the next window.
+    let view = |archive: &Archive| match view(archive) {
+        Err(Error::Usage(lack)) => {
+            tracing::info!("{lack}; waiting for the next window");
+            Ok(None)
+        }
+        text => text.map(Some),
+    };
     loop {
         let news = reading_afresh(|| {
             let archive = Archive::of(History::new(store.clone()))?.filter(|it| Some(it.newest.window_end) > seen);
             archive.map(|archive| Ok((archive.newest.window_end, view(&archive)?))).transpose()
         })?;
         if let Some((end, text)) = news {
-            print(&format!("{opening}{text}"))?;
+            text.iter().try_for_each(|text| print(&format!("{opening}{text}")))?;
             seen = Some(end);
         }
         if stop.sleep(LOOK_EVERY).is_err() {

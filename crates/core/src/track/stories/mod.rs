@@ -198,10 +198,8 @@ impl Stories {
         // In a thin stream, only the whole window has rows enough to tell. It is twice as long, and needs twice as many.
         let whole = Volume { own: counts.all, all: frame.counts.all, seconds: seconds(frame.end - frame.start) };
         let goes_on = counts.recent >= 2.0 * sudden.expected;
-        let slow = goes_on
-            && Burst::of(whole, (counts.distinct / 2.0, frame.counts.distinct / 2.0), past)
-                .is_some_and(|burst| burst.is_news);
-        Some(Burst { is_news: sudden.is_news || slow, ..sudden })
+        let slow = Burst::of(whole, (counts.distinct / 2.0, frame.counts.distinct / 2.0), past);
+        slow.filter(|slow| slow.is_news && goes_on && !sudden.is_news).or(Some(sudden))
     }
 
     fn may_be_announced(&self, frame: &Frame, place: usize) -> bool {
