@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::stories::story_of;
 use super::{BUDGET, COMET, FOOTBALL, HARBOUR, cluster_of, column, run, topic};
-use crate::broker::Running;
+use crate::broker::{Broker, Running};
 use crate::harness::Scratch;
 
 pub const SLIDING: &str = "--set window.slide=5m";
@@ -49,6 +49,26 @@ fn a_story_that_breaks_is_announced_once_with_what_since_when_how_many_and_a_quo
     let mut sizes = column(&stories, "row_count");
     sizes.sort();
     assert_eq!(sizes, ["360", "720", "720"]);
+}
+
+#[test]
+fn kills_before_and_during_a_burst_change_no_story_and_no_alert() {
+    let (scratch, broker, posts) = (Scratch::new(), Broker::new(1), stormy_morning());
+    let window = format!("--set window.size=10m {SLIDING}");
+    for (part, windows) in [(0..900, 20), (900..1100, 25), (1100..posts.len(), 30)] {
+        broker.send(0, posts[part].iter().cloned());
+        Running::live(&scratch, &broker, &format!("{window} --set window.idle=1h")).until_windows(windows);
+    }
+    scratch.run(&format!("run {} {window} --until-end --flush", broker.arguments())).succeeds();
+    let by_id = |mut rows: Vec<Value>| {
+        rows.sort_by_key(|row| row["story_id"].as_i64());
+        rows
+    };
+    let unbroken = run(&posts, SLIDING);
+    for (table, count) in [("stories", 3), ("alerts", 1)] {
+        assert_eq!(by_id(scratch.history(table)), by_id(unbroken.history(table)));
+        assert_eq!(scratch.history(table).len(), count);
+    }
 }
 
 #[test]

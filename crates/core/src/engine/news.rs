@@ -80,6 +80,11 @@ fn headline(row: Row) -> Option<(Text, Text)> {
     Some((abridged(&text, LONGEST_HEADLINE).split_whitespace().join(" ").into(), row.id().into()))
 }
 
+/// A young stream begins at any second, which nobody wants to read of half an hour.
+fn rounded(seconds: f32) -> Span {
+    if seconds > 600.0 { Span::MINUTE * (seconds / 60.0).round() as i64 } else { Span::SECOND * seconds.round() as i64 }
+}
+
 impl Told<'_> {
     fn alert(&self, found: &Findings, typical: &HashMap<ClusterId, Row>) -> AlertRow {
         let (Self { story, topics, label }, tracked, heading) = (self, &found.tracked, found.heading);
@@ -99,7 +104,7 @@ impl Told<'_> {
         let summary = format!(
             "{label}: {} in the last {}, where {usually} would be usual. The story began at {since} {}.{}",
             counted(rows, Nouns::of(heading.settings.kind).row),
-            length(Span::SECOND * story.burst.map_or(0, |burst| burst.seconds.round() as i64)),
+            length(rounded(story.burst.map_or(0.0, |burst| burst.seconds))),
             zone_name(zone),
             headline.iter().map(|text| format!("{}{}”", AlertRow::QUOTE, masked(text))).join(""),
         );
