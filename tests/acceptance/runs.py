@@ -59,7 +59,7 @@ class Live(Process):
     def fails(self, status=1):
         """Waits for the run to end by itself, and returns its last words."""
         wait_until(self.log, lambda: self.child.poll() is not None)
-        assert self.child.returncode == status, self.log()
+        assert self.child.returncode == status, f"status {self.child.returncode}: {self.log()}"
         return self.log().splitlines()[-1]
 
     def get(self, path):
