@@ -42,6 +42,7 @@ fn harmless(text: &str) -> Text {
 pub fn encode(alert: &AlertRow) -> Vec<u8> {
     let alert = AlertRow {
         group_key: harmless(&alert.group_key),
+        entity: alert.entity.as_deref().map(harmless),
         summary: harmless(&alert.summary),
         label: harmless(&alert.label),
         features: alert.features.iter().map(|it| harmless(it)).collect(),

@@ -116,6 +116,7 @@ impl Sender<'_> {
         match self.read(note)? {
             // The entries may have changed since the note was left.
             Some(alert) if !self.destination.wants(&alert) => {}
+            Some(AlertRow { entity: Some(meter), .. }) if self.post.forgetting.list().forgotten.has(&meter) => {}
             Some(alert) => {
                 // One that has failed is dropped, and with it what its client has queued.
                 let mut channel =

@@ -3,10 +3,13 @@
 //! Every question about a period goes to history. A window is read from its snapshot while that is kept, and pieced
 //! together from history after that.
 
+mod fleet;
+mod meter;
 mod scope;
 mod search;
 pub mod stories;
 mod tally;
+mod usage;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,13 +21,15 @@ use fitstream_io::error::{Error, Result};
 use fitstream_io::history::{DataFile, FileReader, History, Picks, scan};
 use fitstream_io::store::Store;
 use fitstream_io::tables::Catalogue;
+pub use fleet::{Fleet, Prices, Segment};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
+pub use meter::{Meter, Peak, Schedule, surprise};
 pub use scope::Scope;
 pub use search::{Matches, Query};
 pub use tally::{ClusterTally, Tally, Totals};
-pub use windows::bring_up_to_date;
+pub use usage::{MeterUse, UnitUsage, Usage, Use};
 
 pub struct Archive {
     pub store: Store,

@@ -1,7 +1,7 @@
 //! One window's rows, from its snapshot or else from history.
 
 use fitstream_core::model::{KindName, Period, Time};
-use fitstream_core::tables::{ClusterRow, FeatureRow, HistoryRow, HistoryTable, MemberRow, TimelineRow, WindowRow};
+use fitstream_core::tables::{ClusterRow, FeatureRow, HistoryTable, MemberRow, TimelineRow, WindowRow};
 use fitstream_io::error::Result;
 use fitstream_io::history::FileReader;
 use foldhash::HashMap;
@@ -88,14 +88,8 @@ impl Archive {
         let mut present: HashMap<_, _> =
             rows.into_iter().map(|row| ((row.group_key.clone(), row.id.clone()), row)).collect();
         for member in &mut members {
-            present.remove(&(member.group_key.clone(), member.id.clone())).inspect(|row| bring_up_to_date(member, row));
+            present.remove(&(member.group_key.clone(), member.id.clone())).inspect(|row| member.bring_up_to_date(row));
         }
         Ok((members, true))
     }
-}
-
-/// Gives a meter's day the figures that it has in history.
-pub fn bring_up_to_date(member: &mut MemberRow, row: &HistoryRow) {
-    (member.total_kwh, member.base_kwh, member.unknown_kwh) = (row.total, row.base, row.unknown);
-    (member.expected_kwh, member.unusual, member.readings) = (row.expected, row.unusual, row.readings);
 }

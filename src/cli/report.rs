@@ -15,12 +15,16 @@ use crate::report;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fitstream report out --html report.html
-  fitstream report out --from 2024-06-01 --to 2024-07-01 --html june.html")]
+  fitstream report out --from 2024-06-01 --to 2024-07-01 --html june.html
+  fitstream report out --meter library --html library.html")]
 pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     scope: ScopeArgs,
+    /// A page on this meter alone
+    #[arg(long, value_name = "ID")]
+    meter: Option<String>,
     /// The file to write; - is standard output
     #[arg(long, value_name = "FILE")]
     html: PathBuf,
@@ -28,8 +32,9 @@ pub struct Args {
 
 impl Args {
     pub fn execute(self) -> Result<()> {
-        let page = self.output.read(|archive| {
-            report::on_demand(archive, &self.scope.resolve(archive)?)?.map_or_else(|| self.refusal(archive), Ok)
+        let page = self.output.read(|archive| match (self.scope.resolve(archive)?, &self.meter) {
+            (scope, Some(meter)) => report::of_meter(archive, meter, &scope),
+            (scope, None) => report::on_demand(archive, &scope)?.map_or_else(|| self.refusal(archive), Ok),
         })?;
         if self.html.as_os_str() == "-" {
             return print(&page);

@@ -30,6 +30,9 @@ use crate::{alerts, report};
 /// Each checkpoint rewrites the file, so it must stay quick to write.
 const BYTES_OF_A_GROWING_FILE: usize = 1 << 20;
 
+/// Of one commit, which may have years of input.
+const ALERTS_LOGGED: usize = 20;
+
 pub struct Committer<'a> {
     context: &'a Context,
     pub id: StreamId,
@@ -217,7 +220,11 @@ impl<'a> Committer<'a> {
             self.seal(outbox)
         })?;
         // The quote stays out of the log, which no erasure reaches.
-        for alert in &alerts {
+        let (unlogged, latest) = alerts.split_at(alerts.len().saturating_sub(ALERTS_LOGGED));
+        if !unlogged.is_empty() {
+            tracing::info!("{} alerts came before these; history/alerts has all", unlogged.len());
+        }
+        for alert in latest {
             let group = if alert.group_key.is_empty() { String::new() } else { format!(" in {}", alert.group_key) };
             tracing::info!("alert {}{group}: {}", alert.alert_id, alert.gist());
         }

@@ -13,7 +13,10 @@ use super::Config;
 /// A release that changes one of their defaults needs a migration.
 const FIXED: &[&str] = &["kind", "timezone", "group_by", "source.shard", "meters", "output.text"];
 /// These shape only the windows to come, so they may change on request.
-const CHANGEABLE: &[&str] = &["fits", "cluster", "series", "words", "records", "output.keep"];
+const CHANGEABLE: &[&str] =
+    &["fits", "cluster", "series", "words", "records", "output.keep", "meters.open", "meters.segments"];
+/// These only put a value on what is found, so they may change at any time.
+const FREE: &[&str] = &["meters.price", "meters.currency"];
 /// Their keys are the user's own, so one that is missing is unset, and not from another release.
 const MAPS: &[&str] = &["records.edges"];
 
@@ -33,8 +36,13 @@ fn is_under(key: &str, sections: &[&str]) -> bool {
         .any(|section| key.strip_prefix(section).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
 }
 
+fn is_fixed(key: &str) -> bool {
+    is_under(key, FIXED) && !is_under(key, CHANGEABLE)
+}
+
 fn flatten(key: String, value: Value, flat: &mut Flat) {
     match value {
+        _ if is_under(&key, FREE) => {}
         Value::Object(section) => {
             let dot = if key.is_empty() { "" } else { "." };
             section.into_iter().for_each(|(name, value)| flatten(format!("{key}{dot}{name}"), value, flat));
@@ -75,12 +83,11 @@ impl Shaping {
     /// A stored key that this release lacks is passed over.
     pub fn refuse_changes(&self, stored: &Flat, allowed: bool) -> Result<()> {
         let shown = |value: &Value| if value.is_null() { "unset".to_owned() } else { value.to_string() };
-        for key in stored.keys().chain(self.values.keys()).filter(|key| !allowed || is_under(key, FIXED)) {
+        for key in stored.keys().chain(self.values.keys()).filter(|key| !allowed || is_fixed(key)) {
             let before = stored.get(key).or(self.defaults.get(key)).unwrap_or(&Value::Null);
             let now = self.values.get(key).or(is_under(key, MAPS).then_some(&Value::Null));
             if let Some(now) = now.filter(|&now| now != before) {
-                let or_change =
-                    if is_under(key, FIXED) { "" } else { ", or pass --change-settings to apply it from here on" };
+                let or_change = if is_fixed(key) { "" } else { ", or pass --change-settings to apply it from here on" };
                 let back = if before.is_null() { "leave it unset" } else { "set it back" };
                 let (now, before) = (shown(now), shown(before));
                 return Err(Error::setting(

@@ -1,4 +1,4 @@
-//! Synthetic meters: buildings on a few schedules, and one that starts to run through the night.
+//! Synthetic meters: buildings on a few schedules, one whose base load rises, and one that starts to run through the night.
 
 use std::ops::Range;
 
@@ -9,6 +9,9 @@ use super::{Message, Synthetic};
 const DAYS: usize = 42;
 /// From this day on, the first office's plant is never switched off.
 const FAULT_FROM_DAY: usize = 35;
+/// From this day on, something is left running in the first gym.
+const RISE_FROM_DAY: usize = 21;
+const RISE_KW: f64 = 4.0;
 
 struct Use {
     name: &'static str,
@@ -41,13 +44,15 @@ pub fn stream() -> Synthetic {
                 let by_schedule = hours.contains(&hour) || hours.contains(&(hour + 24));
                 let is_on = (by_schedule != (random.f64() < 0.01)) || (at == 0 && day >= FAULT_FROM_DAY);
                 let kwh = base_kw * if is_on { 3.0 } else { 1.0 } * (0.9 + 0.2 * random.f64());
+                let kwh = kwh + if name == "gym-1" && day >= RISE_FROM_DAY { RISE_KW } else { 0.0 };
                 let value = format!(r#"{{"meter_id":"{name}","timestamp":"{date}T{hour:02}:00:00Z","kwh":{kwh:.2}}}"#);
                 messages.push(Message { key: name.clone(), value });
             }
         }
     }
     Synthetic {
-        about: "Six weeks of synthetic hourly readings from 24 buildings. In the last week, office-1 never switches off.",
+        about: "Six weeks of synthetic hourly readings from 24 buildings. After three, the base load of gym-1 rises. \
+                In the last week, office-1 never switches off.",
         settings: "kind = \"meters\"\n",
         messages,
     }

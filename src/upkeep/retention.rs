@@ -1,7 +1,7 @@
 //! Removing what is older than `[output.retain]` allows.
 
 use fitstream_core::model::{Span, Time};
-use fitstream_core::tables::{AlertRow, HistoryRow, StoryRow, TimelineRow, TopicRow, WindowRow};
+use fitstream_core::tables::{AlertRow, ChangeRow, HistoryRow, MeterRow, StoryRow, TimelineRow, TopicRow, WindowRow};
 use fitstream_io::error::Result;
 use fitstream_io::history::History;
 use fitstream_io::runtime::wall_clock;
@@ -39,6 +39,8 @@ pub fn apply(retain: &Retention, history: &History, is_live: bool) -> Result<()>
         history.expire::<TopicRow>(from(kept), slack(kept))?;
         history.expire::<StoryRow>(from(kept), slack(kept))?;
         history.expire::<AlertRow>(from(kept), slack(kept))?;
+        history.expire::<MeterRow>(from(kept), slack(kept))?;
+        history.expire::<ChangeRow>(from(kept), slack(kept))?;
     }
     retain.reports.map_or(Ok(()), |kept| report::expire(store, from(kept)))
 }

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::when::{WindowArg, local, period_of};
-use crate::archive::{Archive, Query, bring_up_to_date};
+use crate::archive::{Archive, Query};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, json, print, table, with_tables};
 
@@ -47,6 +47,9 @@ struct Explanation {
     member: MemberRow,
     text: Option<Text>,
     complete: Option<bool>,
+    /// A meter-day's, each with what it is.
+    #[serde(skip)]
+    amounts: Vec<(f64, &'static str)>,
     why: String,
     cluster: Option<Likeness>,
     /// The other clusters that it shares most with.
@@ -128,7 +131,7 @@ fn as_member(archive: &Archive, row: &HistoryRow) -> Result<MemberRow> {
         let size = archive.newest.window_end - archive.newest.window_start;
         return Ok(MemberRow { window_start: end - size, window_end: end, ..row.clone().into_member(&archive.newest) });
     };
-    bring_up_to_date(&mut member, row);
+    member.bring_up_to_date(row);
     Ok(member)
 }
 
@@ -147,12 +150,31 @@ fn explain(archive: &Archive, stored: Option<&HistoryRow>, mut member: MemberRow
     let near = others.into_iter().filter(|it| !it.shared.is_empty());
     let others = near.sorted_by(|a, b| b.strength().total_cmp(&a.strength())).take(OTHERS_SHOWN).collect();
     let (kind, zone, complete) = (archive.kind(), archive.zone.clone(), stored.and_then(|row| row.complete));
-    Ok(Explanation { kind, zone, window, why: why(&member), member, text, complete, cluster, others })
+    let (why, amounts) = (why(&member, kind), amounts(&member, stored));
+    Ok(Explanation { kind, zone, window, why, amounts, member, text, complete, cluster, others })
 }
 
-fn why(member: &MemberRow) -> String {
+/// History has more of them than a snapshot, unless the day has changed since that window.
+fn amounts(member: &MemberRow, stored: Option<&HistoryRow>) -> Vec<(f64, &'static str)> {
+    let of_snapshot = HistoryRow::of_member(member.clone());
+    let day = stored.filter(|row| row.total == of_snapshot.total).unwrap_or(&of_snapshot);
+    let exported = day.exported.filter(|&amount| amount > 0.0);
+    let all = [
+        (day.total, if exported.is_some() { "net" } else { "used" }),
+        (exported, "exported"),
+        (day.base, "base load"),
+        (day.out_of_hours, "out of hours"),
+        (day.expected, "expected"),
+    ];
+    all.into_iter().filter_map(|(amount, name)| Some((amount?, name))).collect()
+}
+
+fn why(member: &MemberRow, kind: KindName) -> String {
     let fit = member.score.map(|score| format!(" Its fit scores {score:.2}; higher is better.")).unwrap_or_default();
     let cause = match member.reason {
+        None if member.role == Role::Core && kind == KindName::Meters => {
+            return format!("Its hours are nearest to this schedule's.{fit}");
+        }
         None if member.role == Role::Core => return format!("It is in the core that the clusters were found in.{fit}"),
         None => return format!("FITS left it out of the core, and it joined the nearest cluster.{fit}"),
         Some(Reason::NoFeatures) => "It has no feature values; a post may be all stop words, links and handles.",
@@ -163,8 +185,11 @@ fn why(member: &MemberRow) -> String {
         Some(Reason::OutsideCore) => "FITS left it out of the core, and this method clusters the core alone.",
         Some(Reason::Noise) => "It lies in no dense region of the map.",
         Some(Reason::TooLittleData) => "Too many of its readings or prices are missing.",
-        Some(Reason::ConflictingReadings) => "Many of its times have two values; source.filter can keep one kind.",
+        Some(Reason::ConflictingReadings) => {
+            "Its meter has two values for many times, or two units; source.filter can keep one kind."
+        }
         Some(Reason::LooksCumulative) => "Its readings only climb, as a register's do; see meters.cumulative.",
+        Some(Reason::LongerThanADay) => "Its meter's readings are days apart, so they show no schedule.",
         Some(Reason::Late) => {
             "It came after its windows had closed, so none has clustered it. It counts in all totals."
         }
@@ -174,7 +199,7 @@ fn why(member: &MemberRow) -> String {
 
 impl Explanation {
     fn render(&self) -> String {
-        let Self { kind, zone, window, member, text, complete, why, cluster, others } = self;
+        let Self { kind, zone, window, member, text, complete, amounts, why, cluster, others } = self;
         let place = match (cluster, member.reason) {
             (Some(it), _) => {
                 format!("{}: {} ({})", it.cluster_id, it.label, counted(it.size, Nouns::of(*kind).row))
@@ -182,8 +207,11 @@ impl Explanation {
             (None, None) if member.cluster_id.is_some() => member.cluster_id.iter().join(""),
             (None, reason) => format!("none ({})", reason.map_or("unassigned", Reason::as_str)),
         };
-        let energy = [("used", member.total_kwh), ("base load", member.base_kwh), ("expected", member.expected_kwh)];
-        let energy = energy.into_iter().filter_map(|(name, kwh)| Some(format!("{:.1} kWh {name}", kwh?)));
+        let energy =
+            amounts.iter().map(|(amount, name)| format!("{amount:.1} {} {name}", member.unit.unwrap_or_default()));
+        let legend = |slots: &str| {
+            if slots.contains('-') { "1 on, 0 off, - exporting, ? unknown" } else { "1 on, 0 off, ? unknown" }
+        };
         let unusual = (member.unusual == Some(true)).then(|| "an unusual day".to_owned());
         let unfinished = (*complete == Some(false)).then(|| "incomplete: readings are missing".to_owned());
         let mut kept = member.kept.pairs().iter().map(|(name, value)| format!("{name}={value}"));
@@ -195,7 +223,7 @@ impl Explanation {
             ("Group", member.group_key.to_string()),
             ("Kept", kept.join(", ")),
             ("Selected", member.features.iter().join(", ")),
-            ("Slots", member.slots.as_ref().map(|it| format!("{it} (1 on, 0 off, ? unknown)")).unwrap_or_default()),
+            ("Slots", member.slots.as_ref().map(|it| format!("{it} ({})", legend(it))).unwrap_or_default()),
             ("Energy", energy.chain(unusual).chain(unfinished).join(", ")),
             ("Cluster", place),
             ("Why", why.clone()),

@@ -1,7 +1,9 @@
-//! `fitstream show`: one window, one cluster, one story or a period, in the terminal.
+//! `fitstream show`: one window, one cluster, one story, one meter or a period, in the terminal.
 
 mod alerts;
 mod cluster;
+mod energy;
+mod meter;
 mod period;
 mod stories;
 mod story;
@@ -11,9 +13,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fitstream_core::fits::Axis;
-use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Period, Reason, Span, StoryId, Text, Time, Trend};
-use fitstream_core::tables::{AlertRow, ClusterRow, WindowRow};
+use fitstream_core::model::wording::{Nouns, counted, figure, grouped, percent, share};
+use fitstream_core::model::{ClusterId, KindName, Period, Reason, Span, StoryId, Text, Time, Trend, Unit};
+use fitstream_core::tables::{AlertRow, ChangeRow, ClusterRow, WindowRow};
 use fitstream_core::track::Status;
 use fitstream_io::error::{Error, Result};
 use foldhash::HashMap;
@@ -21,8 +23,8 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use super::when::{ScopeArgs, WindowArg, period_of};
-use crate::archive::Archive;
 use crate::archive::stories::{Story, of_window};
+use crate::archive::{Archive, Fleet, Meter, Scope};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, json, print, sparkline, table, with_tables};
 
@@ -43,6 +45,7 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
   fitstream show out --from 2024-06-01 --to 2024-06-08
   fitstream show out --cluster 3
   fitstream show out --story 2
+  fitstream show out --meter library
   fitstream show out --watch")]
 pub struct Args {
     #[command(flatten)]
@@ -57,6 +60,9 @@ pub struct Args {
     /// One story over its life, with its topics and alerts
     #[arg(long, value_name = "ID", conflicts_with_all = ["from", "to", "window", "cluster", "group"])]
     story: Option<i64>,
+    /// One meter: its load curve, peak, base load, schedules and changes
+    #[arg(long, value_name = "ID", conflicts_with_all = ["window", "cluster", "story"])]
+    meter: Option<String>,
     /// Print again whenever a run publishes a window, until Ctrl-C
     #[arg(long, conflicts_with_all = ["to", "window"])]
     watch: bool,
@@ -89,6 +95,10 @@ impl Args {
             return Ok(if self.json { json(&detail) } else { detail.render(archive, self.top) });
         }
         let scope = self.scope.resolve(archive)?.for_kind(archive.kind(), &archive.zone);
+        if let Some(name) = &self.meter {
+            let (meter, zone) = (Meter::read(archive, name, &scope)?, &archive.zone);
+            return Ok(if self.json { meter::as_json(&meter, zone) } else { meter::render(&meter, zone, self.top) });
+        }
         let end = match (self.scope.has_a_period(), archive.kind()) {
             (false, _) => self.window.choose(archive)?,
             // A ticker has no rows to add up, so a period is shown as it stood at its end.
@@ -125,12 +135,17 @@ fn render(groups: &[GroupView], top: usize) -> String {
             String::new()
         });
         let alerts = &group.alerts[group.alerts.len().saturating_sub(ALERTS_WITH_A_WINDOW)..];
-        with_tables(
-            heading(group),
-            &[alerts::render(alerts, usize::MAX, &group.window.zone()), stories, clusters(group, top)],
-        )
+        let news = match group.window.kind {
+            KindName::Meters => energy::changes(&group.changes, top),
+            _ => alerts::render(alerts, usize::MAX, &group.window.zone()),
+        };
+        with_tables(heading(group), &[news, stories, clusters(group, top)])
     };
     groups.iter().map(of_group).join("\n")
+}
+
+fn rest(all: usize, shown: usize, noun: &str) -> String {
+    if all > shown { format!("  And {}; --top {all} lists all.\n", counted(all - shown, noun)) } else { String::new() }
 }
 
 fn heading(group: &GroupView) -> String {
@@ -165,15 +180,18 @@ fn heading(group: &GroupView) -> String {
 }
 
 fn clusters(group: &GroupView, top: usize) -> String {
-    let (largest, rest) = group.clusters.split_at(top.min(group.clusters.len()));
+    let (largest, smaller) = group.clusters.split_at(top.min(group.clusters.len()));
     let is_news = |it: &&ClusterView| it.cluster.status == Status::New || it.cluster.trend == Some(Trend::Growing);
-    let news = rest.iter().filter(|it| group.has_previous && is_news(it)).take(top);
+    let news = smaller.iter().filter(|it| group.has_previous && is_news(it)).take(top);
     let shown: Vec<_> = largest.iter().chain(news).collect();
     let noun = format!(">{}s", Nouns::of(group.window.kind).row);
-    let headings =
-        [">id", ">story", &noun, ">share", "change", ">on", ">kWh", ">base", ">unusual", "profile", "label", "example"];
+    let units = shown.iter().flat_map(|it| &it.energy).flat_map(|it| it.totals.keys()).sorted().dedup().collect_vec();
+    let amounts = format!(">{}", units.iter().join(", "));
+    let headings = [
+        ">id", ">story", &noun, ">share", "change", ">on", &amounts, ">base", ">unusual", "profile", "label", "example",
+    ];
     let rows = shown.iter().map(|&view| {
-        let ClusterView { cluster, energy, .. } = view;
+        let (cluster, energy) = (&view.cluster, view.energy.as_ref());
         let has_text = group.window.kind == KindName::Posts;
         let example = cluster.examples.first().filter(|example| has_text && example.parse::<u64>().is_err());
         vec![
@@ -183,7 +201,7 @@ fn clusters(group: &GroupView, top: usize) -> String {
             percent(view.share),
             if group.has_previous { view.change() } else { String::new() },
             cluster.on_share.map(percent).unwrap_or_default(),
-            energy.map(|it| grouped(it.total_kwh.round() as i64)).unwrap_or_default(),
+            energy.map(|it| it.amounts(units.len() > 1)).unwrap_or_default(),
             energy.and_then(|it| it.base_share()).map(percent).unwrap_or_default(),
             energy.map(|it| grouped(it.unusual_days)).unwrap_or_default(),
             cluster.profile.as_ref().map(|it| sparkline(it, cluster.on_share.is_some())).unwrap_or_default(),
@@ -195,11 +213,7 @@ fn clusters(group: &GroupView, top: usize) -> String {
     if let Some([first, .., last]) = group.window.profile_steps.as_deref().filter(|_| !shown.is_empty()) {
         text += &format!("  Profiles run from {} to {}.\n", inert(first), inert(last));
     }
-    if shown.len() < group.clusters.len() {
-        let left = counted(group.clusters.len() - shown.len(), "smaller cluster");
-        text += &format!("  And {left}; --top {} lists all.\n", group.clusters.len());
-    }
-    text
+    text + &rest(group.clusters.len(), shown.len(), "smaller cluster")
 }
 
 #[derive(Serialize)]
@@ -212,6 +226,8 @@ struct GroupView {
     unassigned: BTreeMap<Reason, i64>,
     /// Those of the day up to the window, oldest first.
     alerts: Vec<AlertRow>,
+    /// The meters' changes that lasted at its end.
+    changes: Vec<ChangeRow>,
     /// Largest first.
     stories: Vec<Story>,
     clusters: Vec<ClusterView>,
@@ -228,16 +244,24 @@ struct ClusterView {
     energy: Option<Energy>,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 struct Energy {
+    totals: BTreeMap<Unit, f64>,
+    /// Of the meters that count in kWh.
     total_kwh: f64,
     base_kwh: f64,
     unusual_days: i64,
 }
 
 impl Energy {
-    fn base_share(self) -> Option<f64> {
-        (self.total_kwh > 0.0).then(|| self.base_kwh / self.total_kwh)
+    fn base_share(&self) -> Option<f64> {
+        let has_one_unit = self.totals.len() == 1;
+        Some(self.base_kwh / self.total_kwh).filter(|share| has_one_unit && (0.0..=1.0).contains(share))
+    }
+
+    fn amounts(&self, with_units: bool) -> String {
+        let unit = |unit: &Unit| if with_units { format!(" {unit}") } else { String::new() };
+        self.totals.iter().map(|(own, &total)| figure(total) + &unit(own)).join(", ")
     }
 }
 
@@ -275,6 +299,7 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
                 has_previous,
                 unassigned: BTreeMap::new(),
                 alerts: Vec::new(),
+                changes: Vec::new(),
                 stories: Vec::new(),
                 clusters: Vec::new(),
             },
@@ -286,9 +311,10 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
         if let Some((reason, group)) = member.reason.zip(groups.get_mut(&member.group_key)) {
             *group.unassigned.entry(reason).or_default() += 1;
         }
-        if let Some((id, kwh)) = member.cluster_id.zip(member.total_kwh) {
+        if let Some((id, (unit, total))) = member.cluster_id.zip(member.amount()) {
             let energy = energies.entry(id).or_default();
-            energy.total_kwh += kwh;
+            *energy.totals.entry(unit).or_default() += total;
+            energy.total_kwh += member.total_kwh.unwrap_or(0.0);
             energy.base_kwh += member.base_kwh.unwrap_or(0.0);
             energy.unusual_days += i64::from(member.unusual == Some(true));
         }
@@ -299,12 +325,19 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
         let previous_share = parents.reduce(|a, b| a + b).filter(|_| cluster.status != Status::Split);
         // Snapshots of version 0.1.0 have no such column.
         cluster.trend = cluster.trend.or(previous_share.map(|it| Trend::of(cluster.size, group.window.row_count, it)));
-        let (share, energy) = (share(cluster.size, group.window.row_count), energies.get(&cluster.cluster_id).copied());
+        let (share, energy) = (share(cluster.size, group.window.row_count), energies.remove(&cluster.cluster_id));
         group.clusters.push(ClusterView { cluster, share, previous_share, energy });
     }
     let day = Period { first: end - ALERTS_OF_THE_LAST, last: end };
     for alert in if archive.has_history { archive.alerts(day)? } else { Vec::new() } {
         groups.get_mut(&alert.group_key).into_iter().for_each(|group| group.alerts.push(alert.clone()));
+    }
+    if archive.kind() == KindName::Meters {
+        let last_day =
+            Scope::between(end - Span::MICROSECOND, end + Span::HOUR).for_kind(KindName::Meters, &archive.zone);
+        for change in Fleet::read(archive, &last_day)?.changes {
+            groups.get_mut(&change.group_key).into_iter().for_each(|group| group.changes.push(change.clone()));
+        }
     }
     groups
         .values_mut()

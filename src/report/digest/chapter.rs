@@ -84,7 +84,6 @@ impl Chapter {
 
     /// `chapters` is how many share the page.
     pub(super) fn finish(&mut self, archive: &Archive, chapters: usize) -> Result<()> {
-        self.energy.finish(&self.members);
         let shown = STORIES_SHOWN.min(self.stories.len());
         archive.name_stories(&mut self.stories[..shown], self.history.frames.first().map(|frame| frame.end))?;
         let (chosen, last) = (self.choose(MOST_PORTRAITS / chapters), self.history.last());

@@ -1,58 +1,20 @@
-//! The energy of one group's meter-days, by day and by meter.
+//! What a chapter tells of one group's meters.
 
 use std::collections::BTreeMap;
 
-use fitstream_core::model::{ClusterId, Reason, Text};
-use fitstream_core::tables::MemberRow;
+use fitstream_core::model::{ClusterId, Text, Unit};
+use fitstream_core::tables::{ChangeRow, HistoryRow, MemberRow, WindowRow};
+use fitstream_io::error::Result;
 use itertools::Itertools;
 use jiff::civil::Date;
+
+use crate::archive::{Archive, Fleet, Meter, Scope, Usage, Use, surprise};
 
 const CALENDAR_METERS: usize = 60;
 const CALENDAR_DAYS: i64 = 182;
 const UNUSUAL_DAYS_KEPT: usize = 60;
 /// Else one large meter would fill the list.
 const UNUSUAL_DAYS_OF_A_METER: usize = 3;
-
-/// A sum over meter-days.
-#[derive(Clone, Copy, Default, derive_more::Add, derive_more::AddAssign, derive_more::Sum)]
-pub struct Use {
-    pub days: i64,
-    pub kwh: f64,
-    pub base_kwh: f64,
-    pub unusual_days: i64,
-    /// Of the days that have earlier weeks to be held against: what they used, and what was expected.
-    pub compared_kwh: f64,
-    pub expected_kwh: f64,
-    /// The days with enough readings to be judged, and what they used.
-    pub known_days: i64,
-    pub known_kwh: f64,
-}
-
-impl Use {
-    pub fn of(member: &MemberRow) -> Self {
-        let kwh = member.total_kwh.unwrap_or(0.0);
-        let is_known = member.total_kwh.is_some() && member.reason != Some(Reason::TooLittleData);
-        Self {
-            days: 1,
-            kwh,
-            base_kwh: member.base_kwh.unwrap_or(0.0),
-            unusual_days: i64::from(member.unusual == Some(true)),
-            compared_kwh: member.expected_kwh.map_or(0.0, |_| kwh),
-            expected_kwh: member.expected_kwh.unwrap_or(0.0),
-            known_days: i64::from(is_known),
-            known_kwh: if is_known { kwh } else { 0.0 },
-        }
-    }
-
-    pub fn base_share(self) -> f64 {
-        if self.kwh > 0.0 { self.base_kwh / self.kwh } else { 0.0 }
-    }
-
-    /// The energy of the mean known day, if there is one and it used any.
-    pub fn daily_kwh(self) -> Option<f64> {
-        (self.known_kwh > 0.0).then(|| self.known_kwh / self.known_days as f64)
-    }
-}
 
 /// A cell of the calendar.
 #[derive(Clone, Copy)]
@@ -64,16 +26,16 @@ pub struct Day {
 /// Empty for other kinds.
 #[derive(Default)]
 pub struct Energy {
-    pub by_date: BTreeMap<Date, Use>,
+    pub usage: Usage,
     /// The days of the last window that lie before the period. They are in no total.
-    pub earlier: BTreeMap<Date, Use>,
-    pub by_meter: BTreeMap<Text, Use>,
+    pub earlier: Usage,
+    pub fleet: Fleet,
+    /// The group's only meter, if it has just one.
+    pub lone: Option<Meter>,
     /// Those that are furthest from what was expected, furthest first.
-    pub unusual: Vec<MemberRow>,
+    pub unusual: BTreeMap<Unit, Vec<HistoryRow>>,
     /// The latest days of the meters that use most in the last window.
     pub calendar: BTreeMap<Text, BTreeMap<Date, Day>>,
-    /// The days of the period that lack readings, and the latest of them.
-    pub unfinished: Option<(i64, Date)>,
     last_date: Option<Date>,
 }
 
@@ -82,7 +44,7 @@ impl Energy {
     pub(super) fn new(last_window: &[MemberRow], until: Option<Date>) -> Self {
         let mut meters = BTreeMap::<&Text, f64>::new();
         for (meter, member) in last_window.iter().filter_map(|it| Some((it.local_date.and(it.entity.as_ref())?, it))) {
-            *meters.entry(meter).or_default() += member.total_kwh.unwrap_or(0.0);
+            *meters.entry(meter).or_default() += member.amount().map_or(0.0, |(_, total)| total);
         }
         let largest = meters.into_iter().sorted_by(|a, b| b.1.total_cmp(&a.1)).take(CALENDAR_METERS);
         let calendar = largest.map(|(meter, _)| (meter.clone(), BTreeMap::new()));
@@ -90,52 +52,60 @@ impl Energy {
         Self { calendar: calendar.collect(), last_date, ..Self::default() }
     }
 
-    pub(super) fn count(&mut self, is_complete: bool, member: MemberRow) {
-        let (Some(meter), Some(date)) = (&member.entity, member.local_date) else { return };
-        if !is_complete {
-            self.unfinished = Some(self.unfinished.map_or((1, date), |(days, latest)| (days + 1, latest.max(date))));
-        }
-        let used = Use::of(&member);
-        *self.by_date.entry(date).or_default() += used;
-        *self.by_meter.entry(meter.clone()).or_default() += used;
-        self.enter(meter, date, &member);
-        if member.unusual == Some(true) {
-            let distance = |used: Use| (used.kwh - used.expected_kwh).abs();
-            let place =
-                self.unusual.partition_point(|it| (distance(Use::of(it)), &member.id) > (distance(used), &it.id));
-            let meter = member.entity.clone();
-            self.unusual.insert(place, member);
-            let mut own = self.unusual.iter().enumerate().filter(|(_, other)| other.entity == meter);
-            if let Some((surplus, _)) = own.nth(UNUSUAL_DAYS_OF_A_METER) {
-                self.unusual.remove(surplus);
+    pub(super) fn count(&mut self, day: HistoryRow) {
+        self.usage.count(&day);
+        self.enter(&day);
+        if let Some(unit) = day.unit.filter(|_| day.unusual == Some(true)) {
+            let (listed, meter) = (self.unusual.entry(unit).or_default(), day.entity.clone());
+            listed.insert(listed.partition_point(|it| (surprise(it), &day.id) > (surprise(&day), &it.id)), day);
+            if let Some(surplus) = listed.iter().positions(|other| other.entity == meter).nth(UNUSUAL_DAYS_OF_A_METER) {
+                listed.remove(surplus);
             }
-            self.unusual.truncate(UNUSUAL_DAYS_KEPT);
+            listed.truncate(UNUSUAL_DAYS_KEPT);
         }
     }
 
-    pub(super) fn count_earlier(&mut self, member: &MemberRow) {
-        member.local_date.inspect(|&date| *self.earlier.entry(date).or_default() += Use::of(member));
+    /// Call it when the days of `rows` are counted, and those of the last window before them.
+    pub(super) fn finish(
+        &mut self,
+        archive: &Archive,
+        rows: &Scope,
+        (window, members): (&WindowRow, &[MemberRow]),
+    ) -> Result<()> {
+        let rows = Scope { group: Some(window.group_key.to_string()), ..rows.clone() };
+        self.usage.find_the_implausible(archive, &rows)?;
+        self.earlier
+            .find_the_implausible(archive, &Scope { from: Some(window.window_start), to: rows.from, ..rows.clone() })?;
+        self.fleet = Fleet::read(archive, &rows)?;
+        let meters = self.usage.units().into_iter().flat_map(|(_, it)| it.meters()).map(|it| &it.entity).dedup();
+        self.lone = meters.exactly_one().ok().map(|name| Meter::read(archive, name, &rows)).transpose()?;
+        // The days of the last window get the clusters that they have there, as in the rest of the page.
+        // A period that is shorter than the window thereby gets the days before it to be seen against.
+        members
+            .iter()
+            .filter(|it| it.local_date.is_some())
+            .for_each(|it| self.enter(&HistoryRow::of_member(it.clone())));
+        Ok(())
     }
 
-    /// Gives the days of the last window the clusters that they have there, as the rest of the page does.
-    /// A period that is shorter than the window thereby gets the days before it to be seen against.
-    pub(super) fn finish(&mut self, last_window: &[MemberRow]) {
-        for member in last_window {
-            let (Some(meter), Some(date)) = (&member.entity, member.local_date) else { continue };
-            self.enter(meter, date, member);
-        }
-    }
-
-    fn enter(&mut self, meter: &Text, date: Date, member: &MemberRow) {
+    fn enter(&mut self, day: &HistoryRow) {
+        let (Some(meter), Some(date)) = (&day.entity, day.local_date) else { return };
         let is_recent =
             self.last_date.is_some_and(|last| (0..24 * CALENDAR_DAYS).contains(&last.duration_since(date).as_hours()));
         if let Some(days) = self.calendar.get_mut(meter).filter(|_| is_recent) {
-            days.entry(date).or_insert_with(|| Day { cluster: None, used: Use::of(member) }).cluster =
-                member.cluster_id;
+            days.entry(date).or_insert_with(|| Day { cluster: None, used: Use::of(day) }).cluster = day.cluster_id;
         }
     }
 
-    pub fn total(&self) -> Use {
-        self.by_date.values().copied().sum()
+    /// An implausible meter is to be checked, before anyone mends its building.
+    pub fn to_mend(&self) -> Vec<&ChangeRow> {
+        let is_believed = |it: &&ChangeRow| {
+            it.entity.as_ref().is_none_or(|name| !self.usage.is_implausible(it.unit, &it.group_key, name))
+        };
+        self.fleet.to_mend().filter(is_believed).collect()
+    }
+
+    pub fn meters(&self) -> usize {
+        self.usage.units().iter().map(|(_, it)| it.meters().len()).sum()
     }
 }

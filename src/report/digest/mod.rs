@@ -17,7 +17,7 @@ use jiff::tz::TimeZone;
 
 pub use self::accounts::{Intake, Rejected, Rejects};
 pub use self::chapter::{Chapter, Colour, Portrait, STORIES_SHOWN};
-pub use self::energy::{Day, Energy, Use};
+pub use self::energy::{Day, Energy};
 pub use self::history::{Change, History, Life};
 use super::schedule::floor;
 pub use crate::archive::Totals;
@@ -224,11 +224,12 @@ fn count_energy(archive: &Archive, rows: &Scope, chapters: &mut [Chapter]) -> Re
             return;
         };
         match row.event_time {
-            time if time >= rows.from => energy.count(row.complete == Some(true), row.into_member(window)),
-            time if time >= Some(window.window_start) => energy.count_earlier(&row.into_member(window)),
+            time if time >= rows.from => energy.count(row),
+            time if time >= Some(window.window_start) => energy.earlier.count(&row),
             _ => {}
         }
-    })
+    })?;
+    chapters.iter_mut().try_for_each(|it| it.energy.finish(archive, rows, (&it.window, &it.members)))
 }
 
 /// An output's first window may start long before its data does, and rows that came late may lie before it.

@@ -67,6 +67,7 @@ fn cause(reason: Reason) -> &'static str {
         Reason::TooLittleData => "Too many readings or prices are missing",
         Reason::ConflictingReadings => "Two values for the same times",
         Reason::LooksCumulative => "Readings only climb, as a register's do",
+        Reason::LongerThanADay => "The meter's readings are days apart",
         Reason::Late => "Came after its windows had closed",
     }
 }

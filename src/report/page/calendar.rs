@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fitstream_core::model::{Span, Time};
 use itertools::Itertools;
 use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use maud::html;
 
 use super::axes::{Tick, time_ticks};
@@ -27,38 +28,39 @@ pub fn dates(first: Date, last: Date) -> Vec<Date> {
 }
 
 /// For days that stand side by side.
-pub fn ticks(view: &View, dates: &[Date]) -> Vec<Tick> {
+pub fn ticks(zone: &TimeZone, dates: &[Date]) -> Vec<Tick> {
     const FEW_DAYS: usize = 6;
     if dates.len() <= FEW_DAYS {
         let middle = |at: usize| (at as f64 + 0.5) / dates.len() as f64;
         let tick = |(at, date): (usize, &Date)| Tick { at: middle(at), label: date.strftime("%-d %b").to_string() };
         return dates.iter().enumerate().map(tick).collect();
     }
-    let start = Time::start_of(dates[0], &view.clock.zone);
-    time_ticks(start..start + Span::DAY * dates.len() as i64 - Span::HOUR * 2, &view.clock.zone)
+    let start = Time::start_of(dates[0], zone);
+    time_ticks(start..start + Span::DAY * dates.len() as i64 - Span::HOUR * 2, zone)
 }
 
-fn median_kwh(days: &BTreeMap<Date, Day>) -> f64 {
+fn median_total(days: &BTreeMap<Date, Day>) -> f64 {
     let mut known =
-        days.values().filter(|day| day.used.known_days > 0).map(|day| day.used.kwh).sorted_by(f64::total_cmp);
+        days.values().filter(|day| day.used.known_days > 0).map(|day| day.used.total).sorted_by(f64::total_cmp);
     known.nth(known.len() / 2).unwrap_or(0.0)
 }
 
 pub fn section(view: &View) -> Option<Section> {
     let energy = &view.chapter.energy;
-    let mut meters: Vec<_> = energy.calendar.iter().map(|(meter, days)| (meter, days, median_kwh(days))).collect();
+    let all_days = energy.usage.units().into_iter().flat_map(|(_, it)| it.days.keys()).unique().count();
+    let mut meters: Vec<_> = energy.calendar.iter().map(|(meter, days)| (meter, days, median_total(days))).collect();
     // So that b2 comes before b10.
     meters.sort_by_key(|&(meter, ..)| (meter.trim_end_matches(|it: char| it.is_ascii_digit()), meter.len()));
     let drawn: BTreeSet<Date> = meters.iter().flat_map(|(_, days, _)| days.keys().copied()).collect();
     let dates = dates(*drawn.first()?, *drawn.last()?);
-    view.shows("The calendar has the largest", meters.len(), energy.by_meter.len(), "meters");
-    view.shows("The calendar has the last", drawn.len(), energy.by_date.len(), "days");
+    view.shows("The calendar has the largest", meters.len(), energy.meters(), "meters");
+    view.shows("The calendar has the last", drawn.len(), all_days, "days");
 
     let grid = |about: &str, class: &dyn Fn(&Day, f64) -> Option<String>| {
         chart::cells(about, dates.len(), meters.len(), |row, at| class(meters[row].1.get(&dates[at])?, meters[row].2))
     };
     let shade = |day: &Day, median: f64| {
-        let ratio = if day.used.kwh == median { 1.0 } else { 1.0 + (day.used.kwh - median) / median.abs() };
+        let ratio = if day.used.total == median { 1.0 } else { 1.0 + (day.used.total - median) / median.abs() };
         let shade = SHADES.iter().position(|(bound, _)| ratio <= *bound)?;
         (day.used.known_days > 0).then(|| format!("e{shade}"))
     };
@@ -89,7 +91,7 @@ pub fn section(view: &View) -> Option<Section> {
                     div.by-energy { (grid("Each day's energy", &shade)) }
                     (grid("The unusual days", &|day, _| (day.used.unusual_days > 0).then(|| "unusual".to_owned())))
                 }
-                (chart::x_axis(&ticks(view, &dates)))
+                (chart::x_axis(&ticks(&view.clock.zone, &dates)))
             }
         }
     };

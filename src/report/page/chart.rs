@@ -87,14 +87,17 @@ pub fn x_axis(ticks: &[Tick]) -> Markup {
 
 /// `unit` says what the vertical axis measures.
 pub fn plot(unit: &str, y: &[Tick], x: &[Tick], marks: Markup, tags: Markup) -> Markup {
+    frame(unit, y, x, html! { (canvas(unit, marks)) (tags) })
+}
+
+pub fn frame(unit: &str, y: &[Tick], x: &[Tick], area: Markup) -> Markup {
     let width = y.iter().map(|tick| tick.label.chars().count()).max().unwrap_or(0);
     html! {
         div.plot style={ "--gutter:" (width + 1) "ch" } {
             div.unit { (unit) }
             div.area {
                 @for Tick { at, label } in y { div.rule style={ "bottom:" (css_percent(*at)) } { b { (label) } } }
-                (canvas(unit, marks))
-                (tags)
+                (area)
             }
             (x_axis(x))
         }

@@ -1,7 +1,6 @@
 //! The last window's meter-days by slot, grouped by cluster.
 
 use fitstream_core::model::wording::counted;
-use fitstream_core::tables::MemberRow;
 use maud::{Markup, html};
 
 use super::axes::slot_ticks;
@@ -14,10 +13,11 @@ const LOWEST_BAND: usize = 36;
 const HIGHEST_BAND: usize = 120;
 
 /// A row of cells for each day. Those that are on get the class `on`.
-pub fn slots(days: &[&MemberRow], width: usize, on: &str) -> Markup {
+pub fn slots(days: &[Option<&str>], width: usize, on: &str) -> Markup {
     chart::cells("The slots of the day that were on", width, days.len(), |row, slot| {
-        match days[row].slots.as_ref().and_then(|slots| slots.as_bytes().get(slot)) {
+        match days[row].and_then(|slots| slots.as_bytes().get(slot)) {
             Some(b'0') => None,
+            Some(b'-') => Some("export".to_owned()),
             Some(b'1') => Some(on.to_owned()),
             _ => Some("unknown".to_owned()),
         }
@@ -33,8 +33,9 @@ pub fn section(view: &View) -> Option<Section> {
         let mut days: Vec<_> = chapter.members.iter().filter(|member| member.cluster_id == id).collect();
         days.sort_by_cached_key(|day| day.slots.as_ref().map(|it| (it.matches('1').count(), it.find('1'), it.clone())));
         let height = (HEIGHT * days.len() / chapter.members.len().max(1)).clamp(LOWEST_BAND, HIGHEST_BAND);
-        let sample: Vec<_> =
-            (0..height.min(days.len())).map(|at| days[at * days.len() / height.min(days.len())]).collect();
+        let sample: Vec<_> = (0..height.min(days.len()))
+            .map(|at| days[at * days.len() / height.min(days.len())].slots.as_deref())
+            .collect();
         shown += sample.len();
         bands.extend((!days.is_empty()).then_some((id, days.len(), height, sample)));
     }
@@ -62,6 +63,7 @@ pub fn section(view: &View) -> Option<Section> {
         }
         p.legend {
             span { "In colour: on" } (key("unassigned", "off")) (key("unknown", "unknown"))
+            @if chapter.energy.usage.units().iter().any(|(_, it)| it.all.exported > 0.0) { (key("export", "exporting")) }
             (key("selected", "selected by FITS"))
         }
     };

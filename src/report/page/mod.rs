@@ -4,25 +4,32 @@ mod accounts;
 mod axes;
 mod calendar;
 mod cards;
+mod changes;
 mod chart;
 mod heat_map;
 mod map;
+mod meter;
 mod meters;
 mod prices;
+mod segments;
 mod stories;
 mod timeline;
 mod topics;
+mod unusual;
 mod view;
+mod waste;
 mod words;
 
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
 use fitstream_core::model::{KindName, Span, Time, zone_name};
+use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use self::view::{Overview, View, folded};
-use self::words::{Clock, capitalised, name};
+use self::words::{Clock, capitalised, day, name, plain_name};
 use super::digest::{Chapter, Digest, Group, Intake, Totals};
 use super::stored::{SCOPE_TAG, scope_as_text};
+use crate::archive::{Meter, Scope};
 
 /// Should escaping ever fail, the page still runs nothing and fetches nothing.
 const POLICY: &str =
@@ -38,6 +45,31 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
     digest.groups.iter().for_each(|group| totals.add(&group.totals));
     let period = digest.period.clone().map_or_else(|| "The whole input".to_owned(), |period| clock.period(period));
     let title = format!("{} · {period}", capitalised(digest.kind.as_str()));
+    let main = html! {
+        (accounts::incomplete(digest, &clock))
+        @if let ([view], [_]) = (&views[..], &digest.groups[..]) {
+            (chapter(view, &totals, true))
+        } @else {
+            h1 { (counted(totals.rows, nouns.row)) " in " (counted(digest.groups.len(), "group")) }
+            (groups(digest, &views))
+            @for (view, group) in views.iter().zip(&digest.groups) { (chapter(view, &group.totals, false)) }
+        }
+        (accounts::counts(digest, &totals, intake))
+        (left_out(digest, &views))
+    };
+    let zone = digest.period.as_ref().map(|_| &digest.zone);
+    page((&title, zone), Some(&digest.scope), main, &format!("from {}", counted(digest.window_count, "window")))
+}
+
+pub fn render_meter(meter: &Meter, zone: &TimeZone) -> String {
+    let [first, last] = [meter.days.first(), meter.days.last()].map(|it| it.map(|it| day(it.0)).unwrap_or_default());
+    let title = format!("Meter {} · {first} to {last}", plain_name(&meter.name));
+    let main = article(meter::overview(meter, zone), (0, &meter.group), true, html! {});
+    page((&title, Some(zone)), None, main, &format!("for {}", counted(meter.days.len(), "day")))
+}
+
+/// Only a page with a `scope` can be made again.
+fn page((title, zone): (&str, Option<&TimeZone>), scope: Option<&Scope>, main: Markup, made_of: &str) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -45,33 +77,15 @@ pub fn render(digest: &Digest, intake: Option<&Intake>) -> String {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name=(SCOPE_TAG) content=(scope_as_text(&digest.scope));
+                @if let Some(scope) = scope { meta name=(SCOPE_TAG) content=(scope_as_text(scope)); }
                 title { (title) " · fitstream" }
                 link rel="icon" href="data:,";
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body #top {
-                header {
-                    b { "fitstream" }
-                    span { (title) @if digest.period.is_some() { " · " (zone_name(&digest.zone)) } }
-                }
-                main {
-                    (accounts::incomplete(digest, &clock))
-                    @if let ([view], [_]) = (&views[..], &digest.groups[..]) {
-                        (chapter(view, &totals, true))
-                    } @else {
-                        h1 { (counted(totals.rows, nouns.row)) " in " (counted(digest.groups.len(), "group")) }
-                        (groups(digest, &views))
-                        @for (view, group) in views.iter().zip(&digest.groups) { (chapter(view, &group.totals, false)) }
-                    }
-                    (accounts::counts(digest, &totals, intake))
-                    (left_out(digest, &views))
-                }
-                footer {
-                    "Made by fitstream " (env!("CARGO_PKG_VERSION"))
-                    " from " (counted(digest.window_count, "window")) ". "
-                    a href="#top" { "Back to the top" }
-                }
+                header { b { "fitstream" } span { (title) @if let Some(zone) = zone { " · " (zone_name(zone)) } } }
+                main { (main) }
+                footer { "Made by fitstream " (env!("CARGO_PKG_VERSION")) " " (made_of) ". " a href="#top" { "Back to the top" } }
             }
         }
     };
@@ -90,24 +104,30 @@ fn clock_of(digest: &Digest) -> Clock {
 
 fn chapter(view: &View, totals: &Totals, is_alone: bool) -> Markup {
     let Chapter { window, .. } = view.chapter;
-    let Overview { headline, lede, figures, body, sections } = match window.kind {
+    let mut overview = match window.kind {
         KindName::Posts | KindName::Records => topics::overview(view, totals),
         KindName::Meters => meters::overview(view),
         KindName::Prices => prices::overview(view),
     };
-    let sections = sections.into_iter().chain([cards::section(view), accounts::rounds(view)]);
-    let sections: Vec<_> = sections.flatten().collect();
-    let anchor = |at: usize| format!("part-{}-{at}", view.place);
+    overview.sections.extend([cards::section(view), accounts::rounds(view)]);
+    article(overview, (view.place, &window.group_key), is_alone, html! { a href="#counts" { "What was counted" } })
+}
+
+/// `place` is among the page's articles.
+fn article(overview: Overview, (place, group): (usize, &str), is_alone: bool, more_links: Markup) -> Markup {
+    let Overview { headline, lede, figures, body, sections } = overview;
+    let sections: Vec<_> = sections.into_iter().flatten().collect();
+    let anchor = |at: usize| format!("part-{place}-{at}");
     html! {
-        article.grouped[!is_alone] id={ "group-" (view.place) } {
-            @if !is_alone || !window.group_key.is_empty() { p.group-name { "Group " (name(&window.group_key)) } }
+        article.grouped[!is_alone] id={ "group-" (place) } {
+            @if !is_alone || !group.is_empty() { p.group-name { "Group " (name(group)) } }
             @if is_alone { h1 { (headline) } } @else { h2.headline { (headline) } }
             p.lede { (lede) }
             dl.figures { @for (value, meaning) in figures { div { dd { (value) } dt { (meaning) } } } }
             (body)
             nav {
                 @for (at, section) in sections.iter().enumerate() { a href={ "#" (anchor(at)) } { (section.title) } }
-                a href="#counts" { "What was counted" }
+                (more_links)
             }
             @for (at, section) in sections.iter().enumerate() {
                 section id=(anchor(at)) { h2 { (section.title) } p.about { (section.about) } (section.body) }

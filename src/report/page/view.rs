@@ -65,7 +65,17 @@ impl<'a> View<'a> {
 
     pub fn label(&self, id: ClusterId) -> String {
         let life = self.chapter.history.lives.get(&id).filter(|life| !life.label.is_empty());
-        life.map_or_else(|| format!("{} {id}", self.nouns.cluster), |life| plain_name(&life.label))
+        // A schedule that comes back after it has ended is a new cluster with the old label.
+        let is_outlived = |life: &Life| {
+            self.chapter.history.lives.values().any(|other| other.label == life.label && other.last() > life.last())
+        };
+        match life {
+            None => format!("{} {id}", self.nouns.cluster),
+            Some(life) if self.chapter.window.kind == KindName::Meters && is_outlived(life) => {
+                format!("{}, until {}", plain_name(&life.label), self.end_of(life.last()))
+            }
+            Some(life) => plain_name(&life.label),
+        }
     }
 
     /// A cluster's colour and label, which lead to its card if it has one.

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use fitstream_core::kinds::posts::masked;
-pub use fitstream_core::model::wording::length;
+pub use fitstream_core::model::wording::{figure, length};
 use fitstream_core::model::wording::{grouped, is_active, percent};
-use fitstream_core::model::{Span, Text, Time};
+use fitstream_core::model::{Span, Text, Time, Unit};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use maud::{Markup, html};
@@ -54,23 +54,27 @@ pub fn signed_percent(change: f64) -> String {
     format!("{}{}", if change < 0.0 { "−" } else { "+" }, percent(change.abs()))
 }
 
-/// With a tenth while that matters.
-pub fn figure(value: f64) -> String {
-    let sign = if value <= -0.05 { "−" } else { "" };
-    match value.abs() {
-        it if it < 99.95 => format!("{sign}{it:.1}"),
-        it => format!("{sign}{}", grouped(it.round() as u64)),
-    }
+/// The unit that suits an amount, and its size in the amount's own.
+pub fn fitting_unit(amount: f64, unit: Unit) -> (&'static str, f64) {
+    let fits = |(_, size): &(&str, f64)| unit == Unit::Kwh && amount.abs() >= 100.0 * size;
+    [("GWh", 1e6), ("MWh", 1e3)].into_iter().find(fits).unwrap_or((unit.as_str(), 1.0))
 }
 
-/// The unit that suits `kwh`, and its size in kWh.
-pub fn energy_unit(kwh: f64) -> (&'static str, f64) {
-    [("GWh", 1e6), ("MWh", 1e3)].into_iter().find(|(_, size)| kwh.abs() >= 10.0 * size).unwrap_or(("kWh", 1.0))
+pub fn amount(amount: f64, unit: Unit) -> String {
+    let (unit, size) = fitting_unit(amount, unit);
+    format!("{}\u{a0}{unit}", figure(amount / size))
 }
 
-pub fn energy(kwh: f64) -> String {
-    let (unit, size) = energy_unit(kwh);
-    format!("{}\u{a0}{unit}", figure(kwh / size))
+pub fn signed_amount(change: f64, unit: Unit) -> String {
+    format!("{}{}", if change >= 0.0 { "+" } else { "" }, amount(change, unit))
+}
+
+pub fn load(load: f64, unit: Unit) -> String {
+    format!("{}\u{a0}{}", figure(load), unit.of_load())
+}
+
+pub fn weekday_and_day(date: Date) -> String {
+    format!("{} {}", date.strftime("%a"), day(date))
 }
 
 pub fn day(date: Date) -> String {

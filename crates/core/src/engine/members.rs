@@ -9,7 +9,7 @@ use super::following::Tracked;
 use crate::cluster::Placement;
 use crate::kinds::Row;
 use crate::matrix::Ix;
-use crate::model::{Reason, Text, Time};
+use crate::model::{Reason, Text, Time, Unit};
 use crate::pool::compacted;
 use crate::tables::{BLOCK_ROWS, Block, Column, List, MemberColumns, MemberRow, Role, cut_into_blocks};
 
@@ -78,6 +78,7 @@ impl Members<'_> {
         };
         let facts = || rows.iter().map(|row| row.series());
         let energy = || facts().map(|facts| facts?.energy);
+        let in_kwh = || facts().map(|facts| facts.filter(|it| it.unit == Some(Unit::Kwh)));
         MemberColumns {
             window_start: self.window_start.first(rows.len()),
             window_end: self.window_end.first(rows.len()),
@@ -106,15 +107,22 @@ impl Members<'_> {
             entity: Column::of_present(facts().map(|it| Some(&it?.entity))),
             local_date: Column::of_some(facts().map(|it| it?.local_date)),
             readings: Column::of_some(facts().map(|it| Some(it?.readings.into()))),
-            total_kwh: Column::of_some(energy().map(|it| Some(it?.total_kwh))),
-            base_kwh: Column::of_some(energy().map(|it| Some(it?.base_kwh))),
-            expected_kwh: Column::of_some(facts().map(|it| Some(it?.expected?.0))),
+            unit: match facts().any(|it| it.is_some_and(|it| it.unit.is_some())) {
+                true => {
+                    Column::picked(Unit::ALL.iter().map(|it| it.as_str()), facts().map(|it| Some(it?.unit? as u32)))
+                }
+                false => Column::absent(rows.len()),
+            },
+            total: Column::of_some(energy().map(|it| Some(it?.total))),
+            total_kwh: Column::of_some(in_kwh().map(|it| Some(it?.energy?.total))),
+            base_kwh: Column::of_some(in_kwh().map(|it| it?.energy?.base())),
+            expected_kwh: Column::of_some(in_kwh().map(|it| Some(it?.expected?.0))),
             unusual: Column::of_some(facts().map(|it| Some(it?.expected?.1))),
             slots: match rows.iter().any(|row| row.slots().is_some()) {
                 true => Column::of_strings(rows.iter().map(|row| row.slots())),
                 false => Column::absent(rows.len()),
             },
-            unknown_kwh: Column::of_some(energy().map(|it| Some(it?.unknown_kwh))),
+            unknown_kwh: Column::of_some(in_kwh().map(|it| Some(it?.energy?.unknown))),
             ignored_readings: Column::of_some(energy().map(|it| Some(it?.ignored_readings.into()))),
         }
         .into_block(bytes)

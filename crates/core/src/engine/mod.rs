@@ -310,6 +310,10 @@ impl<K: Kind> Engine<K> {
                 None => {}
             };
             Threads::for_rows(count).both(expire, analyse);
+            if settings.capture.is_none() && count > 0 {
+                Stage::Describe
+                    .measure(&*settings.timings, || kind.review(key, &mut memory.carry, window, &mut snapshot));
+            }
             memory.last_end = Some(window.end);
             memory.unseen_from = self.progress.next_arrival;
             group.weigh(kind, settings, key);

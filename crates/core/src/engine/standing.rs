@@ -74,6 +74,7 @@ fn first_block(members: &Block<MemberRow>, picked: &[Picked]) -> Block<HistoryRo
     let (from, places) = (MemberColumns::of(members), &picked.iter().map(|it| it.0).collect::<UInt32Array>());
     let facts = || picked.iter().map(|&(_, block, at)| block.series.get(at));
     let are_days = facts().any(|facts| facts.is_some_and(|facts| facts.local_date.is_some()));
+    let energy = || facts().map(|facts| facts?.energy);
     let is_complete = |energy: Option<Energy>| energy.is_some_and(|energy| energy.is_complete);
     HistoryColumns {
         group_key: from.group_key.at(places),
@@ -90,18 +91,23 @@ fn first_block(members: &Block<MemberRow>, picked: &[Picked]) -> Block<HistoryRo
         kept: from.kept.at(places),
         entity: from.entity.at(places),
         local_date: from.local_date.at(places),
-        unit: match are_days {
-            true => Column::picked([HistoryRow::UNIT].into_iter(), std::iter::repeat_n(Some(0), count)),
+        unit: from.unit.at(places),
+        total: from.total.at(places),
+        imported: Column::of_some(energy().map(|it| Some(it?.imported()))),
+        exported: Column::of_some(energy().map(|it| Some(it?.exported))),
+        slot_amounts: match are_days {
+            true => picked.iter().map(|&(_, block, at)| block.amounts.get(at)).collect(),
             false => Column::absent(count),
         },
-        total: from.total_kwh.at(places),
-        base: from.base_kwh.at(places),
-        expected: from.expected_kwh.at(places),
+        base: Column::of_some(energy().map(|it| it?.base())),
+        out_of_hours: Column::of_some(energy().map(|it| it?.out_of_hours())),
+        avoidable: Column::of_some(energy().map(|it| it?.avoidable())),
+        expected: Column::of_some(facts().map(|it| Some(it?.expected?.0))),
         unusual: from.unusual.at(places),
         complete: Column::of_some(facts().map(|it| it.filter(|_| are_days).map(|it| is_complete(it.energy)))),
         readings: from.readings.at(places),
         slots: from.slots.at(places),
-        unknown: from.unknown_kwh.at(places),
+        unknown: Column::of_some(energy().map(|it| Some(it?.unknown))),
         ignored_readings: from.ignored_readings.at(places),
         reading_log: Column::of_present(facts().map(|it| it?.log.as_ref())),
     }

@@ -1,5 +1,6 @@
 //! The kinds of stream, each behind the one trait that the engine knows.
 
+mod amounts;
 mod fields;
 mod held;
 mod items;
@@ -27,8 +28,8 @@ use crate::error::Result;
 use crate::fits::{Fits, Round};
 use crate::model::{Forgotten, Kept, KindName, Period, Reject, Span, Text, Time};
 use crate::record::Record;
-use crate::tables::ClusterRow;
-use crate::window::{Arrived, Pane, WindowDefaults};
+use crate::tables::{ClusterRow, Snapshot};
+use crate::window::{Arrived, Pane, Window, WindowDefaults};
 
 /// What is particular to posts, meters, prices or records.
 ///
@@ -79,6 +80,9 @@ pub trait Kind: Send + Sync + 'static {
     /// Makes the rows of a window. Events before its start have left already.
     /// An error ends the run, so no live input may cause one.
     fn rows(&self, held: &mut Self::Held, carry: &mut Self::Carry, closing: Closing) -> Result<Rows>;
+
+    /// Adds to the snapshot what the carry shows now that it has the window's rows.
+    fn review(&self, _group: &Text, _: &mut Self::Carry, _: Window, _: &mut Snapshot) {}
 
     /// Asked before the window's events leave.
     fn standing(held: &Self::Held, row: Row, Closing { window, next_start, .. }: Closing) -> Standing {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use fsst::{Compressor, CompressorParts, Decompressor, Symbol};
 use jiff::civil::Date;
 
+use super::amounts::SlotAmounts;
 use crate::cluster::Defining;
 use crate::matrix::{Ix, Lists, Patterns, Place, RowIx};
-use crate::model::{Kept, Reason, Text, Time};
+use crate::model::{Kept, Reason, Text, Time, Unit};
 use crate::pool::compacted;
 use crate::tables::Blob;
 
@@ -69,8 +70,9 @@ pub struct RowBlock {
     packed_texts: Option<Arc<PackedTexts>>,
     kept: Vec<Kept>,
     pub series: Vec<SeriesFacts>,
-    /// A character for each slot of a meter-day: `1` on, `0` off, `?` unknown.
+    /// A character for each slot of a meter-day: `1` on, `0` off, `-` exporting, `?` unknown.
     pub slots: Strings,
+    pub amounts: SlotAmounts,
 }
 
 impl RowBlock {
@@ -224,8 +226,9 @@ pub struct SeriesFacts {
     pub entity: Text,
     pub local_date: Option<Date>,
     pub readings: u32,
+    pub unit: Option<Unit>,
     pub energy: Option<Energy>,
-    /// The usual kWh of such a day, and whether this one is unlike it.
+    /// The usual amount of such a day, and whether this one is unlike it.
     pub expected: Option<(f64, bool)>,
     /// The row's price or load at each step, for its cluster's profile. NaN is missing.
     pub levels: Option<Arc<[f64]>>,
@@ -233,14 +236,47 @@ pub struct SeriesFacts {
     pub log: Option<Blob>,
 }
 
+/// A meter-day's amounts, in its unit.
 #[derive(Clone, Copy, Debug)]
 pub struct Energy {
-    pub total_kwh: f64,
-    pub base_kwh: f64,
-    pub unknown_kwh: f64,
+    /// What came in, less what went out.
+    pub total: f64,
+    pub exported: f64,
+    pub base: f64,
+    pub out_of_hours: f64,
+    pub unknown: f64,
+    /// Of the day's hours.
+    pub closed_share: f32,
     pub ignored_readings: u32,
     /// Whether readings cover the day.
     pub is_complete: bool,
+    /// Whether they are short enough for `base` and `out_of_hours` to mean anything.
+    pub tells_the_time: bool,
+}
+
+impl Energy {
+    /// Rounding hides the noise of binary fractions.
+    pub fn rounded(amount: f64) -> f64 {
+        (amount * 1e6).round() / 1e6 + 0.0
+    }
+
+    pub fn imported(self) -> f64 {
+        Self::rounded(self.total + self.exported)
+    }
+
+    pub fn base(self) -> Option<f64> {
+        self.tells_the_time.then_some(self.base)
+    }
+
+    pub fn out_of_hours(self) -> Option<f64> {
+        self.tells_the_time.then_some(self.out_of_hours)
+    }
+
+    /// What switching off outside the opening hours could save.
+    pub fn avoidable(self) -> Option<f64> {
+        let above_base = self.out_of_hours()? - self.base * f64::from(self.closed_share);
+        Some((1e3 * above_base.max(0.0)).round() / 1e3)
+    }
 }
 
 /// A cluster that is yet to be described.

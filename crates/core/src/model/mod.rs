@@ -10,6 +10,7 @@ mod span;
 mod stage;
 mod time;
 mod trend;
+mod unit;
 mod value;
 pub mod wording;
 
@@ -25,6 +26,7 @@ pub use span::Span;
 pub use stage::{Stage, StageObserver};
 pub use time::{Time, zone_name, zone_named};
 pub use trend::Trend;
+pub use unit::{StatedUnit, Unit};
 pub use value::{MOST_VALUES, Packed, Value};
 
 pub use crate::named_enum;

@@ -98,6 +98,8 @@ named_enum! {
         ConflictingReadings = "conflicting_readings",
         /// Its readings only climb, as a register's do, and the settings do not say that it is one.
         LooksCumulative = "looks_cumulative",
+        /// Its meter's readings are days apart, as bills are.
+        LongerThanADay = "longer_than_a_day",
         /// No window has held it, because it came after they had closed. Only history has such rows.
         Late = "late",
     }

@@ -31,6 +31,33 @@ pub fn percent(share: f64) -> String {
     }
 }
 
+/// With a tenth while that matters, and with two digits of a small number.
+pub fn figure(value: f64) -> String {
+    let sign = if value <= -0.0005 { "−" } else { "" };
+    match value.abs() {
+        it if (0.0005..0.0995).contains(&it) => format!("{sign}{it:.3}"),
+        it if (0.0995..0.995).contains(&it) => format!("{sign}{it:.2}"),
+        it if it < 99.95 => format!("{sign}{it:.1}"),
+        it => format!("{sign}{}", grouped(it.round() as u64)),
+    }
+}
+
+/// A sum of money, without its sign: `£1,200`, or `12.50 CHF`.
+pub fn money(sum: f64, currency: Option<&str>) -> String {
+    let digits = if sum.abs() < 99.995 { format!("{:.2}", sum.abs()) } else { grouped(sum.abs().round() as u64) };
+    match currency {
+        None => digits,
+        Some(code) if code.ends_with(char::is_alphabetic) => format!("{digits} {code}"),
+        Some(symbol) => format!("{symbol}{digits}"),
+    }
+}
+
+/// Hours since midnight as a time of day, to the quarter of an hour.
+pub fn clock(hours: f64) -> String {
+    let quarters = ((4.0 * hours).round() as i64).rem_euclid(4 * 24);
+    format!("{:02}:{:02}", quarters / 4, quarters % 4 * 15)
+}
+
 /// In the largest unit that it is a whole number of. A day of a clock change is a day all the same.
 pub fn length(span: Span) -> String {
     let seconds = span.micros() / Span::SECOND.micros();

@@ -1,29 +1,11 @@
 //! The `[meters]` section.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
-use crate::model::{Span, named_enum};
-
-named_enum! {
-    /// Energy in an interval or on a register, or mean power.
-    pub enum Unit { Wh = "Wh", Kwh = "kWh", Mwh = "MWh", W = "W", Kw = "kW", Mw = "MW" }
-}
-
-impl Unit {
-    pub fn is_power(self) -> bool {
-        matches!(self, Self::W | Self::Kw | Self::Mw)
-    }
-
-    /// As kWh or kW.
-    pub fn to_kilo(self, value: f64) -> f64 {
-        match self {
-            Self::Wh | Self::W => value / 1000.0,
-            Self::Kwh | Self::Kw => value,
-            Self::Mwh | Self::Mw => value * 1000.0,
-        }
-    }
-}
+use crate::model::{Span, StatedUnit, named_enum};
 
 named_enum! {
     /// The edge of its interval that a reading is stamped with.
@@ -44,17 +26,29 @@ named_enum! {
     pub enum Baseline { Own = "own", Shared = "shared" }
 }
 
+/// What one of a unit costs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged, expecting = "must be a number, or a table of numbers by unit such as { kWh = 0.24, m3 = 1.1 }")]
+pub enum Price {
+    Number(f64),
+    /// As the command line and the environment give a number.
+    Text(String),
+    ByUnit(BTreeMap<String, Price>),
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, SmartDefault)]
 #[serde(default, deny_unknown_fields)]
 pub struct MeterSettings {
     /// When absent: from the record's `unit`, or the name of the value's column, or else kWh.
-    pub unit: Option<Unit>,
+    pub unit: Option<StatedUnit>,
     /// When absent, readings are taken as interval use, and those that look like a register's are refused.
     pub cumulative: Option<bool>,
     #[default(Edge::Start)]
     pub stamp: Edge,
     /// How long a reading lasts. Taken from its neighbours when absent.
     pub interval: Option<Span>,
+    /// Whether a power holds until the next reading. When absent, it does if the record has `last_changed`.
+    pub on_change: Option<bool>,
     #[default(Span::HOUR)]
     pub slot: Span,
     /// The part of the day that is clustered.
@@ -66,6 +60,14 @@ pub struct MeterSettings {
     pub baseline: Baseline,
     #[default(Zeros::Auto)]
     pub zeros: Zeros,
+    /// What is used at other times is out of hours.
+    #[default("Mon-Fri 08:00-18:00")]
+    pub open: String,
+    pub price: Option<Price>,
+    /// A symbol or a code, to write beside costs.
+    pub currency: Option<String>,
+    /// From the data when absent.
+    pub segments: Option<usize>,
 }
 
 impl MeterSettings {

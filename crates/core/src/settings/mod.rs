@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-pub use meters::{Baseline, Edge, MeterSettings, Unit, Zeros};
+pub use meters::{Baseline, Edge, MeterSettings, Price, Zeros};
 use serde::{Deserialize, Serialize};
 pub use series::{Normalisation, Reduction, Representation, SeriesSettings};
 use smart_default::SmartDefault;

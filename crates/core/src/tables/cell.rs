@@ -11,6 +11,7 @@ use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
+use super::meters::SegmentId;
 use crate::model::{ClusterId, Kept, Span, StoryId, Text, Time};
 
 /// A type that a column can hold.
@@ -60,6 +61,7 @@ macro_rules! primitive_cell {
 primitive_cell!(i64, Int64Type, DataType::Int64, i64::from, i64::from);
 primitive_cell!(f64, Float64Type, DataType::Float64, f64::from, f64::from);
 primitive_cell!(ClusterId, Int64Type, DataType::Int64, |id| id.0, ClusterId);
+primitive_cell!(SegmentId, Int64Type, DataType::Int64, |id| id.0, SegmentId);
 primitive_cell!(StoryId, Int64Type, DataType::Int64, |id| id.0, StoryId);
 primitive_cell!(
     Time,

@@ -5,11 +5,11 @@ use jiff::civil::Date;
 use super::cell::{Blob, Cell, List};
 use super::column::columns;
 use super::{AlertRow, ClusterRow, DefiningCell, MemberRow, Role, StoryRow, WindowRow};
-use crate::model::{ClusterId, Kept, Reason, StoryId, Text, Time, Trend, named_enum};
+use crate::model::{ClusterId, Kept, Reason, StoryId, Text, Time, Trend, Unit, named_enum};
 use crate::track::Status;
 
 named_enum! {
-    pub enum HistoryName { Rows = "rows", Timeline = "timeline", Topics = "topics", Stories = "stories", Alerts = "alerts", Windows = "windows" }
+    pub enum HistoryName { Rows = "rows", Timeline = "timeline", Topics = "topics", Stories = "stories", Alerts = "alerts", Meters = "meters", Changes = "changes", Windows = "windows" }
 }
 
 pub trait HistoryTable: Cell + Send + Sync {
@@ -115,9 +115,14 @@ columns! {
         kept: Kept,
         entity: Option<Text>,
         local_date: Option<Date>,
-        unit: Option<Text>,
+        unit: Option<Unit>,
         total: Option<f64>,
+        imported: Option<f64>,
+        exported: Option<f64>,
+        slot_amounts: Option<List<Option<f64>>>,
         base: Option<f64>,
+        out_of_hours: Option<f64>,
+        avoidable: Option<f64>,
         expected: Option<f64>,
         unusual: Option<bool>,
         complete: Option<bool>,
@@ -168,9 +173,6 @@ columns! {
 }
 
 impl HistoryRow {
-    /// What every total of a meter is in.
-    pub const UNIT: &str = "kWh";
-
     /// A row that no window has held.
     pub fn late(group_key: Text, id: Text, event_time: Time, kept: Kept) -> Self {
         Self {
@@ -190,7 +192,12 @@ impl HistoryRow {
             local_date: None,
             unit: None,
             total: None,
+            imported: None,
+            exported: None,
+            slot_amounts: None,
             base: None,
+            out_of_hours: None,
+            avoidable: None,
             expected: None,
             unusual: None,
             complete: None,
@@ -204,7 +211,7 @@ impl HistoryRow {
 
     /// As much as a snapshot alone can tell.
     pub fn of_member(member: MemberRow) -> Self {
-        let is_day = member.local_date.is_some();
+        let (is_day, total) = (member.local_date.is_some(), member.amount().map(|(_, total)| total));
         Self {
             text: member.kept.pairs().iter().find(|(name, _)| name == "text").map(|(_, text)| text.clone()),
             group_key: member.group_key,
@@ -220,9 +227,14 @@ impl HistoryRow {
             kept: member.kept,
             entity: member.entity,
             local_date: member.local_date,
-            unit: is_day.then(|| Self::UNIT.into()),
-            total: member.total_kwh,
+            unit: is_day.then(|| member.unit.unwrap_or_default()),
+            total,
+            imported: None,
+            exported: None,
+            slot_amounts: None,
             base: member.base_kwh,
+            out_of_hours: None,
+            avoidable: None,
             expected: member.expected_kwh,
             unusual: member.unusual,
             complete: is_day.then(|| member.slots.as_ref().is_some_and(|slots| !slots.contains('?'))),
@@ -236,6 +248,7 @@ impl HistoryRow {
 
     /// Stands in for the row of `members` in a window whose snapshot is gone.
     pub fn into_member(self, window: &WindowRow) -> MemberRow {
+        let in_kwh = |amount: Option<f64>| self.unit?.if_kwh(amount?);
         MemberRow {
             window_start: window.window_start,
             window_end: window.window_end,
@@ -255,12 +268,14 @@ impl HistoryRow {
             entity: self.entity,
             local_date: self.local_date,
             readings: self.readings,
-            total_kwh: self.total,
-            base_kwh: self.base,
-            expected_kwh: self.expected,
+            unit: self.unit,
+            total: self.total,
+            total_kwh: in_kwh(self.total),
+            base_kwh: in_kwh(self.base),
+            expected_kwh: in_kwh(self.expected),
             unusual: self.unusual,
             slots: self.slots,
-            unknown_kwh: self.unknown,
+            unknown_kwh: in_kwh(self.unknown),
             ignored_readings: self.ignored_readings,
         }
     }

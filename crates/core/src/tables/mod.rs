@@ -3,12 +3,14 @@
 mod cell;
 mod column;
 mod history;
+mod meters;
 mod news;
 mod rows;
 
 pub use cell::{Blob, Cell, List};
 pub use column::{BLOCK_BYTES, BLOCK_ROWS, Block, Column, append, cut_into_blocks};
 pub use history::{HistoryColumns, HistoryName, HistoryRow, HistoryTable, Lifetime, TimelineRow, TopicRow};
+pub use meters::{ChangeKind, ChangeRow, Keyed, MeterRow, SegmentId};
 pub use news::{AlertKind, AlertRow, Quoting, StoryRow};
 pub use rows::{
     ClusterRow, DefiningCell, FeatureRow, IntakeRow, MemberColumns, MemberRow, RejectRow, Role, RoundCell, Snapshot,

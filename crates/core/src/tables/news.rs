@@ -5,7 +5,7 @@ use super::column::columns;
 use crate::model::{ClusterId, StoryId, Text, Time, named_enum};
 
 named_enum! {
-    pub enum AlertKind { Burst = "burst" }
+    pub enum AlertKind { Burst = "burst", Change = "change" }
 }
 
 text_cells!(AlertKind);

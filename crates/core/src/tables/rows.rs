@@ -6,10 +6,12 @@ use jiff::tz::TimeZone;
 use super::Block;
 use super::cell::{Cell, List, text_cells};
 use super::column::columns;
+use super::history::HistoryRow;
+use super::meters::{ChangeRow, MeterRow};
 use super::news::{AlertRow, StoryRow};
 use crate::fits::{Axis, Order};
 use crate::model::{
-    ClusterId, Kept, KindName, Reason, RejectReason, StoryId, Text, Time, Trend, named_enum, zone_named,
+    ClusterId, Kept, KindName, Reason, RejectReason, StoryId, Text, Time, Trend, Unit, named_enum, zone_named,
 };
 use crate::track::Status;
 use crate::track::stories::Merger;
@@ -35,7 +37,7 @@ named_enum! {
     }
 }
 
-text_cells!(Axis, ClosedBy, KindName, Order, Reason, RejectReason, Role, Status, Trend);
+text_cells!(Axis, ClosedBy, KindName, Order, Reason, RejectReason, Role, Status, Trend, Unit);
 
 pub trait Table: Cell + Send + Sync {
     const NAME: TableName;
@@ -74,6 +76,10 @@ pub struct Snapshot {
     /// The stories that have proved to be part of others.
     pub mergers: Vec<Merger>,
     pub alerts: Vec<AlertRow>,
+    /// The window's meters, as they stand at its end.
+    pub meters: Vec<MeterRow>,
+    /// Their changes that last, or have just ended.
+    pub changes: Vec<ChangeRow>,
 }
 
 impl Snapshot {
@@ -184,6 +190,23 @@ columns! {
         /// A register's glitches and resets, and slots whose zero was taken as missing.
         ignored_readings: Option<i64>,
         story_id: Option<StoryId>,
+        unit: Option<Unit>,
+        total: Option<f64>,
+    }
+}
+
+impl MemberRow {
+    /// A meter-day's total. Snapshots of version 0.1.0 have it only as kWh.
+    pub fn amount(&self) -> Option<(Unit, f64)> {
+        Some((self.unit.unwrap_or_default(), self.total.or(self.total_kwh)?))
+    }
+
+    /// Gives a meter's day the figures that it has in history.
+    pub fn bring_up_to_date(&mut self, row: &HistoryRow) {
+        let in_kwh = |amount: Option<f64>| row.unit?.if_kwh(amount?);
+        (self.unit, self.total, self.unusual, self.readings) = (row.unit, row.total, row.unusual, row.readings);
+        [self.total_kwh, self.base_kwh, self.expected_kwh, self.unknown_kwh] =
+            [row.total, row.base, row.expected, row.unknown].map(in_kwh);
     }
 }
 

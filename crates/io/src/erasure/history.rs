@@ -1,7 +1,9 @@
 //! Taking forgotten rows out of history, and their words out of its labels.
 
 use fitstream_core::model::{Forgotten, KindName, Period, Text, Time};
-use fitstream_core::tables::{AlertRow, HistoryRow, HistoryTable, Lifetime, Quoting, StoryRow, TimelineRow, TopicRow};
+use fitstream_core::tables::{
+    AlertRow, ChangeRow, HistoryRow, HistoryTable, Lifetime, MeterRow, Quoting, StoryRow, TimelineRow, TopicRow,
+};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
@@ -182,6 +184,29 @@ pub fn clean_alerts(history: &History, traces: &Traces, periods: &[Period]) -> R
     })
 }
 
+/// Deletes what `meters`, `changes` and `alerts` have of forgotten meters, and says whether there was any.
+pub fn delete_meters(history: &History, forgotten: &Forgotten) -> Result<bool> {
+    fn delete<T: HistoryTable>(history: &History, forgotten: &Forgotten) -> Result<bool> {
+        let (table, mut has_found) = (history.table::<T>(), false);
+        table.edit(|base| {
+            let mut draft = Draft::new(&table, base);
+            for file in &base.files {
+                let (reader, is_forgotten) =
+                    (FileReader::open(table.store, file)?, |it: Option<&str>| it.is_some_and(|it| forgotten.has(it)));
+                let picks =
+                    reader.pick(&["entity"], |batch| batch.texts("entity").iter().map(is_forgotten).collect())?;
+                has_found |= !picks.is_empty();
+                draft.delete(&reader, &picks)?;
+            }
+            Ok(draft.finish(None))
+        })?;
+        Ok(has_found)
+    }
+    Ok(delete::<MeterRow>(history, forgotten)?
+        | delete::<ChangeRow>(history, forgotten)?
+        | delete::<AlertRow>(history, forgotten)?)
+}
+
 fn changed_by<T: HistoryTable + Clone + PartialEq>(
     reader: &FileReader,
     picks: Option<&Picks>,
@@ -295,6 +320,8 @@ pub fn purge(history: &History, forgotten: &Forgotten, has_changed: bool) -> Res
         history.table::<TopicRow>().purge()?;
         history.table::<StoryRow>().purge()?;
         history.table::<AlertRow>().purge()?;
+        history.table::<MeterRow>().purge()?;
+        history.table::<ChangeRow>().purge()?;
         rows.purge()?;
     }
     Ok(())

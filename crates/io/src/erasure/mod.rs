@@ -128,6 +128,7 @@ impl<'a> Erasure<'a> {
         history::clean_topics(self.history, &traces, &self.periods, &self.found)?;
         history::clean_stories(self.history, &traces, &self.periods, &self.found)?;
         history::clean_alerts(self.history, &traces, &self.periods)?;
+        let had_meters = self.kind == KindName::Meters && history::delete_meters(self.history, forgotten)?;
         for some in self.touched.chunks(WINDOWS_AT_ONCE) {
             stop.check()?;
             concurrently(some.iter().collect(), |it| it.erase(store, &traces, &self.found, &texts))
@@ -152,7 +153,7 @@ impl<'a> Erasure<'a> {
         }
         stop.check()?;
         history::delete_rows(self.history, forgotten, &self.periods)?;
-        history::purge(self.history, forgotten, has_found)?;
+        history::purge(self.history, forgotten, has_found || had_meters)?;
         store.sync()?;
         Ok(Removed { rejects, ..std::mem::take(&mut self.removed) })
     }

@@ -3,7 +3,8 @@
 use fitstream_core::kinds::Standing;
 use fitstream_core::model::StreamId;
 use fitstream_core::tables::{
-    AlertRow, HistoryRow, HistoryTable, Lifetime, StoryRow, TimelineRow, TopicRow, WindowRow,
+    AlertRow, ChangeRow, HistoryRow, HistoryTable, Keyed, Lifetime, MeterRow, StoryRow, TimelineRow, TopicRow,
+    WindowRow,
 };
 use fitstream_core::track::stories::Merger;
 use foldhash::HashSet;
@@ -16,7 +17,7 @@ use super::files::DataFile;
 use super::lifetimes::{RowCounts, StagedLives};
 use super::reading::{Batch, FileReader, Picks};
 use super::recorder::{Changes, Step};
-use super::{History, mergers};
+use super::{History, mergers, replacing};
 use crate::error::{Error, Result};
 use crate::runtime::concurrently;
 use crate::store::Store;
@@ -64,6 +65,8 @@ impl Changes {
         rows.chain(&self.timeline)
             .chain(&self.windows)
             .chain(&self.alerts)
+            .chain(&self.meters)
+            .chain(&self.meter_changes)
             .chain(self.topics.files())
             .chain(self.stories.files())
     }
@@ -75,8 +78,13 @@ impl History {
         let rows = || self.merge_rows(changes);
         let timeline = || self.append::<TimelineRow>(changes, &changes.timeline, &changes.mergers);
         let alerts = || self.append::<AlertRow>(changes, &changes.alerts, &changes.mergers);
+        let meters = || self.replace::<MeterRow>(changes, &changes.meters);
+        let meter_changes = || self.replace::<ChangeRow>(changes, &changes.meter_changes);
         // `windows` is the last, so that a window that it has is in all the others.
-        let applied = all_of(&[&rows, &timeline, &alerts]);
+        let applied = match changes.meters.is_empty() {
+            true => all_of(&[&rows, &timeline, &alerts]),
+            false => all_of(&[&rows, &timeline, &alerts, &meters, &meter_changes]),
+        };
         match applied.and_then(|()| self.append::<WindowRow>(changes, &changes.windows, &[])) {
             // Staged files are removed only once they have been applied, so the user has removed history since.
             Err(Error::Vanished { place }) if changes.staged().any(|it| self.store.place(&it.path) == place) => Ok(()),
@@ -95,6 +103,17 @@ impl History {
             staged.iter().try_for_each(|file| draft.add_staged(file))?;
             mergers::rename(&mut draft, changes.stream, mergers)?;
             Ok(draft.finish(changes.mark()))
+        })
+    }
+
+    fn replace<T: Keyed>(&self, changes: &Changes, staged: &[DataFile]) -> Result<()> {
+        let table = self.table::<T>();
+        table.edit(|base| {
+            if staged.is_empty() || changes.are_in(&table, base)? {
+                return Ok(base.number().is_none().then(Edit::default));
+            }
+            let mut draft = Draft::new(&table, base);
+            replacing::replace(&mut draft, changes.stream, staged).map(|()| draft.finish(changes.mark()))
         })
     }
 

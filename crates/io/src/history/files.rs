@@ -18,7 +18,8 @@ use crate::tables::codec;
 /// An erasure rewrites whole files, and a reader holds one for each thread.
 const ROWS_OF_A_FILE: usize = 131_072;
 const BYTES_OF_A_FILE: usize = 48 << 20;
-const MOSTLY_DISTINCT: &[&str] = &["text", "reading_log", "total", "base", "expected", "event_time"];
+const MOSTLY_DISTINCT: &[&str] =
+    &["text", "reading_log", "total", "imported", "base", "out_of_hours", "avoidable", "expected", "event_time"];
 const WITHOUT_STATISTICS: &[&str] = &["text", "reading_log", "slots", "label", "headline", "headline_id", "summary"];
 
 /// A table's commits count from 0.

@@ -12,6 +12,7 @@ mod mergers;
 mod migration;
 mod reading;
 mod recorder;
+mod replacing;
 mod staging;
 mod upkeep;
 

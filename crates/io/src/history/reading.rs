@@ -245,11 +245,15 @@ impl<'a> FileReader<'a> {
         chunks.filter(move |chunk| chunk.column_path().parts() == [column]).map(|chunk| chunk.statistics())
     }
 
-    /// Rows of `rows` without their readings, which are most of a meter's day.
+    /// Rows of `rows` without their readings and slot amounts, which are most of a meter's day.
     pub fn brief_rows(&self, picks: &Picks) -> Result<Vec<HistoryRow>> {
+        self.rows_without(&["reading_log", "slot_amounts"], picks)
+    }
+
+    pub fn rows_without(&self, columns: &[&str], picks: &Picks) -> Result<Vec<HistoryRow>> {
         let names = self.footer.schema().fields().iter().map(|field| field.name().as_str());
         let mut rows = Vec::with_capacity(picks.count());
-        self.read(Some(&names.filter(|&name| name != "reading_log").collect_vec()), Some(picks), |batch| {
+        self.read(Some(&names.filter(|name| !columns.contains(name)).collect_vec()), Some(picks), |batch| {
             rows.extend(self.block::<HistoryRow>(&batch)?.to_rows());
             Ok(())
         })?;

@@ -6,7 +6,8 @@ use fitstream_core::kinds::Standing;
 use fitstream_core::model::{StoryId, StreamId, Text, Time};
 use fitstream_core::pool::Threads;
 use fitstream_core::tables::{
-    AlertRow, Block, HistoryColumns, HistoryRow, MemberColumns, Snapshot, StoryRow, TimelineRow, TopicRow, WindowRow,
+    AlertRow, Block, ChangeRow, HistoryColumns, HistoryRow, MemberColumns, MeterRow, Snapshot, StoryRow, TimelineRow,
+    TopicRow, WindowRow,
 };
 use fitstream_core::track::stories::{self, Merger};
 use foldhash::{HashMap, HashSet};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files::DataFile;
 use super::lifetimes::{Gathering, StagedLives};
+use super::replacing::Latest;
 use super::staging::Staging;
 use crate::error::Result;
 use crate::store::StagingArea;
@@ -31,6 +33,8 @@ pub struct Changes {
     pub(super) topics: StagedLives,
     pub(super) stories: StagedLives,
     pub(super) mergers: Vec<Merger>,
+    pub(super) meters: Vec<DataFile>,
+    pub(super) meter_changes: Vec<DataFile>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +54,8 @@ pub struct Recorder {
     alerts: Staging<AlertRow>,
     topics: Gathering<TopicRow>,
     stories: Gathering<StoryRow>,
+    meters: Latest<MeterRow>,
+    meter_changes: Latest<ChangeRow>,
     /// Both sides of each merger. They stay open, because either may be stored.
     merged: HashSet<StoryId>,
 }
@@ -67,6 +73,8 @@ impl Recorder {
             alerts: Staging::new(stream, settled),
             topics: Gathering::new(stream),
             stories: Gathering::new(stream),
+            meters: Latest::default(),
+            meter_changes: Latest::default(),
             merged: HashSet::default(),
         }
     }
@@ -76,6 +84,8 @@ impl Recorder {
         self.windows.extend(&self.area, snapshot.windows.iter().cloned())?;
         self.timeline.extend(&self.area, snapshot.clusters.iter().map(TimelineRow::of))?;
         self.alerts.extend(&self.area, snapshot.alerts.iter().cloned())?;
+        self.meters.add(snapshot.meters.iter().cloned());
+        self.meter_changes.add(snapshot.changes.iter().cloned());
         // Snapshots of version 0.1.0 do not say when a cluster began.
         let starts = snapshot.clusters.iter().any(|it| it.started_at.is_none()).then(|| first_times(snapshot));
         let start = |topic: &TopicRow| starts.as_ref()?.get(&topic.cluster_id.0).copied();
@@ -149,6 +159,8 @@ impl Recorder {
             alerts: self.alerts.finish(&self.area, Threads::All)?,
             topics: self.topics.finish(&self.area)?,
             stories: self.stories.finish(&self.area)?,
+            meters: self.meters.finish(&self.area, self.changes.stream)?,
+            meter_changes: self.meter_changes.finish(&self.area, self.changes.stream)?,
             ..std::mem::take(&mut self.changes)
         };
         Ok(Some(changes).filter(|it| !it.rows.is_empty() || !it.windows.is_empty()))

@@ -1,7 +1,9 @@
 //! Keeping the tables small and quick: compaction, expiry and vacuum.
 
 use fitstream_core::model::{Period, Span, StreamId, Time};
-use fitstream_core::tables::{AlertRow, HistoryRow, HistoryTable, Quoting, StoryRow, TimelineRow, TopicRow, WindowRow};
+use fitstream_core::tables::{
+    AlertRow, ChangeRow, HistoryRow, HistoryTable, MeterRow, Quoting, StoryRow, TimelineRow, TopicRow, WindowRow,
+};
 use itertools::Itertools;
 
 use super::History;
@@ -127,6 +129,8 @@ impl History {
         self.table::<TopicRow>().vacuum(now)?;
         self.table::<StoryRow>().vacuum(now)?;
         self.table::<AlertRow>().vacuum(now)?;
+        self.table::<MeterRow>().vacuum(now)?;
+        self.table::<ChangeRow>().vacuum(now)?;
         self.table::<WindowRow>().vacuum(now)
     }
 }

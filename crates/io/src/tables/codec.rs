@@ -25,7 +25,7 @@ const ROWS_ENCODED_AT_ONCE: usize = 1024;
 
 /// Below the first, and in these columns, a dictionary costs more than it saves.
 const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
-const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total_kwh", "base_kwh", "expected_kwh"];
+const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total", "total_kwh", "base_kwh", "expected_kwh"];
 const IN_MEMORY: &str = "a batch that follows its schema can be written to memory";
 
 pub(crate) fn schema(row: DataType) -> SchemaRef {
@@ -213,6 +213,8 @@ mod tests {
             in_history::<TopicRow>(),
             in_history::<fitstream_core::tables::StoryRow>(),
             in_history::<fitstream_core::tables::AlertRow>(),
+            in_history::<fitstream_core::tables::MeterRow>(),
+            in_history::<fitstream_core::tables::ChangeRow>(),
             in_history::<WindowRow>(),
         ];
         let mut stale = Vec::new();

@@ -49,8 +49,8 @@ fn columns(kind: KindName) -> &'static [&'static str] {
         KindName::Records => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "features", "kept", "story_id"],
         KindName::Prices => &["group_key", "id", "event_time", "cluster_id", "label", "score", "reason", "readings", "kept"],
         KindName::Meters => &[
-            "group_key", "id", "entity", "local_date", "unit", "total", "base", "expected", "unusual", "complete",
-            "readings", "event_time", "cluster_id", "label", "score", "reason", "kept",
+            "group_key", "id", "entity", "local_date", "unit", "total", "imported", "exported", "base", "out_of_hours",
+            "avoidable", "expected", "unusual", "complete", "readings", "event_time", "cluster_id", "label", "score", "reason", "kept",
         ],
     }
 }
@@ -167,7 +167,11 @@ impl Cells<'_> {
             "local_date" => json!(row.local_date),
             "unit" => json!(row.unit),
             "total" => json!(row.total),
+            "imported" => json!(row.imported),
+            "exported" => json!(row.exported),
             "base" => json!(row.base),
+            "out_of_hours" => json!(row.out_of_hours),
+            "avoidable" => json!(row.avoidable),
             "expected" => json!(row.expected),
             "unusual" => json!(row.unusual),
             "complete" => json!(row.complete),

@@ -89,10 +89,10 @@ impl Detail {
             grouped(cluster.distinct_rows),
             grouped(cluster.new_rows),
         );
-        let energy = view.energy.map(|energy| {
+        let energy = view.energy.as_ref().map(|energy| {
             let base = energy.base_share().map(|share| format!(", {} of it base load", percent(share)));
             let unusual = counted(energy.unusual_days, "unusual day");
-            format!("{} kWh{}; {unusual}", grouped(energy.total_kwh.round() as i64), base.unwrap_or_default())
+            format!("{}{}; {unusual}", energy.amounts(true), base.unwrap_or_default())
         });
         let profile = cluster.profile.as_ref().map(|profile| {
             let bars = sparkline(profile, cluster.on_share.is_some());

@@ -3,22 +3,18 @@
 use std::collections::BTreeMap;
 
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
-use fitstream_core::model::{ClusterId, KindName, Reason, Span, StoryId, Text, Time};
-use fitstream_core::tables::{AlertRow, HistoryRow};
+use fitstream_core::model::{ClusterId, KindName, Reason, Span, StoryId, Text, Time, Unit};
+use fitstream_core::tables::{AlertRow, ChangeRow};
 use fitstream_io::error::Result;
 use itertools::Itertools;
-use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::{CLUSTERS_FOR_A_STORY, alerts, stories};
+use super::{CLUSTERS_FOR_A_STORY, alerts, energy, rest, stories};
 use crate::archive::stories::Story;
-use crate::archive::{Archive, ClusterTally, Scope};
+use crate::archive::{Archive, ClusterTally, Fleet, Scope, Segment, Usage};
 use crate::cli::inspect::when::{local, period};
 use crate::cli::terminal::{TEXT_WIDTH, clipped, inert, table, with_tables};
-
-/// A longer period is listed by its meters alone.
-const MOST_DAYS_LISTED: usize = 62;
 
 #[derive(Serialize)]
 pub struct Summary {
@@ -37,7 +33,10 @@ pub struct Summary {
     /// The one with the most rows first.
     stories: Vec<Story>,
     clusters: Vec<Cluster>,
-    energy: Option<Energy>,
+    /// By unit.
+    energy: Option<Usage>,
+    #[serde(flatten, serialize_with = "changes_and_segments")]
+    fleet: Option<Fleet>,
     #[serde(skip)]
     top: usize,
 }
@@ -53,88 +52,16 @@ struct Cluster {
     first_row: Option<Time>,
     last_row: Option<Time>,
     example: Option<Text>,
-    total_kwh: Option<f64>,
+    totals: BTreeMap<Unit, f64>,
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
-struct Used {
-    total_kwh: f64,
-    base_kwh: f64,
-    meter_days: i64,
-    unusual_days: i64,
-    incomplete_days: i64,
-}
-
-impl Used {
-    fn count(&mut self, day: &HistoryRow) {
-        self.total_kwh += day.total.unwrap_or(0.0);
-        self.base_kwh += day.base.unwrap_or(0.0);
-        self.meter_days += 1;
-        self.unusual_days += i64::from(day.unusual == Some(true));
-        self.incomplete_days += i64::from(day.complete != Some(true));
+fn changes_and_segments<S: Serializer>(fleet: &Option<Fleet>, to: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Lists<'a> {
+        changes: &'a [ChangeRow],
+        segments: Vec<Segment<'a>>,
     }
-
-    fn cells(self) -> [String; 4] {
-        let some = |days: i64| if days > 0 { grouped(days) } else { String::new() };
-        let base = if self.total_kwh > 0.0 { percent(self.base_kwh / self.total_kwh) } else { String::new() };
-        [kwh(self.total_kwh), base, some(self.unusual_days), some(self.incomplete_days)]
-    }
-}
-
-/// With a tenth, which a home's day needs.
-fn kwh(energy: f64) -> String {
-    let tenths = (10.0 * energy.abs()).round() as i64;
-    format!("{}{}.{}", if energy < 0.0 { "-" } else { "" }, grouped(tenths / 10), tenths % 10)
-}
-
-#[derive(Default, Serialize)]
-struct Energy {
-    #[serde(flatten)]
-    all: Used,
-    days: BTreeMap<Date, Used>,
-    /// By group, and then by name.
-    meters: BTreeMap<Text, BTreeMap<Text, Used>>,
-    #[serde(skip)]
-    clusters: BTreeMap<ClusterId, Used>,
-}
-
-impl Energy {
-    fn read(archive: &Archive, scope: &Scope) -> Result<Self> {
-        let mut energy = Self::default();
-        archive.each_row(scope, |day| {
-            let Some((meter, date)) = day.entity.clone().zip(day.local_date) else { return };
-            energy.all.count(&day);
-            energy.days.entry(date).or_default().count(&day);
-            energy.meters.entry(day.group_key.clone()).or_default().entry(meter).or_default().count(&day);
-            day.cluster_id.inspect(|&id| energy.clusters.entry(id).or_default().count(&day));
-        })?;
-        Ok(energy)
-    }
-
-    fn render(&self, top: usize) -> (String, [String; 2]) {
-        let meters = self.meters.iter().flat_map(|(group, meters)| meters.iter().map(move |it| (group, it.0, it.1)));
-        let meters = meters.sorted_by(|a, b| b.2.total_kwh.total_cmp(&a.2.total_kwh)).collect_vec();
-        let [total, base, ..] = self.all.cells();
-        let base = if base.is_empty() { base } else { format!(", {base} of it base load") };
-        let mut heading = format!("{total} kWh used by {}{base}\n", counted(meters.len(), "meter"));
-        if self.all.incomplete_days > 0 {
-            heading +=
-                &format!("Incomplete: readings are missing from {}\n", counted(self.all.incomplete_days, "meter-day"));
-        }
-        let days = self.days.iter().filter(|_| self.days.len() <= MOST_DAYS_LISTED);
-        let days = days
-            .map(|(date, used)| [date.strftime("%a %Y-%m-%d").to_string()].into_iter().chain(used.cells()).collect());
-        let listed = meters.iter().take(top).map(|(group, meter, used)| {
-            [clipped(group, TEXT_WIDTH / 4), clipped(meter, TEXT_WIDTH / 2)].into_iter().chain(used.cells()).collect()
-        });
-        let listed = table(&["group", "meter", ">kWh", ">base", ">unusual", ">incomplete"], listed)
-            + &rest(meters.len(), top, "smaller meter");
-        (heading, [table(&["day", ">kWh", ">base", ">unusual", ">incomplete"], days), listed])
-    }
-}
-
-fn rest(all: usize, shown: usize, noun: &str) -> String {
-    if all > shown { format!("  And {}; --top {all} lists all.\n", counted(all - shown, noun)) } else { String::new() }
+    fleet.as_ref().map(|fleet| Lists { changes: &fleet.changes, segments: fleet.segments() }).serialize(to)
 }
 
 impl Summary {
@@ -149,7 +76,8 @@ impl Summary {
         let mut topics = archive.topics(&largest.iter().map(|&(id, _)| id).collect(), scope.from)?;
         let places = largest.iter().filter(|_| kind == KindName::Posts).map(|(_, it)| it.typical.1.clone());
         let mut examples = archive.rows_at(&places.collect_vec())?.into_iter();
-        let energy = (kind == KindName::Meters).then(|| Energy::read(archive, scope)).transpose()?;
+        let energy = (kind == KindName::Meters).then(|| Usage::read(archive, scope)).transpose()?;
+        let units = energy.as_ref().map(Usage::units).unwrap_or_default();
         let cluster = |(id, tally): (ClusterId, &ClusterTally)| Cluster {
             cluster_id: id,
             story_id: tally.story(),
@@ -159,7 +87,7 @@ impl Summary {
             first_row: tally.period.first.known(),
             last_row: tally.period.last.known(),
             example: examples.next().and_then(|row| row.text),
-            total_kwh: energy.as_ref().and_then(|energy| energy.clusters.get(&id)).map(|used| used.total_kwh),
+            totals: units.iter().filter_map(|(unit, it)| Some((*unit, it.clusters.get(&id)?.total))).collect(),
         };
         let clusters = largest.into_iter().map(cluster).collect();
         let mut stories = tally.stories();
@@ -181,6 +109,7 @@ impl Summary {
             stories,
             unassigned: totals.unassigned,
             clusters,
+            fleet: energy.as_ref().map(|_| Fleet::read(archive, scope)).transpose()?,
             energy,
             top,
         })
@@ -199,8 +128,8 @@ impl Summary {
             percent(share(self.assigned_count, self.row_count)),
             counted(self.cluster_count, "cluster"),
         );
-        let (heading, [days, meters]) = self.energy.as_ref().map(|energy| energy.render(self.top)).unwrap_or_default();
-        text += &heading;
+        let meters = self.energy.as_ref().zip(self.fleet.as_ref());
+        text.extend(meters.map(|(usage, fleet)| energy::heading(usage, fleet)));
         if !self.unassigned.is_empty() {
             let mut reasons = self.unassigned.iter().map(|(reason, &rows)| format!("{} {reason}", grouped(rows)));
             text += &format!("Unassigned: {}\n", reasons.join(", "));
@@ -214,7 +143,7 @@ impl Summary {
                 it.story_id.iter().join(""),
                 grouped(it.row_count),
                 percent(share(it.row_count, self.row_count)),
-                it.total_kwh.map(kwh).unwrap_or_default(),
+                it.totals.iter().map(|(unit, &total)| format!("{} {unit}", energy::amount(total))).join(", "),
                 when(it.first_row),
                 when(it.last_row),
                 clipped(&it.group_key, TEXT_WIDTH / 5),
@@ -227,7 +156,7 @@ impl Summary {
             ">story",
             &format!(">{}s", nouns.row),
             ">share",
-            ">kWh",
+            ">total",
             "first",
             "last",
             "group",
@@ -236,6 +165,11 @@ impl Summary {
         ];
         let clusters = table(&headings, rows) + &rest(self.cluster_count, self.clusters.len(), "smaller cluster");
         let stories = stories::render(&self.stories, self.story_count, (self.kind, self.row_count), when);
-        with_tables(text, &[days, meters, alerts::render(&self.alerts, self.top, &self.zone), stories, clusters])
+        // A meter's alerts say what its changes do.
+        let news = meters.map_or_else(
+            || vec![alerts::render(&self.alerts, self.top, &self.zone), stories],
+            |(usage, fleet)| energy::tables(usage, fleet, self.top),
+        );
+        with_tables(text, &[news, vec![clusters]].concat())
     }
 }

@@ -2,22 +2,29 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::MeterSettings;
 use super::intervals::{self, Anchor, Use, hours};
 use super::slots::{LocalDay, Slots};
 use crate::kinds::series::Point;
-use crate::model::{Span, Time};
+use crate::model::{Span, Time, Unit};
+
+/// A power that is logged on change holds for no longer, since its sensor may have died.
+const LONGEST_HOLD: Span = Span::from_micros(7 * Span::DAY.micros());
+/// An interval of this length says nothing of when in the day its amount was used.
+const HALF_A_DAY: Span = Span::from_micros(Span::DAY.micros() / 2);
 
 /// What is known of one slot.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
-    kwh: f64,
+    pub amount: f64,
     /// The mean power, if readings cover half of the slot.
-    pub kw: Option<f64>,
+    pub load: Option<f64>,
     /// How much of the slot the readings cover.
     pub hours: f64,
-    /// The energy of the largest interval that reaches into the slot and is too long to be split among slots.
-    pub gap_kwh: f64,
+    /// The amount of the largest interval that reaches into the slot and is too long to be split among slots.
+    pub gap_amount: f64,
 }
 
 pub struct MeterDay<'a> {
@@ -28,11 +35,19 @@ pub struct MeterDay<'a> {
     pub cells: Vec<Cell>,
     /// The mean power of the slots that have one.
     pub loads: Vec<f32>,
-    pub total_kwh: f64,
+    /// Absent if its readings are in several.
+    pub unit: Option<Unit>,
+    /// What came in, less what went out.
+    pub total: f64,
+    pub exported: f64,
+    /// Of what came in.
+    pub out_of_hours: f64,
+    /// How long those readings last that are too long to tell the time of day.
+    pub vague_hours: f64,
     /// How long the readings behind the total last.
     pub counted_hours: f64,
     /// What a register counted in a gap that began on an earlier day and ended on this one.
-    pub unknown_kwh: f64,
+    pub unknown: f64,
     pub ignored_readings: usize,
     /// A register's last value that was believed.
     pub anchor: Option<Anchor>,
@@ -50,11 +65,17 @@ pub struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// The days that have readings. An interval's energy counts on the day of its reading, so that it counts once.
+    /// The days that have readings. An interval's amount counts on the day of its reading, so that it counts once.
     pub fn days(&self, points: &[Point], anchor: Option<Anchor>) -> Vec<MeterDay<'_>> {
         let (mut days, mut next) = (Vec::with_capacity(self.calendar.len().min(points.len())), 0);
         while let Some(first) = points.get(next) {
             let day = &self.calendar[self.calendar.partition_point(|day| day.times.end <= first.time)];
+            if first.attributes.is_held() {
+                let since = next.checked_sub(1).map(|at| points[at].time).or(anchor.map(|it| it.time));
+                let since = since.filter(|&since| first.time - since <= LONGEST_HOLD).unwrap_or(Time::MAX);
+                let silent = self.calendar.iter().filter(|it| since < it.times.start && it.number < day.number);
+                days.extend(silent.map(|day| self.blank(day, points, next..next)));
+            }
             let end = next + points[next..].partition_point(|point| point.time < day.times.end);
             days.push(self.blank(day, points, next..end));
             next = end;
@@ -64,25 +85,29 @@ impl Planner<'_> {
             if self.fill_evenly(&mut days[at], points) {
                 continue;
             }
+            if points[days[at].points.start].attributes.is_held() {
+                self.fill_by_holding(&mut days[at], points, anchor);
+                continue;
+            }
             for point in days[at].points.clone() {
                 let used = match &register {
                     Some(uses) => uses[point].clone(),
                     None => intervals::of_interval(points, point, days[at].even_interval, self.settings),
                 };
                 days[at].note(&points[point], &used, self.longest_interval());
-                let Use::Energy { times, kwh } = used else { continue };
+                let Use::Amount { times, amount } = used else { continue };
                 for (other, day) in days.iter_mut().enumerate().take(at + 2).skip(at.saturating_sub(1)) {
                     let reaches = day.local.times.start < times.end && times.start < day.local.times.end;
                     if reaches && (other == at || day.even_interval.is_none()) {
-                        self.spread(&mut day.cells, day.local, times.clone(), kwh);
+                        self.spread(day, times.clone(), amount, times.end - times.start > self.longest_interval());
                     }
                 }
             }
         }
         let least_hours = 0.499 * hours(self.slots.length);
         for MeterDay { cells, loads, .. } in &mut days {
-            cells.iter_mut().for_each(|cell| cell.kw = (cell.hours >= least_hours).then(|| cell.kwh / cell.hours));
-            loads.extend(cells.iter().filter_map(|cell| cell.kw).map(|kw| kw as f32));
+            cells.iter_mut().for_each(|cell| cell.load = (cell.hours >= least_hours).then(|| cell.amount / cell.hours));
+            loads.extend(cells.iter().filter_map(|cell| cell.load).map(|load| load as f32));
         }
         days
     }
@@ -95,15 +120,34 @@ impl Planner<'_> {
             return false;
         };
         let (length, of_a_slot) = (hours(interval), points.len() / day.cells.len());
-        for (cell, points) in day.cells.iter_mut().zip(points.chunks_exact(of_a_slot)) {
+        let mut start = times.start;
+        for (slot, points) in points.chunks_exact(of_a_slot).enumerate() {
             for point in points {
-                let kwh = if point.attributes.is_power { point.value * length } else { point.value };
-                (cell.kwh, cell.hours) = (cell.kwh + kwh, cell.hours + length);
-                (day.total_kwh, day.counted_hours) = (day.total_kwh + kwh, day.counted_hours + length);
+                let amount = if point.attributes.is_power { point.value * length } else { point.value };
+                let cell = &mut day.cells[slot];
+                (cell.amount, cell.hours) = (cell.amount + amount, cell.hours + length);
+                let end = Time::from_micros(start.micros() + interval.micros());
+                day.count(&(std::mem::replace(&mut start, end)..end), length, amount);
             }
         }
         day.anchor = points.last().map(Anchor::at);
         true
+    }
+
+    /// Each power lasts until the next, and is split at midnight. Of the newest, only a zero is known to last.
+    fn fill_by_holding(&self, day: &mut MeterDay, points: &[Point], anchor: Option<Anchor>) {
+        let (own, bounds) = (day.points.clone(), day.local.times.clone());
+        let before = own.start.checked_sub(1).map(|at| Anchor::at(&points[at])).or(anchor);
+        let opening =
+            before.filter(|it| points[own.start].time - it.time <= LONGEST_HOLD).map(|it| (bounds.start, it.value));
+        let loads = opening.into_iter().chain(points[own.clone()].iter().map(|point| (point.time, point.value)));
+        let goes_on = own.end < points.len() || points[own.end - 1].value == 0.0;
+        for ((start, load), (end, _)) in loads.chain(goes_on.then_some((bounds.end, 0.0))).tuple_windows() {
+            let length = hours(end - start);
+            day.count(&(start..end), length, load * length);
+            self.spread(day, start..end, load * length, false);
+        }
+        (day.vague_hours, day.anchor) = (0.0, points[own].last().map(Anchor::at));
     }
 
     /// A longer one is a gap.
@@ -112,22 +156,29 @@ impl Planner<'_> {
     }
 
     fn blank<'a>(&self, day: &'a LocalDay, points: &[Point], own: Range<usize>) -> MeterDay<'a> {
-        let points = &points[own.clone()];
-        let interval = Span::from_micros((day.times.end - day.times.start).micros() / points.len() as i64);
+        let (unit, points) = (points[own.start].attributes.unit, &points[own.clone()]);
+        let interval = Span::from_micros((day.times.end - day.times.start).micros() / points.len().max(1) as i64);
         let start = day.times.start;
         let first = if self.settings.looks_back() { start + interval - Span::MICROSECOND } else { start };
         let tiles = (0..).zip(points).all(|(at, it)| it.time == first + interval * at);
+        // Most readings share their attributes with the one before.
+        let attributes = points.chunk_by(|a, b| std::ptr::eq(a.attributes, b.attributes)).map(|run| run[0].attributes);
+        let unit = attributes.clone().all(|it| it.unit == unit).then_some(unit);
         let is_stated = self.settings.interval.is_some_and(|stated| stated != interval)
-            || points.iter().any(|it| it.attributes.length().is_some_and(|stated| stated != interval));
+            || attributes.clone().any(|it| it.length().is_some_and(|stated| stated != interval));
         let is_even = tiles && interval <= self.longest_interval() && !is_stated && !self.settings.is_cumulative();
         MeterDay {
             local: day,
             points: own,
             cells: vec![Cell::default(); self.slots.in_a_day],
             loads: Vec::with_capacity(self.slots.in_a_day),
-            total_kwh: 0.0,
+            unit,
+            total: 0.0,
+            exported: 0.0,
+            out_of_hours: 0.0,
+            vague_hours: 0.0,
             counted_hours: 0.0,
-            unknown_kwh: 0.0,
+            unknown: 0.0,
             ignored_readings: 0,
             anchor: None,
             only_opens_the_next: false,
@@ -135,32 +186,43 @@ impl Planner<'_> {
         }
     }
 
-    fn spread(&self, cells: &mut [Cell], day: &LocalDay, times: Range<Time>, kwh: f64) {
+    fn spread(&self, day: &mut MeterDay, times: Range<Time>, amount: f64, is_a_gap: bool) {
         let length = times.end - times.start;
-        day.overlaps(times, self.slots, |slot, overlap| {
-            let cell = &mut cells[slot];
-            cell.kwh += if overlap == length { kwh } else { kwh * hours(overlap) / hours(length) };
+        day.local.overlaps(times, self.slots, |slot, overlap| {
+            let cell = &mut day.cells[slot];
+            cell.amount += if overlap == length { amount } else { amount * hours(overlap) / hours(length) };
             cell.hours += hours(overlap);
             // A sliver of a gap does not hide what the readings in the rest of the slot say.
-            if length > self.longest_interval() && overlap * 2 >= self.slots.length {
-                cell.gap_kwh = cell.gap_kwh.max(kwh.abs());
+            if is_a_gap && overlap * 2 >= self.slots.length {
+                cell.gap_amount = cell.gap_amount.max(amount.abs());
             }
         });
     }
 }
 
 impl MeterDay<'_> {
+    /// `length` is that of `times`, in hours.
+    #[inline]
+    fn count(&mut self, times: &Range<Time>, length: f64, amount: f64) {
+        (self.total, self.counted_hours) = (self.total + amount, self.counted_hours + length);
+        if amount < 0.0 {
+            self.exported -= amount;
+        } else {
+            self.out_of_hours += amount * self.local.closed_share(times);
+        }
+        if length >= hours(HALF_A_DAY) {
+            self.vague_hours += length;
+        }
+    }
+
     fn note(&mut self, point: &Point, used: &Use, longest_interval: Span) {
         match used {
-            Use::Energy { times, kwh }
+            Use::Amount { times, amount }
                 if times.end - times.start > longest_interval && times.start < self.local.times.start =>
             {
-                self.unknown_kwh += kwh;
+                self.unknown += amount;
             }
-            Use::Energy { times, kwh } => {
-                self.total_kwh += kwh;
-                self.counted_hours += hours(times.end - times.start);
-            }
+            Use::Amount { times, amount } => self.count(times, hours(times.end - times.start), *amount),
             Use::Start => self.only_opens_the_next = point.time + Span::MICROSECOND == self.local.times.end,
             Use::Reset | Use::Glitch => self.ignored_readings += 1,
         }

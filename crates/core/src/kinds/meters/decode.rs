@@ -9,9 +9,9 @@ use super::Meters;
 use super::slots::{MINUTES_A_DAY, minute_of, minutes_of};
 use crate::kinds::series::{self, Attributes, Layout, Naming, Reading, words};
 use crate::kinds::{Event, Events};
-use crate::model::{Reject, RejectReason, Span, Text, Time, Value};
+use crate::model::{Reject, RejectReason, Span, StatedUnit, Text, Time, Unit, Value};
 use crate::record::{Record, Stamp};
-use crate::settings::{Edge, Unit};
+use crate::settings::Edge;
 
 /// How far before its stamp a reading is dated if it tells of the time before.
 pub const LOOKING_BACK: Span = Span::MICROSECOND;
@@ -25,8 +25,9 @@ pub const USUAL_IDS: &[&str] = &[
 #[rustfmt::skip]
 pub const USUAL_VALUES: &[&str] = &[
     "kwh", "value", "consumption", "usage", "energy", "reading", "meter_reading", "volume", "state", "power", "load",
-    "demand", "valeur", "wert", "valor", "valore",
+    "demand", "valeur", "wert", "valor", "valore", "consumed",
 ];
+const UNIT_COLUMNS: &[&str] = &["unit", "units", "uom", "unitofmeasure", "unitofmeasurement"];
 pub const NAMING: Naming = Naming {
     entities: USUAL_IDS,
     values: USUAL_VALUES,
@@ -35,16 +36,28 @@ pub const NAMING: Naming = Naming {
 };
 
 /// The unit in a name such as `power_w` or `Consumption (kWh)`.
-fn unit_in(name: &str) -> Option<Unit> {
-    words(name).find_map(|word| word.parse().ok())
+fn unit_in(name: &str) -> Option<StatedUnit> {
+    let flows = name.split(|it: char| !it.is_alphanumeric() && it != '/').filter(|part| part.contains('/'));
+    // A lone L is more often a phase than a litre.
+    let plain =
+        words(name).filter(|word| word != "l" || name.to_lowercase().trim_end_matches([')', ']']).ends_with('l'));
+    let units = flows.filter_map(StatedUnit::named).chain(plain.filter_map(|word| StatedUnit::named(&word)));
+    units.min_by_key(|stated| stated.unit != Unit::Kwh)
+}
+
+fn is_called(name: &str, usual: &[&str]) -> bool {
+    usual.contains(&words(name).collect::<String>().as_str())
 }
 
 #[derive(Default)]
 pub struct Scratch {
     shared: series::Scratch,
     /// The unit that the value's name implies, and the column that may state one.
-    unit: Option<Unit>,
+    unit: Option<StatedUnit>,
     unit_column: Option<usize>,
+    /// The last text of that column, and what it means.
+    stated: (String, Option<StatedUnit>),
+    is_logged_on_change: bool,
     /// The columns of a wide row, with the minutes of the day that each covers.
     wide: Vec<(usize, Range<i64>)>,
 }
@@ -55,8 +68,11 @@ impl Meters {
             let Layout { names, value, .. } = &scratch.shared.layout;
             let name = value.map(|at| &names[at]).or(self.columns.value.as_ref());
             let is_power = |name: &str| words(name).any(|word| word == "power" || word == "demand");
-            scratch.unit = name.and_then(|name| unit_in(name).or(is_power(name).then_some(Unit::Kw)));
-            scratch.unit_column = names.iter().position(|name| words(name).eq(["unit"]) || words(name).eq(["units"]));
+            scratch.unit = name.and_then(|name| unit_in(name).or(is_power(name).then_some(StatedUnit::KW)));
+            scratch.unit_column = names.iter().position(|name| is_called(name, UNIT_COLUMNS));
+            let says_so = || names.iter().any(|name| is_called(name, &["lastchanged"]));
+            let may_be = !self.settings.looks_back() && self.settings.interval.is_none();
+            scratch.is_logged_on_change = may_be && self.settings.on_change.unwrap_or_else(says_so);
             scratch.wide = if self.columns.value.is_some() { Vec::new() } else { self.wide_columns(names) };
         }
         if !scratch.wide.is_empty() {
@@ -67,10 +83,11 @@ impl Meters {
                 Stamp::Instant(time) => (time, 0),
                 Stamp::Local(local) => self.resolve(local, self.settings.looks_back())?,
             };
-            let unit = self.unit(record, scratch)?;
+            let stated @ StatedUnit { unit, is_load: is_power, .. } = self.unit(record, scratch)?;
+            let seconds = if is_power && scratch.is_logged_on_change { Attributes::UNTIL_THE_NEXT } else { 0 };
             let plain = Attributes::of(self.columns.source(record, &mut scratch.shared)?);
-            let attributes = Attributes { is_power: unit.is_power(), again_after_minutes, ..plain };
-            let reading = Reading { value: unit.to_kilo(value), attributes };
+            let attributes = Attributes { is_power, unit, seconds, again_after_minutes, ..plain };
+            let reading = Reading { value: stated.converted(value), attributes };
             events.push(Ok(self.event(self.columns.fields.group(&record.fields), time, reading)));
         }
         Ok(())
@@ -83,7 +100,7 @@ impl Meters {
             Stamp::Instant(time) => time.date(&self.zone),
             Stamp::Local(local) => local.date(),
         };
-        let (unit, source) = (self.unit(record, scratch)?, self.columns.source(record, &mut scratch.shared)?);
+        let (stated, source) = (self.unit(record, scratch)?, self.columns.source(record, &mut scratch.shared)?);
         let group = self.columns.fields.group(&record.fields);
         for (at, minutes) in &scratch.wide {
             let (name, cell) = &record.fields.entries()[*at];
@@ -94,9 +111,9 @@ impl Meters {
                     Err(_) if value == 0.0 => return Ok(None),
                     time => time?,
                 };
-                let (is_power, seconds) = (unit.is_power(), 60 * (minutes.end - minutes.start) as u32);
-                let attributes = Attributes { is_power, seconds, ..Attributes::of(source.clone()) };
-                Ok(Some(self.event(group.clone(), time, Reading { value: unit.to_kilo(value), attributes })))
+                let (is_power, seconds) = (stated.is_load, 60 * (minutes.end - minutes.start) as u32);
+                let attributes = Attributes { is_power, unit: stated.unit, seconds, ..Attributes::of(source.clone()) };
+                Ok(Some(self.event(group.clone(), time, Reading { value: stated.converted(value), attributes })))
             });
             let placed = |reject: Reject| Reject::new(reject.reason, format_args!("column {name}: {}", reject.detail));
             events.extend(event.map_err(placed).transpose());
@@ -135,19 +152,36 @@ impl Meters {
         }
     }
 
-    fn unit(&self, record: &Record, scratch: &Scratch) -> Result<Unit, Reject> {
-        let stated = scratch.unit_column.map(|at| &record.fields.entries()[at].1).and_then(Value::as_str);
-        let unit = self.settings.unit.or_else(|| stated?.parse().ok()).or(scratch.unit).unwrap_or_else(|| {
-            self.told_of_unit.call_once(|| {
-                tracing::info!("the input names no unit; took kWh; if that is wrong, set meters.unit on another output")
-            });
-            Unit::Kwh
-        });
-        if unit.is_power() && self.settings.is_cumulative() {
-            let detail = format!("a register counts energy, and {unit} is power; set meters.unit on another output");
-            return Err(Reject::new(RejectReason::BadValue, detail));
+    fn unit(&self, record: &Record, scratch: &mut Scratch) -> Result<StatedUnit, Reject> {
+        let cell = scratch.unit_column.map(|at| &record.fields.entries()[at].1).and_then(Value::as_str);
+        let cell = cell.unwrap_or_default().trim();
+        if scratch.stated.0 != cell {
+            scratch.stated = (cell.to_owned(), StatedUnit::named(cell));
         }
-        Ok(unit)
+        let refusal = |detail: String| Reject::new(RejectReason::BadValue, detail);
+        let stated = match (self.settings.unit, scratch.stated.1) {
+            // The setting may say that a file's kWh are really kW, but it turns no gas into electricity.
+            (Some(set), Some(own)) if set.unit != own.unit => own,
+            (set, own) => match set.or(own).or(scratch.unit) {
+                Some(stated) => stated,
+                None if cell.is_empty() => {
+                    let news = "the input names no unit; took kWh; if that is wrong, set meters.unit on another output";
+                    self.told_of_unit.call_once(|| tracing::info!("{news}"));
+                    StatedUnit::KWH
+                }
+                None => cell.parse().map_err(|why| {
+                    refusal(format!(
+                        "the unit {why}; leave such rows out with source.filter, or say what they are in with meters.unit"
+                    ))
+                })?,
+            },
+        };
+        if stated.is_load && self.settings.is_cumulative() {
+            return Err(refusal(format!(
+                "a register counts an amount, and {stated} is a rate; set meters.unit on another output"
+            )));
+        }
+        Ok(stated)
     }
 
     /// The columns named like `00:00-00:15` or `00:00`, if there are several.

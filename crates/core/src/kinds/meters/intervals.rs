@@ -1,7 +1,8 @@
-//! From a meter's readings to the energy that it used between two times.
+//! From a meter's readings to the amount that it used between two times.
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::series::{Fault, Point};
@@ -17,9 +18,9 @@ const FEWEST_STEPS_TO_JUDGE: usize = 8;
 /// What one reading says.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Use {
-    Energy {
+    Amount {
         times: Range<Time>,
-        kwh: f64,
+        amount: f64,
     },
     /// A register's first value.
     Start,
@@ -29,21 +30,22 @@ pub enum Use {
     Glitch,
 }
 
-/// A register's value that was believed.
+/// A meter's last value, which for a register is one that was believed.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Anchor {
     pub time: Time,
-    kwh: f64,
+    #[serde(rename = "kwh")]
+    pub value: f64,
 }
 
 impl Anchor {
     pub fn at(point: &Point) -> Self {
-        Self { time: point.time + Span::MICROSECOND, kwh: point.value }
+        Self { time: point.time + Span::MICROSECOND, value: point.value }
     }
 
     /// The reading that it was, with the attributes of `like`.
     pub fn as_point(self, like: Point) -> Point {
-        Point { time: self.time - Span::MICROSECOND, value: self.kwh, ..like }
+        Point { time: self.time - Span::MICROSECOND, value: self.value, ..like }
     }
 }
 
@@ -53,7 +55,7 @@ pub fn of_interval(points: &[Point], at: usize, even: Option<Span>, settings: &M
     let length = attributes.length().or(settings.interval).or(even).unwrap_or_else(|| length(points, at, settings));
     let end = time + Span::MICROSECOND;
     let times = if settings.looks_back() { end - length..end } else { time..time + length };
-    Use::Energy { times, kwh: if attributes.is_power { value * hours(length) } else { value } }
+    Use::Amount { times, amount: if attributes.is_power { value * hours(length) } else { value } }
 }
 
 pub fn hours(span: Span) -> f64 {
@@ -84,18 +86,19 @@ pub fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
         let now = Anchor::at(point);
         uses.push(match anchor {
             None => Use::Start,
-            Some(last) if is_glitch(last.kwh, now.kwh, next) => Use::Glitch,
-            Some(last) if now.kwh < last.kwh => Use::Reset,
-            Some(last) => Use::Energy { times: last.time..now.time, kwh: now.kwh - last.kwh },
+            Some(last) if is_glitch(last.value, now.value, next) => Use::Glitch,
+            Some(last) if now.value < last.value => Use::Reset,
+            Some(last) => Use::Amount { times: last.time..now.time, amount: now.value - last.value },
         });
         if uses[at] != Use::Glitch {
             anchor = Some(now);
         }
     }
-    let energy = |(at, it): (usize, &Use)| if let Use::Energy { kwh, .. } = it { Some((at, *kwh)) } else { None };
-    let steps = || uses.iter().enumerate().filter_map(energy);
-    let (count, total) = (steps().count(), steps().map(|(_, kwh)| kwh).sum::<f64>());
-    let wild = steps().find(|&(_, kwh)| count > FEWEST_STEPS_TO_JUDGE && kwh > WILD_STEP * (total - kwh).max(1.0));
+    let amount = |(at, it): (usize, &Use)| if let Use::Amount { amount, .. } = it { Some((at, *amount)) } else { None };
+    let steps = || uses.iter().enumerate().filter_map(amount);
+    let (count, total) = (steps().count(), steps().map(|(_, amount)| amount).sum::<f64>());
+    let wild =
+        steps().find(|&(_, amount)| count > FEWEST_STEPS_TO_JUDGE && amount > WILD_STEP * (total - amount).max(1.0));
     if let Some((at, _)) = wild {
         uses[at] = Use::Reset;
     }
@@ -143,4 +146,20 @@ pub fn looks_cumulative(points: &[Point]) -> Option<Fault> {
              meters.cumulative=true if it is one, or false if they are the use in each interval"
         ),
     })
+}
+
+/// How many gaps lie between the readings, if each is well over a day.
+pub fn long_gaps(times: impl Iterator<Item = Time>) -> Option<usize> {
+    let is_long = |(time, next): (Time, Time)| next - time > Span::DAY + Span::HOUR * 12;
+    times.tuple_windows().try_fold(0, |gaps, pair| is_long(pair).then_some(gaps + 1))
+}
+
+pub fn longer_than_a_day() -> Fault {
+    Fault {
+        reason: Reason::LongerThanADay,
+        is_beyond_mending: false,
+        problem: "the readings are days apart, as bills are, and readings longer than a day have no schedule, base \
+                  load or hours; ask the supplier for hourly or half-hourly data"
+            .to_owned(),
+    }
 }

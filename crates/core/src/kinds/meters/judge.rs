@@ -1,11 +1,15 @@
-//! One meter in one window: its days, each slot on, off or unknown, and the rows that they make.
+//! One meter in one window: its days, each slot on, off, exporting or unknown, and the rows that they make.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::conduct::{self, Conduct, Shape, filled, is_whole, within};
 use super::days::{MeterDay, Planner};
-use super::history::{Conduct, History};
+use super::fleet::Fleet;
+use super::history::History;
 use super::intervals::{self, Anchor, hours};
 use super::levels::{Histogram, Levels};
+use super::slots::{DayNumber, EXPORTING, OFF, ON, UNKNOWN};
 use super::{Meters, log};
 use crate::kinds::series::{Fault, Point, Series};
 use crate::kinds::{Energy, RowBlock, SeriesFacts};
@@ -14,12 +18,12 @@ use crate::model::{Reason, Text, Time};
 use crate::tables::Blob;
 use crate::window::Window;
 
-/// Rounding hides the noise of binary fractions. What comes from the history has only single precision.
-const MEASURED_STEPS_IN_A_KWH: f64 = 1e6;
-const DERIVED_STEPS_IN_A_KWH: f64 = 1e3;
+/// Three readings that are days apart are bills. Two may be strays.
+const LONG_GAPS_OF_BILLS: usize = 2;
 
-fn rounded(kwh: f64, steps: f64) -> f64 {
-    (kwh * steps).round() / steps + 0.0
+/// What comes from the history has only single precision.
+fn roughly(amount: f64) -> f64 {
+    (amount * 1e3).round() / 1e3 + 0.0
 }
 
 /// The rows of some meters.
@@ -29,6 +33,24 @@ pub struct Judged<'a> {
     /// Those that are to be clustered are yet to be given their patterns.
     pub pattern_of: Vec<Result<RowIx, Reason>>,
     pub faults: Vec<(&'a Text, Fault)>,
+    /// The rows of each meter.
+    pub meters: Vec<Range<usize>>,
+    /// The first day that is new or has changed.
+    pub first_news: Option<DayNumber>,
+}
+
+impl Judged<'_> {
+    /// Judges a meter's days from `first` on against its fleet, and gives its rows their verdicts.
+    pub fn compare(&mut self, meter: usize, history: &mut History, first: DayNumber, fleet: &Fleet) {
+        conduct::mark_the_unusual(&mut history.recent, first, fleet);
+        for facts in self.block.series[self.meters[meter].clone()].iter_mut().rev() {
+            let Some(day) = facts.local_date.map(DayNumber::of).filter(|&day| day >= first) else { break };
+            if let Some((verdict, conduct)) = facts.expected.as_mut().zip(within(&history.recent, day..day + 1).first())
+            {
+                verdict.1 = conduct.is_unusual;
+            }
+        }
+    }
 }
 
 /// Its days are laid out afresh for each window, which takes little time and saves most of the memory.
@@ -41,23 +63,27 @@ pub struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    pub fn read(planner: &'a Planner, series: &'a Series, history: &History, window: Window) -> Self {
+    pub fn read(planner: &'a Planner, series: &'a Series, history: &mut History, window: Window) -> Self {
         let (points, may_climb) = (series.within(window), planner.settings.cumulative.is_some());
-        let climbs = || intervals::looks_cumulative(&points).filter(|_| !may_climb);
-        let fault = Fault::of_clashes(series, points.len(), window).or_else(climbs);
+        points.last().inspect(|last| history.take_unit(last.attributes.unit));
         let mut days = planner.days(&points, history.anchor);
-        if fault.is_some() {
-            days.iter_mut().for_each(|day| day.loads.clear());
-        }
+        let are_bills = long_gaps(history, &points) >= Some(LONG_GAPS_OF_BILLS);
+        let fault = Fault::of_clashes(series, points.len(), window)
+            .or_else(|| are_bills.then(intervals::longer_than_a_day))
+            .or_else(|| mixed_units(&days, &points))
+            .or_else(|| intervals::looks_cumulative(&points).filter(|_| !may_climb));
+        days.iter_mut()
+            .filter(|day| fault.is_some() || day.unit != Some(history.unit))
+            .for_each(|day| day.loads.clear());
         let histogram = Histogram::of(history.histograms(), days.iter().map(|day| &*day.loads));
         Self { points, fault, histogram, days }
     }
 
-    /// A register's day starts from the value before it, which may be in no other log.
-    fn log_of(&self, day: &MeterDay, opening: Option<Anchor>) -> Blob {
-        let own = &self.points[day.points.clone()];
-        match opening {
-            Some(opening) => log::write(&[&[opening.as_point(own[0])], own].concat(), day.local.times.start),
+    /// A register's day starts from the value before it, which may be in no other log. So does a held power's.
+    fn log_of(&self, day: &MeterDay, opening: Option<Anchor>, is_a_register: bool) -> Blob {
+        let (own, like) = (&self.points[day.points.clone()], self.points[day.points.start]);
+        match opening.filter(|_| is_a_register || like.attributes.is_held()) {
+            Some(opening) => log::write(&[&[opening.as_point(like)], own].concat(), day.local.times.start),
             None => log::write(own, day.local.times.start),
         }
     }
@@ -69,38 +95,71 @@ impl<'a> Meter<'a> {
         (name, history): (&'n Text, &mut History),
         levels: Levels,
         next_start: Option<Time>,
-        Judged { block, pattern_of, faults }: &mut Judged<'n>,
+        Judged { block, pattern_of, faults, meters, first_news }: &mut Judged<'n>,
     ) {
-        let (mut states, mut earlier) = (Vec::new(), history.recent.clone());
-        let mut opening = history.anchor;
+        let (mut opening, first_row) = (history.anchor, pattern_of.len());
+        let mut judge = Judge { kind, levels, loads: Vec::new(), states: Vec::new(), first_news };
+        history.exports = levels.exports;
         for day in &self.days {
-            let (mut conduct, leaves) = (None, Some(day.local.times.start) < next_start);
+            let leaves = Some(day.local.times.start) < next_start;
             if !day.only_opens_the_next {
                 let mut facts = SeriesFacts {
                     entity: name.clone(),
                     local_date: Some(day.local.date),
                     readings: day.points.len() as u32,
-                    log: leaves.then(|| self.log_of(day, opening.filter(|_| kind.settings.is_cumulative()))),
+                    unit: day.unit,
+                    log: leaves.then(|| self.log_of(day, opening, kind.settings.is_cumulative())),
                     ..SeriesFacts::default()
                 };
-                conduct = self.fault.is_none().then(|| judge(kind, day, levels, &mut states, &mut facts)).flatten();
-                let compared = conduct.as_ref().and_then(|conduct| conduct.against(&earlier));
-                facts.expected = compared.map(|(kwh, unusual)| (rounded(kwh, DERIVED_STEPS_IN_A_KWH), unusual));
-                let reason = self.fault.as_ref().map_or(Reason::TooLittleData, |fault| fault.reason);
-                pattern_of.push(conduct.as_ref().map(|_| RowIx::default()).ok_or(reason));
-                let kept = self.points[day.points.end - 1].attributes.source.kept.clone();
+                judge.states.clear();
+                let verdict = match &self.fault {
+                    Some(fault) => Err(fault.reason),
+                    None if day.unit.is_none() => Err(Reason::ConflictingReadings),
+                    None => judge.day(day, history, &mut facts),
+                };
+                if verdict.is_err() {
+                    judge.withdraw(day.local.number, history);
+                }
+                pattern_of.push(verdict.map(|()| RowIx::default()));
+                let kept =
+                    self.points[day.points.start.max(day.points.end.saturating_sub(1))].attributes.source.kept.clone();
                 block.push([name, "/", &day.local.name], day.local.times.start, kept);
-                block.slots.push(str::from_utf8(&states));
+                block.slots.push(str::from_utf8(&judge.states));
+                let cells = if facts.energy.is_some() { &day.cells[..] } else { &[] };
+                block.amounts.push(cells.iter().map(|cell| (cell.hours > 0.0).then_some(cell.amount)));
                 block.series.push(facts);
+                history.last_day = Some(day.local.number);
             }
             if leaves {
-                history.add(day.local.number, &day.loads, conduct.clone(), day.anchor);
+                history.long_gaps = long_gaps(history, &self.points[day.points.clone()]);
+                history.add(day.local.number, &day.loads, day.anchor);
             }
-            earlier.extend(conduct);
             opening = day.anchor.or(opening);
         }
+        meters.push(first_row..pattern_of.len());
         faults.extend(self.fault.map(|fault| (name, fault)));
     }
+}
+
+/// How many gaps the meter has had, if all its readings are days apart.
+fn long_gaps(history: &History, points: &[Point]) -> Option<usize> {
+    let times = history.anchor.map(|it| it.time).into_iter().chain(points.iter().map(|it| it.time));
+    Some(history.long_gaps? + intervals::long_gaps(times)?).filter(|_| points.iter().all(|it| !it.attributes.is_held()))
+}
+
+/// One such day is a meter that was replaced.
+fn mixed_units(days: &[MeterDay], points: &[Point]) -> Option<Fault> {
+    let own = &points[days.iter().filter(|day| day.unit.is_none()).nth(1)?.points.clone()];
+    let (one, mut units) = (own[0].attributes.unit, own.iter().map(|it| it.attributes.unit));
+    let other = units.find(|&unit| unit != one)?;
+    Some(Fault {
+        reason: Reason::ConflictingReadings,
+        is_beyond_mending: false,
+        problem: format!(
+            "it has readings in both {one} and {other}, which cannot be added; keep one kind of row with \
+             source.filter, or keep them apart with fields.id, or with group_by on another output"
+        ),
+    })
 }
 
 /// Whether less than half a reading is missing from the day, or from its part in `meters.hours`.
@@ -111,46 +170,107 @@ fn is_complete(kind: &Meters, day: &MeterDay) -> bool {
         true => (covered.max(day.counted_hours), length),
         false => (covered, shown.len() as f64 * hours(kind.slots.length)),
     };
-    day.unknown_kwh == 0.0 && needed - covered < day.counted_hours / day.points.len() as f64 / 2.0
+    day.unknown == 0.0 && needed - covered < day.counted_hours / day.points.len().max(1) as f64 / 2.0
 }
 
-/// Fills in the day's energy and slots, and returns its conduct if enough slots are known.
-fn judge(
-    kind: &Meters,
-    day: &MeterDay,
+/// Judges one meter's days, in order.
+struct Judge<'a> {
+    kind: &'a Meters,
     levels: Levels,
-    states: &mut Vec<u8>,
-    facts: &mut SeriesFacts,
-) -> Option<Conduct> {
-    let (shown, slot_hours) = (kind.slots.shown.clone(), hours(kind.slots.length));
-    // In a gap, slots are off if all its energy would not turn one of them on. Otherwise nobody knows.
-    let still_kwh = (levels.on_above_kw * slot_hours).max(0.0);
-    let is_missing = |kw: f64| levels.zero_is_missing && kw == 0.0;
-    let loads =
-        day.cells[shown.clone()].iter().map(|it| it.kw.filter(|&kw| !is_missing(kw) && it.gap_kwh <= still_kwh));
-    states.clear();
-    states.extend(loads.clone().map(|kw| kw.map_or(b'?', |kw| b'0' + u8::from(kw > levels.on_above_kw))));
-    facts.levels = kind.steps.is_some().then(|| loads.map(|kw| kw.unwrap_or(f64::NAN)).collect::<Arc<_>>());
+    /// Of the last day: the load of each slot that is known, and the state of each that is shown.
+    loads: Vec<Option<f64>>,
+    states: Vec<u8>,
+    first_news: &'a mut Option<DayNumber>,
+}
 
-    let (mut base_kwh, mut known_hours, mut zeros) = (0.0, day.counted_hours, 0);
-    for (kw, hours) in day.cells.iter().filter_map(|cell| Some((cell.kw?, cell.hours))) {
-        base_kwh += kw.min(levels.base_kw).max(0.0) * hours;
-        if is_missing(kw) {
-            (known_hours, zeros) = (known_hours - hours, zeros + 1);
+impl Judge<'_> {
+    /// Fills in the day's amounts and slots, and says whether it can be clustered.
+    fn day(&mut self, day: &MeterDay, history: &mut History, facts: &mut SeriesFacts) -> Result<(), Reason> {
+        let (kind, levels) = (self.kind, self.levels);
+        let (shown, slot_hours) = (kind.slots.shown.clone(), hours(kind.slots.length));
+        // In a gap, slots are off if all its amount would not turn one of them on. Otherwise nobody knows.
+        let still_amount = (levels.on_above * slot_hours).max(0.0);
+        let is_missing = |load: f64| levels.zero_is_missing && load == 0.0;
+        self.loads.clear();
+        self.loads.extend(
+            day.cells.iter().map(|it| it.load.filter(|&load| !is_missing(load) && it.gap_amount <= still_amount)),
+        );
+        let state = |load: f64| {
+            if load > levels.on_above {
+                ON
+            } else if load < 0.0 {
+                EXPORTING
+            } else {
+                OFF
+            }
+        };
+        let loads = self.loads[shown.clone()].iter();
+        self.states.extend(loads.clone().map(|load| load.map_or(UNKNOWN, state)));
+        facts.levels = kind.steps.is_some().then(|| loads.map(|load| load.unwrap_or(f64::NAN)).collect::<Arc<_>>());
+
+        let zeros = day.cells.iter().filter(|cell| cell.load.is_some_and(is_missing));
+        let (zeros, known_hours) =
+            zeros.fold((0, day.counted_hours), |(zeros, known), cell| (zeros + 1, known - cell.hours));
+        let unseen_hours = (shown.len() as f64 * slot_hours - known_hours).max(0.0);
+        let amount = day.total * (1.0 + unseen_hours / known_hours.max(slot_hours));
+        let known_slots = self.states.iter().filter(|&&state| state != UNKNOWN).count();
+        let conduct = match day.unit == Some(history.unit) {
+            false => Err(Reason::ConflictingReadings),
+            true if known_slots < kind.needed_slots => Err(Reason::TooLittleData),
+            true => Ok(self.conduct(day, amount as f32, is_whole(known_slots, shown.len()), history)),
+        };
+        facts.expected = conduct.ok().and_then(|it| Some((roughly(it.expected?.into()), it.is_unusual)));
+
+        let before = || {
+            within(&history.recent, day.local.number - 7..day.local.number).last().filter(|it| it.readings > 0).copied()
+        };
+        let base = conduct.ok().or_else(before).map_or(levels.base, |it| it.base.into());
+        let base: f64 = day.cells.iter().filter_map(|cell| Some(cell.load?.min(base).max(0.0) * cell.hours)).sum();
+        history.tells_the_time = 2.0 * day.vague_hours <= day.counted_hours;
+        let energy = Energy {
+            total: Energy::rounded(day.total),
+            exported: Energy::rounded(day.exported),
+            base: roughly(base),
+            out_of_hours: Energy::rounded(day.out_of_hours),
+            unknown: Energy::rounded(day.unknown),
+            closed_share: day.local.closed_share(&day.local.times) as f32,
+            ignored_readings: day.ignored_readings as u32 + zeros,
+            is_complete: is_complete(kind, day),
+            tells_the_time: history.tells_the_time,
+        };
+        facts.energy = Some(Energy { base: energy.base.min(energy.imported()), ..energy });
+        conduct.map(drop)
+    }
+
+    /// A day is measured once, unless its readings change or those of a day before it do.
+    fn conduct(&mut self, day: &MeterDay, amount: f32, is_whole: bool, history: &mut History) -> Conduct {
+        let (number, readings) = (day.local.number, day.points.len() as u32);
+        let at = history.recent.partition_point(|it| it.day < number);
+        let is_known = |it: &Conduct| (it.day, it.amount, it.readings) == (number, amount, readings);
+        if !history.recent.get(at).is_some_and(is_known) {
+            let loads: Vec<_> = self.loads.iter().map(|load| load.map(|load| load as f32)).collect();
+            let shape = Shape::of(&loads, self.levels.exports).filter(|_| is_whole);
+            filled(&loads)
+                .inspect(|loads| history.profile.add(number, self.kind.opening.class(number).is_weekend(), loads));
+            self.reopen(number, at, history);
+            let conduct = Conduct::new(number, (amount, readings), shape, self.levels.base as f32, &history.recent);
+            // Thousands of meters grow in step, so the room must not double.
+            history.recent.reserve_exact(1);
+            history.recent.push(conduct);
+        }
+        history.recent[at].out_of_hours = day.out_of_hours as f32;
+        history.recent[at]
+    }
+
+    /// Takes back a day that an earlier window could judge.
+    fn withdraw(&mut self, day: DayNumber, history: &mut History) {
+        if let Ok(at) = history.recent.binary_search_by_key(&day, |it| it.day) {
+            self.reopen(day, at, history);
         }
     }
-    let total_kwh = rounded(day.total_kwh, MEASURED_STEPS_IN_A_KWH);
-    facts.energy = Some(Energy {
-        total_kwh,
-        base_kwh: rounded(base_kwh, DERIVED_STEPS_IN_A_KWH).min(total_kwh.max(0.0)),
-        unknown_kwh: rounded(day.unknown_kwh, MEASURED_STEPS_IN_A_KWH),
-        ignored_readings: day.ignored_readings as u32 + zeros,
-        is_complete: is_complete(kind, day),
-    });
 
-    (states.iter().filter(|&&state| state != b'?').count() >= kind.needed_slots).then(|| {
-        let unseen_hours = (shown.len() as f64 * slot_hours - known_hours).max(0.0);
-        let kwh = day.total_kwh * (1.0 + unseen_hours / known_hours.max(slot_hours));
-        Conduct { day: day.local.number, slots: String::from_utf8_lossy(states).into(), kwh: kwh as f32 }
-    })
+    fn reopen(&mut self, day: DayNumber, at: usize, history: &mut History) {
+        history.recent.truncate(at);
+        *self.first_news = Some(self.first_news.map_or(day, |first| first.min(day)));
+    }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::series::{Attributes, Point, Reading, Source};
-use crate::model::{Span, Time};
+use crate::model::{Span, Time, Unit};
 use crate::tables::Blob;
 
 /// Meters mostly write up to three decimals of a kWh, or of a Wh.
@@ -24,6 +24,8 @@ struct Run {
     micros_into_the_day: i64,
     step_micros: i64,
     is_power: bool,
+    /// Absent for kWh.
+    unit: Option<Unit>,
     seconds: u32,
     values: Values,
 }
@@ -75,14 +77,16 @@ impl Values {
 pub fn write(mut points: &[Point], day_start: Time) -> Blob {
     let mut runs = Vec::new();
     while let Some(first) = points.first() {
-        let (&Attributes { is_power, seconds, .. }, start) = (first.attributes, first.time);
+        let (&Attributes { is_power, unit, seconds, .. }, start) = (first.attributes, first.time);
         let step = points.get(1).map_or(Span::ZERO, |second| second.time - start);
         let is_in_step = |(at, it): &(i64, &Point)| {
-            it.time == start + step * *at && (it.attributes.is_power, it.attributes.seconds) == (is_power, seconds)
+            let own = it.attributes;
+            it.time == start + step * *at && (own.is_power, own.unit, own.seconds) == (is_power, unit, seconds)
         };
         let (run, rest) = points.split_at((0..).zip(points).take_while(is_in_step).count());
         let (micros_into_the_day, step_micros) = ((start - day_start).micros(), step.micros());
-        runs.push(Run { micros_into_the_day, step_micros, is_power, seconds, values: Values::of(run) });
+        let unit = Some(unit).filter(|&unit| unit != Unit::Kwh);
+        runs.push(Run { micros_into_the_day, step_micros, is_power, unit, seconds, values: Values::of(run) });
         points = rest;
     }
     Blob(postcard::to_stdvec(&Log::Runs(runs)).expect("readings are plain data").into())
@@ -91,14 +95,16 @@ pub fn write(mut points: &[Point], day_start: Time) -> Blob {
 /// In time order. `None` if the bytes are no log.
 pub fn read(log: &Blob, day_start: Time, source: &Arc<Source>) -> Option<Vec<(Time, Reading)>> {
     let Log::Runs(runs) = postcard::from_bytes(&log.0).ok()?;
-    let readings = runs.into_iter().flat_map(|Run { micros_into_the_day, step_micros, is_power, seconds, values }| {
-        let attributes = Attributes { is_power, seconds, ..Attributes::of(source.clone()) };
-        let time =
-            move |at: i64| day_start + Span::from_micros(micros_into_the_day) + Span::from_micros(step_micros) * at;
-        (0..)
-            .zip(values.into_floats())
-            .map(move |(at, value)| (time(at), Reading { value, attributes: attributes.clone() }))
-    });
+    let readings =
+        runs.into_iter().flat_map(|Run { micros_into_the_day, step_micros, is_power, unit, seconds, values }| {
+            let attributes =
+                Attributes { is_power, unit: unit.unwrap_or_default(), seconds, ..Attributes::of(source.clone()) };
+            let time =
+                move |at: i64| day_start + Span::from_micros(micros_into_the_day) + Span::from_micros(step_micros) * at;
+            (0..)
+                .zip(values.into_floats())
+                .map(move |(at, value)| (time(at), Reading { value, attributes: attributes.clone() }))
+        });
     Some(readings.collect())
 }
 
@@ -126,7 +132,8 @@ mod tests {
             let mut time = Time::EPOCH;
             let reading = |(step, value, sort): (i64, f64, i32)| {
                 time = time + Span::MINUTE * step;
-                (time, Reading { value, attributes: Attributes { is_power: sort == 0, ..Attributes::of(source()) } })
+                let unit = if sort == 1 { Unit::Therm } else { Unit::Kwh };
+                (time, Reading { value, attributes: Attributes { is_power: sort == 0, unit, ..Attributes::of(source()) } })
             };
             let readings: Vec<_> = given.into_iter().map(reading).collect();
             let points: Vec<_> =
@@ -137,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_stored_log_keeps_its_meaning() {
-        let log = Blob([0, 1, 0, 0x80, 0x9c, 0x9c, 0x39, 0, 0, 0, 3, 2, 0xb8, 0x17, 0xf3, 0x03].into());
+        let log = Blob([0, 1, 0, 0x80, 0x9c, 0x9c, 0x39, 0, 0, 0, 0, 3, 2, 0xb8, 0x17, 0xf3, 0x03].into());
         let readings = read(&log, Time::EPOCH, &source()).unwrap();
         let plain: Vec<_> = readings.iter().map(|(time, it)| (time.micros(), it.value)).collect();
         assert_eq!(plain, [(0, 1.5), (60_000_000, 1.25)]);

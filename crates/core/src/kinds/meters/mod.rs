@@ -1,34 +1,53 @@
 //! Meters: a row is one meter on one local day, and its feature values are its slots, on or off.
 
+mod changes;
+mod conduct;
 mod days;
 mod decode;
 mod describe;
+mod fleet;
 mod history;
 mod intervals;
 mod judge;
 mod levels;
 mod log;
+mod opening;
+mod profile;
+mod review;
 mod revise;
+mod robust;
 mod schedules;
+mod segment_names;
+mod segments;
 mod slots;
+mod steps;
+mod tariff;
+mod watched;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Once;
 
 pub use decode::LOOKING_BACK;
 #[cfg(test)]
 pub use decode::{USUAL_IDS, USUAL_VALUES};
+use itertools::Itertools;
 use jiff::tz::TimeZone;
+pub use opening::OpeningHours;
 use rayon::prelude::*;
+pub use robust::implausible_above;
 use serde::{Deserialize, Serialize};
 
 use self::days::Planner;
 use self::decode::{NAMING, Scratch};
-use self::history::{BASELINE_DAYS, DayNumber, History};
+use self::fleet::Fleet;
+use self::history::{BASELINE_DAYS, History};
 use self::judge::{Judged, Meter};
 use self::levels::Histogram;
 use self::schedules::Schedules;
-use self::slots::{LocalDay, Slots};
+use self::segments::{MOST_SEGMENTS, Segments};
+use self::slots::{DayNumber, LocalDay, ON, Slots, UNKNOWN};
+use self::tariff::Tariff;
 use super::rows::set_patterns;
 use super::series::{Columns, HeldSeries, Reading, Steps, present};
 use super::{
@@ -41,11 +60,12 @@ use crate::cluster::{Clusterer, MethodName};
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, Lists, Patterns, RowIx};
-use crate::model::{Forgotten, Period, Reason, Reject, Span, Text, Time};
+use crate::model::{Forgotten, Period, Reason, Reject, Span, Text, Time, Unit};
 use crate::pool::compacted;
 use crate::record::Record;
 use crate::settings::{Baseline, MeterSettings, Normalisation, Representation};
-use crate::window::{Arrived, Contents, Pane, Shape, WindowDefaults};
+use crate::tables::{ClusterRow, Snapshot};
+use crate::window::{Arrived, Contents, Pane, Shape, Window, WindowDefaults};
 
 const USUAL_MIN_SHARE: f64 = 0.6;
 /// Fewer are done sooner than another thread wakes.
@@ -56,6 +76,8 @@ pub struct Meters {
     settings: MeterSettings,
     zone: TimeZone,
     slots: Slots,
+    opening: OpeningHours,
+    tariff: Tariff,
     needed_slots: usize,
     /// Present when days are clustered by the shape of their load.
     steps: Option<Steps>,
@@ -72,6 +94,14 @@ pub struct Meters {
 pub struct MeterCarry {
     has_closed_a_window: bool,
     histories: BTreeMap<Text, History>,
+    #[serde(default)]
+    fleets: BTreeMap<Unit, Fleet>,
+    #[serde(default)]
+    segments: Segments,
+}
+
+fn days_of(window: Window, zone: &TimeZone) -> Range<DayNumber> {
+    DayNumber::of(window.start.date(zone))..DayNumber::of((window.end - Span::MICROSECOND).date(zone)) + 1
 }
 
 impl Meters {
@@ -101,6 +131,8 @@ impl Meters {
             zone: common.timezone.clone(),
             needed_slots: series.min_share(USUAL_MIN_SHARE).of(slots.shown.len()),
             slots,
+            opening: OpeningHours::new(&settings.open)?,
+            tariff: Tariff::new(common)?,
             steps: by_shape.then(|| Steps::new(series, Representation::Raw, Normalisation::Global)),
             collapse: common.fits.collapse.unwrap_or(false) && !by_shape,
             from_files: common.from_files,
@@ -112,6 +144,11 @@ impl Meters {
         })
     }
 
+    fn planner(&self, window: Window) -> Planner<'_> {
+        let Self { slots, opening, zone, settings, .. } = self;
+        Planner { calendar: LocalDay::all_of(window, slots, opening, zone), slots, settings }
+    }
+
     /// Gives each row that is to be clustered its pattern.
     fn patterns(&self, blocks: &[RowBlock], pattern_of: &mut [Result<RowIx, Reason>]) -> Patterns {
         let days = blocks.iter().flat_map(|block| (0..block.times.len()).map(move |at| (block, at)));
@@ -119,9 +156,10 @@ impl Meters {
         let (rows, slots) = (pattern_of.len(), self.slots.shown.len());
         let mut matrix = BinaryMatrix::of(Lists::with_capacity(rows, rows * slots), 2 * slots);
         for states in clustered.clone().map(|(block, at)| block.slots.get(at)) {
-            let columns = states.bytes().enumerate().map(|(slot, state)| Slots::column(slot, state == b'1'));
-            if states.contains('?') {
-                matrix.push(columns.zip(states.bytes()).filter(|&(_, state)| state != b'?').map(|(column, _)| column));
+            let columns = states.bytes().enumerate().map(|(slot, state)| Slots::column(slot, state == ON));
+            if states.as_bytes().contains(&UNKNOWN) {
+                matrix
+                    .push(columns.zip(states.bytes()).filter(|&(_, state)| state != UNKNOWN).map(|(column, _)| column));
             } else {
                 matrix.push(columns);
             }
@@ -147,7 +185,8 @@ impl Meters {
             self.told_of_sparse_days.call_once(|| {
                 tracing::warn!(
                     "{sparse} of {} meter-days have under {} known slots and are not clustered; if readings cover only \
-                 part of the day or come less often than every {}, set meters.hours or meters.slot on another output",
+                 part of the day or come less often than every {}, set meters.hours or meters.slot on another output, \
+                 and if power is logged only when it changes, meters.on_change",
                     rows.count(),
                     self.needed_slots,
                     self.slots.length,
@@ -164,11 +203,22 @@ fn check(common: &Settings, settings: &MeterSettings) -> Result<()> {
             span.whole_days().ok_or_else(refusal)?;
         }
     }
-    if let Some(unit) = settings.unit.filter(|unit| unit.is_power() && settings.is_cumulative()) {
-        return Err(Error::setting("meters.unit", format!("{unit} is power, and a cumulative register counts energy")));
+    if let Some(unit) = settings.unit.filter(|unit| unit.is_load && settings.is_cumulative()) {
+        return Err(Error::setting(
+            "meters.unit",
+            format!("{unit} is a rate, and a cumulative register counts an amount"),
+        ));
     }
     if settings.interval.is_some_and(|interval| interval == Span::ZERO || interval > Span::DAY) {
         return Err(Error::setting("meters.interval", "must be above zero and at most a day"));
+    }
+    if settings.segments.is_some_and(|count| !(1..=MOST_SEGMENTS).contains(&count)) {
+        return Err(Error::setting("meters.segments", format!("must be from 1 to {MOST_SEGMENTS}")));
+    }
+    if settings.on_change == Some(true) && (settings.looks_back() || settings.interval.is_some()) {
+        let problem =
+            "does not go with meters.cumulative, meters.stamp or meters.interval: a power holds until the next";
+        return Err(Error::setting("meters.on_change", problem));
     }
     if settings.on_kw.is_some_and(|kw| !kw.is_finite()) {
         return Err(Error::setting("meters.on_kw", "must be a finite number"));
@@ -218,29 +268,42 @@ impl Kind for Meters {
 
     fn rows(&self, held: &mut Self::Held, carry: &mut MeterCarry, closing: Closing) -> Result<Rows> {
         let (window, settings) = (closing.window, &self.settings);
-        let planner =
-            Planner { calendar: LocalDay::all_of(window, &self.slots, &self.zone), slots: &self.slots, settings };
-        let [first, last] = [window.start, window.end - Span::MICROSECOND].map(|it| DayNumber::of(it.date(&self.zone)));
-        carry.histories.retain(|_, history| history.trim(first, last));
+        let (planner, days) = (self.planner(window), days_of(window, &self.zone));
+        carry.histories.retain(|_, history| history.trim(&days));
         let with_history = |(name, series)| (name, series, carry.histories.remove(name).unwrap_or_default());
         let mut meters: Vec<(&Text, _, History)> =
             present(&held.series, window).into_iter().map(with_history).collect();
 
         let shared = (settings.baseline == Baseline::Shared).then(|| {
-            let histograms = meters.par_iter().map(|it| Meter::read(&planner, it.1, &it.2, window).histogram);
-            Histogram::of(histograms.collect::<Vec<_>>().iter(), std::iter::empty()).levels(settings)
+            let histograms =
+                meters.par_iter_mut().map(|it| (Meter::read(&planner, it.1, &mut it.2, window).histogram, it.2.unit));
+            let by_unit = histograms.collect::<Vec<_>>().into_iter().map(|(it, unit)| (unit, it)).into_group_map();
+            let levels =
+                |(unit, all): (Unit, Vec<_>)| (unit, Histogram::of(all.iter(), std::iter::empty()).levels(settings));
+            by_unit.into_iter().map(levels).collect::<BTreeMap<_, _>>()
         });
         let judge_some = |some: &mut [(_, &_, History)]| {
             let mut judged = Judged::default();
             for (name, series, history) in some {
                 let meter = Meter::read(&planner, series, history, window);
-                let levels = shared.unwrap_or_else(|| meter.histogram.levels(settings));
+                let levels = shared.as_ref().map_or_else(|| meter.histogram.levels(settings), |it| it[&history.unit]);
                 meter.judge(self, (*name, history), levels, closing.next_start, &mut judged);
             }
             Judged { block: compacted(&judged.block), ..judged }
         };
+        let mut all: Vec<_> = meters.par_chunks_mut(METERS_FOR_A_TASK).map(judge_some).collect();
+
+        let first_news = all.iter().filter_map(|judged| judged.first_news).min().unwrap_or(days.end);
+        for (unit, own) in meters.iter().map(|it| (it.2.unit, &it.2.recent[..])).into_group_map() {
+            carry.fleets.entry(unit).or_default().measure(first_news..days.end, &own);
+        }
+        all.par_iter_mut().zip(meters.par_chunks_mut(METERS_FOR_A_TASK)).for_each(|(judged, some)| {
+            for (at, (_, _, history)) in some.iter_mut().enumerate() {
+                judged.compare(at, history, first_news, &carry.fleets[&history.unit]);
+            }
+        });
         let (mut blocks, mut pattern_of, mut faults) = (Vec::new(), Vec::new(), Vec::new());
-        for judged in meters.par_chunks_mut(METERS_FOR_A_TASK).map(judge_some).collect::<Vec<_>>() {
+        for judged in all {
             blocks.push(judged.block);
             pattern_of.extend(judged.pattern_of);
             faults.extend(judged.faults);
@@ -249,12 +312,17 @@ impl Kind for Meters {
         let may_stop = self.from_files || !(carry.has_closed_a_window || self.grouped);
         held.faults.report(&faults, meters.len(), may_stop && closing.run == Run::Bounded)?;
         carry.histories.extend(meters.into_iter().map(|(name, _, history)| (name.clone(), history)));
+        carry.fleets.retain(|unit, _| carry.histories.values().any(|history| history.unit == *unit));
         carry.has_closed_a_window = true;
 
         let patterns = self.patterns(&blocks, &mut pattern_of);
         let rows = Rows::in_order(blocks, pattern_of, patterns, self.slots.names());
         self.warn_of_sparse_days(&rows);
         Ok(rows)
+    }
+
+    fn review(&self, group: &Text, carry: &mut MeterCarry, window: Window, snapshot: &mut Snapshot) {
+        self.review_meters(group, carry, window, snapshot);
     }
 
     fn rows_to_revise(events: Period) -> Option<Period> {
@@ -286,6 +354,10 @@ impl Kind for Meters {
         describe::describe(&self.slots, rows, cluster)
     }
 
+    fn tell_apart(&self, clusters: &mut [ClusterRow]) {
+        describe::tell_apart(clusters);
+    }
+
     fn resolution(&self) -> Span {
         let hidden = self.slots.shown.start.max(self.slots.in_a_day - self.slots.shown.end);
         self.slots.length * hidden as i64 + self.slots.length.max(Span::HOUR)
@@ -304,7 +376,8 @@ impl Kind for Meters {
     }
 
     fn bytes_of(&self, carry: &MeterCarry) -> usize {
-        carry.histories.iter().map(|(meter, history)| meter.len() + history.bytes()).sum()
+        let meters = carry.histories.iter().map(|(meter, history)| meter.len() + history.bytes());
+        meters.chain(carry.fleets.values().map(Fleet::bytes)).sum::<usize>() + carry.segments.bytes()
     }
 
     fn forget_the_absent(&self, held: &Self::Held, carry: &mut MeterCarry) {

@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::civil::Date;
 use rayon::prelude::*;
 
-use super::days::Planner;
+use super::fleet::Fleet;
 use super::history::History;
 use super::judge::{Judged, Meter};
 use super::levels::Histogram;
-use super::slots::LocalDay;
+use super::slots::DayNumber;
 use super::{MeterCarry, Meters, log};
 use crate::kinds::series::{HeldSeries, Reading, Series};
-use crate::kinds::{Admission, Revised, Revision, RowBlock};
-use crate::model::{Outcome, Period, Reason, Span, Text, Time};
+use crate::kinds::{Admission, Energy, Revised, Revision, RowBlock};
+use crate::model::{Outcome, Period, Reason, Span, Text, Time, Unit};
 use crate::settings::Baseline;
 use crate::tables::HistoryRow;
 use crate::window::{Arrival, Arrived, Window, WindowIx};
@@ -42,7 +43,8 @@ struct Reviser<'a> {
     open_from: Time,
     closed_until: Time,
     /// Of the group, where its meters share a baseline.
-    shared: Option<Histogram>,
+    shared: BTreeMap<Unit, Histogram>,
+    fleets: &'a BTreeMap<Unit, Fleet>,
 }
 
 struct RevisedMeter {
@@ -70,9 +72,12 @@ impl Meters {
                 meter.stored.insert(date, row);
             }
         }
-        let all = || Histogram::of(carry.histories.values().flat_map(History::histograms), std::iter::empty());
-        let shared = (self.settings.baseline == Baseline::Shared).then(all);
-        let reviser = Reviser { kind: self, group, open_from, closed_until, shared };
+        let sharing = carry.histories.values().filter(|_| self.settings.baseline == Baseline::Shared);
+        let joined = |all: Vec<&History>| Histogram::of(all.iter().flat_map(|it| it.histograms()), std::iter::empty());
+        let shared =
+            sharing.into_group_map_by(|it| it.unit).into_iter().map(|(unit, all)| (unit, joined(all))).collect();
+        let reviser = Reviser { kind: self, group, open_from, closed_until, shared, fleets: &carry.fleets };
+        let first_open = DayNumber::of(open_from.date(&self.zone));
         let revise = |(name, meter): (Text, _)| {
             let revised = reviser.revise(&name, meter, held.series.get(&name), carry.histories.get(&name));
             (name, revised)
@@ -80,7 +85,10 @@ impl Meters {
         for (name, meter) in meters.into_par_iter().map(revise).collect::<Vec<_>>() {
             revised.rows.extend(meter.rows);
             meter.outcomes.into_iter().for_each(|(at, outcome)| revised.outcomes[at.0 as usize] = outcome);
-            meter.history.into_iter().for_each(|it| carry.histories.entry(name.clone()).or_default().learn(it));
+            meter
+                .history
+                .into_iter()
+                .for_each(|it| carry.histories.entry(name.clone()).or_default().learn(it, first_open));
         }
     }
 }
@@ -161,13 +169,17 @@ impl Reviser<'_> {
         window: Window,
         past: Option<&History>,
     ) -> (Vec<HistoryRow>, History) {
-        let Meters { slots, zone, settings, .. } = self.kind;
-        let planner = Planner { calendar: LocalDay::all_of(window, slots, zone), slots, settings };
+        let (planner, settings) = (self.kind.planner(window), &self.kind.settings);
         let first = series.within(window).first().map_or(window.start, |point| point.time);
         let mut history = past.map_or_else(History::default, |past| past.baseline_from(first));
-        let (meter, mut judged) = (Meter::read(&planner, series, &history, window), Judged::default());
-        let levels = Histogram::of(self.shared.iter().chain([&meter.histogram]), std::iter::empty()).levels(settings);
+        let (meter, mut judged) = (Meter::read(&planner, series, &mut history, window), Judged::default());
+        let levels =
+            Histogram::of(self.shared.get(&history.unit).into_iter().chain([&meter.histogram]), std::iter::empty())
+                .levels(settings);
         meter.judge(self.kind, (name, &mut history), levels, Some(self.open_from), &mut judged);
+        let (first, alone) = (DayNumber::of(self.date(window.start)), Fleet::default());
+        let fleet = self.fleets.get(&history.unit).unwrap_or(&alone);
+        judged.compare(0, &mut history, first, fleet);
         let row = |(at, pattern): (usize, &Result<_, Reason>)| self.row(&judged.block, at, pattern.err());
         (judged.pattern_of.iter().enumerate().map(row).collect(), history)
     }
@@ -178,15 +190,20 @@ impl Reviser<'_> {
             reason: fault.or(Some(Reason::Late)),
             entity: Some(facts.entity.clone()),
             local_date: facts.local_date,
-            unit: Some(HistoryRow::UNIT.into()),
-            total: facts.energy.map(|it| it.total_kwh),
-            base: facts.energy.map(|it| it.base_kwh),
+            unit: facts.unit,
+            total: facts.energy.map(|it| it.total),
+            imported: facts.energy.map(Energy::imported),
+            exported: facts.energy.map(|it| it.exported),
+            slot_amounts: block.amounts.get(at),
+            base: facts.energy.and_then(Energy::base),
+            out_of_hours: facts.energy.and_then(Energy::out_of_hours),
+            avoidable: facts.energy.and_then(Energy::avoidable),
             expected: facts.expected.map(|it| it.0),
             unusual: facts.expected.map(|it| it.1),
             complete: Some(facts.energy.is_some_and(|it| it.is_complete)),
             readings: Some(facts.readings.into()),
             slots: Some(block.slots.get(at)).filter(|slots| !slots.is_empty()).map(Text::from),
-            unknown: facts.energy.map(|it| it.unknown_kwh),
+            unknown: facts.energy.map(|it| it.unknown),
             ignored_readings: facts.energy.map(|it| it.ignored_readings.into()),
             reading_log: facts.log.clone(),
             ..HistoryRow::late(self.group.clone(), id, block.times[at], block.kept(at).clone())
@@ -196,7 +213,8 @@ impl Reviser<'_> {
 
 /// The stored day with its new figures, if any has changed. It stays where its last window put it.
 fn corrected(old: &HistoryRow, new: HistoryRow) -> Option<HistoryRow> {
-    let figures = |it: &HistoryRow| (it.total, it.readings, it.complete, it.reading_log.clone());
+    let figures =
+        |it: &HistoryRow| (it.total, it.readings, it.complete, it.slot_amounts.clone(), it.reading_log.clone());
     let (expected, unusual) =
         if new.expected.is_some() { (new.expected, new.unusual) } else { (old.expected, old.unusual) };
     (figures(old) != figures(&new)).then(|| HistoryRow {

@@ -1,11 +1,12 @@
 //! The slots of a day by the local clock, and where they lie in real time.
 
-use std::ops::Range;
+use std::ops::{Add, Range, Sub};
 
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 
-use super::history::DayNumber;
+use super::opening::OpeningHours;
 use crate::error::{Error, Result};
 use crate::matrix::{ColumnIx, Features, Ix};
 use crate::model::{Span, Text, Time};
@@ -30,6 +31,15 @@ pub fn minutes_of(range: &str) -> Option<Range<i64>> {
     let (start, end) = (minute_of(start)?, minute_of(end)?);
     Some(start..if end == 0 { MINUTES_A_DAY } else { end }).filter(|range| !range.is_empty())
 }
+
+/// The characters of `members.slots`.
+pub const OFF: u8 = b'0';
+pub const ON: u8 = b'1';
+pub const EXPORTING: u8 = b'-';
+pub const UNKNOWN: u8 = b'?';
+
+/// A schedule that is off for no more than one in so many slots is named after its pause.
+const SLOTS_FOR_A_PAUSE: usize = 6;
 
 #[derive(Clone)]
 pub struct Slots {
@@ -85,8 +95,8 @@ impl Slots {
         (column.index() / 2, column.index() % 2 == 1)
     }
 
-    /// A schedule in words, from each shown slot's share of days on.
-    pub fn name(&self, profile: &[f64]) -> String {
+    /// The hours of the shown slots whose share is at least a half, if there are any.
+    pub fn hours_of(&self, profile: &[f64]) -> Option<String> {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for slot in (0..profile.len()).filter(|&slot| profile[slot] >= 0.5) {
             match runs.last_mut() {
@@ -94,15 +104,69 @@ impl Slots {
                 _ => runs.push(slot..slot + 1),
             }
         }
-        match &mut runs[..] {
-            [] => return "off (base load)".to_owned(),
-            [only] if only.len() == profile.len() => return "always on".to_owned(),
-            [first, .., last] if first.start == 0 && last.end == self.in_a_day => last.end = first.end,
-            _ => {}
+        if let [first, .., last] = &mut runs[..]
+            && (first.start, last.end) == (0, self.in_a_day)
+        {
+            last.end = first.end;
+            runs.remove(0);
         }
-        let over_midnight = runs.last().is_some_and(|last| last.end < last.start);
         let spelled = |run: &Range<usize>| format!("{}–{}", self.clock(run.start), self.clock(run.end));
-        format!("on {}", runs[usize::from(over_midnight)..].iter().map(spelled).collect::<Vec<_>>().join(", "))
+        (!runs.is_empty()).then(|| runs.iter().map(spelled).collect::<Vec<_>>().join(", "))
+    }
+
+    /// A schedule in words, from each shown slot's share of days on.
+    pub fn name(&self, profile: &[f64]) -> String {
+        let off: Vec<f64> = profile.iter().map(|&share| f64::from(share < 0.5)).collect();
+        let is_mostly_on = SLOTS_FOR_A_PAUSE * off.iter().sum::<f64>() as usize <= profile.len();
+        match (self.hours_of(profile), self.hours_of(&off)) {
+            (None, _) => "off (base load)".to_owned(),
+            (_, None) => "always on".to_owned(),
+            (_, Some(pauses)) if is_mostly_on => format!("off {pauses} only"),
+            (Some(hours), _) => format!("on {hours}"),
+        }
+    }
+}
+
+/// Days since 1970 began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct DayNumber(pub i32);
+
+impl DayNumber {
+    pub fn of(date: Date) -> Self {
+        Self((date.duration_since(jiff::civil::date(1970, 1, 1)).as_hours() / 24) as i32)
+    }
+
+    pub fn date(self) -> Date {
+        (Time::EPOCH + Span::DAY * self.0.into()).date(&TimeZone::UTC)
+    }
+
+    /// Monday is 0. 1970 began on a Thursday.
+    pub fn of_the_week(self) -> usize {
+        (self.0 + 3).rem_euclid(7) as usize
+    }
+}
+
+impl Add<i32> for DayNumber {
+    type Output = Self;
+
+    fn add(self, days: i32) -> Self {
+        Self(self.0 + days)
+    }
+}
+
+impl Sub<i32> for DayNumber {
+    type Output = Self;
+
+    fn sub(self, days: i32) -> Self {
+        Self(self.0 - days)
+    }
+}
+
+impl Sub for DayNumber {
+    type Output = i32;
+
+    fn sub(self, earlier: Self) -> i32 {
+        self.0 - earlier.0
     }
 }
 
@@ -112,12 +176,13 @@ pub struct LocalDay {
     pub name: String,
     pub number: DayNumber,
     pub times: Range<Time>,
+    open: Vec<Range<Time>>,
     /// On a day when the clocks change, the slot of each five minutes.
     changed: Option<Vec<usize>>,
 }
 
 impl LocalDay {
-    fn of(date: Date, slots: &Slots, zone: &TimeZone) -> Self {
+    fn of(date: Date, slots: &Slots, opening: &OpeningHours, zone: &TimeZone) -> Self {
         let times = Time::start_of(date, zone)..Time::start_of(date.tomorrow().unwrap_or(date), zone);
         let changed = (times.end - times.start != Span::DAY).then(|| {
             let starts = (0..).map(|step| times.start + FINEST * step).take_while(|&time| time < times.end);
@@ -125,12 +190,24 @@ impl LocalDay {
             let minutes = clocks.map(|clock| clock.hour() as usize * 60 + clock.minute() as usize);
             minutes.map(|minute| minute * slots.in_a_day / MINUTES_A_DAY as usize).collect()
         });
-        Self { date, name: date.to_string(), number: DayNumber::of(date), times, changed }
+        Self { date, name: date.to_string(), number: DayNumber::of(date), times, open: opening.on(date, zone), changed }
     }
 
-    pub fn all_of(window: Window, slots: &Slots, zone: &TimeZone) -> Vec<Self> {
+    pub fn all_of(window: Window, slots: &Slots, opening: &OpeningHours, zone: &TimeZone) -> Vec<Self> {
         let dates = std::iter::successors(Some(window.start.date(zone)), |date| date.tomorrow().ok());
-        dates.map(|date| Self::of(date, slots, zone)).take_while(|day| day.times.start < window.end).collect()
+        dates.map(|date| Self::of(date, slots, opening, zone)).take_while(|day| day.times.start < window.end).collect()
+    }
+
+    /// The share of an interval's part on this day that is outside the opening hours.
+    #[inline]
+    pub fn closed_share(&self, times: &Range<Time>) -> f64 {
+        let within =
+            |part: &Range<Time>| (times.end.min(part.end).micros() - times.start.max(part.start).micros()).max(0);
+        match (self.open.iter().map(within).sum::<i64>(), within(&self.times)) {
+            (0, _) => 1.0,
+            (open, all) if open >= all => 0.0,
+            (open, all) => 1.0 - open as f64 / all as f64,
+        }
     }
 
     /// Calls `each` with every slot that `times` reaches into on this day, and for how long.
@@ -158,6 +235,7 @@ mod tests {
         assert_eq!(name([0, 0, 1, 1, 0, 0]), "on 08:00–16:00");
         assert_eq!(name([0, 1, 0, 0, 1, 1]), "on 04:00–08:00, 16:00–24:00");
         assert_eq!(name([1, 0, 0, 1, 0, 1]), "on 12:00–16:00, 20:00–04:00");
+        assert_eq!(name([1, 0, 1, 1, 1, 1]), "off 04:00–08:00 only");
         assert_eq!((name([1; 6]), name([0; 6])), ("always on".into(), "off (base load)".into()));
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::kinds::EventBody;
 use crate::kinds::rows::{bytes_of_pairs, bytes_of_text};
-use crate::model::{Kept, Span, Text};
+use crate::model::{Kept, Span, Text, Unit};
 
 /// A larger source counts with each of its readings, because each is sorted on disk with a copy of it.
 const BYTES_OF_A_SMALL_SOURCE: usize = 800;
@@ -32,26 +32,36 @@ impl Source {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attributes {
     pub source: Arc<Source>,
+    /// Whether it is a mean power or flow.
     pub is_power: bool,
-    /// The length of its interval, or 0 where the record does not say.
+    #[serde(default)]
+    pub unit: Unit,
+    /// The length of its interval, [`Attributes::UNTIL_THE_NEXT`], or 0 where the record does not say.
     pub seconds: u32,
     /// How much later its local time comes again as the clocks go back, or 0.
     pub again_after_minutes: u16,
 }
 
 impl Attributes {
+    /// The length of a power that is logged only when it changes.
+    pub const UNTIL_THE_NEXT: u32 = u32::MAX;
+
     pub fn of(source: Arc<Source>) -> Self {
-        Self { source, is_power: false, seconds: 0, again_after_minutes: 0 }
+        Self { source, is_power: false, unit: Unit::default(), seconds: 0, again_after_minutes: 0 }
     }
 
     pub fn length(&self) -> Option<Span> {
-        (self.seconds > 0).then(|| Span::SECOND * self.seconds.into())
+        (self.seconds > 0 && !self.is_held()).then(|| Span::SECOND * self.seconds.into())
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.seconds == Self::UNTIL_THE_NEXT
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reading {
-    /// A price, kWh or kW.
+    /// A price, an amount or a load.
     pub value: f64,
     pub attributes: Attributes,
 }
@@ -83,8 +93,13 @@ impl EventBody for Reading {
     }
 
     fn outline(&self) -> String {
-        let Attributes { source, is_power, .. } = &self.attributes;
-        format!("{}: {}{}", source.entity, self.value, if *is_power { " kW" } else { "" })
+        let unit = match self.attributes {
+            Attributes { is_power: true, unit, .. } => format!(" {}", unit.of_load()),
+            // A price has this one too.
+            Attributes { unit: Unit::Kwh, .. } => String::new(),
+            Attributes { unit, .. } => format!(" {unit}"),
+        };
+        format!("{}: {}{unit}", self.attributes.source.entity, self.value)
     }
 
     fn heap_bytes(&self) -> usize {

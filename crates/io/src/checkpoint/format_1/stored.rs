@@ -34,7 +34,8 @@ pub struct Reading((Text, Pairs, Option<Pairs>), f64, bool, u32, u16);
 impl From<Reading> for series::Reading {
     fn from(Reading((entity, tags, kept), value, is_power, seconds, again_after_minutes): Reading) -> Self {
         let source = Arc::new(series::Source { entity, tags, kept: Kept(kept.map(Arc::from)) });
-        Self { value, attributes: series::Attributes { source, is_power, seconds, again_after_minutes } }
+        let plain = series::Attributes::of(source);
+        Self { value, attributes: series::Attributes { is_power, seconds, again_after_minutes, ..plain } }
     }
 }
 
@@ -75,6 +76,8 @@ struct Histogram {
 #[derive(Serialize, Deserialize)]
 struct Conduct {
     day: i32,
+    /// The present format lacks it, so it is empty after an erasure.
+    #[serde(default)]
     slots: Text,
     kwh: f32,
 }

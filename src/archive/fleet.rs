@@ -1,0 +1,157 @@
+//! The meters of a period: their lasting changes, their segments and their prices.
+
+use std::collections::BTreeMap;
+
+use fitstream_core::kinds::meters::OpeningHours;
+use fitstream_core::model::wording::money;
+use fitstream_core::model::{Period, Text, Unit};
+use fitstream_core::tables::{ChangeRow, MeterRow, SegmentId};
+use fitstream_io::error::Result;
+use itertools::Itertools;
+use jiff::civil::Date;
+use serde::Serialize;
+
+use super::{Archive, Scope};
+
+#[derive(Default)]
+pub struct Fleet {
+    /// As they now stand, by group and name.
+    pub meters: Vec<MeterRow>,
+    /// Those that lasted into the period, in the order in which to see to them.
+    pub changes: Vec<ChangeRow>,
+    /// The day after the period, if that has an end.
+    until: Option<Date>,
+}
+
+#[derive(Serialize)]
+pub struct Segment<'a> {
+    pub group_key: &'a Text,
+    pub segment_id: SegmentId,
+    pub label: &'a Text,
+    /// Largest first.
+    pub meters: Vec<&'a Text>,
+    /// The mean load of each hour, over each meter's mean.
+    pub weekday: Vec<f64>,
+    pub weekend: Vec<f64>,
+}
+
+impl Fleet {
+    pub fn read(archive: &Archive, scope: &Scope) -> Result<Self> {
+        let [from, until] = [scope.from, scope.to].map(|time| time.map(|time| time.date(&archive.zone)));
+        let (mut fleet, since) =
+            (Self { until, ..Self::default() }, Period { last: Period::ALWAYS.last, ..scope.ends() });
+        if !archive.has_history {
+            return Ok(fleet);
+        }
+        archive
+            .each(since, |meter: MeterRow| fleet.meters.extend(scope.has_group(&meter.group_key).then_some(meter)))?;
+        archive.each(since, |change: ChangeRow| {
+            let is_in =
+                until.is_none_or(|until| change.since < until) && change.ended.is_none_or(|end| Some(end) > from);
+            fleet.changes.extend((is_in && scope.has_group(&change.group_key)).then_some(change));
+        })?;
+        fleet.meters.sort_by(|a, b| (&a.group_key, &a.entity).cmp(&(&b.group_key, &b.entity)));
+        // Only money can be compared across units.
+        let are_priced = fleet.changes.iter().all(|it| it.cost_per_week.is_some_and(|cost| cost != 0.0));
+        let worth = |it: &ChangeRow| it.cost_per_week.filter(|_| are_priced).unwrap_or(it.amount_per_week).abs();
+        let class = |it: &ChangeRow| {
+            (!lasts(it, until), it.entity.is_none(), it.amount_per_week < 0.0, Some(it.unit).filter(|_| !are_priced))
+        };
+        fleet.changes.sort_by(|a, b| {
+            let by_name =
+                || (&a.group_key, &a.entity, a.since, a.kind).cmp(&(&b.group_key, &b.entity, b.since, b.kind));
+            class(a).cmp(&class(b)).then(worth(b).total_cmp(&worth(a))).then_with(by_name)
+        });
+        Ok(fleet)
+    }
+
+    /// The meters' rises that still lasted at the period's end, the largest first.
+    pub fn to_mend(&self) -> impl Iterator<Item = &ChangeRow> + Clone {
+        self.changes.iter().filter(|it| lasts(it, self.until) && it.entity.is_some() && it.amount_per_week > 0.0)
+    }
+
+    /// Oldest first.
+    pub fn moves(&self) -> Vec<&ChangeRow> {
+        self.changes.iter().filter(|it| it.entity.is_none()).sorted_by_key(|it| it.since).collect()
+    }
+
+    fn newest(&self, is_wanted: impl Fn(&MeterRow) -> bool) -> Option<&MeterRow> {
+        self.meters.iter().filter(|meter| is_wanted(meter)).max_by_key(|meter| meter.last_window)
+    }
+
+    pub fn prices(&self, unit: Unit) -> Prices<'_> {
+        let latest = self.newest(|meter| meter.unit == unit);
+        Prices { price: latest.and_then(|it| it.price), currency: latest.and_then(|it| it.currency.as_deref()) }
+    }
+
+    /// As the setting has them, and as they are understood.
+    pub fn opening_hours(&self) -> Option<(&str, OpeningHours)> {
+        let text = &self.newest(|_| true)?.open;
+        Some((text, OpeningHours::new(text).ok()?))
+    }
+
+    /// Of the meters in their group's last window. Largest first.
+    pub fn segments(&self) -> Vec<Segment<'_>> {
+        let mut segments = BTreeMap::<_, Vec<&MeterRow>>::new();
+        for group in self.meters.chunk_by(|a, b| a.group_key == b.group_key) {
+            let last = group.iter().map(|meter| meter.last_window).max();
+            for meter in group.iter().filter(|meter| Some(meter.last_window) == last) {
+                let key = meter.segment_id.zip(meter.segment_label.as_ref()).map(|it| (&meter.group_key, it));
+                key.into_iter().for_each(|key| segments.entry(key).or_default().push(meter));
+            }
+        }
+        let segment = |((group_key, (segment_id, label)), mut meters): (_, Vec<_>)| {
+            meters.sort_by(|a: &&MeterRow, b| {
+                b.total_per_week.unwrap_or(0.0).total_cmp(&a.total_per_week.unwrap_or(0.0))
+            });
+            let [weekday, weekend] = mean_shapes(&meters);
+            Segment {
+                group_key,
+                segment_id,
+                label,
+                meters: meters.into_iter().map(|it| &it.entity).collect(),
+                weekday,
+                weekend,
+            }
+        };
+        segments.into_iter().map(segment).sorted_by_key(|it| std::cmp::Reverse(it.meters.len())).collect()
+    }
+}
+
+fn lasts(change: &ChangeRow, until: Option<Date>) -> bool {
+    change.ended.is_none_or(|ended| until.is_some_and(|until| ended >= until))
+}
+
+fn mean_shapes(meters: &[&MeterRow]) -> [Vec<f64>; 2] {
+    let mut sums = [const { (Vec::new(), 0.0) }; 2];
+    for meter in meters {
+        let days = [&meter.weekday_load, &meter.weekend_load];
+        let loads = days.iter().copied().flatten().flat_map(|day| day.iter());
+        let mean = loads.clone().map(|load| load.abs()).sum::<f64>() / loads.count() as f64;
+        for ((sum, count), day) in sums.iter_mut().zip(days).filter(|_| mean > 0.0) {
+            let Some(day) = day else { continue };
+            sum.resize(day.len(), 0.0);
+            sum.iter_mut().zip(day.iter()).for_each(|(sum, load)| *sum += load / mean);
+            *count += 1.0;
+        }
+    }
+    sums.map(|(sum, count)| sum.into_iter().map(|it| it / count).collect())
+}
+
+/// Of one unit, as the last run had it.
+#[derive(Clone, Copy, Serialize)]
+pub struct Prices<'a> {
+    pub price: Option<f64>,
+    pub currency: Option<&'a str>,
+}
+
+impl Prices<'_> {
+    pub fn cost(self, amount: f64) -> Option<String> {
+        Some(money(amount * self.price?, self.currency))
+    }
+
+    /// ` (£125)`, or nothing.
+    pub fn beside(self, amount: f64) -> String {
+        self.cost(amount).map(|cost| format!(" ({cost})")).unwrap_or_default()
+    }
+}
