@@ -114,8 +114,13 @@ impl Context {
     }
 
     pub fn post(&self) -> Post {
-        let Self { destinations, store, forgetting, stats, .. } = self.clone();
-        Post { destinations, store, forgetting, stats }
+        let Self { destinations, store, forgetting, stats, .. } = self;
+        Post {
+            destinations: destinations.clone(),
+            store: store.clone(),
+            forgetting: forgetting.clone(),
+            stats: stats.clone(),
+        }
     }
 
     pub fn streams(&self) -> impl Iterator<Item = StreamId> + use<> {

@@ -32,11 +32,7 @@ impl<'a> Channel<'a> {
                     client.map_err(|error| Error::service("set up a webhook", error.without_url().to_string()))?;
                 Ok(Self::Webhook { client, url, place: destination.place })
             }
-            Target::Topic(cluster, topic) => {
-                let writer = TopicWriter::new(cluster, topic)?;
-                retries.retry(|| writer.writing(), || writer.prepare(None))?;
-                Ok(Self::Topic(Box::new(writer)))
-            }
+            Target::Topic(cluster, topic) => Ok(Self::Topic(TopicWriter::connect(cluster, topic, retries)?.into())),
         }
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fitstream_core::kinds::meters::OpeningHours;
 use fitstream_core::model::wording::money;
-use fitstream_core::model::{Period, Text, Unit};
-use fitstream_core::tables::{ChangeRow, MeterRow, SegmentId};
+use fitstream_core::model::{Period, SegmentId, Text, Time, Unit};
+use fitstream_core::tables::{ChangeRow, MeterRow};
 use fitstream_io::error::Result;
 use itertools::Itertools;
 use jiff::civil::Date;
@@ -21,6 +21,7 @@ pub struct Fleet {
     pub changes: Vec<ChangeRow>,
     /// The day after the period, if that has an end.
     until: Option<Date>,
+    start: Option<Time>,
 }
 
 #[derive(Serialize)]
@@ -38,8 +39,10 @@ pub struct Segment<'a> {
 impl Fleet {
     pub fn read(archive: &Archive, scope: &Scope) -> Result<Self> {
         let [from, until] = [scope.from, scope.to].map(|time| time.map(|time| time.date(&archive.zone)));
-        let (mut fleet, since) =
-            (Self { until, ..Self::default() }, Period { last: Period::ALWAYS.last, ..scope.ends() });
+        let (mut fleet, since) = (
+            Self { until, start: scope.from, ..Self::default() },
+            Period { last: Period::ALWAYS.last, ..scope.ends() },
+        );
         if !archive.has_history {
             return Ok(fleet);
         }
@@ -67,7 +70,17 @@ impl Fleet {
 
     /// The meters' rises that still lasted at the period's end, the largest first.
     pub fn to_mend(&self) -> impl Iterator<Item = &ChangeRow> + Clone {
-        self.changes.iter().filter(|it| lasts(it, self.until) && it.entity.is_some() && it.amount_per_week > 0.0)
+        self.changes.iter().filter(|it| self.lasts(it) && it.entity.is_some() && it.amount_per_week > 0.0)
+    }
+
+    /// At the period's end.
+    pub fn lasts(&self, change: &ChangeRow) -> bool {
+        lasts(change, self.until)
+    }
+
+    /// Whether a report on the time before the period could not have had it.
+    pub fn is_new(&self, change: &ChangeRow) -> bool {
+        self.start.is_some_and(|start| change.first_window > start)
     }
 
     /// Oldest first.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use fitstream_core::kinds::posts::story_label;
+use fitstream_core::engine::story_name;
 use fitstream_core::model::{ClusterId, KindName, Period, StoryId, Text, Time};
 use fitstream_core::tables::{AlertRow, ClusterRow, StoryRow};
 use fitstream_io::error::Result;
@@ -38,11 +38,8 @@ pub struct Topic {
 impl Story {
     fn name<'a>(&mut self, kind: KindName, label_of: impl Fn(ClusterId) -> Option<&'a Text>) {
         let largest = self.topics.iter().take(TOPICS_IN_A_NAME);
-        let mut labels = largest.filter_map(|it| Some((label_of(it.cluster_id)?.as_str(), it.row_count)));
-        self.label = match kind {
-            KindName::Posts => story_label(labels),
-            _ => labels.next().unwrap_or_default().0.into(),
-        };
+        let labels = largest.filter_map(|it| Some((label_of(it.cluster_id)?.as_str(), it.row_count)));
+        self.label = story_name(kind, labels);
     }
 }
 

@@ -12,6 +12,9 @@ use serde::{Serialize, Serializer};
 
 use super::{Archive, Scope};
 
+/// Of what was imported.
+const NOTABLE_EXPORT: f64 = 0.002;
+
 /// A sum over meter-days of one unit.
 #[derive(
     Clone, Copy, Default, Serialize, derive_more::Add, derive_more::AddAssign, derive_more::SubAssign, derive_more::Sum,
@@ -65,6 +68,11 @@ impl Use {
 
     pub fn imported(self) -> f64 {
         self.total + self.exported
+    }
+
+    /// A few negative readings are slips, and not worth a figure of their own.
+    pub fn exports(self) -> bool {
+        self.exported > NOTABLE_EXPORT * self.imported()
     }
 
     /// Of what was imported, if that is anything and the readings tell the time of day.

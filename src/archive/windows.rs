@@ -88,7 +88,7 @@ impl Archive {
         let mut present: HashMap<_, _> =
             rows.into_iter().map(|row| ((row.group_key.clone(), row.id.clone()), row)).collect();
         for member in &mut members {
-            present.remove(&(member.group_key.clone(), member.id.clone())).inspect(|row| member.bring_up_to_date(row));
+            present.remove(&(member.group_key.clone(), member.id.clone())).inspect(|row| row.bring_up_to_date(member));
         }
         Ok((members, true))
     }

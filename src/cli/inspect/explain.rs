@@ -131,7 +131,7 @@ fn as_member(archive: &Archive, row: &HistoryRow) -> Result<MemberRow> {
         let size = archive.newest.window_end - archive.newest.window_start;
         return Ok(MemberRow { window_start: end - size, window_end: end, ..row.clone().into_member(&archive.newest) });
     };
-    member.bring_up_to_date(row);
+    row.bring_up_to_date(&mut member);
     Ok(member)
 }
 

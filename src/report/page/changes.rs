@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::chart::bar;
 use super::view::{Section, View, folded};
-use super::words::{capitalised, day, name, signed_amount};
+use super::words::{amount, capitalised, day, name, signed_amount};
 use crate::archive::Fleet;
 
 const TO_MEND_IN_VIEW: usize = 8;
@@ -15,7 +15,7 @@ const ROWS_IN_VIEW: usize = 12;
 const MOST_CHANGES: usize = 200;
 const MOVES_TOLD: usize = 2;
 
-fn table(changes: &[&ChangeRow], all: &[&ChangeRow]) -> Markup {
+fn table(changes: &[&ChangeRow], all: &[&ChangeRow], fleet: &Fleet) -> Markup {
     let (has_costs, has_ends) =
         (all.iter().any(|it| it.cost_per_week.is_some()), all.iter().any(|it| it.ended.is_some()));
     let share = |change: &ChangeRow| {
@@ -32,10 +32,10 @@ fn table(changes: &[&ChangeRow], all: &[&ChangeRow]) -> Markup {
                 @let is_a_rise = change.amount_per_week > 0.0;
                 tr {
                     td { b { @match &change.entity { Some(meter) => (name(meter)), None => "Whole fleet" } } }
-                    td { (capitalised(&change.what())) }
+                    td { (capitalised(&change.what())) @if fleet.is_new(change) { " " span.badge.rising { "new" } } }
                     td { (day(change.since)) }
                     @if has_ends { td.wide { (change.ended.map(day).unwrap_or_default()) } }
-                    td.wide { (bar(share(change), if change.ended.is_some() { "other" } else if is_a_rise { "e4" } else { "e0" })) }
+                    td.wide { (bar(share(change), if !fleet.lasts(change) { "other" } else if is_a_rise { "e4" } else { "e0" })) }
                     td.n { (signed_amount(change.amount_per_week, change.unit)) }
                     @if has_costs {
                         td.n { @if let Some(cost) = change.cost_per_week { (if is_a_rise { "+" } else { "−" }) (money(cost, change.currency.as_deref())) } }
@@ -47,17 +47,27 @@ fn table(changes: &[&ChangeRow], all: &[&ChangeRow]) -> Markup {
 }
 
 /// `rises` are the largest first.
-pub fn first(rises: &[&ChangeRow]) -> Markup {
+pub fn first(rises: &[&ChangeRow], fleet: &Fleet) -> Markup {
     let shown = &rises[..rises.len().min(TO_MEND_IN_VIEW)];
     html! {
         div.mend {
             h3 { "What to mend first" small { "rises that still lasted at the period's end, the largest first" } }
-            (table(shown, shown))
+            (table(shown, shown, fleet))
             @if rises.len() > shown.len() {
                 p.facts { "And " (counted(rises.len() - shown.len(), "smaller rise")) " under “Lasting changes”." }
             }
         }
     }
+}
+
+/// What some lasting rises add up to, in each unit.
+pub fn sum_of(rises: &[&ChangeRow]) -> Option<String> {
+    let by_unit = rises.iter().into_group_map_by(|it| it.unit).into_iter().sorted_by_key(|it| it.0);
+    let mut amounts = by_unit.map(|(unit, own)| amount(own.iter().map(|it| it.amount_per_week).sum(), unit));
+    let (first, cost) = (rises.first()?, rises.iter().map(|it| it.cost_per_week).sum::<Option<f64>>());
+    let cost = cost.map(|cost| format!(" ({})", money(cost, first.currency.as_deref()))).unwrap_or_default();
+    let verb = if rises.len() == 1 { "adds" } else { "add" };
+    Some(format!("{} {verb} {}{cost} a week", counted(rises.len(), "lasting rise"), amounts.join(" and ")))
 }
 
 /// The latest moves of the fleet, as sentences.
@@ -76,6 +86,6 @@ pub fn section(fleet: &Fleet, view: Option<&View>) -> Option<Section> {
     view.inspect(|view| view.shows("The table of changes has", listed.len(), fleet.changes.len(), "changes"));
     let about = "A change is listed once it has lasted two to three weeks. Its figures compare the three weeks before it \
                  with the four after. What all meters do together, as in cold weather or a lockdown, is one change of the fleet.";
-    let body = folded(&listed, ROWS_IN_VIEW, "change", |some| table(some, &listed));
+    let body = folded(&listed, ROWS_IN_VIEW, "change", |some| table(some, &listed, fleet));
     (!listed.is_empty()).then(|| Section { title: "Lasting changes".to_owned(), about: about.to_owned(), body })
 }

@@ -12,20 +12,20 @@ use super::axes::{Scale, Tick};
 use super::chart::{self, key};
 use super::view::{Overview, Section, folded};
 use super::words::{amount, capitalised, day, load, name, weekday_and_day};
-use super::{calendar, changes, meters, unusual, waste};
+use super::{calendar, changes, unusual, usage, waste};
 use crate::archive::{Meter, Schedule, Use};
 
 const DAYS_IN_THE_MAP: usize = 366;
 const SHADES: usize = 6;
 const SCHEDULES_IN_VIEW: usize = 8;
-/// The darkest shade starts below this quantile of the loads, so that one spike does not pale the rest.
-const DARKEST_QUANTILE: f64 = 0.99;
+/// The shades span these quantiles of the loads, so that one spike does not pale the rest.
+const SHADED: [f64; 2] = [0.01, 0.99];
 
 pub fn overview(meter: &Meter, zone: &TimeZone) -> Overview {
     let &Meter { unit, used, ref fleet, ref days, .. } = meter;
     let (to_mend, base) = (fleet.to_mend().collect_vec(), meter.base_loads().last().map(|it| it.1));
     let period = counted(days.len(), "day");
-    let headline = meters::rises(&to_mend).unwrap_or_else(|| match used.exported > 0.0 {
+    let headline = changes::sum_of(&to_mend).unwrap_or_else(|| match used.exports() {
         true => format!(
             "{} imported and {} exported in {period}",
             amount(used.imported(), unit),
@@ -38,25 +38,25 @@ pub fn overview(meter: &Meter, zone: &TimeZone) -> Overview {
     let lede = html! {
         @if let Some(usual) = meter.schedules.first() { "Its commonest day is “" (name(&usual.label)) "”. " }
         @if let Some(base) = base.filter(|&base| base > 0.0) {
-            "At rest it now draws " (load(base, unit)) ", which comes to " (weekly(7.0 * 24.0 * base)) ". "
+            "At rest it now draws " (load(base, unit)) @if !used.exports() { ", which comes to " (weekly(7.0 * 24.0 * base)) } ". "
         }
         @if waste::is_quiet_when_closed(used, fleet) {
             @if used.avoidable > 0.0 { "Out of hours it uses " (weekly(used.per_week(used.avoidable))) " more than that. " }
             @else { "Out of hours it uses no more than that. " }
-        } @else if used.avoidable > 0.0 { (waste::advice_on_hours(fleet)) " " }
-        @if let Some((latest, _)) = latest_incomplete { (meters::missing(used.incomplete_days, *latest)) }
+        } @else if used.avoidable > 0.0 { (waste::advice_on_hours(fleet)) }
+        @if let Some((latest, _)) = latest_incomplete { (usage::missing(used.incomplete_days, *latest)) }
     };
     let peak = meter.peak(zone).map(|it| (load(it.load, unit), format!("peak, on {} at {}", day(it.date), it.time)));
-    let figures = meters::figures(used, unit, fleet, "").into_iter().chain(peak).collect();
+    let figures = usage::figures(used, unit, fleet, 1).into_iter().chain(peak).collect();
     let by_date = days.iter().map(|(date, row)| (*date, Use::of(row))).collect();
     let (weekday, weekend) = (meter.curve(false), meter.curve(true));
     let body = html! {
-        @if !to_mend.is_empty() { (changes::first(&to_mend)) }
+        @if !to_mend.is_empty() { (changes::first(&to_mend, fleet)) }
         div.pair {
             @if !weekday.is_empty() || !weekend.is_empty() { figure { (curves(&format!("Mean load, {}", unit.of_load()), &weekday, &weekend)) } }
             (base_over_time(meter, zone))
         }
-        (meters::daily_use(&by_date, (unit, ""), None, zone))
+        (usage::daily_use(&by_date, (unit, ""), fleet, None, zone))
     };
     let has_more_changes = fleet.changes.len() > to_mend.len();
     let sections = vec![
@@ -119,7 +119,8 @@ fn map(meter: &Meter, zone: &TimeZone) -> Option<Section> {
     let days: BTreeMap<Date, Vec<_>> = days.map(|(date, row)| (*date, Meter::loads(row).collect())).collect();
     let loads =
         days.values().flatten().flatten().copied().filter(|&load| load >= 0.0).sorted_by(f64::total_cmp).collect_vec();
-    let (low, high) = (*loads.first()?, loads[(DARKEST_QUANTILE * loads.len() as f64) as usize]);
+    let [low, high] = SHADED.map(|share| loads.get((share * loads.len() as f64) as usize).copied());
+    let (low, high) = low.zip(high)?;
     let step = (high - low).max(f64::MIN_POSITIVE) / SHADES as f64;
     let shade = |slot: usize, at: usize| match (*days.get(&dates[at])?.get(slot)?)? {
         ..0.0 => Some("export".to_owned()),

@@ -1,27 +1,21 @@
 //! Meters: the first screen, how use has changed, and a schedule's profile.
 
-use std::collections::BTreeMap;
-
 use fitstream_core::model::Unit;
-use fitstream_core::model::wording::{counted, grouped, money, percent};
-use fitstream_core::tables::{ChangeRow, HistoryRow};
+use fitstream_core::model::wording::{counted, percent};
+use fitstream_core::tables::HistoryRow;
 use itertools::Itertools;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use maud::{Markup, html};
 
 use super::axes::{Scale, slot_ticks};
-use super::chart::{self, key};
+use super::usage::{WEEK, daily_use, figures, missing};
 use super::view::{Overview, View, shortlist};
-use super::words::{amount, capitalised, day, fitting_unit, name};
-use super::{calendar, changes, heat_map, meter, segments, timeline, unusual, waste};
-use crate::archive::{Fleet, UnitUsage, Use};
+use super::words::{amount, capitalised, name};
+use super::{calendar, changes, chart, heat_map, meter, segments, timeline, unusual, waste};
+use crate::archive::{UnitUsage, Use};
 use crate::report::digest::{Energy, Portrait};
 
-const WEEK: usize = 7;
 /// A smaller change of use is called none.
 const NOTABLE_CHANGE: f64 = 0.02;
-const MOST_COLUMNS: usize = 400;
 const METERS_ON_A_CARD: usize = 6;
 
 pub fn overview(view: &View) -> Overview {
@@ -31,22 +25,22 @@ pub fn overview(view: &View) -> Overview {
     }
     let (units, to_mend) = (energy.usage.units(), energy.to_mend());
     let trends = units.iter().map(|&(unit, usage)| trend(usage, unit, units.len() > 1)).collect_vec();
-    let headline =
-        rises(&to_mend).or_else(|| trends.first().cloned()).unwrap_or_else(|| "No readings could be used".to_owned());
+    let headline = changes::sum_of(&to_mend)
+        .or_else(|| trends.first().cloned())
+        .unwrap_or_else(|| "No readings could be used".to_owned());
     let incomplete = units.iter().flat_map(|(_, it)| &it.days).filter(|(_, used)| used.incomplete_days > 0);
     let incomplete =
         incomplete.map(|(&date, used)| (used.incomplete_days, date)).reduce(|a, b| (a.0 + b.0, a.1.max(b.1)));
     let lede = html! {
         @for trend in trends.iter().filter(|&trend| *trend != headline) { (trend) ". " }
         (changes::moves(&energy.fleet))
+        @if !waste::keeps_hours(energy) && units.iter().any(|it| it.1.all.avoidable > 0.0) { (waste::advice_on_hours(&energy.fleet)) }
         @if let Some((days, latest)) = incomplete { (missing(days, latest)) }
     };
-    let figures = units.iter().flat_map(|&(unit, it)| {
-        figures(it.all, unit, &energy.fleet, &format!(" by {}", counted(it.meters().len(), "meter")))
-    });
+    let figures = units.iter().flat_map(|&(unit, it)| figures(it.all, unit, &energy.fleet, it.meters().len()));
     let body = html! {
         (waste::implausible(energy))
-        @if to_mend.is_empty() { (waste::first(energy)) } @else { (changes::first(&to_mend)) }
+        @if to_mend.is_empty() { (waste::first(energy)) } @else { (changes::first(&to_mend, &energy.fleet)) }
         div.shortlists {
             @if to_mend.is_empty() || !waste::keeps_hours(energy) { (schedules(view)) } @else { (waste::avoidable_list(energy)) }
             (waste::base_list(energy))
@@ -70,37 +64,6 @@ fn schedules(view: &View) -> Markup {
     let schedules = view.chapter.current().into_iter().map(|(id, life)| (view.link(id), view.trend(life)));
     let compared = view.since().map_or_else(|| "share of days".to_owned(), |since| format!("share, against {since}"));
     shortlist("Schedules now", &compared, "None.", schedules)
-}
-
-pub fn missing(days: i64, latest: Date) -> Markup {
-    html! {
-        b { "Incomplete: " } "readings are missing from " (counted(days, "meter-day")) ", "
-        @if days > 1 { "the latest " } "on " (day(latest)) "."
-    }
-}
-
-/// Values with their meanings. `by` says whose they are.
-pub fn figures(used: Use, unit: Unit, fleet: &Fleet, by: &str) -> Vec<(String, String)> {
-    let cost = |part: f64| fleet.prices(unit).cost(part).map(|cost| format!(", {cost}")).unwrap_or_default();
-    let verb = if used.exported > 0.0 { "imported" } else { "used" };
-    let part = |part: f64, meaning: &str| {
-        Some((amount(part, unit), format!("{meaning}: {}{}", percent(used.share(part)?), cost(part))))
-    };
-    let closed = fleet.opening_hours().and_then(|(hours, _)| part(used.out_of_hours, &format!("outside {hours}")));
-    let exported = (used.exported > 0.0).then(|| (amount(used.exported, unit), "exported".to_owned()));
-    let unusual = (grouped(used.unusual_days), format!("unusual, of {}", counted(used.meter_days, "meter-day")));
-    let all = (amount(used.imported(), unit), format!("{verb}{by}{}", cost(used.imported())));
-    [Some(all), exported, part(used.base, "base load"), closed, Some(unusual)].into_iter().flatten().collect()
-}
-
-/// What some lasting rises add up to, in each unit.
-pub fn rises(rises: &[&ChangeRow]) -> Option<String> {
-    let by_unit = rises.iter().into_group_map_by(|it| it.unit).into_iter().sorted_by_key(|it| it.0);
-    let mut amounts = by_unit.map(|(unit, own)| amount(own.iter().map(|it| it.amount_per_week).sum(), unit));
-    let (first, cost) = (rises.first()?, rises.iter().map(|it| it.cost_per_week).sum::<Option<f64>>());
-    let cost = cost.map(|cost| format!(" ({})", money(cost, first.currency.as_deref()))).unwrap_or_default();
-    let verb = if rises.len() == 1 { "adds" } else { "add" };
-    Some(format!("{} {verb} {}{cost} a week", counted(rises.len(), "lasting rise"), amounts.join(" and ")))
 }
 
 /// Means of meter-days are compared, so that a meter that joins or drops out is not taken for a change in use.
@@ -136,52 +99,13 @@ fn fleet_chart(view: &View, energy: &Energy, unit: Unit, usage: &UnitUsage) -> M
     let earlier = energy.earlier.of(unit).map(|it| &it.plausible_days);
     let days = earlier.into_iter().flatten().chain(&usage.plausible_days).map(|(&date, &used)| (date, used)).collect();
     let whose = if usage.meters().any(|it| it.implausible) { ", all plausible meters" } else { ", all meters" };
-    daily_use(&days, (unit, whose), earlier.and_then(|it| it.keys().next_back().copied()), &view.clock.zone)
-}
-
-/// The days up to `before_until` lie before the period.
-pub fn daily_use(
-    by_date: &BTreeMap<Date, Use>,
-    (unit, whose): (Unit, &str),
-    before_until: Option<Date>,
-    zone: &TimeZone,
-) -> Markup {
-    let Some((&first, &last)) =
-        by_date.keys().next().zip(by_date.keys().next_back()).filter(|(first, last)| first < last)
-    else {
-        return html! {};
-    };
-    let dates: Vec<Date> = calendar::dates(first, last);
-    // Whole weeks, or the weekends would make false waves.
-    let days = if dates.len() > MOST_COLUMNS { dates.len().div_ceil(WEEK * MOST_COLUMNS) * WEEK } else { 1 };
-    let (unit, size) = fitting_unit(10.0 * by_date.values().map(|used| used.imported()).fold(0.0, f64::max), unit);
-    let mean = |dates: &[Date], part: fn(&Use) -> f64| {
-        dates.iter().filter_map(|date| by_date.get(date)).map(part).sum::<f64>() / dates.len() as f64 / size
-    };
-    let series = |part: fn(&Use) -> f64| dates.chunks(days).map(move |dates| mean(dates, part));
-    let scale = Scale::over(series(|used| used.imported()).chain(series(|used| -used.exported)).chain([0.0]), 0.01);
-    let outline = |part| chart::columns(&series(part).map(|it| scale.at(it)).collect::<Vec<_>>(), scale.at(0.0));
-    let [exports, avoids] =
-        [|it: &Use| it.exported, |it: &Use| it.avoidable].map(|part| by_date.values().any(|it| part(it) > 0.0));
-    let marks = html! {
-        path.fill.above d=(outline(|used| used.imported())) {}
-        @if avoids { path.fill.avoidable d=(outline(|used| used.imported().min(used.base + used.avoidable))) {} }
-        path.fill.base d=(outline(|used| used.base)) {}
-        @if exports { path.fill.export d=(outline(|used| -used.exported)) {} }
-    };
-    let averaged = if days > 1 { format!(", as means of {days} days") } else { String::new() };
-    html! {
-        figure {
-            (chart::plot(&format!("{unit} a day{whose}{averaged}"), &scale.ticks(), &calendar::ticks(zone, &dates), marks, html! {}))
-            figcaption.legend {
-                @if let Some(last) = before_until { span { "Up to " (day(last)) ": before the period" } }
-                (key("base", "base load"))
-                @if avoids { (key("avoidable", "above it, out of hours")) (key("above", "above it, in opening hours")) }
-                @else { (key("above", "above it")) }
-                @if exports { (key("export", "exported")) }
-            }
-        }
-    }
+    daily_use(
+        &days,
+        (unit, whose),
+        &energy.fleet,
+        earlier.and_then(|it| it.keys().next_back().copied()),
+        &view.clock.zone,
+    )
 }
 
 pub fn card(portrait: &Portrait) -> Markup {

@@ -16,6 +16,7 @@ mod stories;
 mod timeline;
 mod topics;
 mod unusual;
+mod usage;
 mod view;
 mod waste;
 mod words;

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::chart::{bar, key};
 use super::view::{Section, View, folded, shortlist};
-use super::words::{amount, day, load, name};
+use super::words::{amount, day, listed_amount, load, name};
 use crate::archive::{Fleet, MeterUse, Use};
 use crate::report::digest::Energy;
 
@@ -32,8 +32,8 @@ pub fn keeps_hours(energy: &Energy) -> bool {
 pub fn advice_on_hours(fleet: &Fleet) -> Markup {
     html! {
         @if let Some((hours, _)) = fleet.opening_hours() {
-            "Use is hardly lower outside " (hours) ", as in a home, so little of it is waste. "
-            "If the opening hours are others, set " code { "meters.open" } "."
+            "Use is hardly lower outside " (hours) ". That is usual in a home; for other opening hours, set "
+            code { "meters.open" } ". "
         }
     }
 }
@@ -51,7 +51,7 @@ fn list(energy: &Energy, title: &str, part: fn(&Use) -> f64) -> Markup {
     let row = |(unit, it): (Unit, &MeterUse)| {
         (
             name(&it.entity),
-            html! { (amount(part(&it.used), unit)) small { (energy.fleet.prices(unit).beside(part(&it.used))) } },
+            html! { (listed_amount(part(&it.used), unit)) small { (energy.fleet.prices(unit).beside(part(&it.used))) } },
         )
     };
     shortlist(title, "in the period", "None.", leaders(energy, part).map(row))
@@ -85,7 +85,7 @@ pub fn first(energy: &Energy) -> Markup {
                             @else { "Draws " (load(weekly / 7.0 / 24.0, unit)) " around the clock" }
                             @if let Some(share) = used.share(part(used)) { ": " (percent(share)) " of its use" }
                         }
-                        td.n { (amount(weekly, unit)) }
+                        td.n { (listed_amount(weekly, unit)) }
                         @if has_costs { td.n { (energy.fleet.prices(unit).cost(weekly).unwrap_or_default()) } }
                     }
                 }
@@ -145,11 +145,18 @@ fn ranking(view: &View, unit: Unit, ranked: &[&MeterUse]) -> Markup {
 pub fn section(view: &View) -> Option<Section> {
     let energy = &view.chapter.energy;
     let units = energy.usage.units().into_iter().filter(|(_, it)| it.all.timed_days > 0).collect_vec();
-    let body = html! {
-        @if !keeps_hours(energy) { p.about { (advice_on_hours(&energy.fleet)) } }
-        @for &(unit, usage) in &units { (ranking(view, unit, &usage.ranked(|used| used.base + used.avoidable))) }
+    let (waste, order): (fn(&Use) -> f64, _) = match keeps_hours(energy) {
+        true => (
+            |used| used.base + used.avoidable,
+            "could be saved by switching off. The meters with most of both come first.",
+        ),
+        false => (|used| used.base, "is waste only where nobody is in. The largest base loads come first."),
     };
-    let about = "Base load is what a meter draws at rest, around the clock. What it uses above that outside the opening \
-                 hours could be saved by switching off. The meters with most of both come first.";
-    (!units.is_empty()).then(|| Section { title: "Waste".to_owned(), about: about.to_owned(), body })
+    let body = html! {
+        @for &(unit, usage) in &units { (ranking(view, unit, &usage.ranked(waste))) }
+    };
+    let about = format!(
+        "Base load is what a meter draws at rest, around the clock. What it uses above that out of hours {order}"
+    );
+    (!units.is_empty()).then(|| Section { title: "Waste".to_owned(), about, body })
 }

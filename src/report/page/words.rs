@@ -66,7 +66,12 @@ pub fn amount(amount: f64, unit: Unit) -> String {
 }
 
 pub fn signed_amount(change: f64, unit: Unit) -> String {
-    format!("{}{}", if change >= 0.0 { "+" } else { "" }, amount(change, unit))
+    format!("{}{}", if change >= 0.0 { "+" } else { "" }, listed_amount(change, unit))
+}
+
+/// In its own unit however large, so that a column of them can be compared.
+pub fn listed_amount(amount: f64, unit: Unit) -> String {
+    format!("{}\u{a0}{unit}", figure(amount))
 }
 
 pub fn load(load: f64, unit: Unit) -> String {

@@ -140,7 +140,7 @@ fn survives_random_files(seed: u64, window: &str) {
         let (from, to) = (date(chance.i64(200..700)), date(chance.i64(730..1000)));
         assert_totals(&report(&job.scratch, &format!("--from {from} --to {to}")), job.kwh(from..to));
         assert_eq!(
-            printed(&job.scratch, &format!("show out --from {from} --to {to}"))["energy"]["total_kwh"],
+            printed(&job.scratch, &format!("show out --from {from} --to {to}"))["energy"]["kWh"]["total"],
             job.kwh(from..to)
         );
     }

@@ -28,11 +28,11 @@ fn with(settings: &str, records: &[Value]) -> Scratch {
     scratch
 }
 
-fn printed(scratch: &Scratch, arguments: &str) -> Value {
+pub fn printed(scratch: &Scratch, arguments: &str) -> Value {
     scratch.run(&format!("{arguments} --json")).succeeds().stdout.parse().unwrap()
 }
 
-fn cells(row: &Value, columns: &[&str]) -> Value {
+pub fn cells(row: &Value, columns: &[&str]) -> Value {
     columns.iter().map(|&column| row[column].clone()).collect()
 }
 
@@ -74,7 +74,7 @@ pub fn assert_follows_the_snapshots(scratch: &Scratch) {
 }
 
 /// Every file under `out` that has one of `traces`, in any letter case, as it is stored or once it is decoded.
-fn files_with(scratch: &Scratch, traces: &[&str]) -> Vec<String> {
+pub fn files_with(scratch: &Scratch, traces: &[&str]) -> Vec<String> {
     let has_one = |path: &std::path::PathBuf| {
         // A live run may have removed it since the listing.
         let bytes = std::fs::read(path).inspect_err(|_| assert!(!path.exists())).unwrap_or_default();

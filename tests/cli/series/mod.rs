@@ -1,5 +1,6 @@
 //! Meters, prices and records.
 
+mod changes;
 mod live;
 mod meters;
 mod methods;
@@ -7,6 +8,9 @@ mod prices;
 mod records;
 mod registers;
 mod schedules;
+mod segments;
+mod units;
+mod waste;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -47,6 +51,13 @@ fn office(hour: usize) -> f64 {
 fn latest(scratch: &Scratch, table: &str) -> Vec<Value> {
     let end = scratch.table("out/windows").pop().unwrap()["window_end"].clone();
     scratch.table(&format!("out/{table}")).into_iter().filter(|row| row["window_end"] == end).collect()
+}
+
+/// The rows of a table of history, in the order of their meters and dates.
+fn of_meters(scratch: &Scratch, table: &str) -> Vec<Value> {
+    let mut rows = scratch.history(table);
+    rows.sort_by_cached_key(|row| ["entity", "id", "since", "kind"].map(|name| row[name].to_string()));
+    rows
 }
 
 fn column(rows: &[Value], name: &str) -> Value {

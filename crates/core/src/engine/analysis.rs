@@ -79,7 +79,7 @@ pub(super) fn analyse<K: Kind>(
         snapshot.windows.push(found.window_row(labels.iter().flatten().count()));
         snapshot.features.extend(found.feature_rows());
         let (clusters, begun) = threads.both(|| found.cluster_rows(kind), || members::begin(&found));
-        news::tell::<K>(&found, &clusters, snapshot);
+        news::tell(&found, &clusters, snapshot);
         snapshot.clusters.extend(clusters);
         // The other columns are the peak of a meter window's memory.
         found.rows.patterns.matrix = BinaryMatrix::new(0);

@@ -27,6 +27,7 @@ pub use analysis::cluster_window;
 pub use budget::Budget;
 pub use excess::Limit;
 use jiff::tz::TimeZone;
+pub use news::story_name;
 pub use revising::Stragglers;
 pub use saving::{MOST_EVENTS_OF_A_SEGMENT, Segment};
 use serde::{Deserialize, Serialize};

@@ -7,11 +7,12 @@ use itertools::Itertools;
 
 use super::findings::{Findings, placement};
 use crate::cluster::Placement;
+use crate::kinds::Row;
 use crate::kinds::posts::{masked, story_label};
-use crate::kinds::{Kind, Row};
 use crate::model::wording::{Nouns, abridged, counted, length};
-use crate::model::{ClusterId, Span, Text, zone_name};
+use crate::model::{ClusterId, KindName, Span, Text, zone_name};
 use crate::tables::{AlertKind, AlertRow, ClusterRow, Snapshot, StoryRow};
+use crate::track::bursts::Burst;
 use crate::track::stories::Present;
 
 /// In bytes.
@@ -27,19 +28,16 @@ struct Told<'a> {
 }
 
 /// `clusters` are the window's, largest first.
-pub(super) fn tell<K: Kind>(found: &Findings, clusters: &[ClusterRow], snapshot: &mut Snapshot) {
+pub(super) fn tell(found: &Findings, clusters: &[ClusterRow], snapshot: &mut Snapshot) {
     let (tracked, heading) = (&found.tracked, found.heading);
     let topics = clusters.iter().into_group_map_by(|cluster| cluster.story_id);
     let typical = if tracked.stories.is_empty() { HashMap::default() } else { typical_rows(found) };
     for story in &tracked.followed.present {
         let topics = &topics[&Some(story.id)];
-        let label = match K::IS_PROSE {
-            true => story_label(topics.iter().map(|topic| (&*topic.label, topic.size))),
-            false => topics[0].label.clone(),
-        };
+        let label = story_name(heading.settings.kind, topics.iter().map(|topic| (&*topic.label, topic.size)));
         let told = Told { story, topics, label };
-        if story.is_announced {
-            snapshot.alerts.push(told.alert(found, &typical));
+        if let Some(burst) = story.burst.filter(|_| story.is_announced) {
+            snapshot.alerts.push(told.alert(burst, found, &typical));
         }
         let (headline, headline_id) = headline(typical[&topics[0].cluster_id]).unzip();
         snapshot.stories.push(StoryRow {
@@ -58,6 +56,11 @@ pub(super) fn tell<K: Kind>(found: &Findings, clusters: &[ClusterRow], snapshot:
         });
     }
     snapshot.mergers.extend(&tracked.followed.mergers);
+}
+
+/// From the labels and sizes of its topics, largest first.
+pub fn story_name<'a>(kind: KindName, mut topics: impl Iterator<Item = (&'a str, i64)>) -> Text {
+    if kind == KindName::Posts { story_label(topics) } else { topics.next().unwrap_or_default().0.into() }
 }
 
 /// Of each cluster, the row that fits best among the recent ones, or else among all.
@@ -86,25 +89,25 @@ fn rounded(seconds: f32) -> Span {
 }
 
 impl Told<'_> {
-    fn alert(&self, found: &Findings, typical: &HashMap<ClusterId, Row>) -> AlertRow {
+    fn alert(&self, burst: Burst, found: &Findings, typical: &HashMap<ClusterId, Row>) -> AlertRow {
         let (Self { story, topics, label }, tracked, heading) = (self, &found.tracked, found.heading);
         let (window, zone) = (heading.closing.window, &heading.settings.zone);
         let own = tracked.stories.iter().positions(|&id| id == story.id);
         let liveliest = own.max_by_key(|&at| (tracked.census.clusters[at].recent as u64, Reverse(at)));
         let cluster_id = liveliest.map_or(topics[0].cluster_id, |at| tracked.identities[at].id);
         let (headline, headline_id) = headline(typical[&cluster_id]).unzip();
-        let (rows, ratio) = story.burst.map_or((0, 0.0), |burst| (burst.rows as i64, burst.ratio()));
+        let rows = burst.rows as i64;
 
         let is_young = story.started_at >= window.start - (window.end - window.start);
         let since = story.started_at.zoned(zone).strftime("%Y-%m-%d %H:%M").to_string();
-        let usually = match story.burst.map_or(0.0, |burst| burst.expected.round()) as i64 {
+        let usually = match burst.expected.round() as i64 {
             0 => "hardly any".to_owned(),
             expected => format!("about {expected}"),
         };
         let summary = format!(
             "{label}: {} in the last {}, where {usually} would be usual. The story began at {since} {}.{}",
             counted(rows, Nouns::of(heading.settings.kind).row),
-            length(rounded(story.burst.map_or(0.0, |burst| burst.seconds))),
+            length(rounded(burst.seconds)),
             zone_name(zone),
             headline.iter().map(|text| format!("{}{}”", AlertRow::QUOTE, masked(text))).join(""),
         );
@@ -122,7 +125,7 @@ impl Told<'_> {
             summary: summary.into(),
             label: label.clone(),
             row_count: rows,
-            burst: Some(ratio),
+            burst: Some(burst.ratio()),
             features: features.take(WORDS_OF_AN_ALERT).collect(),
             headline_id,
         }

@@ -57,6 +57,12 @@ pub struct ClusterId(pub i64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display)]
 pub struct StoryId(pub i64);
 
+/// A segment's lasting id within its group.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display,
+)]
+pub struct SegmentId(pub i64);
+
 /// A Kafka partition, or an input file by its place among a run's inputs. The high half is the topic's slot.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PartitionId(pub i64);

@@ -11,8 +11,7 @@ use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::meters::SegmentId;
-use crate::model::{ClusterId, Kept, Span, StoryId, Text, Time};
+use crate::model::{ClusterId, Kept, SegmentId, Span, StoryId, Text, Time};
 
 /// A type that a column can hold.
 pub trait Cell: Sized + 'static {

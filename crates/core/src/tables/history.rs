@@ -4,7 +4,9 @@ use jiff::civil::Date;
 
 use super::cell::{Blob, Cell, List};
 use super::column::columns;
-use super::{AlertRow, ClusterRow, DefiningCell, MemberRow, Role, StoryRow, WindowRow};
+use super::{
+    AlertRow, ChangeKind, ChangeRow, ClusterRow, DefiningCell, MemberRow, MeterRow, Role, StoryRow, WindowRow,
+};
 use crate::model::{ClusterId, Kept, Reason, StoryId, Text, Time, Trend, Unit, named_enum};
 use crate::track::Status;
 
@@ -46,6 +48,39 @@ impl HistoryTable for AlertRow {
 impl HistoryTable for WindowRow {
     const IN_HISTORY: HistoryName = HistoryName::Windows;
     const TIME: &str = "window_end";
+}
+
+/// A row that a later window replaces whole.
+pub trait Keyed: HistoryTable + Clone {
+    type Key: Ord + Send;
+
+    fn key(&self) -> Self::Key;
+}
+
+impl HistoryTable for MeterRow {
+    const IN_HISTORY: HistoryName = HistoryName::Meters;
+    const TIME: &str = "last_window";
+}
+
+impl HistoryTable for ChangeRow {
+    const IN_HISTORY: HistoryName = HistoryName::Changes;
+    const TIME: &str = "last_window";
+}
+
+impl Keyed for MeterRow {
+    type Key = (Text, Text);
+
+    fn key(&self) -> Self::Key {
+        (self.group_key.clone(), self.entity.clone())
+    }
+}
+
+impl Keyed for ChangeRow {
+    type Key = (Text, Option<Text>, Date, ChangeKind, Unit);
+
+    fn key(&self) -> Self::Key {
+        (self.group_key.clone(), self.entity.clone(), self.since, self.kind, self.unit)
+    }
 }
 
 /// A row that sums up a cluster or a story, and that later windows add to.
@@ -246,9 +281,21 @@ impl HistoryRow {
         }
     }
 
+    /// Gives a snapshot's row of the same meter-day the figures that it now has.
+    pub fn bring_up_to_date(&self, member: &mut MemberRow) {
+        (member.unit, member.total, member.unusual, member.readings) =
+            (self.unit, self.total, self.unusual, self.readings);
+        [member.total_kwh, member.base_kwh, member.expected_kwh, member.unknown_kwh] = self.in_kwh();
+    }
+
+    /// The total, the base, and the expected and the unknown amount.
+    fn in_kwh(&self) -> [Option<f64>; 4] {
+        [self.total, self.base, self.expected, self.unknown].map(|amount| self.unit?.if_kwh(amount?))
+    }
+
     /// Stands in for the row of `members` in a window whose snapshot is gone.
     pub fn into_member(self, window: &WindowRow) -> MemberRow {
-        let in_kwh = |amount: Option<f64>| self.unit?.if_kwh(amount?);
+        let [total_kwh, base_kwh, expected_kwh, unknown_kwh] = self.in_kwh();
         MemberRow {
             window_start: window.window_start,
             window_end: window.window_end,
@@ -270,12 +317,12 @@ impl HistoryRow {
             readings: self.readings,
             unit: self.unit,
             total: self.total,
-            total_kwh: in_kwh(self.total),
-            base_kwh: in_kwh(self.base),
-            expected_kwh: in_kwh(self.expected),
+            total_kwh,
+            base_kwh,
+            expected_kwh,
             unusual: self.unusual,
             slots: self.slots,
-            unknown_kwh: in_kwh(self.unknown),
+            unknown_kwh,
             ignored_readings: self.ignored_readings,
         }
     }

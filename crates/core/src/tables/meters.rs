@@ -1,19 +1,11 @@
 //! The tables of meters and of their lasting changes. `docs/reference/history.md` says what each column means.
 
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
 
 use super::cell::{List, text_cells};
 use super::column::columns;
-use super::{HistoryName, HistoryTable};
 use crate::model::wording::{clock, figure, money, percent};
-use crate::model::{Text, Time, Unit, named_enum};
-
-/// A segment's lasting id within its group.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, derive_more::Display,
-)]
-pub struct SegmentId(pub i64);
+use crate::model::{SegmentId, Text, Time, Unit, named_enum};
 
 named_enum! {
     pub enum ChangeKind {
@@ -27,13 +19,6 @@ named_enum! {
 }
 
 text_cells!(ChangeKind);
-
-/// A row that a later window replaces whole.
-pub trait Keyed: HistoryTable + Clone {
-    type Key: Ord + Send;
-
-    fn key(&self) -> Self::Key;
-}
 
 columns! {
     /// A row of `meters`: one meter, as the last window that held it saw it.
@@ -75,32 +60,6 @@ columns! {
         ended: Option<Date>,
         first_window: Time,
         last_window: Time,
-    }
-}
-
-impl HistoryTable for MeterRow {
-    const IN_HISTORY: HistoryName = HistoryName::Meters;
-    const TIME: &str = "last_window";
-}
-
-impl HistoryTable for ChangeRow {
-    const IN_HISTORY: HistoryName = HistoryName::Changes;
-    const TIME: &str = "last_window";
-}
-
-impl Keyed for MeterRow {
-    type Key = (Text, Text);
-
-    fn key(&self) -> Self::Key {
-        (self.group_key.clone(), self.entity.clone())
-    }
-}
-
-impl Keyed for ChangeRow {
-    type Key = (Text, Option<Text>, Date, ChangeKind, Unit);
-
-    fn key(&self) -> Self::Key {
-        (self.group_key.clone(), self.entity.clone(), self.since, self.kind, self.unit)
     }
 }
 

@@ -6,7 +6,6 @@ use jiff::tz::TimeZone;
 use super::Block;
 use super::cell::{Cell, List, text_cells};
 use super::column::columns;
-use super::history::HistoryRow;
 use super::meters::{ChangeRow, MeterRow};
 use super::news::{AlertRow, StoryRow};
 use crate::fits::{Axis, Order};
@@ -199,14 +198,6 @@ impl MemberRow {
     /// A meter-day's total. Snapshots of version 0.1.0 have it only as kWh.
     pub fn amount(&self) -> Option<(Unit, f64)> {
         Some((self.unit.unwrap_or_default(), self.total.or(self.total_kwh)?))
-    }
-
-    /// Gives a meter's day the figures that it has in history.
-    pub fn bring_up_to_date(&mut self, row: &HistoryRow) {
-        let in_kwh = |amount: Option<f64>| row.unit?.if_kwh(amount?);
-        (self.unit, self.total, self.unusual, self.readings) = (row.unit, row.total, row.unusual, row.readings);
-        [self.total_kwh, self.base_kwh, self.expected_kwh, self.unknown_kwh] =
-            [row.total, row.base, row.expected, row.unknown].map(in_kwh);
     }
 }
 

@@ -24,8 +24,7 @@ pub struct ClusterSink {
 
 impl ClusterSink {
     pub fn connect(cluster: &Cluster, topic: &str, format: MessageFormat, retries: RetryPolicy) -> Result<Self> {
-        let writer = TopicWriter::new(cluster, topic)?;
-        retries.retry(|| writer.writing(), || writer.prepare(None))?;
+        let writer = TopicWriter::connect(cluster, topic, &retries)?;
         Ok(Self { writer: Mutex::new(writer), format, retries })
     }
 

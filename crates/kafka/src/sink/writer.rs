@@ -67,6 +67,12 @@ impl TopicWriter {
         Ok(Self { cluster: cluster.clone(), topic: topic.to_owned(), producer })
     }
 
+    /// Waits for the brokers, and creates the topic if it is missing.
+    pub fn connect(cluster: &Cluster, topic: &str, retries: &RetryPolicy) -> Result<Self> {
+        let writer = Self::new(cluster, topic)?;
+        retries.retry(|| writer.writing(), || writer.prepare(None)).map(|_| writer)
+    }
+
     /// A new writer, if that would get past `fault`: this one has lost its place, or its certificates are renewed.
     fn successor(&self, fault: &Fault) -> Option<Self> {
         let is_spent = match fault {

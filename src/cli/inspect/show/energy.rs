@@ -20,7 +20,7 @@ pub fn amount(value: f64) -> String {
 
 /// Such as `69.3 kWh imported and 98.0 exported`.
 pub fn used(used: Use, unit: Unit) -> String {
-    match used.exported > 0.0 {
+    match used.exports() {
         true => format!("{} {unit} imported and {} exported", amount(used.imported()), amount(used.exported)),
         false => format!("{} {unit} used", amount(used.total)),
     }

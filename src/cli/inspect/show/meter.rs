@@ -55,8 +55,9 @@ pub fn as_json(meter: &Meter, zone: &TimeZone) -> String {
 pub fn render(meter: &Meter, zone: &TimeZone, top: usize) -> String {
     let &Meter { unit, used, ref days, ref fleet, .. } = meter;
     let (prices, load) = (fleet.prices(unit), |load: f64| format!("{} {}", figure(load), unit.of_load()));
+    let whole = if used.exports() { "its import" } else { "its use" };
     let part = |part: f64| {
-        Some(format!("{} {unit}{}, {} of what came in", amount(part), prices.beside(part), percent(used.share(part)?)))
+        Some(format!("{} {unit}{}, {} of {whole}", amount(part), prices.beside(part), percent(used.share(part)?)))
     };
     let closed = part(used.out_of_hours).zip(fleet.opening_hours()).map(|(part, (hours, _))| {
         format!("{part}, outside {hours}; {} {unit} of that is avoidable", amount(used.avoidable))
@@ -77,7 +78,7 @@ pub fn render(meter: &Meter, zone: &TimeZone, top: usize) -> String {
         ("Amount", energy::used(used, unit)),
         ("Base load", part(used.base).unwrap_or_default()),
         ("Base trend", base_over_time.unwrap_or_default()),
-        ("Closed", closed.unwrap_or_default()),
+        ("Off hours", closed.unwrap_or_default()),
         (
             "Peak",
             meter.peak(zone).map(|it| format!("{} on {} at {}", load(it.load), it.date, it.time)).unwrap_or_default(),

@@ -18,6 +18,9 @@ pub const DAYS_WATCHED: i32 = 56;
 /// may be only the season's.
 const SHARE_LEFT_BY_A_STEP: f32 = 1.0 / 3.0;
 const SHARE_LEFT_BY_FADING: f32 = 0.1;
+/// A level is nothing new if the days before such a holiday were this near it.
+const SHARE_OF_A_RETURN: f32 = 0.8;
+const DAYS_OF_A_HOLIDAY: i32 = 18;
 /// Steps that are no further apart have one cause.
 const DAYS_OF_ONE_CAUSE: i32 = 7;
 /// Older ones stay in the table, but their end is no longer looked for.
@@ -57,6 +60,8 @@ pub struct Change {
     /// Before and after.
     levels: [f32; 2],
     pub ended: Option<DayNumber>,
+    /// Whether the step that ended it went on well past the old level, and so is a change itself.
+    was_overshot: bool,
     /// The end of the window that announced it.
     pub announced: Option<Time>,
 }
@@ -71,20 +76,32 @@ impl Change {
         let (since, after) = (before.end, before.end..end);
         let levels = [watched.level(kind, before.clone())?, watched.level(kind, after.clone())?];
         let (first_day, figures) = (before.start, watched.figures(kind, before, after)?);
-        Some(Self { kind, since, first_day, figures, levels, ended: None, announced: None })
+        Some(Self { kind, since, first_day, figures, levels, ended: None, was_overshot: false, announced: None })
     }
 
     fn is_a_rise(&self) -> bool {
         self.figures.amount_per_week > 0.0
     }
 
-    fn share_left(&self, watched: &impl Watched, days: Range<DayNumber>) -> f32 {
+    /// From 0 at `before` to 1 at the level after it.
+    fn share_at(&self, level: f32, before: f32) -> f32 {
         let moved = |level: f32| match self.kind {
-            ChangeKind::Start | ChangeKind::Stop => hours_later(level, self.levels[0]),
-            _ => level - self.levels[0],
+            ChangeKind::Start | ChangeKind::Stop => hours_later(level, before),
+            _ => level - before,
         };
+        moved(level) / moved(self.levels[1])
+    }
+
+    fn share_left(&self, watched: &impl Watched, days: Range<DayNumber>) -> f32 {
         let level = (days.start > self.since).then(|| watched.level(self.kind, days)).flatten();
-        level.map_or(1.0, |level| moved(level) / moved(self.levels[1]))
+        level.map_or(1.0, |level| self.share_at(level, self.levels[0]))
+    }
+
+    /// Whether it only goes back to the level of the weeks before, as after a holiday.
+    fn is_a_return(&self, watched: &impl Watched, today: DayNumber) -> bool {
+        let earlier = watched.level(self.kind, today + 1 - DAYS_WATCHED..self.since - DAYS_OF_A_HOLIDAY);
+        let dip = watched.level(self.kind, self.since - DAYS_OF_A_HOLIDAY / 2..self.since);
+        earlier.zip(dip).is_some_and(|(earlier, dip)| self.share_at(earlier, dip) > SHARE_OF_A_RETURN)
     }
 
     fn look_for_its_end(&mut self, watched: &impl Watched, step: Option<Step>, today: DayNumber) {
@@ -93,8 +110,10 @@ impl Change {
             step.filter(|step| (step.size > 0.0) != self.is_a_rise() && left_from(step.since) <= SHARE_LEFT_BY_A_STEP);
         let has_faded =
             || [DAYS_AFTER / 2, DAYS_WATCHED].iter().all(|&days| left_from(today + 1 - days) <= SHARE_LEFT_BY_FADING);
+        let was_overshot = reversal.is_some_and(|step| left_from(step.since) < -1.0);
         // The median of eight weeks comes back about four weeks after the days do.
-        self.ended = reversal.map(|step| step.since).or_else(|| has_faded().then(|| today - DAYS_WATCHED / 2));
+        let ended = reversal.map(|step| step.since).or_else(|| has_faded().then(|| today - DAYS_WATCHED / 2));
+        (self.ended, self.was_overshot) = (ended, was_overshot);
     }
 
     /// Its figures take in the days up to `end`, until it has four weeks of them.
@@ -115,7 +134,7 @@ impl Change {
         let edge = if (step.size > 0.0) == self.is_a_rise() {
             Some(self.since)
         } else {
-            self.ended.filter(|it| !was_a_saving(it))
+            self.ended.filter(|it| !self.was_overshot && !was_a_saving(it))
         };
         edge.is_some_and(|edge| (step.since - edge).abs() <= DAYS_OF_ONE_CAUSE)
             || (kind == self.kind && step.since <= self.since + DAYS_OF_ONE_CAUSE)
@@ -155,8 +174,8 @@ impl Watch {
             let earlier = self.changes.iter_mut().rfind(|it| it.kind == kind);
             let first_day = earlier.as_ref().map(|it| it.ended.unwrap_or(it.since)).max(Some(step.since - DAYS_BEFORE));
             let before = first_day.unwrap_or(step.since).min(step.since - DAYS_OF_ONE_CAUSE)..step.since;
-            if let Some(new) =
-                Change::measure(watched, kind, before, today + 1).filter(|it| it.is_a_rise() == (step.size > 0.0))
+            if let Some(new) = Change::measure(watched, kind, before, today + 1)
+                .filter(|it| it.is_a_rise() == (step.size > 0.0) && !it.is_a_return(watched, today))
             {
                 earlier.into_iter().filter(|it| it.ended.is_none()).for_each(|it| it.settle(watched, step.since));
                 self.changes.push(new);

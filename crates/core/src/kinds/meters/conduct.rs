@@ -5,8 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::fleet::Fleet;
-use super::robust::{magnitude, mean, median, scatter};
+use super::robust::{magnitude, mean, median};
 use super::slots::DayNumber;
 
 pub const DAYS_COMPARED: i32 = 28;
@@ -22,14 +21,6 @@ const LEAST_SWING: f32 = 0.1;
 const PARTLY_ON: Range<f32> = 0.15..0.75;
 /// By day, panels hide some of the load even where they export nothing.
 const DAYLIGHT_HOURS: Range<usize> = 5..21;
-
-/// As logarithms: an unusual day is 20% off at least. 57% is enough, unless its meter is very erratic.
-const LEAST_EXCESS: f32 = 0.18;
-const PLAIN_EXCESS: f32 = 0.45;
-/// In deviations of the meter's own days, and of the fleet's meters on that day.
-const OWN_DEVIATIONS: Range<f32> = 1.5..3.0;
-const FLEET_DEVIATIONS: f32 = 4.0;
-const FEWEST_DAYS_FOR_A_SCATTER: usize = 5;
 
 /// Version 0.1.0 stored only the day and the amount.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -166,24 +157,6 @@ impl Conduct {
     /// What is scaled up from a part of a day is too rough to be judged.
     pub fn excess(&self) -> Option<f32> {
         self.expected.and(self.shape).map(|_| self.excess)
-    }
-
-    fn stands_out(&self, earlier: &[Self], fleet: &Fleet) -> bool {
-        let Some(excess) = self.excess().filter(|excess| excess.abs() > LEAST_EXCESS) else { return false };
-        let weeks = within(earlier, self.day - DAYS_COMPARED..self.day);
-        let own = weeks.iter().filter_map(|it| Some(it.excess()? - fleet.on(it.day).excess));
-        let own = scatter(own.clone()).filter(|_| own.count() >= FEWEST_DAYS_FOR_A_SCATTER);
-        let bar =
-            own.map_or(PLAIN_EXCESS, |own| PLAIN_EXCESS.max(OWN_DEVIATIONS.start * own).min(OWN_DEVIATIONS.end * own));
-        let others = fleet.on(self.day);
-        (excess - others.excess).abs() > bar.max(FLEET_DEVIATIONS * others.scatter).max(LEAST_EXCESS)
-    }
-}
-
-/// Says of each day from `first` on whether it is unusual.
-pub fn mark_the_unusual(all: &mut [Conduct], first: DayNumber, fleet: &Fleet) {
-    for at in all.partition_point(|it| it.day < first)..all.len() {
-        all[at].is_unusual = all[at].stands_out(&all[..at], fleet);
     }
 }
 

@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::MeterSettings;
 use super::intervals::{self, Anchor, Use, hours};
-use super::slots::{LocalDay, Slots};
+use super::local_day::LocalDay;
+use super::slots::Slots;
 use crate::kinds::series::Point;
 use crate::model::{Span, Time, Unit};
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::Watch;
 use super::conduct::{Conduct, DAYS_COMPARED, within};
-use super::history::BASELINE_DAYS;
+use super::levels::BASELINE_DAYS;
 use super::robust::{median, scatter};
 use super::slots::DayNumber;
 

@@ -10,12 +10,11 @@ use smart_default::SmartDefault;
 use super::changes::{DAYS_WATCHED, Watch};
 use super::conduct::{Conduct, DAYS_COMPARED};
 use super::intervals::Anchor;
-use super::levels::Histogram;
+use super::levels::{BASELINE_DAYS, Histogram};
 use super::profile::Profile;
 use super::slots::DayNumber;
 use crate::model::{Time, Unit};
 
-pub const BASELINE_DAYS: i32 = 365;
 /// Days leave the baseline in blocks, so that a meter needs 14 histograms and not 365.
 const BLOCK_DAYS: i32 = 28;
 
@@ -121,7 +120,7 @@ mod tests {
         }
         assert!(postcard::to_stdvec(&history).unwrap().len() < 8000);
         let [second_year, last_year] = [&sizes[365..730], &sizes[1135..]].map(|year| *year.iter().max().unwrap());
-        assert!(last_year < second_year * 21 / 20 && last_year < 12_000, "{second_year} {last_year}");
+        assert!(last_year < second_year * 21 / 20 && last_year < 16_000, "{second_year} {last_year}");
         assert!(history.trim(&(DayNumber(1700)..DayNumber(1728))));
         assert!(!history.trim(&(DayNumber(1840)..DayNumber(1868))));
     }

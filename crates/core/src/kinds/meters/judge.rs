@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::conduct::{self, Conduct, Shape, filled, is_whole, within};
+use super::conduct::{Conduct, Shape, filled, is_whole, within};
 use super::days::{MeterDay, Planner};
 use super::fleet::Fleet;
 use super::history::History;
 use super::intervals::{self, Anchor, hours};
 use super::levels::{Histogram, Levels};
 use super::slots::{DayNumber, EXPORTING, OFF, ON, UNKNOWN};
-use super::{Meters, log};
+use super::{Meters, log, unusual};
 use crate::kinds::series::{Fault, Point, Series};
 use crate::kinds::{Energy, RowBlock, SeriesFacts};
 use crate::matrix::RowIx;
@@ -42,7 +42,7 @@ pub struct Judged<'a> {
 impl Judged<'_> {
     /// Judges a meter's days from `first` on against its fleet, and gives its rows their verdicts.
     pub fn compare(&mut self, meter: usize, history: &mut History, first: DayNumber, fleet: &Fleet) {
-        conduct::mark_the_unusual(&mut history.recent, first, fleet);
+        unusual::mark_the_unusual(&mut history.recent, first, fleet);
         for facts in self.block.series[self.meters[meter].clone()].iter_mut().rev() {
             let Some(day) = facts.local_date.map(DayNumber::of).filter(|&day| day >= first) else { break };
             if let Some((verdict, conduct)) = facts.expected.as_mut().zip(within(&history.recent, day..day + 1).first())

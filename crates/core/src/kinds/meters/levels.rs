@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::{MeterSettings, Zeros};
 
+/// Base and peak are those of so many days.
+pub const BASELINE_DAYS: i32 = 365;
 const BASE_QUANTILE: f64 = 0.05;
 const PEAK_QUANTILE: f64 = 0.95;
 /// On is this far from the base towards the peak, and at least this far above the base.

@@ -10,8 +10,8 @@ use super::segments::Week;
 use super::slots::DayNumber;
 use super::watched::{Days, WatchedFleet, WatchedMeter};
 use super::{METERS_FOR_A_TASK, MeterCarry, Meters, days_of};
-use crate::model::{RowKey, Text, Time, Unit};
-use crate::tables::{AlertKind, AlertRow, ChangeRow, MeterRow, SegmentId, Snapshot};
+use crate::model::{RowKey, SegmentId, Text, Time, Unit};
+use crate::tables::{AlertKind, AlertRow, ChangeRow, MeterRow, Snapshot};
 use crate::window::Window;
 
 /// What comes from a meter's memory has only single precision.

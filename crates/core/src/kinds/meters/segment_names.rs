@@ -3,18 +3,19 @@
 use itertools::Itertools;
 
 use super::profile::HOURS;
-use super::segments::Week;
-use crate::model::Text;
-use crate::tables::SegmentId;
+use crate::model::{SegmentId, Text};
 
 /// A day whose highest hour is under so many times its lowest is flat.
 const FLAT_BELOW: f32 = 1.2;
 /// Past this, the base is so small that the figure says nothing.
 const MOST_TIMES_THE_BASE: f32 = 20.0;
 
+/// Each hour's load over the mean, on weekdays and at weekends.
+pub type Loads = [[f32; HOURS]; 2];
+
 /// No two are alike.
-pub fn names(segments: &[(SegmentId, Week)]) -> Vec<Text> {
-    let plain = segments.iter().map(|(_, week)| name(week)).collect_vec();
+pub fn names(segments: &[(SegmentId, Loads)]) -> Vec<Text> {
+    let plain = segments.iter().map(|(_, loads)| name(loads)).collect_vec();
     let is_shared = |name: &String| plain.iter().filter(|other| *other == name).count() > 1;
     let numbered = |(name, (id, _)): (&String, &(SegmentId, _))| match is_shared(name) {
         true => format!("{name}, no. {id}").into(),
@@ -23,8 +24,8 @@ pub fn names(segments: &[(SegmentId, Week)]) -> Vec<Text> {
     plain.iter().zip(segments).map(numbered).collect()
 }
 
-fn name(week: &Week) -> String {
-    let [weekday, weekend] = week.loads();
+fn name(loads: &Loads) -> String {
+    let [weekday, weekend] = *loads;
     let (low, high) = weekday.iter().copied().minmax().into_option().unwrap_or_default();
     let [on_weekdays, at_weekends] = [weekday, weekend].map(|day| day.iter().sum::<f32>() / HOURS as f32);
     if let Some((first, hours)) = main_run(&weekday.map(|load| -load), 0.0) {

@@ -4,11 +4,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::profile::{HOURS, Profile};
-use super::segment_names::names;
+use super::segment_names::{Loads, names};
 use super::slots::DayNumber;
 use crate::cluster::points::least;
-use crate::model::Text;
-use crate::tables::SegmentId;
+use crate::model::{SegmentId, Text};
 
 pub const MOST_SEGMENTS: usize = 50;
 /// Without a given count.
@@ -45,8 +44,7 @@ impl Week {
         Some(Self([0, 1].map(|class| days[class].map(|load| WEIGHTS[class] * root(load)))))
     }
 
-    /// Each hour's load over the mean.
-    pub fn loads(&self) -> [[f32; HOURS]; 2] {
+    fn loads(&self) -> Loads {
         [0, 1].map(|class| self.0[class].map(|root| (root / WEIGHTS[class]).powi(2).copysign(root)))
     }
 
@@ -223,7 +221,7 @@ impl Segments {
         };
         let ids = self.inherited_ids(weeks, &best);
         self.centres = ids.iter().copied().zip(best.centres.iter().copied()).collect();
-        let means = Week::sums(true_weeks, &best.of_meter, ids.len()).into_iter().map(Week::mean);
+        let means = Week::sums(true_weeks, &best.of_meter, ids.len()).into_iter().map(|sum| Week::mean(sum).loads());
         let names = names(&ids.iter().copied().zip(means).collect_vec());
         best.of_meter.iter().map(|&at| (ids[at], names[at].clone())).collect()
     }

@@ -41,7 +41,7 @@ const WEEKEND: Bar = Bar {
     jump: 0.15,
     samples_of_a_jump: 3,
     deviations: 1.4,
-    share_before: 0.78,
+    share_before: 0.75,
     share_after: 0.77,
 };
 /// On the fleet's level.
@@ -55,7 +55,7 @@ const FLEET_DEVIATIONS: f32 = 4.0;
 /// A floor that moves by more takes the other measures with it.
 const FLOOR_MOVES: f32 = 0.3;
 /// Of the meter's use. A smaller change is not worth anyone's time.
-const LEAST_SHARE_OF_USE: f32 = 0.01;
+const LEAST_SHARE_OF_USE: f32 = 0.015;
 /// Weekdays count as using at least this share more than their floor.
 const LEAST_SHARE_ABOVE_THE_FLOOR: f32 = 0.1;
 const DAYS_IN_A_WEEK: [(bool, f32); 2] = [(false, 5.0), (true, 2.0)];
