@@ -16,7 +16,7 @@ use fitstream_io::checkpoint::{
 };
 use fitstream_io::error::{Error, Result};
 use fitstream_io::forgotten::{self, Origin};
-use fitstream_io::packing::{pack, unpack};
+use fitstream_io::packing::{pack, pack_large, unpack};
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::{FileName, empty_parquet, from_parquet, to_parquet};
 
@@ -284,7 +284,7 @@ impl<'a> Committer<'a> {
             state.segments.push(SegmentEntry { path, from, events, newest, needs_backdating: false });
         }
         if std::mem::take(&mut self.memories_have_changed) || saved.open != state.progress.open {
-            let memories = pack(&engine.save_memories(&self.context.forgetting.list().forgotten));
+            let memories = pack_large(&engine.save_memories(&self.context.forgetting.list().forgotten));
             state.memories = Some(chain.stage("memories", memories)?);
         }
         Ok(())

@@ -20,6 +20,10 @@ use super::stager::stage_window;
 /// A window of so many rows is written before the next one closes. A slow store would otherwise add to the peak of memory.
 const MANY_ROWS: usize = 200_000;
 
+fn is_large(rows: &WindowRows) -> bool {
+    rows.count() >= MANY_ROWS
+}
+
 #[derive(Default)]
 pub(super) struct Recording {
     /// The stager's thread works on it.
@@ -36,14 +40,13 @@ impl Committer<'_> {
 
     /// Call it before the next window closes, so that two are never in memory.
     pub fn drop_last_window(&mut self) -> Result<()> {
-        let is_large = self.recording.last_window.take().is_some_and(|rows| rows.count() >= MANY_ROWS);
-        if is_large { self.wait() } else { Ok(()) }
+        if self.recording.last_window.take().is_some_and(|rows| is_large(&rows)) { self.wait() } else { Ok(()) }
     }
 
     pub fn stage_window(&mut self, ClosedWindow { snapshot, rows }: ClosedWindow) -> Result<()> {
         let (end, is_last): (Time, _) =
             (snapshot.windows[0].window_end, snapshot.windows[0].closed_by == ClosedBy::End);
-        let another_follows = !self.context.is_live() && !is_last && rows.count() < MANY_ROWS;
+        let another_follows = !self.context.is_live() && !is_last && !is_large(&rows);
         self.staged_windows.push(end);
         self.staged_alerts.extend(snapshot.alerts.iter().cloned());
         self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);

@@ -79,6 +79,7 @@ impl Members<'_> {
         let facts = || rows.iter().map(|row| row.series());
         let energy = || facts().map(|facts| facts?.energy);
         let in_kwh = || facts().map(|facts| facts.filter(|it| it.unit == Some(Unit::Kwh)));
+        let total = Column::of_some(energy().map(|it| Some(it?.total)));
         MemberColumns {
             window_start: self.window_start.first(rows.len()),
             window_end: self.window_end.first(rows.len()),
@@ -113,8 +114,11 @@ impl Members<'_> {
                 }
                 false => Column::absent(rows.len()),
             },
-            total: Column::of_some(energy().map(|it| Some(it?.total))),
-            total_kwh: Column::of_some(in_kwh().map(|it| Some(it?.energy?.total))),
+            total_kwh: match facts().flatten().all(|it| it.unit.is_none_or(|unit| unit == Unit::Kwh)) {
+                true => total.first(rows.len()),
+                false => Column::of_some(in_kwh().map(|it| Some(it?.energy?.total))),
+            },
+            total,
             base_kwh: Column::of_some(in_kwh().map(|it| it?.energy?.base())),
             expected_kwh: Column::of_some(in_kwh().map(|it| Some(it?.expected?.0))),
             unusual: Column::of_some(facts().map(|it| Some(it?.expected?.1))),

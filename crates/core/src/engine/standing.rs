@@ -109,7 +109,7 @@ fn first_block(members: &Block<MemberRow>, picked: &[Picked]) -> Block<HistoryRo
         slots: from.slots.at(places),
         unknown: Column::of_some(energy().map(|it| Some(it?.unknown))),
         ignored_readings: from.ignored_readings.at(places),
-        reading_log: Column::of_present(facts().map(|it| it?.log.as_ref())),
+        reading_log: Column::of_present(picked.iter().map(|&(_, block, at)| block.log(at))),
     }
     .into_block(text_bytes)
 }

@@ -1,44 +1,63 @@
-//! The amounts of days' slots, in about two bytes each. A window has them all, and history takes few.
+//! The amounts of days' slots, in a byte or two each. A window has them all, and history takes few.
 
 use crate::matrix::Lists;
 use crate::tables::List;
 
 /// Rounding hides the noise of binary fractions.
 const STEPS_IN_A_UNIT: f64 = 1e6;
-/// Most meters write no more than three decimals, which this many steps are.
-const COARSE_STEP: i64 = 1000;
-const UNKNOWN: i64 = i64::MIN;
+/// The numbers of steps that a day may count in, coarsest first. Most meters write no more than three decimals.
+const STRIDES: [i64; 3] = [100_000, 1000, 1];
+const UNKNOWN: u64 = 0;
 
 #[derive(Clone, Default)]
 pub struct SlotAmounts {
-    /// For each day in postcard: its step, and then each slot in steps.
+    /// For each day its stride, and then each slot less the one before, in strides. Those are zigzag numbers plus one, in LEB128.
     days: Lists<u8>,
+    steps: Vec<Option<i64>>,
 }
 
 impl SlotAmounts {
-    pub fn push(&mut self, amounts: impl Iterator<Item = Option<f64>> + Clone) {
-        let steps = amounts.map(|it| it.map(|amount| (amount * STEPS_IN_A_UNIT + 0.5f64.copysign(amount)) as i64));
-        let step = if steps.clone().flatten().all(|it| it % COARSE_STEP == 0) { COARSE_STEP } else { 1 };
-        let in_steps = |steps: i64| if step == 1 { steps } else { steps / COARSE_STEP };
-        let (mut buffer, items) = ([0; 10], &mut self.days.items);
-        for number in [step].into_iter().chain(steps.map(|it| it.map_or(UNKNOWN, in_steps))) {
-            items.extend(&*postcard::to_slice(&number, &mut buffer).expect("a number takes ten bytes at most"));
-        }
+    pub fn push(&mut self, amounts: impl Iterator<Item = Option<f64>>) {
+        self.steps.clear();
+        self.steps
+            .extend(amounts.map(|it| it.map(|amount| (amount * STEPS_IN_A_UNIT + 0.5f64.copysign(amount)) as i64)));
+        // With a constant, there is no division.
+        let _ =
+            self.push_in::<{ STRIDES[0] }>() || self.push_in::<{ STRIDES[1] }>() || self.push_in::<{ STRIDES[2] }>();
         self.days.end_list();
+    }
+
+    fn push_in<const STRIDE: i64>(&mut self) -> bool {
+        let fits = self.steps.iter().flatten().all(|steps| steps % STRIDE == 0);
+        if fits {
+            let (bytes, mut before) = (&mut self.days.items, 0);
+            bytes.push(STRIDES.iter().position(|&it| it == STRIDE).unwrap_or_default() as u8);
+            for steps in &self.steps {
+                let rise =
+                    steps.map(|steps| (steps / STRIDE).wrapping_sub(std::mem::replace(&mut before, steps / STRIDE)));
+                // postcard copies each number from a buffer, which took a twentieth of a run.
+                let mut number =
+                    rise.map_or(UNKNOWN, |rise| ((rise << 1) ^ (rise >> 63)).cast_unsigned().saturating_add(1));
+                while number >= 0x80 {
+                    bytes.push(number as u8 | 0x80);
+                    number >>= 7;
+                }
+                bytes.push(number as u8);
+            }
+        }
+        fits
     }
 
     /// `None` for a row that has none.
     pub fn get(&self, day: usize) -> Option<List<Option<f64>>> {
-        let mut bytes = if day < self.days.count() { self.days.get(day) } else { &[] };
-        let mut numbers = std::iter::from_fn(|| {
-            let number: i64;
-            (number, bytes) = postcard::take_from_bytes(bytes).ok()?;
-            Some(number)
-        });
-        let step = numbers.next()?;
-        let amounts: List<_> =
-            numbers.map(|it| (it != UNKNOWN).then(|| (it * step) as f64 / STEPS_IN_A_UNIT)).collect();
-        Some(amounts).filter(|amounts| !amounts.is_empty())
+        let (&stride, bytes) = (day < self.days.count()).then(|| self.days.get(day))?.split_first()?;
+        let mut strides = 0i64;
+        let amount = |bytes: &[u8]| {
+            let zigzag = bytes.iter().rfold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)).checked_sub(1)?;
+            strides = strides.wrapping_add((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
+            Some(strides.wrapping_mul(STRIDES[usize::from(stride)]) as f64 / STEPS_IN_A_UNIT)
+        };
+        (!bytes.is_empty()).then(|| bytes.split_inclusive(|&byte| byte < 0x80).map(amount).collect())
     }
 }
 
@@ -49,10 +68,16 @@ mod tests {
     #[test]
     fn amounts_come_back_to_six_decimals() {
         let mut all = SlotAmounts::default();
-        let days = [vec![Some(0.1 + 0.2), None, Some(-12_345.678)], vec![], vec![Some(1.0 / 3.0)]];
+        let days = [
+            vec![Some(0.1 + 0.2), None, Some(-12_345.678)],
+            vec![],
+            vec![Some(1.0 / 3.0), Some(0.0)],
+            vec![Some(9.5), Some(-0.1)],
+        ];
         days.iter().for_each(|day| all.push(day.iter().copied()));
         assert_eq!(*all.get(0).unwrap(), [Some(0.3), None, Some(-12_345.678)]);
-        assert_eq!(*all.get(2).unwrap(), [Some(0.333_333)]);
-        assert_eq!([all.get(1), all.get(3)], [None, None]);
+        assert_eq!(*all.get(2).unwrap(), [Some(0.333_333), Some(0.0)]);
+        assert_eq!(*all.get(3).unwrap(), days[3]);
+        assert_eq!([all.get(1), all.get(4)], [None, None]);
     }
 }

@@ -73,6 +73,10 @@ pub struct RowBlock {
     /// A character for each slot of a meter-day: `1` on, `0` off, `-` exporting, `?` unknown.
     pub slots: Strings,
     pub amounts: SlotAmounts,
+    /// The readings of the days that leave the windows, by their places.
+    pub logs: Vec<(usize, Blob)>,
+    /// Each row's price or load at each step, for its cluster's profile. NaN is missing.
+    pub levels: Vec<Option<Arc<[f64]>>>,
 }
 
 impl RowBlock {
@@ -88,6 +92,14 @@ impl RowBlock {
 
     pub fn kept(&self, at: usize) -> &Kept {
         self.kept.get(at).unwrap_or(&Kept(None))
+    }
+
+    pub fn log(&self, at: usize) -> Option<&Blob> {
+        self.logs.binary_search_by_key(&at, |it| it.0).ok().map(|found| &self.logs[found].1)
+    }
+
+    pub fn levels(&self, at: usize) -> Option<&[f64]> {
+        self.levels.get(at)?.as_deref()
     }
 
     pub fn text(&self, at: usize) -> Option<Cow<'_, str>> {
@@ -205,6 +217,10 @@ impl<'a> Row<'a> {
         self.block.series.get(self.at)
     }
 
+    pub fn levels(self) -> Option<&'a [f64]> {
+        self.block.levels(self.at)
+    }
+
     pub fn slots(self) -> Option<&'a str> {
         Some(self.block.slots.get(self.at)).filter(|slots| !slots.is_empty())
     }
@@ -230,10 +246,6 @@ pub struct SeriesFacts {
     pub energy: Option<Energy>,
     /// The usual amount of such a day, and whether this one is unlike it.
     pub expected: Option<(f64, bool)>,
-    /// The row's price or load at each step, for its cluster's profile. NaN is missing.
-    pub levels: Option<Arc<[f64]>>,
-    /// The readings of a day that leaves the windows.
-    pub log: Option<Blob>,
 }
 
 /// A meter-day's amounts, in its unit.

@@ -1,5 +1,6 @@
 //! A table's data files: what they are named, and how they are written.
 
+use arrow_array::ArrayRef;
 use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use bytes::Bytes;
@@ -18,6 +19,8 @@ use crate::tables::codec;
 /// An erasure rewrites whole files, and a reader holds one for each thread.
 const ROWS_OF_A_FILE: usize = 131_072;
 const BYTES_OF_A_FILE: usize = 48 << 20;
+/// Encoding a list of numbers takes levels and a dictionary besides.
+const COPIES_OF_A_SLOT: usize = 8;
 const MOSTLY_DISTINCT: &[&str] =
     &["text", "reading_log", "total", "imported", "base", "out_of_hours", "avoidable", "expected", "event_time"];
 const WITHOUT_STATISTICS: &[&str] = &["text", "reading_log", "slots", "label", "headline", "headline_id", "summary"];
@@ -92,8 +95,11 @@ impl<T: HistoryTable> FileWriter<T> {
     /// Returns a file when one is full.
     pub fn push(&mut self, block: Block<T>, threads: Threads) -> Option<Encoded> {
         self.rows += block.rows();
-        self.bytes +=
-            block.columns.iter().filter_map(|column| column.to_data().get_slice_memory_size().ok()).sum::<usize>();
+        let bytes = |column: &ArrayRef| {
+            let is_of_slots = column.as_list_opt::<i32>().is_some_and(|lists| lists.value_type().is_floating());
+            column.to_data().get_slice_memory_size().unwrap_or(0) * if is_of_slots { COPIES_OF_A_SLOT } else { 1 }
+        };
+        self.bytes += block.columns.iter().map(bytes).sum::<usize>();
         self.blocks.push(block);
         (self.rows >= ROWS_OF_A_FILE || self.bytes >= BYTES_OF_A_FILE).then(|| self.finish(threads)).flatten()
     }

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::store::StagingArea;
 
 /// The latest row of each key.
-pub struct Latest<T: Keyed>(BTreeMap<T::Key, T>);
+pub struct Latest<T: Keyed>(BTreeMap<T::Key, Box<T>>);
 
 impl<T: Keyed> Default for Latest<T> {
     fn default() -> Self {
@@ -26,12 +26,16 @@ impl<T: Keyed> Default for Latest<T> {
 
 impl<T: Keyed> Latest<T> {
     pub fn add(&mut self, rows: impl IntoIterator<Item = T>) {
-        self.0.extend(rows.into_iter().map(|row| (row.key(), row)));
+        self.0.extend(rows.into_iter().map(|row| (row.key(), Box::new(row))));
+    }
+
+    fn into_rows(self) -> impl Iterator<Item = T> {
+        self.0.into_values().map(|row| *row)
     }
 
     pub fn finish(&mut self, area: &StagingArea, stream: StreamId) -> Result<Vec<DataFile>> {
         let mut staging = Staging::new(stream, Standing::Open);
-        staging.extend(area, std::mem::take(&mut self.0).into_values())?;
+        staging.extend(area, std::mem::take(self).into_rows())?;
         staging.finish(area, Threads::All)
     }
 }
@@ -47,5 +51,5 @@ pub fn replace<T: Keyed>(draft: &mut Draft<T>, stream: StreamId, staged: &[DataF
         all.add(FileReader::open(draft.table.store, file)?.rows_at::<T>(None)?);
         draft.remove(file);
     }
-    draft.add_rows((stream, Standing::Open), &all.0.into_values().collect_vec())
+    draft.add_rows((stream, Standing::Open), &all.into_rows().collect_vec())
 }

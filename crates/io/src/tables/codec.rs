@@ -26,6 +26,7 @@ const ROWS_ENCODED_AT_ONCE: usize = 1024;
 /// Below the first, and in these columns, a dictionary costs more than it saves.
 const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
 const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total", "total_kwh", "base_kwh", "expected_kwh"];
+const FEWEST_ROWS_TO_COMPRESS: usize = 32;
 const IN_MEMORY: &str = "a batch that follows its schema can be written to memory";
 
 pub(crate) fn schema(row: DataType) -> SchemaRef {
@@ -40,7 +41,10 @@ fn batch<T: Cell>(rows: &[T]) -> RecordBatch {
 
 /// The rows become columns a few at a time, so that their text is not held twice.
 pub fn to_parquet<T: Cell>(rows: &[T]) -> Bytes {
-    let mut file = writer(schema(T::data_type()), properties(rows.len()));
+    let schema = schema(T::data_type());
+    let is_slight =
+        |field: usize| rows.len() < FEWEST_ROWS_TO_COMPRESS && schema.field(field).data_type().is_primitive();
+    let mut file = writer(schema.clone(), uncompressed(properties(rows.len()), &schema, is_slight));
     rows.chunks(ROWS_ENCODED_AT_ONCE).for_each(|rows| file.write(&batch(rows)).expect(IN_MEMORY));
     file.into_inner().expect(IN_MEMORY).into()
 }
@@ -56,6 +60,8 @@ pub(crate) fn encode_blocks<T: Cell>(
     threads: Threads,
 ) -> Bytes {
     let schema = schema(T::data_type());
+    let is_empty = |field: usize| blocks.iter().all(|block| block.columns[field].null_count() == block.rows());
+    let properties = uncompressed(properties, &schema, is_empty);
     let (mut file, factory) = writer(schema.clone(), properties).into_serialized_writer().expect(IN_MEMORY);
     let leaves = file.schema_descr();
     let field_of_leaf: Vec<_> = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
@@ -112,6 +118,18 @@ pub(crate) fn properties(rows: usize) -> WriterPropertiesBuilder {
     // No query can use the least and greatest word of a list, and finding them is slow.
     let words = ColumnPath::new(["features", "list", "element"].map(str::to_owned).into());
     properties.set_column_statistics_enabled(words, EnabledStatistics::None)
+}
+
+/// To set up the compression of a column takes longer than to write a slight one.
+fn uncompressed(
+    properties: WriterPropertiesBuilder,
+    schema: &Schema,
+    is_slight: impl Fn(usize) -> bool,
+) -> WriterPropertiesBuilder {
+    let slight = schema.fields().iter().enumerate().filter(|&(at, _)| is_slight(at));
+    slight.fold(properties, |all, (_, field)| {
+        all.set_column_compression(field.name().as_str().into(), Compression::UNCOMPRESSED)
+    })
 }
 
 fn writer(schema: SchemaRef, properties: WriterPropertiesBuilder) -> ArrowWriter<Vec<u8>> {

@@ -154,22 +154,22 @@ impl Meters {
 
     fn unit(&self, record: &Record, scratch: &mut Scratch) -> Result<StatedUnit, Reject> {
         let cell = scratch.unit_column.map(|at| &record.fields.entries()[at].1).and_then(Value::as_str);
-        let cell = cell.unwrap_or_default().trim();
-        if scratch.stated.0 != cell {
+        let cell = cell.map(str::trim).filter(|cell| !cell.is_empty());
+        if let Some(cell) = cell.filter(|&cell| scratch.stated.0 != cell) {
             scratch.stated = (cell.to_owned(), StatedUnit::named(cell));
         }
         let refusal = |detail: String| Reject::new(RejectReason::BadValue, detail);
-        let stated = match (self.settings.unit, scratch.stated.1) {
+        let stated = match (self.settings.unit, cell.and(scratch.stated.1)) {
             // The setting may say that a file's kWh are really kW, but it turns no gas into electricity.
             (Some(set), Some(own)) if set.unit != own.unit => own,
             (set, own) => match set.or(own).or(scratch.unit) {
                 Some(stated) => stated,
-                None if cell.is_empty() => {
+                None if cell.is_none() => {
                     let news = "the input names no unit; took kWh; if that is wrong, set meters.unit on another output";
                     self.told_of_unit.call_once(|| tracing::info!("{news}"));
                     StatedUnit::KWH
                 }
-                None => cell.parse().map_err(|why| {
+                None => cell.unwrap_or_default().parse().map_err(|why| {
                     refusal(format!(
                         "the unit {why}; leave such rows out with source.filter, or say what they are in with meters.unit"
                     ))

@@ -24,7 +24,7 @@ pub fn describe(slots: &Slots, rows: &Rows, cluster: &Gathered) -> Description {
     let states = counts.as_chunks().0;
     let [off, on] = states.iter().fold([0.0; 2], |[off, on], [more_off, more_on]| [off + more_off, on + more_on]);
     let (label, profile) = if rows.patterns.vectors.is_some() {
-        shape(slots, series::facts(rows, cluster).filter_map(|facts| facts.levels.as_deref()))
+        shape(slots, cluster.members.iter().filter_map(|&member| rows.get(member).levels()))
     } else {
         let profile: Vec<_> = states.iter().map(|&[off, on]| on_share(off, on)).collect();
         let label = match (slots.hours_of(&profile), exporting_hours(slots, rows, cluster)) {

@@ -53,7 +53,7 @@ impl History {
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
         let histograms: usize = self.histograms().map(Histogram::bytes).sum();
-        2 * size_of::<Self>() + histograms + size_of_val(&*self.recent) + self.watch.bytes()
+        size_of::<Self>() + histograms + size_of_val(&*self.recent) + self.watch.bytes()
     }
 
     /// What it knows of one unit says nothing of another.

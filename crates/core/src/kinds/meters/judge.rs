@@ -1,7 +1,6 @@
 //! One meter in one window: its days, each slot on, off, exporting or unknown, and the rows that they make.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::conduct::{Conduct, Shape, filled, is_whole, within};
 use super::days::{MeterDay, Planner};
@@ -108,7 +107,6 @@ impl<'a> Meter<'a> {
                     local_date: Some(day.local.date),
                     readings: day.points.len() as u32,
                     unit: day.unit,
-                    log: leaves.then(|| self.log_of(day, opening, kind.settings.is_cumulative())),
                     ..SeriesFacts::default()
                 };
                 judge.states.clear();
@@ -127,6 +125,13 @@ impl<'a> Meter<'a> {
                 block.slots.push(str::from_utf8(&judge.states));
                 let cells = if facts.energy.is_some() { &day.cells[..] } else { &[] };
                 block.amounts.push(cells.iter().map(|cell| (cell.hours > 0.0).then_some(cell.amount)));
+                if leaves {
+                    block.logs.push((block.series.len(), self.log_of(day, opening, kind.settings.is_cumulative())));
+                }
+                if kind.steps.is_some() {
+                    let loads = || judge.loads[kind.slots.shown.clone()].iter().map(|load| load.unwrap_or(f64::NAN));
+                    block.levels.push(facts.energy.map(|_| loads().collect()));
+                }
                 block.series.push(facts);
                 history.last_day = Some(day.local.number);
             }
@@ -204,9 +209,7 @@ impl Judge<'_> {
                 OFF
             }
         };
-        let loads = self.loads[shown.clone()].iter();
-        self.states.extend(loads.clone().map(|load| load.map_or(UNKNOWN, state)));
-        facts.levels = kind.steps.is_some().then(|| loads.map(|load| load.unwrap_or(f64::NAN)).collect::<Arc<_>>());
+        self.states.extend(self.loads[shown.clone()].iter().map(|load| load.map_or(UNKNOWN, state)));
 
         let zeros = day.cells.iter().filter(|cell| cell.load.is_some_and(is_missing));
         let (zeros, known_hours) =

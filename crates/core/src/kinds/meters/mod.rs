@@ -96,7 +96,7 @@ pub struct Meters {
 #[derive(Default, Serialize, Deserialize)]
 pub struct MeterCarry {
     has_closed_a_window: bool,
-    histories: BTreeMap<Text, History>,
+    histories: BTreeMap<Text, Box<History>>,
     #[serde(default)]
     fleets: BTreeMap<Unit, Fleet>,
     #[serde(default)]
@@ -167,7 +167,7 @@ impl Meters {
                 matrix.push(columns);
             }
         }
-        let loads = clustered.filter_map(|(block, at)| block.series[at].levels.as_deref());
+        let loads = clustered.filter_map(|(block, at)| block.levels(at));
         let vectors = self.steps.as_ref().map(|steps| steps.vectors(loads));
         let (patterns, of_clustered) = Patterns::of_rows(matrix, self.slots.features(), self.collapse);
         set_patterns(pattern_of, of_clustered);
@@ -274,7 +274,7 @@ impl Kind for Meters {
         let (planner, days) = (self.planner(window), days_of(window, &self.zone));
         carry.histories.retain(|_, history| history.trim(&days));
         let with_history = |(name, series)| (name, series, carry.histories.remove(name).unwrap_or_default());
-        let mut meters: Vec<(&Text, _, History)> =
+        let mut meters: Vec<(&Text, _, Box<History>)> =
             present(&held.series, window).into_iter().map(with_history).collect();
 
         let shared = (settings.baseline == Baseline::Shared).then(|| {
@@ -285,7 +285,7 @@ impl Kind for Meters {
                 |(unit, all): (Unit, Vec<_>)| (unit, Histogram::of(all.iter(), std::iter::empty()).levels(settings));
             by_unit.into_iter().map(levels).collect::<BTreeMap<_, _>>()
         });
-        let judge_some = |some: &mut [(_, &_, History)]| {
+        let judge_some = |some: &mut [(_, &_, Box<History>)]| {
             let mut judged = Judged::default();
             for (name, series, history) in some {
                 let meter = Meter::read(&planner, series, history, window);

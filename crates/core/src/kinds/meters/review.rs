@@ -38,7 +38,8 @@ impl Meters {
     pub(super) fn review_meters(&self, group: &Text, carry: &mut MeterCarry, window: Window, snapshot: &mut Snapshot) {
         let (MeterCarry { histories, fleets, segments, .. }, days, opening) =
             (carry, days_of(window, &self.zone), &self.opening);
-        let mut meters = histories.iter_mut().filter(|(_, history)| history.last_day >= Some(days.start)).collect_vec();
+        let meters = histories.iter_mut().map(|(name, history)| (name, &mut **history));
+        let mut meters = meters.filter(|(_, history)| history.last_day >= Some(days.start)).collect_vec();
         let review = Review { kind: self, group, end: window.end, tomorrow: days.end, has_one_unit: fleets.len() == 1 };
 
         meters.par_iter_mut().with_min_len(METERS_FOR_A_TASK).for_each(|(_, history)| {

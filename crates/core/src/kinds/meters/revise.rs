@@ -72,14 +72,15 @@ impl Meters {
                 meter.stored.insert(date, row);
             }
         }
-        let sharing = carry.histories.values().filter(|_| self.settings.baseline == Baseline::Shared);
+        let sharing = carry.histories.values().map(Box::as_ref).filter(|_| self.settings.baseline == Baseline::Shared);
         let joined = |all: Vec<&History>| Histogram::of(all.iter().flat_map(|it| it.histograms()), std::iter::empty());
         let shared =
             sharing.into_group_map_by(|it| it.unit).into_iter().map(|(unit, all)| (unit, joined(all))).collect();
         let reviser = Reviser { kind: self, group, open_from, closed_until, shared, fleets: &carry.fleets };
         let first_open = DayNumber::of(open_from.date(&self.zone));
         let revise = |(name, meter): (Text, _)| {
-            let revised = reviser.revise(&name, meter, held.series.get(&name), carry.histories.get(&name));
+            let revised =
+                reviser.revise(&name, meter, held.series.get(&name), carry.histories.get(&name).map(Box::as_ref));
             (name, revised)
         };
         for (name, meter) in meters.into_par_iter().map(revise).collect::<Vec<_>>() {
@@ -205,7 +206,7 @@ impl Reviser<'_> {
             slots: Some(block.slots.get(at)).filter(|slots| !slots.is_empty()).map(Text::from),
             unknown: facts.energy.map(|it| it.unknown),
             ignored_readings: facts.energy.map(|it| it.ignored_readings.into()),
-            reading_log: facts.log.clone(),
+            reading_log: block.log(at).cloned(),
             ..HistoryRow::late(self.group.clone(), id, block.times[at], block.kept(at).clone())
         }
     }

@@ -139,10 +139,10 @@ impl Kind for Prices {
             pattern_of.push(levels.clone().map(|_| RowIx::new(clustered.len() - 1)));
             let last = points[points.len() - 1];
             block.push([&**ticker], last.time, last.attributes.source.kept.clone());
+            block.levels.push(levels.ok());
             block.series.push(SeriesFacts {
                 entity: ticker.clone(),
                 readings: points.len() as u32,
-                levels: levels.ok(),
                 ..SeriesFacts::default()
             });
         }
@@ -163,7 +163,7 @@ impl Kind for Prices {
         if cluster.members.len() > LABEL_TICKERS {
             label += &format!(" and {} more", cluster.members.len() - LABEL_TICKERS);
         }
-        let prices: Vec<_> = series::facts(rows, cluster).filter_map(|facts| facts.levels.as_deref()).collect();
+        let prices: Vec<_> = cluster.members.iter().filter_map(|&member| rows.get(member).levels()).collect();
         Description {
             label: label.into(),
             examples: tickers.take(EXAMPLES).map(Into::into).collect(),
