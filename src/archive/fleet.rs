@@ -117,7 +117,8 @@ impl Fleet {
             meters.sort_by(|a: &&MeterRow, b| {
                 b.total_per_week.unwrap_or(0.0).total_cmp(&a.total_per_week.unwrap_or(0.0))
             });
-            let [weekday, weekend] = mean_shapes(&meters);
+            let [weekday, weekend] = [&meters[0].segment_weekday, &meters[0].segment_weekend]
+                .map(|it| it.as_deref().unwrap_or_default().to_vec());
             Segment {
                 group_key,
                 segment_id,
@@ -133,22 +134,6 @@ impl Fleet {
 
 fn lasts(change: &ChangeRow, until: Option<Date>) -> bool {
     change.ended.is_none_or(|ended| until.is_some_and(|until| ended >= until))
-}
-
-fn mean_shapes(meters: &[&MeterRow]) -> [Vec<f64>; 2] {
-    let mut sums = [const { (Vec::new(), 0.0) }; 2];
-    for meter in meters {
-        let days = [&meter.weekday_load, &meter.weekend_load];
-        let loads = days.iter().copied().flatten().flat_map(|day| day.iter());
-        let mean = loads.clone().map(|load| load.abs()).sum::<f64>() / loads.count() as f64;
-        for ((sum, count), day) in sums.iter_mut().zip(days).filter(|_| mean > 0.0) {
-            let Some(day) = day else { continue };
-            sum.resize(day.len(), 0.0);
-            sum.iter_mut().zip(day.iter()).for_each(|(sum, load)| *sum += load / mean);
-            *count += 1.0;
-        }
-    }
-    sums.map(|(sum, count)| sum.into_iter().map(|it| it / count).collect())
 }
 
 /// Of one unit, as the last run had it.

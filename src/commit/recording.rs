@@ -52,6 +52,8 @@ impl Committer<'_> {
         self.state.tables.extend([TableName::Windows, TableName::Clusters, TableName::Members, TableName::Features]);
         let name = FileName::of_window(end, &self.context.config.timezone, self.id);
         let (chain, timings, recorder) = (self.chain.clone(), self.context.stats.timings.clone(), self.recorder());
+        // After the last window, nothing else keeps the other cores busy. But the slots of many days take room to write.
+        let side_by_side = is_last && (snapshot.meters.is_empty() || !is_large(&rows));
         let rows = Arc::new(rows);
         self.recording.last_window = (!is_last).then(|| rows.clone());
         self.submit(move || {
@@ -69,9 +71,11 @@ impl Committer<'_> {
             };
             let record = || Stage::History.measure(&*timings, record);
             let parts: Vec<&(dyn Fn() -> Result<_> + Sync)> = vec![&files, &record];
-            // After the last window, nothing else keeps the other cores busy.
-            let staged =
-                if is_last { concurrently(parts, |part| part()) } else { parts.iter().map(|part| part()).collect() };
+            let staged = if side_by_side {
+                concurrently(parts, |part| part())
+            } else {
+                parts.iter().map(|part| part()).collect()
+            };
             let files = staged.into_iter().collect::<Result<Vec<_>>>()?.concat();
             Ok(Some(Delivery { window: Some(end), ..Delivery::of(files) }))
         })?;

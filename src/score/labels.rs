@@ -52,9 +52,9 @@ impl Labels {
     /// The label and the cluster of each row that counts. A row is found by its id, or else by its meter or ticker.
     pub fn join<'a, Cluster>(
         &self,
-        rows: impl Iterator<Item = (&'a str, Option<&'a Text>, Option<Cluster>)>,
+        rows: impl Iterator<Item = (&'a str, Option<&'a str>, Option<Cluster>)>,
     ) -> Result<Vec<(Option<Text>, Option<Cluster>)>> {
-        let label = |id, entity: Option<&Text>| self.by_id.get::<str>(id).or_else(|| self.by_id.get(entity?)).cloned();
+        let label = |id, entity: Option<&str>| self.by_id.get::<str>(id).or_else(|| self.by_id.get(entity?)).cloned();
         let joined = rows.map(|(id, entity, cluster)| (label(id, entity), cluster));
         let joined: Vec<_> = joined.filter(|(label, _)| label.is_some() || !self.labelled_only).collect();
         if joined.iter().all(|(label, _)| label.is_none()) {

@@ -80,9 +80,9 @@ impl Args {
         })?;
         let labels = self.labels.read()?.ok_or_else(|| Error::Usage("--labels is needed".to_owned()))?;
         let window = windows.first().ok_or_else(|| Error::output(&self.output.output, "the window is empty"))?;
-        let rows = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_ref(), it.cluster_id)))?;
+        let rows = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_deref(), it.cluster_id)))?;
         let contingency = Contingency::new(&rows);
-        let in_stories = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_ref(), it.story_id)))?;
+        let in_stories = labels.join(members.iter().map(|it| (&*it.id, it.entity.as_deref(), it.story_id)))?;
         let has_stories = members.iter().any(|member| member.story_id.is_some());
         let score = Score {
             window_start: window.window_start,

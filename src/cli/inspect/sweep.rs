@@ -140,7 +140,7 @@ impl Sweep<'_> {
     fn trial(&self, fits: &Fits, method: &Method, rows: &Rows) -> Result<Trial> {
         let (selection, found) = cluster_window((fits, &*method.clusterer), rows, (&Default::default(), &[]), &());
         let placed = rows.iter().map(|row| {
-            let entity = row.series().map(|series| &series.entity);
+            let entity = row.entity();
             (row.id(), entity, row.pattern.ok().and_then(|pattern| found.placements[pattern.index()].label()))
         });
         let joined = self.labels.as_ref().map(|labels| labels.join(placed.clone())).transpose()?;

@@ -105,10 +105,13 @@ impl Members<'_> {
                 true => Column::of(rows.iter().map(|row| row.kept())),
                 false => Column::absent(rows.len()),
             },
-            entity: Column::of_present(facts().map(|it| Some(&it?.entity))),
+            entity: match facts().any(|it| it.is_some()) {
+                true => Column::of_runs(rows.iter().map(|row| row.entity())),
+                false => Column::absent(rows.len()),
+            },
             local_date: Column::of_some(facts().map(|it| it?.local_date)),
             readings: Column::of_some(facts().map(|it| Some(it?.readings.into()))),
-            unit: match facts().any(|it| it.is_some_and(|it| it.unit.is_some())) {
+            unit: match facts().any(|it| it.is_some_and(|it| it.local_date.is_some())) {
                 true => {
                     Column::picked(Unit::ALL.iter().map(|it| it.as_str()), facts().map(|it| Some(it?.unit? as u32)))
                 }
@@ -120,14 +123,14 @@ impl Members<'_> {
             },
             total,
             base_kwh: Column::of_some(in_kwh().map(|it| it?.energy?.base())),
-            expected_kwh: Column::of_some(in_kwh().map(|it| Some(it?.expected?.0))),
+            expected_kwh: Column::of_some(in_kwh().map(|it| it?.expected_amount())),
             unusual: Column::of_some(facts().map(|it| Some(it?.expected?.1))),
             slots: match rows.iter().any(|row| row.slots().is_some()) {
                 true => Column::of_strings(rows.iter().map(|row| row.slots())),
                 false => Column::absent(rows.len()),
             },
-            unknown_kwh: Column::of_some(in_kwh().map(|it| Some(it?.energy?.unknown))),
-            ignored_readings: Column::of_some(energy().map(|it| Some(it?.ignored_readings.into()))),
+            unknown_kwh: Column::of_mostly_zeros(in_kwh().map(|it| Some(it?.energy?.unknown))),
+            ignored_readings: Column::of_mostly_zeros(energy().map(|it| Some(it?.ignored_readings.into()))),
         }
         .into_block(bytes)
     }

@@ -102,7 +102,7 @@ fn first_block(members: &Block<MemberRow>, picked: &[Picked]) -> Block<HistoryRo
         base: Column::of_some(energy().map(|it| it?.base())),
         out_of_hours: Column::of_some(energy().map(|it| it?.out_of_hours())),
         avoidable: Column::of_some(energy().map(|it| it?.avoidable())),
-        expected: Column::of_some(facts().map(|it| Some(it?.expected?.0))),
+        expected: Column::of_some(facts().map(|it| it?.expected_amount())),
         unusual: from.unusual.at(places),
         complete: Column::of_some(facts().map(|it| it.filter(|_| are_days).map(|it| is_complete(it.energy)))),
         readings: from.readings.at(places),

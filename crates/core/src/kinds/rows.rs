@@ -94,6 +94,12 @@ impl RowBlock {
         self.kept.get(at).unwrap_or(&Kept(None))
     }
 
+    /// A ticker is its own id, and a meter-day's is `METER/DATE`.
+    pub fn entity(&self, at: usize) -> Option<&str> {
+        let (facts, id) = (self.series.get(at)?, self.ids.get(at));
+        if facts.local_date.is_some() { id.rsplit_once('/').map(|(meter, _)| meter) } else { Some(id) }
+    }
+
     pub fn log(&self, at: usize) -> Option<&Blob> {
         self.logs.binary_search_by_key(&at, |it| it.0).ok().map(|found| &self.logs[found].1)
     }
@@ -217,6 +223,10 @@ impl<'a> Row<'a> {
         self.block.series.get(self.at)
     }
 
+    pub fn entity(self) -> Option<&'a str> {
+        self.block.entity(self.at)
+    }
+
     pub fn levels(self) -> Option<&'a [f64]> {
         self.block.levels(self.at)
     }
@@ -239,13 +249,18 @@ pub fn set_patterns(rows: &mut [Result<RowIx, Reason>], patterns: Vec<RowIx>) {
 /// The columns of `members` that only meter-days and tickers have.
 #[derive(Clone, Debug, Default)]
 pub struct SeriesFacts {
-    pub entity: Text,
     pub local_date: Option<Date>,
     pub readings: u32,
     pub unit: Option<Unit>,
     pub energy: Option<Energy>,
     /// The usual amount of such a day, and whether this one is unlike it.
-    pub expected: Option<(f64, bool)>,
+    pub expected: Option<(f32, bool)>,
+}
+
+impl SeriesFacts {
+    pub fn expected_amount(&self) -> Option<f64> {
+        self.expected.map(|(amount, _)| Energy::roughly(amount.into()))
+    }
 }
 
 /// A meter-day's amounts, in its unit.
@@ -272,6 +287,11 @@ impl Energy {
         (amount * 1e6).round() / 1e6 + 0.0
     }
 
+    /// For what comes from a meter's memory, which has only single precision.
+    pub fn roughly(amount: f64) -> f64 {
+        (amount * 1e3).round() / 1e3 + 0.0
+    }
+
     pub fn imported(self) -> f64 {
         Self::rounded(self.total + self.exported)
     }
@@ -287,7 +307,7 @@ impl Energy {
     /// What switching off outside the opening hours could save.
     pub fn avoidable(self) -> Option<f64> {
         let above_base = self.out_of_hours()? - self.base * f64::from(self.closed_share);
-        Some((1e3 * above_base.max(0.0)).round() / 1e3)
+        Some(Self::roughly(above_base.max(0.0)))
     }
 }
 

@@ -154,13 +154,29 @@ impl<T: Cell> Column<T> {
         Self::new(Arc::new(DictionaryArray::<UInt32Type>::new(picks.collect(), write_strings(words.map(Some)))))
     }
 
-    /// A column of nulls. All of one type share their memory.
+    /// A column of text in which each row mostly repeats the one before.
+    pub fn of_runs<'a>(cells: impl Iterator<Item = Option<&'a str>>) -> Self {
+        let mut words = Vec::new();
+        let pick = |cell: Option<&'a str>| {
+            words.extend(cell.filter(|_| words.last() != cell.as_ref()));
+            cell.map(|_| words.len() as u32 - 1)
+        };
+        let picks: Vec<_> = cells.map(pick).collect();
+        Self::picked(words.into_iter(), picks.into_iter())
+    }
+
+    /// A column of nulls.
     pub fn absent(rows: usize) -> Self {
         static NULLS: Mutex<Vec<ArrayRef>> = Mutex::new(Vec::new());
         const { assert!(T::NULLABLE) };
-        let (mut all, wanted) = (lock(&NULLS), T::data_type());
-        let at = all.iter().position(|nulls| *nulls.data_type() == wanted).unwrap_or_else(|| {
-            all.push(new_null_array(&wanted, BLOCK_ROWS));
+        Self::shared(&NULLS, rows, || new_null_array(&T::data_type(), BLOCK_ROWS))
+    }
+
+    /// All columns of one type that are taken from `made` share their memory.
+    fn shared(made: &Mutex<Vec<ArrayRef>>, rows: usize, make: impl FnOnce() -> ArrayRef) -> Self {
+        let (mut all, wanted) = (lock(made), T::data_type());
+        let at = all.iter().position(|array| *array.data_type() == wanted).unwrap_or_else(|| {
+            all.push(make());
             all.len() - 1
         });
         Self::new(all[at].slice(0, rows))
@@ -170,6 +186,16 @@ impl<T: Cell> Column<T> {
 impl<T: Cell> Column<Option<T>> {
     pub fn of_some(cells: impl ExactSizeIterator<Item = Option<T>> + Clone) -> Self {
         if cells.clone().any(|cell| cell.is_some()) { cells.collect() } else { Self::absent(cells.len()) }
+    }
+
+    pub fn of_mostly_zeros(cells: impl ExactSizeIterator<Item = Option<T>> + Clone) -> Self
+    where
+        T: Default + PartialEq,
+    {
+        static ZEROS: Mutex<Vec<ArrayRef>> = Mutex::new(Vec::new());
+        let zeros = || T::write(std::iter::repeat_n(Some(&T::default()), BLOCK_ROWS));
+        let are_zero = cells.clone().all(|cell| cell == Some(T::default()));
+        if are_zero { Self::shared(&ZEROS, cells.len(), zeros) } else { Self::of_some(cells) }
     }
 
     pub fn of_present<'a>(cells: impl ExactSizeIterator<Item = Option<&'a T>> + Clone) -> Self {

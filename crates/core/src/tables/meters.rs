@@ -39,8 +39,8 @@ columns! {
         price: Option<f64>,
         currency: Option<Text>,
         open: Text,
-        weekday_load: Option<List<f64>>,
-        weekend_load: Option<List<f64>>,
+        segment_weekday: Option<List<f64>>,
+        segment_weekend: Option<List<f64>>,
     }
 }
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::schedules::on_share;
 use super::slots::{EXPORTING, Slots};
 use crate::cluster::points::least;
-use crate::kinds::series::{self, mean};
+use crate::kinds::series::mean;
 use crate::kinds::{Description, Gathered, Row, Rows};
 use crate::matrix::Ix;
 use crate::model::wording::percent;
@@ -35,8 +35,8 @@ pub fn describe(slots: &Slots, rows: &Rows, cluster: &Gathered) -> Description {
         (label, profile)
     };
 
-    let of_each_meter = cluster.members.iter().zip(series::facts(rows, cluster)).unique_by(|(_, facts)| &facts.entity);
-    let examples = of_each_meter.take(EXAMPLES).map(|(&member, _)| rows.get(member).id().into()).collect();
+    let of_each_meter = cluster.members.iter().map(|&member| rows.get(member)).unique_by(|row| row.entity());
+    let examples = of_each_meter.take(EXAMPLES).map(|row| row.id().into()).collect();
     Description { label: label.into(), examples, profile: Some(profile), on_share: Some(on_share(off, on)) }
 }
 

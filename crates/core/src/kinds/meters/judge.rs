@@ -20,11 +20,6 @@ use crate::window::Window;
 /// Three readings that are days apart are bills. Two may be strays.
 const LONG_GAPS_OF_BILLS: usize = 2;
 
-/// What comes from the history has only single precision.
-fn roughly(amount: f64) -> f64 {
-    (amount * 1e3).round() / 1e3 + 0.0
-}
-
 /// The rows of some meters.
 #[derive(Default)]
 pub struct Judged<'a> {
@@ -103,7 +98,6 @@ impl<'a> Meter<'a> {
             let leaves = Some(day.local.times.start) < next_start;
             if !day.only_opens_the_next {
                 let mut facts = SeriesFacts {
-                    entity: name.clone(),
                     local_date: Some(day.local.date),
                     readings: day.points.len() as u32,
                     unit: day.unit,
@@ -222,7 +216,7 @@ impl Judge<'_> {
             true if known_slots < kind.needed_slots => Err(Reason::TooLittleData),
             true => Ok(self.conduct(day, amount as f32, is_whole(known_slots, shown.len()), history)),
         };
-        facts.expected = conduct.ok().and_then(|it| Some((roughly(it.expected?.into()), it.is_unusual)));
+        facts.expected = conduct.ok().and_then(|it| Some((it.expected?, it.is_unusual)));
 
         let before = || {
             within(&history.recent, day.local.number - 7..day.local.number).last().filter(|it| it.readings > 0).copied()
@@ -233,7 +227,7 @@ impl Judge<'_> {
         let energy = Energy {
             total: Energy::rounded(day.total),
             exported: Energy::rounded(day.exported),
-            base: roughly(base),
+            base: Energy::roughly(base),
             out_of_hours: Energy::rounded(day.out_of_hours),
             unknown: Energy::rounded(day.unknown),
             closed_share: day.local.closed_share(&day.local.times) as f32,

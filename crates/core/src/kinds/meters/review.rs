@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use super::changes::Change;
 use super::conduct::{Conduct, DAYS_COMPARED};
 use super::history::History;
-use super::segments::Week;
+use super::segments::{Segment, Week};
 use super::slots::DayNumber;
 use super::watched::{Days, WatchedFleet, WatchedMeter};
 use super::{METERS_FOR_A_TASK, MeterCarry, Meters, days_of};
-use crate::model::{RowKey, SegmentId, Text, Time, Unit};
+use crate::model::{RowKey, Text, Time, Unit};
 use crate::tables::{AlertKind, AlertRow, ChangeRow, MeterRow, Snapshot};
 use crate::window::Window;
 
@@ -76,24 +76,23 @@ impl Meters {
 }
 
 impl Review<'_> {
-    fn meter(&self, name: &Text, history: &History, segment: Option<(SegmentId, Text)>) -> MeterRow {
+    fn meter(&self, name: &Text, history: &History, segment: Option<Segment>) -> MeterRow {
         let (own, weeks) =
             (Days { all: &history.recent, opening: &self.kind.opening }, self.tomorrow - DAYS_COMPARED..self.tomorrow);
-        let (unit, (segment_id, segment_label)) = (history.unit, segment.unzip());
+        let unit = history.unit;
         let whole = own.whole(weeks.clone()).filter(|_| history.tells_the_time);
         let base_load = whole.clone().last().map(|(it, _)| rounded(it.base));
         let peak_load = whole.map(|(_, shape)| shape.peak).reduce(f32::max).map(rounded);
         let per_week = |amount: fn(&Conduct) -> f32| own.per_week(weeks.clone(), amount).map(rounded);
         let out_of_hours_per_week = per_week(|it| it.out_of_hours).filter(|_| history.tells_the_time);
         let price = self.kind.tariff.price(unit, self.has_one_unit);
-        let loads = |is_weekend| history.profile.loads(is_weekend).map(|loads| loads.map(rounded).into());
         MeterRow {
             group_key: self.group.clone(),
             entity: name.clone(),
             unit,
             last_window: self.end,
-            segment_id,
-            segment_label,
+            segment_id: segment.as_ref().map(|it| it.id),
+            segment_label: segment.as_ref().map(|it| it.label.clone()),
             base_kw: base_load.and_then(|load| unit.if_kwh(load)),
             peak_kw: peak_load.and_then(|load| unit.if_kwh(load)),
             base_load,
@@ -104,8 +103,8 @@ impl Review<'_> {
             price,
             currency: price.and(self.kind.tariff.currency.clone()),
             open: self.kind.settings.open.trim().into(),
-            weekday_load: loads(false),
-            weekend_load: loads(true),
+            segment_weekday: segment.as_ref().map(|it| it.weekday.clone()),
+            segment_weekend: segment.map(|it| it.weekend),
         }
     }
 

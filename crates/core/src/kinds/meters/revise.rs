@@ -189,7 +189,7 @@ impl Reviser<'_> {
         let (facts, id) = (&block.series[at], block.ids.get(at).into());
         HistoryRow {
             reason: fault.or(Some(Reason::Late)),
-            entity: Some(facts.entity.clone()),
+            entity: block.entity(at).map(Text::from),
             local_date: facts.local_date,
             unit: facts.unit,
             total: facts.energy.map(|it| it.total),
@@ -199,7 +199,7 @@ impl Reviser<'_> {
             base: facts.energy.and_then(Energy::base),
             out_of_hours: facts.energy.and_then(Energy::out_of_hours),
             avoidable: facts.energy.and_then(Energy::avoidable),
-            expected: facts.expected.map(|it| it.0),
+            expected: facts.expected_amount(),
             unusual: facts.expected.map(|it| it.1),
             complete: Some(facts.energy.is_some_and(|it| it.is_complete)),
             readings: Some(facts.readings.into()),

@@ -7,7 +7,9 @@ use super::profile::{HOURS, Profile};
 use super::segment_names::{Loads, names};
 use super::slots::DayNumber;
 use crate::cluster::points::least;
+use crate::kinds::Energy;
 use crate::model::{SegmentId, Text};
+use crate::tables::List;
 
 pub const MOST_SEGMENTS: usize = 50;
 /// Without a given count.
@@ -185,6 +187,15 @@ impl Partition {
     }
 }
 
+#[derive(Clone)]
+pub struct Segment {
+    pub id: SegmentId,
+    pub label: Text,
+    /// Each hour's load over the mean.
+    pub weekday: List<f64>,
+    pub weekend: List<f64>,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Segments {
     centres: Vec<(SegmentId, Week)>,
@@ -194,8 +205,8 @@ pub struct Segments {
 }
 
 impl Segments {
-    /// The id and name of each meter's segment.
-    pub fn update(&mut self, weeks: &[Week], count: Option<usize>, today: DayNumber) -> Vec<(SegmentId, Text)> {
+    /// Each meter's segment.
+    pub fn update(&mut self, weeks: &[Week], count: Option<usize>, today: DayNumber) -> Vec<Segment> {
         if weeks.is_empty() {
             return Vec::new();
         }
@@ -222,8 +233,13 @@ impl Segments {
         let ids = self.inherited_ids(weeks, &best);
         self.centres = ids.iter().copied().zip(best.centres.iter().copied()).collect();
         let means = Week::sums(true_weeks, &best.of_meter, ids.len()).into_iter().map(|sum| Week::mean(sum).loads());
-        let names = names(&ids.iter().copied().zip(means).collect_vec());
-        best.of_meter.iter().map(|&at| (ids[at], names[at].clone())).collect()
+        let shapes = ids.into_iter().zip(means).collect_vec();
+        let segment = |(label, &(id, loads)): (Text, &(SegmentId, Loads))| {
+            let [weekday, weekend] = loads.map(|day| day.map(|load| Energy::roughly(load.into())).into());
+            Segment { id, label, weekday, weekend }
+        };
+        let segments = names(&shapes).into_iter().zip(&shapes).map(segment).collect_vec();
+        best.of_meter.iter().map(|&at| segments[at].clone()).collect()
     }
 
     /// An old id goes to the segment that has most of its meters.

@@ -140,11 +140,7 @@ impl Kind for Prices {
             let last = points[points.len() - 1];
             block.push([&**ticker], last.time, last.attributes.source.kept.clone());
             block.levels.push(levels.ok());
-            block.series.push(SeriesFacts {
-                entity: ticker.clone(),
-                readings: points.len() as u32,
-                ..SeriesFacts::default()
-            });
+            block.series.push(SeriesFacts { readings: points.len() as u32, ..SeriesFacts::default() });
         }
         held.faults.report(&faults, tickers.len(), self.from_files && run == Run::Bounded)?;
         let vectors = Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));

@@ -17,13 +17,6 @@ pub use readings::Series;
 pub use slots::Point;
 pub use steps::Steps;
 
-use super::{Gathered, Rows, SeriesFacts};
-
-/// What is known of each member of a cluster, best fit first.
-pub fn facts<'a>(rows: &'a Rows, cluster: &'a Gathered) -> impl Iterator<Item = &'a SeriesFacts> + Clone {
-    cluster.members.iter().filter_map(|&member| rows.get(member).series())
-}
-
 /// The mean of the values that are not NaN, or NaN.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let present = values.into_iter().filter(|value| !value.is_nan());
