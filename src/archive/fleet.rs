@@ -1,10 +1,8 @@
 //! The meters of a period: their lasting changes, their segments and their prices.
 
-use std::collections::BTreeMap;
-
 use fitstream_core::kinds::meters::OpeningHours;
 use fitstream_core::model::wording::money;
-use fitstream_core::model::{Period, SegmentId, Text, Time, Unit};
+use fitstream_core::model::{Period, SegmentId, Span, Text, Time, Unit};
 use fitstream_core::tables::{ChangeRow, MeterRow};
 use fitstream_io::error::Result;
 use itertools::Itertools;
@@ -12,6 +10,9 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{Archive, Scope};
+
+/// One supplier's file may be a month behind another's.
+const LATELY: Span = Span::from_micros(35 * Span::DAY.micros());
 
 #[derive(Default)]
 pub struct Fleet {
@@ -28,12 +29,12 @@ pub struct Fleet {
 pub struct Segment<'a> {
     pub group_key: &'a Text,
     pub segment_id: SegmentId,
-    pub label: &'a Text,
+    pub label: &'a str,
     /// Largest first.
     pub meters: Vec<&'a Text>,
     /// The mean load of each hour, over each meter's mean.
-    pub weekday: Vec<f64>,
-    pub weekend: Vec<f64>,
+    pub weekday: &'a [f64],
+    pub weekend: &'a [f64],
 }
 
 impl Fleet {
@@ -49,8 +50,8 @@ impl Fleet {
         archive
             .each(since, |meter: MeterRow| fleet.meters.extend(scope.has_group(&meter.group_key).then_some(meter)))?;
         archive.each(since, |change: ChangeRow| {
-            let is_in =
-                until.is_none_or(|until| change.since < until) && change.ended.is_none_or(|end| Some(end) > from);
+            let is_in = until.is_none_or(|until| change.since < until)
+                && change.ended.is_none_or(|end| Some(end) > from.max(Some(change.since)));
             fleet.changes.extend((is_in && scope.has_group(&change.group_key)).then_some(change));
         })?;
         fleet.meters.sort_by(|a, b| (&a.group_key, &a.entity).cmp(&(&b.group_key, &b.entity)));
@@ -103,32 +104,27 @@ impl Fleet {
         Some((text, OpeningHours::new(text).ok()?))
     }
 
-    /// Of the meters in their group's last window. Largest first.
+    /// Of the meters that their group has lately heard from. Largest first.
     pub fn segments(&self) -> Vec<Segment<'_>> {
-        let mut segments = BTreeMap::<_, Vec<&MeterRow>>::new();
+        let mut segments = Vec::new();
         for group in self.meters.chunk_by(|a, b| a.group_key == b.group_key) {
             let last = group.iter().map(|meter| meter.last_window).max();
-            for meter in group.iter().filter(|meter| Some(meter.last_window) == last) {
-                let key = meter.segment_id.zip(meter.segment_label.as_ref()).map(|it| (&meter.group_key, it));
-                key.into_iter().for_each(|key| segments.entry(key).or_default().push(meter));
+            let lately = group.iter().filter(|meter| Some(meter.last_window + LATELY) >= last);
+            for (segment_id, mut meters) in lately.filter_map(|meter| Some((meter.segment_id?, meter))).into_group_map()
+            {
+                meters.sort_by(|a, b| b.total_per_week.unwrap_or(0.0).total_cmp(&a.total_per_week.unwrap_or(0.0)));
+                segments.extend(meters.iter().find(|meter| Some(meter.last_window) == last).map(|it| Segment {
+                    group_key: &it.group_key,
+                    segment_id,
+                    label: it.segment_label.as_deref().unwrap_or_default(),
+                    meters: meters.iter().map(|meter| &meter.entity).collect(),
+                    weekday: it.segment_weekday.as_deref().unwrap_or_default(),
+                    weekend: it.segment_weekend.as_deref().unwrap_or_default(),
+                }));
             }
         }
-        let segment = |((group_key, (segment_id, label)), mut meters): (_, Vec<_>)| {
-            meters.sort_by(|a: &&MeterRow, b| {
-                b.total_per_week.unwrap_or(0.0).total_cmp(&a.total_per_week.unwrap_or(0.0))
-            });
-            let [weekday, weekend] = [&meters[0].segment_weekday, &meters[0].segment_weekend]
-                .map(|it| it.as_deref().unwrap_or_default().to_vec());
-            Segment {
-                group_key,
-                segment_id,
-                label,
-                meters: meters.into_iter().map(|it| &it.entity).collect(),
-                weekday,
-                weekend,
-            }
-        };
-        segments.into_iter().map(segment).sorted_by_key(|it| std::cmp::Reverse(it.meters.len())).collect()
+        segments.sort_by_key(|it| (std::cmp::Reverse(it.meters.len()), it.group_key, it.segment_id));
+        segments
     }
 }
 

@@ -23,6 +23,7 @@ pub struct Meter {
     pub unit: Unit,
     /// In order. Those in an earlier unit are left out.
     pub days: Vec<(Date, HistoryRow)>,
+    pub days_left_out: usize,
     pub used: Use,
     /// Of this meter alone, with the moves of its fleet.
     pub fleet: Fleet,
@@ -82,13 +83,13 @@ impl Meter {
             }
         };
         let unit = days.iter().rev().find_map(|(_, row)| row.unit);
-        days.retain(|(_, row)| row.unit == unit);
+        let days_left_out = days.extract_if(.., |(_, row)| row.unit != unit).count();
         let (unit, mut fleet) =
             (unit.unwrap_or_default(), Fleet::read(archive, &Scope { group: Some(group.to_string()), ..scope })?);
         fleet.meters.retain(|meter| meter.entity == name);
         fleet.changes.retain(|change| change.unit == unit && change.entity.as_ref().is_none_or(|it| *it == name));
         let used = days.iter().map(|(_, row)| Use::of(row)).sum();
-        let meter = Self { group, name, unit, days, used, fleet, schedules: Vec::new() };
+        let meter = Self { group, name, unit, days, days_left_out, used, fleet, schedules: Vec::new() };
         Ok(Self { schedules: meter.find_schedules(archive)?, ..meter })
     }
 
@@ -156,8 +157,8 @@ impl Meter {
         let load = |(date, day): &(Date, HistoryRow)| {
             let is_whole = day.complete == Some(true) && day.slots.as_ref().is_some_and(|it| !it.contains('?'));
             // No base load is counted while a meter exports.
-            let importing = Self::loads(day).flatten().filter(|&load| load >= 0.0).count().max(1);
-            Some((*date, day.base.filter(|_| is_whole)? / 24.0 * self.slots().max(1) as f64 / importing as f64))
+            let (slots, exporting) = day.slots.as_ref().map(|it| (it.len(), it.matches('-').count()))?;
+            Some((*date, day.base.filter(|_| is_whole)? / 24.0 * slots as f64 / (slots - exporting).max(1) as f64))
         };
         self.days.iter().filter_map(load).collect()
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fitstream_core::kinds::meters::implausible_above;
-use fitstream_core::model::{ClusterId, Reason, Text, Unit};
+use fitstream_core::model::{ClusterId, Reason, Span, Text, Time, Unit};
 use fitstream_core::tables::HistoryRow;
 use fitstream_io::error::Result;
 use itertools::Itertools;
@@ -12,6 +12,7 @@ use serde::{Serialize, Serializer};
 
 use super::{Archive, Scope};
 
+const WEEK: usize = 7;
 /// Of what was imported.
 const NOTABLE_EXPORT: f64 = 0.002;
 
@@ -28,9 +29,11 @@ pub struct Use {
     pub avoidable: f64,
     pub unusual_days: i64,
     pub incomplete_days: i64,
-    /// The days that have a base load.
+    /// What the days took in that have a base load, and those that have a use out of hours.
     #[serde(skip)]
-    pub timed_days: i64,
+    with_base: f64,
+    #[serde(skip)]
+    with_hours: f64,
     /// Of the days that have earlier weeks to be held against: what they used, and what was expected.
     #[serde(skip)]
     pub compared: f64,
@@ -48,7 +51,8 @@ impl Use {
         let [total, exported, base, out_of_hours, avoidable, expected] =
             [day.total, day.exported, day.base, day.out_of_hours, day.avoidable, day.expected]
                 .map(|it| it.unwrap_or(0.0));
-        let is_known = day.total.is_some() && day.reason != Some(Reason::TooLittleData);
+        let is_known =
+            day.total.is_some() && !matches!(day.reason, Some(Reason::TooLittleData | Reason::LongerThanADay));
         Self {
             meter_days: 1,
             total,
@@ -58,7 +62,8 @@ impl Use {
             avoidable,
             unusual_days: i64::from(day.unusual == Some(true)),
             incomplete_days: i64::from(day.complete != Some(true)),
-            timed_days: i64::from(day.base.is_some()),
+            with_base: day.base.map_or(0.0, |_| total + exported),
+            with_hours: day.out_of_hours.map_or(0.0, |_| total + exported),
             compared: day.expected.map_or(0.0, |_| total),
             expected,
             known_days: i64::from(is_known),
@@ -75,9 +80,14 @@ impl Use {
         self.exported > NOTABLE_EXPORT * self.imported()
     }
 
-    /// Of what was imported, if that is anything and the readings tell the time of day.
-    pub fn share(self, part: f64) -> Option<f64> {
-        (self.imported() > 0.0 && self.timed_days > 0).then(|| part / self.imported())
+    /// Of the import of the days that have one. Daily readings do not.
+    pub fn base_share(self) -> Option<f64> {
+        (self.with_base > 0.0).then(|| self.base / self.with_base)
+    }
+
+    /// The same for a part of the use out of hours, which the days of version 0.1.0 lack too.
+    pub fn closed_share(self, part: f64) -> Option<f64> {
+        (self.with_hours > 0.0).then(|| part / self.with_hours)
     }
 
     /// What the mean known day took in, if there is one and it took any.
@@ -98,6 +108,8 @@ pub struct MeterUse {
     #[serde(flatten)]
     pub used: Use,
     pub largest_day: (f64, Date),
+    /// The last day on which it read anything but zero.
+    pub last_used: Option<Date>,
     /// Its largest day is far beyond those of the other meters.
     pub implausible: bool,
 }
@@ -123,6 +135,12 @@ fn as_a_list<S: Serializer>(meters: &BTreeMap<(Text, Text), MeterUse>, to: S) ->
 impl UnitUsage {
     pub fn meters(&self) -> impl ExactSizeIterator<Item = &MeterUse> + Clone {
         self.meters.values()
+    }
+
+    /// Whether it has read nothing for the last week of the period, or longer.
+    pub fn is_silent(&self, meter: &MeterUse) -> bool {
+        let a_week_ago = self.days.keys().next_back().and_then(|last| last.checked_sub(Span::DAY.duration() * 7).ok());
+        meter.last_used.or(self.days.keys().next().copied()) <= a_week_ago
     }
 
     /// The one with the most first.
@@ -152,9 +170,11 @@ impl Usage {
             entity: entity.clone(),
             used: Use::default(),
             largest_day: (used.total, date),
+            last_used: None,
             implausible: false,
         });
         meter.used += used;
+        meter.last_used = meter.last_used.max(Some(date).filter(|_| used.total != 0.0 || used.exported > 0.0));
         if (used.total, date) > meter.largest_day {
             meter.largest_day = (used.total, date);
         }
@@ -189,7 +209,26 @@ impl Usage {
         self.0.get(&unit)
     }
 
-    pub fn is_implausible(&self, unit: Unit, group: &Text, meter: &Text) -> bool {
-        self.of(unit).and_then(|it| it.meters.get(&(group.clone(), meter.clone()))).is_some_and(|it| it.implausible)
+    pub fn meter(&self, unit: Unit, group: &Text, name: &Text) -> Option<&MeterUse> {
+        self.of(unit)?.meters.get(&(group.clone(), name.clone()))
+    }
+
+    /// By how much use has changed from the scope's first week to its last, among the plausible meters that have both.
+    pub fn weekly_change(&self, archive: &Archive, scope: &Scope, unit: Unit) -> Result<Option<f64>> {
+        let Some(dates) = self.of(unit).map(|it| it.days.keys().collect_vec()).filter(|it| it.len() >= 2 * WEEK) else {
+            return Ok(None);
+        };
+        let week = |dates: &[&Date]| {
+            let [from, last] = [dates[0], dates[WEEK - 1]].map(|&date| Time::start_of(date, &archive.zone));
+            let (days, mut usage) =
+                (Scope { from: Some(from), to: Some(last + Span::HOUR), ..scope.clone() }, Self::default());
+            archive.each_row(&days, |day| usage.count(&day)).map(|()| usage)
+        };
+        let [first, last] = [week(&dates)?, week(&dates[dates.len() - WEEK..])?];
+        let daily = |week: &Self, it: &MeterUse| week.meter(unit, &it.group_key, &it.entity)?.used.daily();
+        let plausible = self.0[&unit].meters().filter(|meter| !meter.implausible);
+        let sums =
+            plausible.filter_map(|it| daily(&first, it).zip(daily(&last, it))).reduce(|a, b| (a.0 + b.0, a.1 + b.1));
+        Ok(sums.map(|(first, last)| last / first - 1.0))
     }
 }

@@ -76,18 +76,20 @@ def load_posts(fitstream, chance, folder):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_after_random_daily_files_each_recipe_gives_the_inputs_own_sums(seed, fitstream, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    chance, by_meter, by_day = random.Random(seed), Counter(), Counter()
+    chance, by_meter, by_day, at_night = random.Random(seed), Counter(), Counter(), Counter()
     for (meter, hour), kwh in load_meters(fitstream, chance, tmp_path).items():
         by_meter[meter] += kwh
+        at_night[meter] += kwh * ((START + timedelta(hours=hour)).astimezone(ZONE).hour < 6)
         by_day[(START + timedelta(hours=hour)).astimezone(ZONE).date()] += kwh
     seconds, broken = load_posts(fitstream, chance, tmp_path)
 
-    _, largest, quarters, meters, rejects, daily, words, energy = (follow(*recipe[:2]) for recipe in recipes())
+    _, largest, quarters, meters, nights, rejects, daily, words, energy = (follow(*recipe[:2]) for recipe in recipes())
     assert [posts for _, posts, _ in quarters] == list(Counter(second // 900 for second in seconds).values())
     counted = dict(duckdb.sql("select cluster_id, count(*) from posts where cluster_id not null group by 1").fetchall())
     assert [(id, rows) for id, _, rows, _ in largest] == sorted(counted.items(), key=lambda it: (-it[1], it[0]))[:5]
     assert set(words["words"]["cluster_id"]) >= counted.keys()
     assert [(reason, events) for reason, events, _ in rejects] == [("missing_field", broken)]
     assert {meter: kwh for meter, kwh, _, _ in meters} == by_meter
+    assert {meter: kwh for meter, _, kwh in nights} == at_night
     assert dict(daily["daily"].select("local_date", "kwh").rows()) == pytest.approx(by_day)
     assert {row["entity"]: row["total_sum"] for row in energy["energy"].to_pylist()} == pytest.approx(by_meter)

@@ -29,6 +29,8 @@ pub struct Energy {
     pub usage: Usage,
     /// The days of the last window that lie before the period. They are in no total.
     pub earlier: Usage,
+    /// From the first week to the last.
+    pub weekly_changes: BTreeMap<Unit, f64>,
     pub fleet: Fleet,
     /// The group's only meter, if it has just one.
     pub lone: Option<Meter>,
@@ -76,6 +78,9 @@ impl Energy {
         self.usage.find_the_implausible(archive, &rows)?;
         self.earlier
             .find_the_implausible(archive, &Scope { from: Some(window.window_start), to: rows.from, ..rows.clone() })?;
+        for (unit, _) in self.usage.units() {
+            self.weekly_changes.extend(self.usage.weekly_change(archive, &rows, unit)?.map(|change| (unit, change)));
+        }
         self.fleet = Fleet::read(archive, &rows)?;
         let meters = self.usage.units().into_iter().flat_map(|(_, it)| it.meters()).map(|it| &it.entity).dedup();
         self.lone = meters.exactly_one().ok().map(|name| Meter::read(archive, name, &rows)).transpose()?;
@@ -97,12 +102,13 @@ impl Energy {
         }
     }
 
-    /// An implausible meter is to be checked, before anyone mends its building.
+    /// An implausible or silent meter is to be checked, before anyone mends its building.
     pub fn to_mend(&self) -> Vec<&ChangeRow> {
-        let is_believed = |it: &&ChangeRow| {
-            it.entity.as_ref().is_none_or(|name| !self.usage.is_implausible(it.unit, &it.group_key, name))
+        let is_believed = |it: &ChangeRow| {
+            let meter = self.usage.meter(it.unit, &it.group_key, it.entity.as_ref()?)?;
+            Some(!meter.implausible && !self.usage.of(it.unit)?.is_silent(meter))
         };
-        self.fleet.to_mend().filter(is_believed).collect()
+        self.fleet.to_mend().filter(|it| is_believed(it) == Some(true)).collect()
     }
 
     pub fn meters(&self) -> usize {

@@ -44,6 +44,7 @@ pub fn overview(meter: &Meter, zone: &TimeZone) -> Overview {
             @if used.avoidable > 0.0 { "Out of hours it uses " (weekly(used.per_week(used.avoidable))) " more than that. " }
             @else { "Out of hours it uses no more than that. " }
         } @else if used.avoidable > 0.0 { (waste::advice_on_hours(fleet)) }
+        @if meter.days_left_out > 0 { "This page leaves out " (counted(meter.days_left_out, "day")) " in another unit. " }
         @if let Some((latest, _)) = latest_incomplete { (usage::missing(used.incomplete_days, *latest)) }
     };
     let peak = meter.peak(zone).map(|it| (load(it.load, unit), format!("peak, on {} at {}", day(it.date), it.time)));

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::axes::{Scale, slot_ticks};
-use super::usage::{WEEK, daily_use, figures, missing};
+use super::usage::{daily_use, figures, missing};
 use super::view::{Overview, View, shortlist};
 use super::words::{amount, capitalised, name};
 use super::{calendar, changes, chart, heat_map, meter, segments, timeline, unusual, waste};
@@ -24,7 +24,10 @@ pub fn overview(view: &View) -> Overview {
         return meter::overview(lone, zone);
     }
     let (units, to_mend) = (energy.usage.units(), energy.to_mend());
-    let trends = units.iter().map(|&(unit, usage)| trend(usage, unit, units.len() > 1)).collect_vec();
+    let trends = units
+        .iter()
+        .map(|&(unit, usage)| trend(usage, energy.weekly_changes.get(&unit).copied(), unit, units.len() > 1))
+        .collect_vec();
     let headline = changes::sum_of(&to_mend)
         .or_else(|| trends.first().cloned())
         .unwrap_or_else(|| "No readings could be used".to_owned());
@@ -40,6 +43,7 @@ pub fn overview(view: &View) -> Overview {
     let figures = units.iter().flat_map(|&(unit, it)| figures(it.all, unit, &energy.fleet, it.meters().len()));
     let body = html! {
         (waste::implausible(energy))
+        (waste::silent(energy))
         @if to_mend.is_empty() { (waste::first(energy)) } @else { (changes::first(&to_mend, &energy.fleet)) }
         div.shortlists {
             @if to_mend.is_empty() || !waste::keeps_hours(energy) { (schedules(view)) } @else { (waste::avoidable_list(energy)) }
@@ -66,11 +70,8 @@ fn schedules(view: &View) -> Markup {
     shortlist("Schedules now", &compared, "None.", schedules)
 }
 
-/// Means of meter-days are compared, so that a meter that joins or drops out is not taken for a change in use.
-fn trend(usage: &UnitUsage, unit: Unit, names_the_unit: bool) -> String {
+fn trend(usage: &UnitUsage, weekly: Option<f64>, unit: Unit, names_the_unit: bool) -> String {
     let days = usage.plausible_days.values().copied();
-    let [first, last] = [days.clone().take(WEEK).sum::<Use>(), days.clone().rev().take(WEEK).sum()].map(Use::daily);
-    let weekly = first.zip(last).filter(|_| days.len() >= 2 * WEEK).map(|(first, last)| last / first - 1.0);
     let total: Use = days.clone().sum();
     let against_usual = (total.expected > 0.0).then(|| total.compared / total.expected - 1.0);
     let either = |change: f64, up, down| if change > 0.0 { up } else { down };
@@ -127,7 +128,7 @@ pub fn card(portrait: &Portrait) -> Markup {
             dl.figures {
                 div { dd { (amount(used.total, unit)) } dt { "in all" } }
                 div { dd { (amount(used.total / used.meter_days as f64, unit)) } dt { "a meter-day" } }
-                @if let Some(share) = used.share(used.base).filter(|&it| it <= 1.0) { div { dd { (percent(share)) } dt { "base load" } } }
+                @if let Some(share) = used.base_share().filter(|&it| it <= 1.0) { div { dd { (percent(share)) } dt { "base load" } } }
             }
         }
         p.ids {

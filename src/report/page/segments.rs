@@ -19,7 +19,7 @@ pub fn section(fleet: &Fleet) -> Option<Section> {
                 div.card.base {
                     h3 { (capitalised(segment.label)) }
                     p.facts { b { (counted(segment.meters.len(), "meter")) } " · no.\u{a0}" (segment.segment_id) }
-                    (curves("Load, as times each meter's mean", &segment.weekday, &segment.weekend))
+                    (curves("Load, as times each meter's mean", segment.weekday, segment.weekend))
                     p.ids { (names(&segment.meters.iter().copied().cloned().collect_vec(), METERS_NAMED)) }
                 }
             }

@@ -26,7 +26,9 @@ fn date_of(day: &HistoryRow) -> String {
 fn ranked(energy: &Energy) -> Vec<&HistoryRow> {
     let of_units = energy.unusual.iter().flat_map(|(&unit, days)| {
         let is_believed = move |day: &&HistoryRow| {
-            day.entity.as_ref().is_some_and(|it| !energy.usage.is_implausible(unit, &day.group_key, it))
+            day.entity
+                .as_ref()
+                .is_some_and(|it| energy.usage.meter(unit, &day.group_key, it).is_some_and(|it| !it.implausible))
         };
         days.iter().filter(is_believed).enumerate()
     });

@@ -14,7 +14,7 @@ use super::words::{amount, day, fitting_unit};
 use super::{calendar, waste};
 use crate::archive::{Fleet, Use};
 
-pub const WEEK: usize = 7;
+const WEEK: usize = 7;
 const MOST_COLUMNS: usize = 400;
 
 pub fn missing(days: i64, latest: Date) -> Markup {
@@ -28,14 +28,19 @@ pub fn missing(days: i64, latest: Date) -> Markup {
 pub fn figures(used: Use, unit: Unit, fleet: &Fleet, meters: usize) -> Vec<(String, String)> {
     let cost = |part: f64| fleet.prices(unit).cost(part).map(|cost| format!(", {cost}")).unwrap_or_default();
     let (verb, whole) = if used.exports() { ("imported", used.imported()) } else { ("used", used.total) };
-    let part = |part: f64, meaning: &str| {
-        Some((amount(part, unit), format!("{meaning}: {}{}", percent(used.share(part)?), cost(part))))
+    let part = |part: f64, share: Option<f64>, meaning: &str| {
+        Some((amount(part, unit), format!("{meaning}: {}{}", percent(share?), cost(part))))
     };
-    let closed = fleet.opening_hours().and_then(|(hours, _)| part(used.out_of_hours, &format!("outside {hours}")));
+    let closed = fleet.opening_hours().and_then(|(hours, _)| {
+        part(used.out_of_hours, used.closed_share(used.out_of_hours), &format!("outside {hours}"))
+    });
     let exported = used.exports().then(|| (amount(used.exported, unit), "exported".to_owned()));
     let unusual = (grouped(used.unusual_days), format!("unusual, of {}", counted(used.meter_days, "meter-day")));
     let all = (amount(whole, unit), format!("{verb} by {}{}", counted(meters, "meter"), cost(whole)));
-    [Some(all), exported, part(used.base, "base load"), closed, Some(unusual)].into_iter().flatten().collect()
+    [Some(all), exported, part(used.base, used.base_share(), "base load"), closed, Some(unusual)]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 /// The days up to `before_until` lie before the period.

@@ -1,20 +1,20 @@
 //! Base loads and use out of hours, and the meters whose readings are not to be believed.
 
 use fitstream_core::model::Unit;
-use fitstream_core::model::wording::{figure, grouped, percent};
+use fitstream_core::model::wording::{counted, figure, grouped, percent};
 use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::chart::{bar, key};
 use super::view::{Section, View, folded, shortlist};
 use super::words::{amount, day, listed_amount, load, name};
-use crate::archive::{Fleet, MeterUse, Use};
+use crate::archive::{Fleet, MeterUse, UnitUsage, Use};
 use crate::report::digest::Energy;
 
 const FIRST_IN_VIEW: usize = 5;
 const ROWS_IN_VIEW: usize = 12;
 const MOST_METERS: usize = 200;
-const IMPLAUSIBLE_NAMED: usize = 5;
+const METERS_NAMED: usize = 5;
 /// Meters that keep the opening hours use, above their base, under this share of their mean when closed.
 const RATE_WHEN_CLOSED: f64 = 0.85;
 
@@ -69,6 +69,7 @@ pub fn avoidable_list(energy: &Energy) -> Markup {
 pub fn first(energy: &Energy) -> Markup {
     let keeps_hours = keeps_hours(energy);
     let part: fn(&Use) -> f64 = if keeps_hours { |used| used.avoidable } else { |used| used.base };
+    let share = |used: &Use| if keeps_hours { used.closed_share(used.avoidable) } else { used.base_share() };
     let rows = leaders(energy, part).take(FIRST_IN_VIEW).collect_vec();
     let has_costs = rows.iter().any(|&(unit, _)| energy.fleet.prices(unit).price.is_some());
     html! {
@@ -83,7 +84,7 @@ pub fn first(energy: &Energy) -> Markup {
                         td {
                             @if keeps_hours { "Runs above its base load out of hours" }
                             @else { "Draws " (load(weekly / 7.0 / 24.0, unit)) " around the clock" }
-                            @if let Some(share) = used.share(part(used)) { ": " (percent(share)) " of its use" }
+                            @if let Some(share) = share(used) { ": " (percent(share)) " of its use" }
                         }
                         td.n { (listed_amount(weekly, unit)) }
                         @if has_costs { td.n { (energy.fleet.prices(unit).cost(weekly).unwrap_or_default()) } }
@@ -100,11 +101,35 @@ pub fn implausible(energy: &Energy) -> Markup {
         .iter()
         .flat_map(|&(unit, it)| it.meters().filter(|it| it.implausible).map(move |meter| (unit, meter, it.all)));
     html! {
-        @for (unit, meter, all) in meters.take(IMPLAUSIBLE_NAMED) {
+        @for (unit, meter, all) in meters.take(METERS_NAMED) {
             p.notice {
                 b { (name(&meter.entity)) " is implausible." } " It read " (amount(meter.largest_day.0, unit)) " on "
                 (day(meter.largest_day.1)) ", over ten times the most that the other meters did. Check its unit and its readings. "
                 "It is " (percent(meter.used.imported() / all.imported())) " of the total above, and in no trend, chart or shortlist."
+            }
+        }
+    }
+}
+
+pub fn silent(energy: &Energy) -> Markup {
+    let of_unit =
+        |(_, usage): (Unit, &'_ UnitUsage)| usage.meters().filter(|it| usage.is_silent(it)).cloned().collect_vec();
+    // Bills are weeks apart by their nature.
+    let meters = energy
+        .usage
+        .units()
+        .into_iter()
+        .flat_map(of_unit)
+        .filter(|it| it.used.base_share().is_some() || it.last_used.is_none());
+    let meters = meters.sorted_by_key(|it| std::cmp::Reverse(it.last_used)).collect_vec();
+    html! {
+        @if !meters.is_empty() {
+            p.notice {
+                b { (counted(meters.len(), "meter")) " read no use in the period's last week: " }
+                @for (at, meter) in meters.iter().take(METERS_NAMED).enumerate() {
+                    @if at > 0 { ", " } (name(&meter.entity)) @if let Some(last) = meter.last_used { " (last on " (day(last)) ")" }
+                }
+                @if meters.len() > METERS_NAMED { " and others" } "."
             }
         }
     }
@@ -130,7 +155,7 @@ fn ranking(view: &View, unit: Unit, ranked: &[&MeterUse]) -> Markup {
                         td.wide.layers {
                             (bar(used.imported() / most, "above")) (bar((used.base + used.avoidable) / most, "avoidable")) (bar(used.base / most, "base"))
                         }
-                        td.n { (figure(used.base)) } td.n { (used.share(used.base).map(percent).unwrap_or_default()) }
+                        td.n { (figure(used.base)) } td.n { (used.base_share().map(percent).unwrap_or_default()) }
                         td.n { (figure(used.avoidable)) }
                         @if let Some(cost) = prices.cost(used.base + used.avoidable) { td.n { (cost) } }
                         td.n.wide { (grouped(used.unusual_days)) }
@@ -144,7 +169,7 @@ fn ranking(view: &View, unit: Unit, ranked: &[&MeterUse]) -> Markup {
 
 pub fn section(view: &View) -> Option<Section> {
     let energy = &view.chapter.energy;
-    let units = energy.usage.units().into_iter().filter(|(_, it)| it.all.timed_days > 0).collect_vec();
+    let units = energy.usage.units().into_iter().filter(|(_, it)| it.all.base_share().is_some()).collect_vec();
     let (waste, order): (fn(&Use) -> f64, _) = match keeps_hours(energy) {
         true => (
             |used| used.base + used.avoidable,

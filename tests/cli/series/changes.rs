@@ -107,3 +107,46 @@ fn a_forgotten_meter_leaves_no_change_no_alert_and_no_row_of_meters() {
     assert_eq!(files_with(&scratch, &["quokka"]), [""; 0]);
     assert_eq!(["meters", "changes", "alerts"].map(|table| scratch.history(table).len()), [4; 3]);
 }
+
+#[test]
+fn a_correction_withdraws_a_change_and_later_days_are_judged_by_the_corrected_ones() {
+    for window in ["28d", "5d"] {
+        let scratch =
+            with_csv(HEADER, hourly(1, 0..56, |_, day, hour| weekly(day, hour) * if day < 35 { 1.0 } else { 10.0 }));
+        let run =
+            |input: &str| scratch.run(&format!("run --kind meters -i {input} --set window.size={window}")).succeeds();
+        run("in.csv");
+        assert_eq!(changes(&scratch)[0][6], Value::Null);
+        write_csv(&scratch, "mended.csv", HEADER, hourly(1, 35..66, |_, day, hour| weekly(day, hour)));
+        run("mended.csv");
+        assert_eq!(
+            Vec::from_iter(changes(&scratch).iter().map(|it| json!([it[2], it[6]]))),
+            [json!(["2024-02-05", "2024-02-05"])]
+        );
+        let last = scratch.history("rows").pop().unwrap();
+        assert_eq!(
+            cells(&last, &["base", "expected", "unusual", "slots"]),
+            json!([48.0, 128.0, false, "000000001111111111000000"])
+        );
+        assert!(!report(&scratch, "").contains("lasting rise"), "{window}");
+    }
+}
+
+#[test]
+fn a_silent_meter_is_named_and_one_that_joins_is_no_rise_in_use() {
+    let of = |meter: usize, days, kwh: fn(usize, usize) -> f64| {
+        hourly(1, days, move |_, day, hour| kwh(day, hour))
+            .into_iter()
+            .map(move |line| line.replace("m0", &format!("m{meter}")))
+    };
+    let (silent, large) =
+        (of(1, 0..60, |day, hour| with_faults(4, day, hour)), of(2, 30..70, |day, hour| 10.0 * weekly(day, hour)));
+    let scratch = with_csv(HEADER, of(0, 0..70, weekly).chain(silent).chain(large));
+    scratch.run(&format!("{METERS} --set window.size=7d")).succeeds();
+    let silence = "1 meter read no use in the period's last week: m1 (last on 29 Feb 2024)";
+    assert_says(&report(&scratch, ""), &["UTC Use in the last week was level with the first", silence]);
+    assert_eq!(
+        cells(&of_meters(&scratch, "meters")[1], &["peak_kw", "total_per_week"]),
+        json!([10.0, (3.0 * 128.0 + 2.0 * 48.0 + 23.0 * 240.0) / 4.0])
+    );
+}

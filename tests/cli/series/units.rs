@@ -92,6 +92,7 @@ fn import_and_export_are_kept_apart_and_the_base_is_that_of_the_night() {
     scratch.run(METERS).succeeds();
     let day = &scratch.history("rows")[3];
     assert_eq!(cells(day, &["total", "imported", "exported", "base"]), json!([-5.5, 8.5, 14.0, 3.5]));
+    assert_eq!(day["avoidable"], 5.0, "only the evening is above the base");
     assert_eq!(day["slots"], "000000000-------00111100");
     assert_eq!(column(&latest(&scratch, "clusters"), "label"), json!(["on 18:00–22:00, exporting 09:00–16:00"]));
     assert_eq!(scratch.history("meters")[0]["base_kw"], 0.25);
@@ -124,6 +125,17 @@ fn bills_are_refused_and_daily_readings_have_a_total_but_no_base() {
     scratch.run(METERS).succeeds();
     assert_eq!(cells(&scratch.history("rows")[4], &["total", "base", "out_of_hours"]), json!([11.0, null, null]));
     assert!(!words(&report(&scratch, "")).contains("base load:"));
+}
+
+#[test]
+fn bills_beside_other_meters_keep_their_totals_and_are_no_waste() {
+    let bills = [0, 10, 20, 30].map(|day| format!("bill,{},9000", minutes(1440 * day)));
+    let scratch = with_csv("meter,time,kwh", hourly(2, 0..31, |_, _, hour| office(hour)).into_iter().chain(bills));
+    assert!(scratch.run(&format!("{METERS} --set window.size=7d")).succeeds().stderr.contains("longer than a day"));
+    for day in &scratch.history("rows")[..4] {
+        assert_eq!(cells(day, &["total", "base", "avoidable", "slot_amounts"]), json!([9000.0, null, null, null]));
+    }
+    assert_says(&report(&scratch, ""), &["43,936 kWh used by 3 meters", "2,976 kWh base load: 38%"]);
 }
 
 #[test]

@@ -57,6 +57,7 @@ fn a_price_may_change_at_any_time_and_opening_hours_on_request() {
         ("meters.price=£0.24", "meters.currency"),
         ("meters.price=-1", "not negative"),
         ("meters.price.kW=1", "is a rate"),
+        ("meters.price=80 --set meters.unit=MWh", "meters.price.MWh"),
         ("meters.segments=0", "meters.segments"),
     ] {
         scratch.run(&format!("{METERS} -o other --set {setting}")).fails(2, &[saying]);

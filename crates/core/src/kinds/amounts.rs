@@ -1,5 +1,6 @@
 //! The amounts of days' slots, in a byte or two each. A window has them all, and history takes few.
 
+use super::varint;
 use crate::matrix::Lists;
 use crate::tables::List;
 
@@ -7,11 +8,11 @@ use crate::tables::List;
 const STEPS_IN_A_UNIT: f64 = 1e6;
 /// The numbers of steps that a day may count in, coarsest first. Most meters write no more than three decimals.
 const STRIDES: [i64; 3] = [100_000, 1000, 1];
-const UNKNOWN: u64 = 0;
+const UNKNOWN: i64 = i64::MIN;
 
 #[derive(Clone, Default)]
 pub struct SlotAmounts {
-    /// For each day its stride, and then each slot less the one before, in strides. Those are zigzag numbers plus one, in LEB128.
+    /// For each day its stride, and then each slot less the one before, in strides.
     days: Lists<u8>,
     steps: Vec<Option<i64>>,
 }
@@ -35,14 +36,7 @@ impl SlotAmounts {
             for steps in &self.steps {
                 let rise =
                     steps.map(|steps| (steps / STRIDE).wrapping_sub(std::mem::replace(&mut before, steps / STRIDE)));
-                // postcard copies each number from a buffer, which took a twentieth of a run.
-                let mut number =
-                    rise.map_or(UNKNOWN, |rise| ((rise << 1) ^ (rise >> 63)).cast_unsigned().saturating_add(1));
-                while number >= 0x80 {
-                    bytes.push(number as u8 | 0x80);
-                    number >>= 7;
-                }
-                bytes.push(number as u8);
+                varint::write(rise.unwrap_or(UNKNOWN), |byte| bytes.push(byte));
             }
         }
         fits
@@ -52,12 +46,11 @@ impl SlotAmounts {
     pub fn get(&self, day: usize) -> Option<List<Option<f64>>> {
         let (&stride, bytes) = (day < self.days.count()).then(|| self.days.get(day))?.split_first()?;
         let mut strides = 0i64;
-        let amount = |bytes: &[u8]| {
-            let zigzag = bytes.iter().rfold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)).checked_sub(1)?;
-            strides = strides.wrapping_add((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed());
+        let amount = |rise: i64| {
+            strides = strides.wrapping_add(Some(rise).filter(|&rise| rise != UNKNOWN)?);
             Some(strides.wrapping_mul(STRIDES[usize::from(stride)]) as f64 / STEPS_IN_A_UNIT)
         };
-        (!bytes.is_empty()).then(|| bytes.split_inclusive(|&byte| byte < 0x80).map(amount).collect())
+        (!bytes.is_empty()).then(|| varint::read(bytes).map(amount).collect())
     }
 }
 

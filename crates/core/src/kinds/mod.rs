@@ -11,6 +11,7 @@ pub mod records;
 mod revision;
 mod rows;
 pub mod series;
+mod varint;
 
 pub use fields::{Fields, id_text};
 pub use held::{Added, Admission, Closing, Costs, Held, Run};

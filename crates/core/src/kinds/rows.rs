@@ -271,9 +271,9 @@ pub struct Energy {
     pub exported: f64,
     pub base: f64,
     pub out_of_hours: f64,
+    /// What switching off outside the opening hours could save.
+    pub avoidable: f64,
     pub unknown: f64,
-    /// Of the day's hours.
-    pub closed_share: f32,
     pub ignored_readings: u32,
     /// Whether readings cover the day.
     pub is_complete: bool,
@@ -304,10 +304,8 @@ impl Energy {
         self.tells_the_time.then_some(self.out_of_hours)
     }
 
-    /// What switching off outside the opening hours could save.
     pub fn avoidable(self) -> Option<f64> {
-        let above_base = self.out_of_hours()? - self.base * f64::from(self.closed_share);
-        Some(Self::roughly(above_base.max(0.0)))
+        self.tells_the_time.then_some(self.avoidable)
     }
 }
 

@@ -29,9 +29,9 @@ pub fn used(used: Use, unit: Unit) -> String {
 pub fn heading(usage: &Usage, fleet: &Fleet) -> String {
     let mut lines = Vec::new();
     for (unit, UnitUsage { all, .. }, meters) in usage.units().into_iter().map(|(unit, it)| (unit, it, it.meters())) {
-        let base = all.share(all.base).map(|share| format!(", {} of it base load", percent(share)));
+        let base = all.base_share().map(|share| format!(", {} of it base load", percent(share)));
         lines.push(format!("{} by {}{}", used(*all, unit), counted(meters.len(), "meter"), base.unwrap_or_default()));
-        if let Some((share, (hours, _))) = all.share(all.out_of_hours).zip(fleet.opening_hours()) {
+        if let Some((share, (hours, _))) = all.closed_share(all.out_of_hours).zip(fleet.opening_hours()) {
             let cost = fleet.prices(unit).beside(all.out_of_hours);
             lines.push(format!(
                 "{} {unit}{cost} of it outside {hours}, which is {}",
@@ -62,11 +62,11 @@ pub fn use_table(
 ) -> String {
     let row = |(names, used): (Vec<String>, Use)| {
         let some = |days: i64| if days > 0 { grouped(days) } else { String::new() };
-        let timed = |cell: Option<String>| cell.filter(|_| used.timed_days > 0).unwrap_or_default();
+        let timed = |cell: Option<String>| cell.filter(|_| used.closed_share(0.0).is_some()).unwrap_or_default();
         let cells = [
             amount(used.total),
             if used.exported > 0.0 { amount(used.exported) } else { String::new() },
-            timed(used.share(used.base).map(percent)),
+            used.base_share().map(percent).unwrap_or_default(),
             timed(Some(amount(used.out_of_hours))),
             timed(prices.cost(used.out_of_hours)),
             timed(Some(amount(used.avoidable))),
@@ -106,7 +106,7 @@ pub fn tables(usage: &Usage, fleet: &Fleet, top: usize) -> Vec<String> {
     }
     let segments = fleet.segments();
     let rows = segments.iter().take(top).map(|it| {
-        let curves = weekday_and_weekend(&it.weekday, &it.weekend).join(" ");
+        let curves = weekday_and_weekend(it.weekday, it.weekend).join(" ");
         vec![it.segment_id.to_string(), grouped(it.meters.len()), group(it.group_key), curves, it.label.to_string()]
     });
     tables.push(

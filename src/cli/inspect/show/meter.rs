@@ -56,12 +56,12 @@ pub fn render(meter: &Meter, zone: &TimeZone, top: usize) -> String {
     let &Meter { unit, used, ref days, ref fleet, .. } = meter;
     let (prices, load) = (fleet.prices(unit), |load: f64| format!("{} {}", figure(load), unit.of_load()));
     let whole = if used.exports() { "its import" } else { "its use" };
-    let part = |part: f64| {
-        Some(format!("{} {unit}{}, {} of {whole}", amount(part), prices.beside(part), percent(used.share(part)?)))
+    let part = |part: f64, share: Option<f64>| {
+        Some(format!("{} {unit}{}, {} of {whole}", amount(part), prices.beside(part), percent(share?)))
     };
-    let closed = part(used.out_of_hours).zip(fleet.opening_hours()).map(|(part, (hours, _))| {
-        format!("{part}, outside {hours}; {} {unit} of that is avoidable", amount(used.avoidable))
-    });
+    let closed = part(used.out_of_hours, used.closed_share(used.out_of_hours)).zip(fleet.opening_hours()).map(
+        |(part, (hours, _))| format!("{part}, outside {hours}; {} {unit} of that is avoidable", amount(used.avoidable)),
+    );
     let bases = meter.base_loads();
     let base_over_time = bases.first().zip(bases.last()).map(|(first, last)| {
         let [bars, _] = energy::weekday_and_weekend(&bases.iter().map(|it| it.1).collect_vec(), &[]);
@@ -75,8 +75,15 @@ pub fn render(meter: &Meter, zone: &TimeZone, top: usize) -> String {
         ("Meter", meter.name.to_string()),
         ("Group", meter.group.to_string()),
         ("Days", format!("{}, {} to {}", grouped(days.len()), days[0].0, days[days.len() - 1].0)),
+        (
+            "Left out",
+            Some(meter.days_left_out)
+                .filter(|&days| days > 0)
+                .map(|days| format!("{} in another unit", counted(days, "day")))
+                .unwrap_or_default(),
+        ),
         ("Amount", energy::used(used, unit)),
-        ("Base load", part(used.base).unwrap_or_default()),
+        ("Base load", part(used.base, used.base_share()).unwrap_or_default()),
         ("Base trend", base_over_time.unwrap_or_default()),
         ("Off hours", closed.unwrap_or_default()),
         (

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::slots::DayNumber;
-use super::steps::Step;
+use super::steps::{FEWEST_DAYS_AFTER, Step};
 use crate::model::Time;
 use crate::tables::ChangeKind;
 
@@ -116,6 +116,13 @@ impl Change {
         (self.ended, self.was_overshot) = (ended, was_overshot);
     }
 
+    /// Whether corrected readings show that it never was.
+    fn is_withdrawn(&self, watched: &impl Watched, today: DayNumber) -> bool {
+        let level = (today - self.since < DAYS_WATCHED)
+            .then(|| watched.level(self.kind, self.since..self.since + FEWEST_DAYS_AFTER));
+        level.flatten().is_some_and(|level| self.share_at(level, self.levels[0]) <= SHARE_LEFT_BY_FADING)
+    }
+
     /// Its figures take in the days up to `end`, until it has four weeks of them.
     fn settle(&mut self, watched: &impl Watched, end: DayNumber) {
         let is_young = end - self.since <= DAYS_AFTER;
@@ -166,7 +173,10 @@ impl Watch {
     fn look_for(&mut self, kind: ChangeKind, watched: &impl Watched, today: DayNumber) {
         let step = watched.step(kind, today);
         for change in self.changes.iter_mut().filter(|it| it.kind == kind && it.ended.is_none()) {
-            change.look_for_its_end(watched, step, today);
+            match change.is_withdrawn(watched, today) {
+                true => change.ended = Some(change.since),
+                false => change.look_for_its_end(watched, step, today),
+            }
         }
         let is_new = |&step: &Step| !self.changes.iter().any(|it| it.explains(kind, step));
         if let Some(step) = step.filter(|step| is_new(step) && watched.is_news(kind, *step, today)) {

@@ -3,6 +3,7 @@
 use std::iter::once;
 use std::ops::Range;
 
+use itertools::Itertools;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
@@ -17,6 +18,13 @@ use crate::model::{Time, Unit};
 
 /// Days leave the baseline in blocks, so that a meter needs 14 histograms and not 365.
 const BLOCK_DAYS: i32 = 28;
+
+/// A day that has come or changed after it left the window.
+pub struct Correction {
+    pub day: DayNumber,
+    /// Before and after, if a window has had it.
+    pub loads: Option<[Vec<f32>; 2]>,
+}
 
 #[derive(Debug, SmartDefault, Serialize, Deserialize)]
 pub struct History {
@@ -77,13 +85,31 @@ impl History {
         Self { blocks: self.blocks.clone(), anchor, long_gaps: self.long_gaps, unit: self.unit, ..Self::default() }
     }
 
-    /// Takes in what late days before `open_from` have taught: all of it for a new meter, and else a register's last value.
-    pub fn learn(&mut self, late: Self, open_from: DayNumber) {
-        if self.blocks.is_empty() && self.last_day.is_none_or(|_| late.unit == self.unit) {
-            self.recent.splice(..0, late.recent.into_iter().filter(|it| it.day < open_from));
+    /// Takes in the days that were judged anew, and have left the window. A new meter learns all from them.
+    pub fn learn(&mut self, late: Self, corrections: &[Correction], open_from: DayNumber) {
+        let (is_alike, first) =
+            (self.last_day.is_none() || late.unit == self.unit, corrections.iter().map(|it| it.day).min());
+        if let Some(first) = first.filter(|_| is_alike) {
+            let judged = late.recent.into_iter().filter(|it| (first..open_from).contains(&it.day));
+            // The window's days were held against the old ones, so the next window measures them again.
+            let kept = self.recent.iter().copied().filter(|it| it.day < open_from);
+            self.recent =
+                judged.merge_by(kept, |new, old| new.day <= old.day).dedup_by(|a, b| a.day == b.day).collect();
+        }
+        if self.blocks.is_empty() && is_alike {
             (self.blocks, self.anchor, self.long_gaps, self.unit) =
                 (late.blocks, late.anchor, late.long_gaps, late.unit);
-        } else if late.anchor.map(|it| it.time) >= self.anchor.map(|it| it.time) {
+            return;
+        }
+        for Correction { day, loads } in corrections.iter().filter(|_| is_alike) {
+            let block =
+                self.blocks.iter_mut().rfind(|(start, _)| start <= day).filter(|(start, _)| *day - *start < BLOCK_DAYS);
+            if let Some(((_, histogram), [old, new])) = block.zip(loads.as_ref()) {
+                histogram.remove(old);
+                *histogram = Histogram::of(once(&*histogram), once(&new[..]));
+            }
+        }
+        if late.anchor.map(|it| it.time) >= self.anchor.map(|it| it.time) {
             self.anchor = late.anchor;
         }
     }

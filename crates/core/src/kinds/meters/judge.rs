@@ -92,7 +92,8 @@ impl<'a> Meter<'a> {
         Judged { block, pattern_of, faults, meters, first_news }: &mut Judged<'n>,
     ) {
         let (mut opening, first_row) = (history.anchor, pattern_of.len());
-        let mut judge = Judge { kind, levels, loads: Vec::new(), states: Vec::new(), first_news };
+        let may_be_bills = long_gaps(history, &self.points).is_some();
+        let mut judge = Judge { kind, levels, may_be_bills, loads: Vec::new(), states: Vec::new(), first_news };
         history.exports = levels.exports;
         for day in &self.days {
             let leaves = Some(day.local.times.start) < next_start;
@@ -105,6 +106,11 @@ impl<'a> Meter<'a> {
                 };
                 judge.states.clear();
                 let verdict = match &self.fault {
+                    // A bill still has a total.
+                    Some(Fault { reason: reason @ Reason::LongerThanADay, .. }) => {
+                        judge.day(day, history, &mut facts).ok();
+                        Err(*reason)
+                    }
                     Some(fault) => Err(fault.reason),
                     None if day.unit.is_none() => Err(Reason::ConflictingReadings),
                     None => judge.day(day, history, &mut facts),
@@ -117,7 +123,7 @@ impl<'a> Meter<'a> {
                     self.points[day.points.start.max(day.points.end.saturating_sub(1))].attributes.source.kept.clone();
                 block.push([name, "/", &day.local.name], day.local.times.start, kept);
                 block.slots.push(str::from_utf8(&judge.states));
-                let cells = if facts.energy.is_some() { &day.cells[..] } else { &[] };
+                let cells = if facts.energy.is_some() && !may_be_bills { &day.cells[..] } else { &[] };
                 block.amounts.push(cells.iter().map(|cell| (cell.hours > 0.0).then_some(cell.amount)));
                 if leaves {
                     block.logs.push((block.series.len(), self.log_of(day, opening, kind.settings.is_cumulative())));
@@ -176,6 +182,8 @@ fn is_complete(kind: &Meters, day: &MeterDay) -> bool {
 struct Judge<'a> {
     kind: &'a Meters,
     levels: Levels,
+    /// No two of its readings have been near each other yet.
+    may_be_bills: bool,
     /// Of the last day: the load of each slot that is known, and the state of each that is shown.
     loads: Vec<Option<f64>>,
     states: Vec<u8>,
@@ -222,15 +230,17 @@ impl Judge<'_> {
             within(&history.recent, day.local.number - 7..day.local.number).last().filter(|it| it.readings > 0).copied()
         };
         let base = conduct.ok().or_else(before).map_or(levels.base, |it| it.base.into());
-        let base: f64 = day.cells.iter().filter_map(|cell| Some(cell.load?.min(base).max(0.0) * cell.hours)).sum();
-        history.tells_the_time = 2.0 * day.vague_hours <= day.counted_hours;
+        let parts = day.cells.iter().map(|cell| cell.load.map_or(0.0, |load| load.min(base).max(0.0) * cell.hours));
+        let add = |(all, closed), (part, share): (f64, &f64)| (all + part, closed + part * share);
+        let (base, closed_base) = parts.zip(&day.local.closed_slots).fold((0.0, 0.0), add);
+        history.tells_the_time = !self.may_be_bills && 2.0 * day.vague_hours <= day.counted_hours;
         let energy = Energy {
             total: Energy::rounded(day.total),
             exported: Energy::rounded(day.exported),
             base: Energy::roughly(base),
             out_of_hours: Energy::rounded(day.out_of_hours),
             unknown: Energy::rounded(day.unknown),
-            closed_share: day.local.closed_share(&day.local.times) as f32,
+            avoidable: Energy::roughly((day.out_of_hours - closed_base).max(0.0)),
             ignored_readings: day.ignored_readings as u32 + zeros,
             is_complete: is_complete(kind, day),
             tells_the_time: history.tells_the_time,

@@ -70,6 +70,15 @@ impl Histogram {
         Self { bins, silent }
     }
 
+    /// Takes back the loads of a day.
+    pub fn remove(&mut self, loads: &[f32]) {
+        for &load in loads {
+            let found = self.bins.binary_search_by_key(&bin(load), |it| bin(it.0));
+            found.into_iter().for_each(|at| self.bins[at].1 = self.bins[at].1.saturating_sub(1));
+        }
+        self.bins.retain(|&(_, count)| count > 0);
+    }
+
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + size_of_val(&*self.bins)
     }

@@ -17,6 +17,8 @@ pub struct LocalDay {
     pub number: DayNumber,
     pub times: Range<Time>,
     open: Vec<Range<Time>>,
+    /// The share of each slot that is outside the opening hours.
+    pub closed_slots: Vec<f64>,
     /// On a day when the clocks change, the slot of each five minutes.
     changed: Option<Vec<usize>>,
 }
@@ -30,7 +32,13 @@ impl LocalDay {
             let minutes = clocks.map(|clock| clock.hour() as usize * 60 + clock.minute() as usize);
             minutes.map(|minute| minute * slots.in_a_day / MINUTES_A_DAY as usize).collect()
         });
-        Self { date, name: date.to_string(), number: DayNumber::of(date), times, open: opening.on(date, zone), changed }
+        let (name, number, open) = (date.to_string(), DayNumber::of(date), opening.on(date, zone));
+        let day = Self { date, name, number, times, open, closed_slots: Vec::new(), changed };
+        let (mut all, mut open) = (vec![0; slots.in_a_day], vec![0; slots.in_a_day]);
+        day.overlaps(day.times.clone(), slots, |slot, span| all[slot] += span.micros());
+        day.open.iter().for_each(|times| day.overlaps(times.clone(), slots, |slot, span| open[slot] += span.micros()));
+        let closed_slots = open.into_iter().zip(all).map(|(open, all)| 1.0 - open as f64 / all.max(1) as f64).collect();
+        Self { closed_slots, ..day }
     }
 
     pub fn all_of(window: Window, slots: &Slots, opening: &OpeningHours, zone: &TimeZone) -> Vec<Self> {

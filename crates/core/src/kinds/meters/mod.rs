@@ -373,7 +373,7 @@ impl Kind for Meters {
     fn costs(&self) -> Costs {
         let (slots, for_shapes) = (self.slots.in_a_day, if self.steps.is_some() { 48 } else { 0 });
         Costs {
-            held: Contents { events: 18, rows: 450 + 8 * slots, values: 0, columns: 1_200, bytes: 1 },
+            held: Contents { events: 16, rows: 450 + 10 * slots, values: 0, columns: 1_200, bytes: 1 },
             closing: Contents { events: 0, rows: 350 + (16 + for_shapes) * slots, values: 0, columns: 300, bytes: 0 },
         }
     }

@@ -77,8 +77,12 @@ impl Meters {
 
 impl Review<'_> {
     fn meter(&self, name: &Text, history: &History, segment: Option<Segment>) -> MeterRow {
-        let (own, weeks) =
-            (Days { all: &history.recent, opening: &self.kind.opening }, self.tomorrow - DAYS_COMPARED..self.tomorrow);
+        // A meter's readings may run weeks behind those of the others.
+        let (own, end) = (
+            Days { all: &history.recent, opening: &self.kind.opening },
+            history.last_day.map_or(self.tomorrow, |it| it + 1),
+        );
+        let weeks = end - DAYS_COMPARED..end;
         let unit = history.unit;
         let whole = own.whole(weeks.clone()).filter(|_| history.tells_the_time);
         let base_load = whole.clone().last().map(|(it, _)| rounded(it.base));

@@ -7,7 +7,8 @@ use jiff::civil::Date;
 use rayon::prelude::*;
 
 use super::fleet::Fleet;
-use super::history::History;
+use super::history::{Correction, History};
+use super::intervals::hours;
 use super::judge::{Judged, Meter};
 use super::levels::Histogram;
 use super::slots::DayNumber;
@@ -52,6 +53,7 @@ struct RevisedMeter {
     outcomes: Vec<(Arrival, Outcome)>,
     /// As it would be after the days that were gone through.
     history: Option<History>,
+    corrections: Vec<Correction>,
 }
 
 impl Meters {
@@ -86,10 +88,9 @@ impl Meters {
         for (name, meter) in meters.into_par_iter().map(revise).collect::<Vec<_>>() {
             revised.rows.extend(meter.rows);
             meter.outcomes.into_iter().for_each(|(at, outcome)| revised.outcomes[at.0 as usize] = outcome);
-            meter
-                .history
-                .into_iter()
-                .for_each(|it| carry.histories.entry(name.clone()).or_default().learn(it, first_open));
+            meter.history.into_iter().for_each(|it| {
+                carry.histories.entry(name.clone()).or_default().learn(it, &meter.corrections, first_open)
+            });
         }
     }
 }
@@ -154,7 +155,18 @@ impl Reviser<'_> {
         }
         let is_refused = |time| !refused.is_empty() && refused.contains(&self.date(time));
         let outcome = |(place, time, outcome)| (place, if is_refused(time) { Outcome::Rejected } else { outcome });
-        RevisedMeter { rows, outcomes: outcomes.into_iter().map(outcome).collect(), history }
+        let left = rows.iter().filter(|row| row.event_time < Some(self.open_from));
+        let corrections = left.filter_map(|new| Some(self.correction(new.local_date?, &stored, new))).collect();
+        RevisedMeter { rows, outcomes: outcomes.into_iter().map(outcome).collect(), history, corrections }
+    }
+
+    fn correction(&self, date: Date, stored: &BTreeMap<Date, HistoryRow>, new: &HistoryRow) -> Correction {
+        let loads = |row: &HistoryRow| {
+            let amounts = row.slot_amounts.as_ref()?.iter().flatten();
+            Some(amounts.map(|amount| (amount / hours(self.kind.slots.length)) as f32).collect())
+        };
+        let old = stored.get(&date).filter(|old| old.last_window.is_some());
+        Correction { day: DayNumber::of(date), loads: old.and_then(|old| Some([loads(old)?, loads(new)?])) }
     }
 
     /// A day from before the output had a history has a total but no log. Only a whole day can replace it.

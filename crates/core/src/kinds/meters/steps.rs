@@ -49,7 +49,7 @@ const SHARE_OF_WEEKDAYS_MORE: f32 = 0.1;
 /// A day has left the old level if it is so many of its deviations away.
 const PLAIN_DEVIATIONS: f32 = 3.0;
 const FEWEST_DAYS_BEFORE: i32 = 13;
-const FEWEST_DAYS_AFTER: i32 = 11;
+pub const FEWEST_DAYS_AFTER: i32 = 11;
 
 impl Bar {
     /// The days that a step is looked for in, up to and with `today`.

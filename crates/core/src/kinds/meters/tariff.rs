@@ -42,6 +42,11 @@ impl Tariff {
                     prices.insert(stated.unit, number(price)? / stated.converted(1.0));
                 }
             }
+            Some(_) if settings.unit.is_some_and(|stated| stated.converted(1.0) > 1.0) => {
+                return Err(refusal(
+                    "could be for a kWh or for a MWh; set meters.price.kWh or meters.price.MWh".to_owned(),
+                ));
+            }
             Some(price) => {
                 prices.insert(settings.unit.map_or(Unit::Kwh, |stated| stated.unit), number(price)?);
                 // One group may have the gas, and another the electricity.

@@ -2,6 +2,7 @@
 //! they are evenly spaced.
 
 use super::{Attributes, Reading};
+use crate::kinds::varint;
 use crate::model::{Span, Time};
 use crate::window::{Arrival, Arrived};
 
@@ -20,7 +21,6 @@ pub(super) struct Stretch {
     start: Time,
     /// Zero until it has two readings.
     step: Span,
-    first_arrival: Arrival,
     attributes: Attributes,
 }
 
@@ -34,8 +34,38 @@ impl Stretch {
 pub(super) struct Slots {
     stretches: Vec<Stretch>,
     values: Vec<f64>,
-    /// Counted from the first of its stretch.
-    arrivals: Vec<u32>,
+    arrivals: Arrivals,
+}
+
+/// A meter's readings come at about even distances among the others', so each takes a byte or two.
+#[derive(Default)]
+struct Arrivals {
+    /// Each one's distance from the one before, less that one's own.
+    changes: Vec<u8>,
+    last: Arrival,
+    last_distance: i64,
+}
+
+impl Arrivals {
+    fn push(&mut self, arrival: Arrival) {
+        let distance = arrival.0.wrapping_sub(self.last.0).cast_signed();
+        varint::write(distance.wrapping_sub(self.last_distance), |byte| push(&mut self.changes, byte));
+        (self.last, self.last_distance) = (arrival, distance);
+    }
+
+    fn latest_first(&self) -> impl Iterator<Item = Arrival> {
+        varint::read(&self.changes).rev().scan((self.last, self.last_distance), |(arrival, distance), change| {
+            let own = std::mem::replace(arrival, Arrival(arrival.0.wrapping_sub(distance.cast_unsigned())));
+            *distance = distance.wrapping_sub(change);
+            Some(own)
+        })
+    }
+
+    fn drop_first(&mut self, count: usize) {
+        let bytes = self.changes.split_inclusive(varint::is_last).take(count).map(<[u8]>::len).sum::<usize>();
+        self.changes.drain(..bytes);
+        give_back_room(&mut self.changes);
+    }
 }
 
 impl Slots {
@@ -59,25 +89,18 @@ impl Slots {
     /// It must be later than all.
     pub fn push(&mut self, Arrived { arrival, time, body }: Arrived<Reading>) {
         let in_step = self.is_in_step(time, &body.attributes);
-        let since = |last: &Stretch| u32::try_from(arrival.0.checked_sub(last.first_arrival.0)?).ok();
-        let later = self.stretches.last_mut().filter(|_| in_step).and_then(|last| {
-            let later = since(last)?;
+        if let Some(last) = self.stretches.last_mut().filter(|_| in_step) {
             last.step = if last.step == Span::ZERO { time - last.start } else { last.step };
-            Some(later)
-        });
-        if later.is_none() {
+        } else {
             let (first, mut attributes) = (self.values.len(), body.attributes);
             // A reading that was stored or sorted on disk comes back with a source of its own.
             if let Some(last) = self.stretches.last().filter(|last| last.attributes.source == attributes.source) {
                 attributes.source.clone_from(&last.attributes.source);
             }
-            push(
-                &mut self.stretches,
-                Stretch { first, start: time, step: Span::ZERO, first_arrival: arrival, attributes },
-            );
+            push(&mut self.stretches, Stretch { first, start: time, step: Span::ZERO, attributes });
         }
         push(&mut self.values, body.value);
-        push(&mut self.arrivals, later.unwrap_or(0));
+        self.arrivals.push(arrival);
     }
 
     /// How many readings are before `time`.
@@ -118,16 +141,15 @@ impl Slots {
 
     /// In order of arrival, which is that of time.
     pub fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Reading>> {
-        let skipped = self.stretches.partition_point(|stretch| stretch.first_arrival <= from).saturating_sub(1);
-        self.stretches.iter().enumerate().skip(skipped).flat_map(move |(at, stretch)| {
-            let (arrival, end) =
-                (move |later: u32| Arrival(stretch.first_arrival.0 + u64::from(later)), self.end_of(at));
-            let first = stretch.first + self.arrivals[stretch.first..end].partition_point(|&it| arrival(it) < from);
-            (first..end).map(move |at| Arrived {
-                arrival: arrival(self.arrivals[at]),
-                time: stretch.time(at),
-                body: Reading { value: self.values[at], attributes: stretch.attributes.clone() },
-            })
+        let mut arrivals: Vec<_> = self.arrivals.latest_first().take_while(|&arrival| arrival >= from).collect();
+        let first = self.values.len() - arrivals.len();
+        let skipped = self.stretches.partition_point(|stretch| stretch.first <= first).saturating_sub(1);
+        let stretches = self.stretches.iter().enumerate().skip(skipped);
+        let places = stretches
+            .flat_map(move |(at, stretch)| (stretch.first.max(first)..self.end_of(at)).map(move |at| (stretch, at)));
+        places.map_while(move |(stretch, at)| {
+            let body = Reading { value: self.values[at], attributes: stretch.attributes.clone() };
+            Some(Arrived { arrival: arrivals.pop()?, time: stretch.time(at), body })
         })
     }
 
@@ -141,10 +163,9 @@ impl Slots {
         (self.stretches[0].start, self.stretches[0].first) = (self.stretches[0].time(gone), gone);
         self.stretches.iter_mut().for_each(|stretch| stretch.first -= gone);
         self.values.drain(..gone);
-        self.arrivals.drain(..gone);
+        self.arrivals.drop_first(gone);
         give_back_room(&mut self.stretches);
         give_back_room(&mut self.values);
-        give_back_room(&mut self.arrivals);
     }
 }
 
