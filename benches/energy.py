@@ -1,6 +1,6 @@
 """Plants faults in real buildings, and counts how many are found. See docs/methods/quality.md.
 
-    python benches/energy.py BINARY campus-2019-2020.csv.gz
+python benches/energy.py BINARY campus-2019-2020.csv.gz
 """
 
 import argparse

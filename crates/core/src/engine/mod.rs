@@ -310,11 +310,18 @@ impl<K: Kind> Engine<K> {
                 }
                 None => {}
             };
-            Threads::for_rows(count).both(expire, analyse);
-            if settings.capture.is_none() && count > 0 {
-                Stage::Describe
-                    .measure(&*settings.timings, || kind.review(key, &mut memory.carry, window, &mut snapshot));
-            }
+            let mut reviewed = Snapshot::default();
+            let review = || {
+                if settings.capture.is_none() && count > 0 {
+                    Stage::Describe
+                        .measure(&*settings.timings, || kind.review(key, &mut memory.carry, window, &mut reviewed));
+                }
+            };
+            let beside = if K::IS_REVIEWED && count >= EVENTS_WORTH_THE_POOL { Threads::All } else { Threads::One };
+            beside.both(|| Threads::for_rows(count).both(expire, analyse), review);
+            snapshot.meters.append(&mut reviewed.meters);
+            snapshot.changes.append(&mut reviewed.changes);
+            snapshot.alerts.append(&mut reviewed.alerts);
             memory.last_end = Some(window.end);
             memory.unseen_from = self.progress.next_arrival;
             group.weigh(kind, settings, key);

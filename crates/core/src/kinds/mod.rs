@@ -58,6 +58,9 @@ pub trait Kind: Send + Sync + 'static {
     /// Whether its clusters belong to stories.
     const HAS_STORIES: bool = false;
 
+    /// Whether [`Kind::review`] has work to do, which then runs beside the clustering.
+    const IS_REVIEWED: bool = false;
+
     fn method(&self) -> &Method;
 
     /// Turns a record into events, on any thread and in any order. A record without events is
@@ -82,7 +85,7 @@ pub trait Kind: Send + Sync + 'static {
     /// An error ends the run, so no live input may cause one.
     fn rows(&self, held: &mut Self::Held, carry: &mut Self::Carry, closing: Closing) -> Result<Rows>;
 
-    /// Adds to the snapshot what the carry shows now that it has the window's rows.
+    /// Adds to the snapshot the meters, changes and alerts that the carry shows, now that it has the window's rows.
     fn review(&self, _group: &Text, _: &mut Self::Carry, _: Window, _: &mut Snapshot) {}
 
     /// Asked before the window's events leave.

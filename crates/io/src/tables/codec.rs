@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, StructArray};
+use arrow_array::{ArrayRef, RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use fitstream_core::pool::Threads;
@@ -26,7 +26,8 @@ const ROWS_ENCODED_AT_ONCE: usize = 1024;
 /// Below the first, and in these columns, a dictionary costs more than it saves.
 const FEWEST_ROWS_FOR_A_DICTIONARY: usize = 200;
 const MOSTLY_DISTINCT: &[&str] = &["id", "name", "score", "x", "y", "total", "total_kwh", "base_kwh", "expected_kwh"];
-const FEWEST_ROWS_TO_COMPRESS: usize = 32;
+/// To set up a column's compression takes longer than to write so little.
+const FEWEST_BYTES_TO_COMPRESS: usize = 8 << 10;
 const IN_MEMORY: &str = "a batch that follows its schema can be written to memory";
 
 pub(crate) fn schema(row: DataType) -> SchemaRef {
@@ -41,11 +42,14 @@ fn batch<T: Cell>(rows: &[T]) -> RecordBatch {
 
 /// The rows become columns a few at a time, so that their text is not held twice.
 pub fn to_parquet<T: Cell>(rows: &[T]) -> Bytes {
-    let schema = schema(T::data_type());
-    let is_slight =
-        |field: usize| rows.len() < FEWEST_ROWS_TO_COMPRESS && schema.field(field).data_type().is_primitive();
-    let mut file = writer(schema.clone(), uncompressed(properties(rows.len()), &schema, is_slight));
-    rows.chunks(ROWS_ENCODED_AT_ONCE).for_each(|rows| file.write(&batch(rows)).expect(IN_MEMORY));
+    let mut batches = rows.chunks(ROWS_ENCODED_AT_ONCE).map(batch).peekable();
+    let bytes = |column: &ArrayRef| column.to_data().get_slice_memory_size().unwrap_or(usize::MAX / 1024);
+    let properties = match batches.peek().map_or(0, |first| first.columns().iter().map(bytes).sum()) {
+        ..FEWEST_BYTES_TO_COMPRESS => properties(rows.len()).set_compression(Compression::UNCOMPRESSED),
+        _ => properties(rows.len()),
+    };
+    let mut file = writer(schema(T::data_type()), properties);
+    batches.for_each(|batch| file.write(&batch).expect(IN_MEMORY));
     file.into_inner().expect(IN_MEMORY).into()
 }
 
@@ -61,7 +65,10 @@ pub(crate) fn encode_blocks<T: Cell>(
 ) -> Bytes {
     let schema = schema(T::data_type());
     let is_empty = |field: usize| blocks.iter().all(|block| block.columns[field].null_count() == block.rows());
-    let properties = uncompressed(properties, &schema, is_empty);
+    let empty =
+        (0..schema.fields().len()).filter(|&field| is_empty(field)).map(|field| schema.field(field).name().as_str());
+    let properties =
+        empty.fold(properties, |all, name| all.set_column_compression(name.into(), Compression::UNCOMPRESSED));
     let (mut file, factory) = writer(schema.clone(), properties).into_serialized_writer().expect(IN_MEMORY);
     let leaves = file.schema_descr();
     let field_of_leaf: Vec<_> = (0..leaves.num_columns()).map(|leaf| leaves.get_column_root_idx(leaf)).collect();
@@ -118,18 +125,6 @@ pub(crate) fn properties(rows: usize) -> WriterPropertiesBuilder {
     // No query can use the least and greatest word of a list, and finding them is slow.
     let words = ColumnPath::new(["features", "list", "element"].map(str::to_owned).into());
     properties.set_column_statistics_enabled(words, EnabledStatistics::None)
-}
-
-/// To set up the compression of a column takes longer than to write a slight one.
-fn uncompressed(
-    properties: WriterPropertiesBuilder,
-    schema: &Schema,
-    is_slight: impl Fn(usize) -> bool,
-) -> WriterPropertiesBuilder {
-    let slight = schema.fields().iter().enumerate().filter(|&(at, _)| is_slight(at));
-    slight.fold(properties, |all, (_, field)| {
-        all.set_column_compression(field.name().as_str().into(), Compression::UNCOMPRESSED)
-    })
 }
 
 fn writer(schema: SchemaRef, properties: WriterPropertiesBuilder) -> ArrowWriter<Vec<u8>> {

@@ -121,14 +121,18 @@ impl Planner<'_> {
             return false;
         };
         let (length, of_a_slot) = (hours(interval), points.len() / day.cells.len());
-        let mut start = times.start;
-        for (slot, points) in points.chunks_exact(of_a_slot).enumerate() {
-            for point in points {
+        for (slot, (points, &closed)) in points.chunks_exact(of_a_slot).zip(&day.local.closed_slots).enumerate() {
+            for (at, point) in points.iter().enumerate() {
                 let amount = if point.attributes.is_power { point.value * length } else { point.value };
                 let cell = &mut day.cells[slot];
                 (cell.amount, cell.hours) = (cell.amount + amount, cell.hours + length);
-                let end = Time::from_micros(start.micros() + interval.micros());
-                day.count(&(std::mem::replace(&mut start, end)..end), length, amount);
+                let start = || times.start + interval * (slot * of_a_slot + at) as i64;
+                let is_mixed = closed > 0.0 && closed < 1.0;
+                day.count(
+                    amount,
+                    length,
+                    if is_mixed { day.local.closed_share(&(start()..start() + interval)) } else { closed },
+                );
             }
         }
         day.anchor = points.last().map(Anchor::at);
@@ -145,7 +149,7 @@ impl Planner<'_> {
         let goes_on = own.end < points.len() || points[own.end - 1].value == 0.0;
         for ((start, load), (end, _)) in loads.chain(goes_on.then_some((bounds.end, 0.0))).tuple_windows() {
             let length = hours(end - start);
-            day.count(&(start..end), length, load * length);
+            day.count(load * length, length, day.local.closed_share(&(start..end)));
             self.spread(day, start..end, load * length, false);
         }
         (day.vague_hours, day.anchor) = (0.0, points[own].last().map(Anchor::at));
@@ -202,14 +206,14 @@ impl Planner<'_> {
 }
 
 impl MeterDay<'_> {
-    /// `length` is that of `times`, in hours.
+    /// `length` is in hours.
     #[inline]
-    fn count(&mut self, times: &Range<Time>, length: f64, amount: f64) {
+    fn count(&mut self, amount: f64, length: f64, closed_share: f64) {
         (self.total, self.counted_hours) = (self.total + amount, self.counted_hours + length);
         if amount < 0.0 {
             self.exported -= amount;
         } else {
-            self.out_of_hours += amount * self.local.closed_share(times);
+            self.out_of_hours += amount * closed_share;
         }
         if length >= hours(HALF_A_DAY) {
             self.vague_hours += length;
@@ -223,7 +227,9 @@ impl MeterDay<'_> {
             {
                 self.unknown += amount;
             }
-            Use::Amount { times, amount } => self.count(times, hours(times.end - times.start), *amount),
+            Use::Amount { times, amount } => {
+                self.count(*amount, hours(times.end - times.start), self.local.closed_share(times))
+            }
             Use::Start => self.only_opens_the_next = point.time + Span::MICROSECOND == self.local.times.end,
             Use::Reset | Use::Glitch => self.ignored_readings += 1,
         }

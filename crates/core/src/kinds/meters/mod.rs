@@ -245,6 +245,7 @@ impl Kind for Meters {
     };
 
     const TAKES_LATE_EVENTS: bool = true;
+    const IS_REVIEWED: bool = true;
 
     fn method(&self) -> &Method {
         &self.method

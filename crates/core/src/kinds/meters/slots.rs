@@ -36,7 +36,8 @@ pub const ON: u8 = b'1';
 pub const EXPORTING: u8 = b'-';
 pub const UNKNOWN: u8 = b'?';
 
-/// A schedule that is off for no more than one in so many slots is named after its pause.
+/// A schedule that is off for no more than one in so many slots is named after its pause, unless the day
+/// begins or ends with that.
 const SLOTS_FOR_A_PAUSE: usize = 6;
 
 #[derive(Clone)]
@@ -119,7 +120,7 @@ impl Slots {
         match (self.hours_of(profile), self.hours_of(&off)) {
             (None, _) => "off (base load)".to_owned(),
             (_, None) => "always on".to_owned(),
-            (_, Some(pauses)) if is_mostly_on => format!("off {pauses} only"),
+            (_, Some(pauses)) if is_mostly_on && off[0] + off[off.len() - 1] == 0.0 => format!("off {pauses} only"),
             (Some(hours), _) => format!("on {hours}"),
         }
     }
