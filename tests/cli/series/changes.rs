@@ -90,6 +90,14 @@ fn a_move_of_the_fleet_is_one_change_a_holiday_is_none_and_a_fault_against_it_is
 }
 
 #[test]
+fn a_rise_that_is_soon_mended_keeps_its_own_figures() {
+    let kwh = |_, day, hour| weekly(day, hour) + if (35..50).contains(&day) { 1.0 } else { 0.0 };
+    let scratch = with_csv(HEADER, hourly(1, 0..75, kwh));
+    scratch.run(&format!("{METERS} --set window.size=7d")).succeeds();
+    assert_eq!(changes(&scratch), [json!(["m0", "base", "2024-02-05", 2.0, 3.0, 168.0, "2024-02-20"])]);
+}
+
+#[test]
 fn a_return_from_a_shutdown_is_no_rise() {
     let kwh = |_, day, hour| if (35..49).contains(&day) { 1.5 } else { weekly(day, hour) };
     let scratch = with_csv(HEADER, hourly(1, 0..80, kwh));

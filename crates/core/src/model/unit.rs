@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::named_enum;
@@ -88,9 +89,10 @@ impl StatedUnit {
     pub const KWH: Self = amount(&["kWh", "kilowatthour"], Unit::Kwh, Prefix::Same);
     pub const KW: Self = load(&["kW", "kilowatt"], Unit::Kwh, Prefix::Same);
 
-    /// Letter case, spaces, hyphens and a plural's -s do not matter.
+    /// Letter case and width, spaces, hyphens, dots and a plural's -s do not matter.
     pub fn named(name: &str) -> Option<Self> {
-        let letters = || name.bytes().filter(|it| !b" -_^".contains(it)).map(|it| it.to_ascii_lowercase());
+        let name = ComposingNormalizerBorrowed::new_nfkc().normalize(name);
+        let letters = || name.bytes().filter(|it| !b" -_^.".contains(it)).map(|it| it.to_ascii_lowercase());
         let is_named = |spelling: &&str| {
             let own = || spelling.bytes().map(|it| it.to_ascii_lowercase());
             letters().eq(own()) || (spelling.len() > 2 && letters().eq(own().chain(*b"s")))
@@ -124,7 +126,7 @@ mod tests {
     #[test]
     fn units_are_known_as_people_spell_them() {
         let read = |name| StatedUnit::named(name).map(|it| (it.unit.as_str(), it.is_load, it.converted(1.0)));
-        for name in ["m3", "M³", "m^3", " Cubic Meters"] {
+        for name in ["m3", "M³", "m^3", "㎥", "m3.", " Cubic Meters"] {
             assert_eq!(read(name), Some(("m³", false, 1.0)), "{name}");
         }
         assert_eq!(read("Kilowatt-hours"), Some(("kWh", false, 1.0)));

@@ -114,6 +114,7 @@ impl Change {
         // The median of eight weeks comes back about four weeks after the days do.
         let ended = reversal.map(|step| step.since).or_else(|| has_faded().then(|| today - DAYS_WATCHED / 2));
         (self.ended, self.was_overshot) = (ended, was_overshot);
+        ended.into_iter().for_each(|ended| self.settle(watched, ended));
     }
 
     /// Whether corrected readings show that it never was.
@@ -125,9 +126,13 @@ impl Change {
 
     /// Its figures take in the days up to `end`, until it has four weeks of them.
     fn settle(&mut self, watched: &impl Watched, end: DayNumber) {
-        let is_young = end - self.since <= DAYS_AFTER;
+        let is_young = (1..=DAYS_AFTER).contains(&(end - self.since));
         let measured = is_young.then(|| Self::measure(watched, self.kind, self.first_day..self.since, end)).flatten();
-        if let Some(Self { figures, levels, .. }) = measured.filter(|it| it.is_a_rise() == self.is_a_rise()) {
+        // Days that are already back at the old level are its end, and not a smaller change.
+        let holds = |it: &Self| {
+            it.is_a_rise() == self.is_a_rise() && self.share_at(it.levels[1], self.levels[0]) > SHARE_LEFT_BY_A_STEP
+        };
+        if let Some(Self { figures, levels, .. }) = measured.filter(holds) {
             (self.figures, self.levels) = (figures, levels);
         }
     }
