@@ -51,7 +51,7 @@ pub fn first(rises: &[&ChangeRow], fleet: &Fleet) -> Markup {
     let shown = &rises[..rises.len().min(TO_MEND_IN_VIEW)];
     html! {
         div.mend {
-            h3 { "What to mend first" small { "rises that still lasted at the period's end, the largest first" } }
+            h3 { "What to mend first" small { "rises that lasted to the period's end, and what each adds a week" } }
             (table(shown, shown, fleet))
             @if rises.len() > shown.len() {
                 p.facts { "And " (counted(rises.len() - shown.len(), "smaller rise")) " under “Lasting changes”." }
@@ -84,8 +84,9 @@ pub fn moves(fleet: &Fleet) -> Markup {
 pub fn section(fleet: &Fleet, view: Option<&View>) -> Option<Section> {
     let listed = fleet.changes.iter().sorted_by_key(|it| it.entity.is_some()).take(MOST_CHANGES).collect_vec();
     view.inspect(|view| view.shows("The table of changes has", listed.len(), fleet.changes.len(), "changes"));
-    let about = "A change is listed once it has lasted two to three weeks. Its figures compare the three weeks before it \
-                 with the four after. What all meters do together, as in cold weather or a lockdown, is one change of the fleet.";
+    let about = "A change is listed once it has lasted two to three weeks. Its amounts are for a week, and compare the three \
+                 weeks before it with the four after. What all meters do together, as in cold weather or a lockdown, is one \
+                 change of the fleet.";
     let body = folded(&listed, ROWS_IN_VIEW, "change", |some| table(some, &listed, fleet));
     (!listed.is_empty()).then(|| Section { title: "Lasting changes".to_owned(), about: about.to_owned(), body })
 }
