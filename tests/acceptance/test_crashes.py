@@ -226,6 +226,7 @@ def test_memory_and_state_stay_flat_over_5000_windows(binary, kafka, topic, tmp_
                 (memory, sum(size for path, size in state.items() if not path.endswith(".json")), len(state))
             )
             assert len(listed) < 8
+        run.until(lambda: run.metric("records_read_total") == 8 * 626 * 30)
         run.stop()
 
     print("KiB of memory, bytes of events and memories, and files in _state:", readings)
