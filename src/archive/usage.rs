@@ -101,7 +101,7 @@ impl Use {
     }
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 pub struct MeterUse {
     pub group_key: Text,
     pub entity: Text,

@@ -86,10 +86,11 @@ impl Energy {
         self.lone = meters.exactly_one().ok().map(|name| Meter::read(archive, name, &rows)).transpose()?;
         // The days of the last window get the clusters that they have there, as in the rest of the page.
         // A period that is shorter than the window thereby gets the days before it to be seen against.
-        members
-            .iter()
-            .filter(|it| it.local_date.is_some())
-            .for_each(|it| self.enter(&HistoryRow::of_member(it.clone())));
+        for member in members {
+            if member.entity.as_ref().is_some_and(|meter| self.calendar.contains_key(meter)) {
+                self.enter(&HistoryRow::of_member(member.clone()));
+            }
+        }
         Ok(())
     }
 

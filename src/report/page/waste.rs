@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::chart::{bar, key};
 use super::view::{Section, View, folded, shortlist};
 use super::words::{amount, day, listed_amount, load, name};
-use crate::archive::{Fleet, MeterUse, UnitUsage, Use};
+use crate::archive::{Fleet, MeterUse, Use};
 use crate::report::digest::Energy;
 
 const FIRST_IN_VIEW: usize = 5;
@@ -112,15 +112,10 @@ pub fn implausible(energy: &Energy) -> Markup {
 }
 
 pub fn silent(energy: &Energy) -> Markup {
-    let of_unit =
-        |(_, usage): (Unit, &'_ UnitUsage)| usage.meters().filter(|it| usage.is_silent(it)).cloned().collect_vec();
+    let units = energy.usage.units();
+    let silent = units.iter().flat_map(|(_, usage)| usage.meters().filter(|it| usage.is_silent(it)));
     // Bills are weeks apart by their nature.
-    let meters = energy
-        .usage
-        .units()
-        .into_iter()
-        .flat_map(of_unit)
-        .filter(|it| it.used.base_share().is_some() || it.last_used.is_none());
+    let meters = silent.filter(|it| it.used.base_share().is_some() || it.last_used.is_none());
     let meters = meters.sorted_by_key(|it| std::cmp::Reverse(it.last_used)).collect_vec();
     html! {
         @if !meters.is_empty() {

@@ -282,14 +282,19 @@ pub struct Energy {
 }
 
 impl Energy {
+    /// To the nearest of so many steps in a unit, and never to minus zero.
+    pub fn in_steps(amount: f64, steps: f64) -> f64 {
+        (amount * steps).round() / steps + 0.0
+    }
+
     /// Rounding hides the noise of binary fractions.
     pub fn rounded(amount: f64) -> f64 {
-        (amount * 1e6).round() / 1e6 + 0.0
+        Self::in_steps(amount, 1e6)
     }
 
     /// For what comes from a meter's memory, which has only single precision.
     pub fn roughly(amount: f64) -> f64 {
-        (amount * 1e3).round() / 1e3 + 0.0
+        Self::in_steps(amount, 1e3)
     }
 
     pub fn imported(self) -> f64 {

@@ -10,14 +10,14 @@ use super::segments::{Segment, Week};
 use super::slots::DayNumber;
 use super::watched::{Days, WatchedFleet, WatchedMeter};
 use super::{METERS_FOR_A_TASK, MeterCarry, Meters, days_of};
+use crate::kinds::Energy;
 use crate::model::{RowKey, Text, Time, Unit};
 use crate::tables::{AlertKind, AlertRow, ChangeRow, MeterRow, Snapshot};
 use crate::window::Window;
 
 /// What comes from a meter's memory has only single precision.
 fn rounded(value: f32) -> f64 {
-    let steps = if value.abs() < 1.0 { 1e5 } else { 1e3 };
-    (f64::from(value) * steps).round() / steps + 0.0
+    Energy::in_steps(value.into(), if value.abs() < 1.0 { 1e5 } else { 1e3 })
 }
 
 fn cost(amount: f64, price: f64) -> f64 {
