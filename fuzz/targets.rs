@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use fitstream_core::kinds::{EventBody, Kind};
 use fitstream_core::model::{PartitionId, Value};
-use fitstream_core::record::{Conventions, Record, Stamp};
+use fitstream_core::record::{Conventions, Opener, Record, Stamp};
 use fitstream_io::error::Result;
 use fitstream_io::source::{Batch, Content, InputFile, SourceSettings};
 use jiff::tz::TimeZone;
@@ -37,19 +37,20 @@ const SETTINGS: [&str; 8] = [
 /// Decodes a batch, and describes what each of its records gave.
 type Describe = Box<dyn Fn(Batch) -> Vec<String> + Send + Sync>;
 
-struct Describer<'a>(&'a SourceSettings);
+struct Describer;
 
-impl KindJob for Describer<'_> {
-    type Output = Result<Describe>;
+impl KindJob for Describer {
+    type Output = Result<(Arc<Opener>, Describe)>;
 
-    fn run<K: Kind>(self, kind: K) -> Result<Describe> {
-        let decoder = Decoder::new(Arc::new(kind), self.0);
+    fn run<K: Kind>(self, kind: K) -> Self::Output {
+        let decoder = Decoder::new(Arc::new(kind));
         let describe = |(_, item): (usize, Decoded<K::Body>)| match item {
             Decoded::Event(event) => format!("{:?} {:?} {}", event.time.micros(), event.group, event.body.outline()),
             Decoded::Skipped(_) => "skipped".to_owned(),
             Decoded::Rejected(reject) => reject.detail,
         };
-        Ok(Box::new(move |batch| decoder.decode(batch).take_items().map(describe).collect()))
+        let opener = decoder.kind.opener().clone();
+        Ok((opener, Box::new(move |batch| decoder.decode(batch).take_items().map(describe).collect())))
     }
 }
 
@@ -57,9 +58,9 @@ fn config(settings: &str) -> Config {
     Layers::from_toml(settings).unwrap().build().unwrap()
 }
 
-fn reader(choice: u8) -> &'static (SourceSettings, Describe) {
-    static READERS: LazyLock<[(SourceSettings, Describe); SETTINGS.len()]> = LazyLock::new(|| {
-        SETTINGS.map(config).map(|config| (config.source.clone(), config.with_kind(Describer(&config.source)).unwrap()))
+fn reader(choice: u8) -> &'static (SourceSettings, (Arc<Opener>, Describe)) {
+    static READERS: LazyLock<[(SourceSettings, (Arc<Opener>, Describe)); SETTINGS.len()]> = LazyLock::new(|| {
+        SETTINGS.map(config).map(|config| (config.source.clone(), config.with_kind(Describer).unwrap()))
     });
     &READERS[usize::from(choice) % SETTINGS.len()]
 }
@@ -78,17 +79,17 @@ fn tables(input: &[u8]) {
         file.as_file().write_all_at(content, 0).and_then(|()| file.as_file().set_len(content.len() as u64)).unwrap();
         file.path().to_owned()
     });
-    let (source, describe) = reader(choice);
+    let (source, (opener, describe)) = reader(choice);
     let source = SourceSettings { input: vec![path], ..source.clone() };
     let (file, mut previous) = (InputFile::all(&source).unwrap().next().unwrap().unwrap(), 0);
     // A file may be refused.
-    let _ = file.read(PartitionId(0), &source, &mut |batch| {
+    let _ = file.read(PartitionId(0), (&source, opener), &mut |batch| {
         for frame in &batch.frames {
             assert!(std::mem::replace(&mut previous, frame.offset) < frame.offset, "positions ascend");
-            if let Ok(Some(record)) = batch.record(frame) {
-                let sent = message(&record.to_portable_json());
-                let received = sent.record(&sent.frames[0]).unwrap().unwrap();
-                assert_eq!(received.fields.entries().len(), record.fields.entries().len());
+            if let Ok(Some(fields)) = batch.fields(frame) {
+                let sent = message(&batch.message(frame, &fields).to_portable_json(&Default::default()));
+                let received = sent.fields(&sent.frames[0]).unwrap().unwrap();
+                assert_eq!(received.entries().len(), fields.entries().len());
             }
         }
         assert!(batch.frames.len() <= describe(batch).len());
@@ -100,12 +101,12 @@ fn tables(input: &[u8]) {
 /// mending changes no sound JSON.
 fn messages(input: &[u8]) {
     let Some((&choice, json)) = input.split_first() else { return };
-    let (batch, (_, describe)) = (message(json), reader(choice));
+    let (batch, (_, (_, describe))) = (message(json), reader(choice));
     if let Ok(strict @ Value::Object(_)) = serde_json::from_slice(json) {
         let in_need_of_mending = message(&[br#"{"a":NaN,"b":"#, json, b"}"].concat());
         // One more level may be one too many.
-        if let Ok(Some(mended)) = in_need_of_mending.record(&in_need_of_mending.frames[0]) {
-            assert_eq!(mended.fields.get("b"), Some(&strict));
+        if let Ok(Some(mended)) = in_need_of_mending.fields(&in_need_of_mending.frames[0]) {
+            assert_eq!(mended.get("b"), Some(&strict));
         }
     }
     assert_eq!(describe(batch), describe(message(json)));
@@ -123,7 +124,7 @@ fn records() -> [Record<'static>; 4] {
         ]
         .map(|source| config(&format!("kind = 'posts'\n[source]\n{source}")).source.conventions())
     });
-    CONVENTIONS.map(|conventions| Record { fields: Value::Null, broker_time: None, conventions, origin: None })
+    CONVENTIONS.map(|conventions| Record { conventions, ..Record::lone(&Value::Null) })
 }
 
 /// A time is what jiff takes it for, and reads the same once it is written out.

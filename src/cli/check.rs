@@ -2,38 +2,41 @@
 //!
 //! On Kafka, it joins no group, writes no record and creates no topic.
 
+mod sample;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use fitstream_core::engine::no_time;
-use fitstream_core::kinds::{EventBody, Kind};
+use fitstream_core::kinds::Kind;
 use fitstream_core::model::wording::grouped;
-use fitstream_core::model::{PartitionId, Reject};
 use fitstream_core::window::Shape;
 use fitstream_io::error::{Error, Result, ignoring_a_stop};
 use fitstream_io::runtime::{RetryPolicy, Stop};
 use fitstream_io::source::kafka::{KafkaMark, Marks};
-use fitstream_io::source::{Batch, InputFile, SourceSettings};
+use fitstream_io::source::{Batch, SourceSettings};
 use fitstream_kafka::sink::TopicWriter;
 use fitstream_kafka::{Brokers, Cluster, Election, Layout, Reader, Share, Signal, Topics};
 
 use super::settings::ConfigArgs;
-use super::terminal::{clipped, inert, print};
+use super::terminal::{inert, print};
 use crate::alerts::Target;
 use crate::commit::check_compatibility;
 use crate::config::{Config, KindJob};
 use crate::context::{Context, Options};
-use crate::intake::{Decoded, Decoder};
+use crate::intake::Decoder;
 
-const RECORDS_SHOWN: usize = 5;
+const DATA_ENDINGS: &[&str] =
+    &["csv", "tsv", "txt", "json", "jsonl", "ndjson", "js", "parquet", "xlsx", "zip", "gz", "zst"];
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 const OFFSETS_SAMPLED: i64 = 100;
 /// A reader needs the name of a group, though it joins none.
 const UNJOINED_GROUP: &str = "fitstream-check";
 
-/// Validate settings; with --connect, also try the input and the output
+/// Validate settings, and show how the first records of --input are understood
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  fitstream check posts.toml\n  fitstream check posts.toml --connect")]
+#[command(
+    after_help = "Examples:\n  fitstream check --kind meters --input export.csv\n  fitstream check posts.toml\n  fitstream check posts.toml --connect"
+)]
 pub struct Args {
     #[command(flatten)]
     config: ConfigArgs,
@@ -45,7 +48,13 @@ pub struct Args {
 struct Check<'a>(&'a Config, &'a Args);
 
 impl Args {
-    pub fn execute(self) -> Result<()> {
+    pub fn execute(mut self) -> Result<()> {
+        // `check readings.csv --kind meters` means the input.
+        let is_data = |path: &mut std::path::PathBuf| {
+            path.is_dir()
+                || path.extension().is_some_and(|end| DATA_ENDINGS.iter().any(|it| end.eq_ignore_ascii_case(it)))
+        };
+        self.config.input.extend(self.config.config.take_if(is_data).map(|path| path.to_string_lossy().into_owned()));
         let config = self.config.load()?;
         config.with_kind(Check(&config, &self))
     }
@@ -69,12 +78,16 @@ impl KindJob for Check<'_> {
         let alerts = config.alert_destinations()?;
         print(&format!("Settings  are valid: {}, {shape}\n", config.kind))?;
         if !connect {
-            return Ok(());
+            // Files that only the settings name may be those of another machine.
+            let has_files = !self.1.config.input.is_empty();
+            return if has_files { sample::show_files(kind, config) } else { Ok(()) };
         }
         let retries = RetryPolicy::up_to(ANSWER_WITHIN);
         let mut kafka = source.input.is_empty().then(|| KafkaSource::connect(source, &retries)).transpose()?;
-        let batches = kafka.as_mut().map_or_else(|| first_records(config), |kafka| kafka.latest_messages(&retries))?;
-        show_records(kind, config, batches)?;
+        match &mut kafka {
+            Some(kafka) => sample::show(&Decoder::new(Arc::new(kind)), config, kafka.latest_messages(&retries)?)?,
+            None => sample::show_files(kind, config)?,
+        }
         let options = Options { until_end: true, ..Options::default() };
         let mut context = Context::new(config.clone(), options, Stop::default())?.with_retries(retries.clone());
         try_output(&mut context, shape, kafka.as_mut())?;
@@ -87,51 +100,6 @@ impl KindJob for Check<'_> {
             Target::Webhook(_) => Ok(()),
         })
     }
-}
-
-fn first_records(config: &Config) -> Result<Vec<Batch>> {
-    let mut batches = Vec::new();
-    if let Some(file) = InputFile::all(&config.source)?.next() {
-        ignoring_a_stop(file?.read(PartitionId(0), &config.source, &mut |batch| {
-            batches.push(batch);
-            Err(Error::Stopped)
-        }))?;
-    }
-    Ok(batches)
-}
-
-fn show_records<K: Kind>(kind: K, config: &Config, batches: Vec<Batch>) -> Result<()> {
-    let decoder = Decoder::new(Arc::new(kind), &config.source);
-    let may_choose = K::WINDOW.from_rate && config.window.is_unset() && !config.source.input.is_empty();
-    let needs_time = config.window.shape(K::WINDOW)? != Shape::All && !may_choose;
-    let (mut events, mut rejects, mut skipped, mut refusal) = (Vec::new(), Vec::new(), 0, None);
-    for mut decoded in batches.into_iter().map(|batch| decoder.decode(batch)) {
-        for (at, item) in decoded.take_items() {
-            let (batch, offset) = (&decoded.batch, decoded.batch.frames[at].offset);
-            let mut reject = |Reject { reason, detail, .. }| {
-                rejects.push(format!("{offset:>8}  {reason}: {detail}"));
-                let at = config.source.position(batch.partition.number().into(), offset);
-                refusal.get_or_insert(Error::input(
-                    &batch.source,
-                    format!("nothing decodes; at {at}: {reason}: {detail}"),
-                ));
-            };
-            match item {
-                Decoded::Event(event) if needs_time && event.time.known().is_none() => reject(no_time()),
-                Decoded::Event(event) => {
-                    let time = event.time.known().map_or_else(|| "no time".to_owned(), |time| time.to_string());
-                    let group = event.group.map(|group| format!(" [{group}]")).unwrap_or_default();
-                    events.push(format!("{offset:>8}  {time}{group}  {}", clipped(&event.body.outline(), 100)));
-                }
-                Decoded::Rejected(why) => reject(why),
-                Decoded::Skipped(_) => skipped += 1,
-            }
-        }
-    }
-    print(&format!("Sample    {} decode, {skipped} are skipped, {} are rejected\n", events.len(), rejects.len()))?;
-    let shown = events.iter().take(RECORDS_SHOWN).chain(rejects.iter().take(RECORDS_SHOWN));
-    shown.map(|line| inert(line) + "\n").try_for_each(|line| print(&line))?;
-    refusal.filter(|_| events.is_empty()).map_or(Ok(()), Err)
 }
 
 fn try_output(context: &mut Context, shape: Shape, kafka: Option<&mut KafkaSource>) -> Result<()> {

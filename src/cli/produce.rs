@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use fitstream_core::kinds::Kind;
 use fitstream_core::model::wording::grouped;
 use fitstream_core::model::{KindName, PartitionId, Text, Time};
+use fitstream_core::record::{Opened, Record, Settled};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::{RetryPolicy, Stop};
 use fitstream_io::source::InputFile;
@@ -93,20 +94,22 @@ impl KindJob for Load<'_> {
     /// A record that has no time, a bad one too, stays behind the record that it followed.
     fn run<K: Kind>(self, kind: K) -> Result<Sorter<Message>> {
         let Self(Config { source, .. }, stop) = self;
-        let (decoder, mut sorter, mut time) = (Decoder::new(Arc::new(kind), source), Sorter::default(), Time::UNKNOWN);
+        let (decoder, mut sorter, mut time) = (Decoder::new(Arc::new(kind)), Sorter::default(), Time::UNKNOWN);
+        let mut scratch = K::Scratch::default();
         for file in InputFile::all(source)? {
             let file = file?;
-            file.read(PartitionId(0), source, &mut |batch| {
+            file.read(PartitionId(0), (source, decoder.kind.opener()), &mut |batch| {
                 let (mut previous, mut decoded) = (None, decoder.decode(batch));
                 for (at, item) in decoded.take_items().filter(|&(at, _)| previous.replace(at) != Some(at)) {
                     let (batch, frame) = (&decoded.batch, &decoded.batch.frames[at]);
                     let event = if let Decoded::Event(event) = item { Some(event) } else { None };
                     time = event.as_ref().map(|event| event.time).filter(|time| time.is_plausible()).unwrap_or(time);
-                    let value = match batch.record(frame) {
-                        Ok(Some(record)) if source.wants(&record) => record.to_portable_json(),
-                        Ok(_) => continue,
-                        Err(_) => batch.raw(frame).to_vec(),
+                    let value = match batch.fields(frame) {
+                        Ok(fields) => fields
+                            .and_then(|fields| portable(&*decoder.kind, &batch.message(frame, &fields), &mut scratch)),
+                        Err(_) => Some(batch.raw(frame).to_vec()),
                     };
+                    let Some(value) = value else { continue };
                     sorter.push(time, value.len(), (event.and_then(|event| event.group), value))?;
                 }
                 stop.check()
@@ -115,6 +118,24 @@ impl KindJob for Load<'_> {
         }
         Ok(sorter)
     }
+}
+
+/// `None` if `source.filter` leaves out all its records.
+fn portable<K: Kind>(kind: &K, message: &Record, scratch: &mut K::Scratch) -> Option<Vec<u8>> {
+    let (mut settled, mut parts, mut unwanted) = (Settled::default(), 0, 0);
+    // What cannot be opened is sent all the same, for the run to reject.
+    let _ = kind.opener().open(message, &mut |part| {
+        parts += 1;
+        match part {
+            Ok(Opened::Record(record)) => kind.settle(record, scratch, &mut settled),
+            Ok(Opened::Unwanted(_)) => unwanted += 1,
+            Ok(Opened::Notice(..)) | Err(_) => {}
+        }
+        Ok(())
+    });
+    // Each record of a list has a time of its own.
+    settled.time = settled.time.filter(|_| parts == 1);
+    (unwanted == 0 || unwanted < parts).then(|| message.to_portable_json(&settled))
 }
 
 fn send(

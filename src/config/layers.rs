@@ -11,7 +11,7 @@ use figment::value::{Dict, Value};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::decoded;
 
-use super::{Config, mistakes};
+use super::{Config, layouts, mistakes};
 
 const VARIABLE_PREFIX: &str = "FITSTREAM_";
 /// Other variables with the prefix and no `__` are not ours to judge.
@@ -101,7 +101,11 @@ impl Layers {
         loop {
             match all.deserialize() {
                 Ok(_) if all.find_ref("kind").is_none() => return Err(Error::setting("kind", KIND_IS_NEEDED)),
-                Ok(config) => return Ok(Config { given: leaves(&all, &[]).into_iter().collect(), ..config }),
+                Ok(config @ Config { .. }) => {
+                    let (given, layouts) =
+                        (leaves(&all, &[]).into_iter().collect(), layouts::load(&config.source.layouts)?);
+                    return Ok(Config { given, layouts, ..config });
+                }
                 Err(error) => self.coerce(&mut all, &error).ok_or_else(|| mistakes::explain(&error))?,
             }
         }
@@ -204,7 +208,7 @@ mod tests {
         let file = "[source.filter]\n'user.city' = 'Paris, TX'\nday = [2024-03-01]";
         let config =
             build(file, &["fields.id=1.50", "source.filter.to='Bern, BE'", "source.filter.code=007,1.0"]).unwrap();
-        assert_eq!(config.fields.id.unwrap(), "1.50");
+        assert_eq!(config.fields.id.unwrap(), "1.50".into());
         let filter = serde_json::json!({
             "user.city": ["Paris, TX"], "day": ["2024-03-01"], "to": ["Bern, BE"], "code": ["007", "1.0"]
         });

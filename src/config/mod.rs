@@ -2,6 +2,7 @@
 
 mod dictionary;
 mod layers;
+mod layouts;
 mod mistakes;
 mod shaping;
 
@@ -12,7 +13,9 @@ use fitstream_core::cluster::ClusterSettings;
 use fitstream_core::fits::FitsSettings;
 pub use fitstream_core::kinds::KindJob;
 use fitstream_core::model::{KindName, Span};
-use fitstream_core::settings::{FieldSettings, MeterSettings, RecordSettings, SeriesSettings, WordSettings};
+use fitstream_core::settings::{
+    FieldSettings, Filter, Layout, MeterSettings, RecordSettings, SeriesSettings, WordSettings,
+};
 use fitstream_core::window::WindowSettings;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::SourceSettings;
@@ -54,6 +57,9 @@ pub struct Config {
     /// The dotted keys that were set, in any layer. All others have their defaults.
     #[serde(skip)]
     pub given: BTreeSet<String>,
+    /// Those that `source.layouts` names.
+    #[serde(skip)]
+    pub layouts: Vec<Layout>,
 }
 
 impl Config {
@@ -76,6 +82,10 @@ impl Config {
             keep: config.output.keep,
             text: config.output.text,
             fields: config.fields,
+            records_at: config.source.records,
+            layout: config.source.layout,
+            layouts: self.layouts.clone(),
+            filter: Filter::exactly(&config.source.filter),
             window: config.window,
             fits: config.fits,
             cluster: config.cluster,

@@ -86,7 +86,9 @@ impl Shaping {
         for key in stored.keys().chain(self.values.keys()).filter(|key| !allowed || is_fixed(key)) {
             let before = stored.get(key).or(self.defaults.get(key)).unwrap_or(&Value::Null);
             let now = self.values.get(key).or(is_under(key, MAPS).then_some(&Value::Null));
-            if let Some(now) = now.filter(|&now| now != before) {
+            // Each stored reading says whether its own input made it an end, so `start` changes none of them.
+            let is_start = |value: &Value| key == "meters.stamp" && (value.is_null() || value == "start");
+            if let Some(now) = now.filter(|&now| now != before && !(is_start(now) && is_start(before))) {
                 let or_change = if is_fixed(key) { "" } else { ", or pass --change-settings to apply it from here on" };
                 let back = if before.is_null() { "leave it unset" } else { "set it back" };
                 let (now, before) = (shown(now), shown(before));

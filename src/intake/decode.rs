@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use fitstream_core::kinds::{Event, Kind, Notice};
 use fitstream_core::model::{Reject, Text};
 use fitstream_core::pool::lock;
-use fitstream_io::source::{Batch, Frame, SourceSettings};
+use fitstream_io::source::{Batch, Frame};
 use rayon::prelude::*;
 
 const FRAMES_FOR_A_TASK: usize = 128;
@@ -49,14 +49,13 @@ pub struct ValidEvents<Body> {
 
 pub struct Decoder<K: Kind> {
     pub kind: Arc<K>,
-    source: SourceSettings,
     /// Outlive a batch, so that their caches stay warm.
     scratches: Mutex<Vec<K::Scratch>>,
 }
 
 impl<K: Kind> Decoder<K> {
-    pub fn new(kind: Arc<K>, source: &SourceSettings) -> Self {
-        Self { kind, source: source.clone(), scratches: Mutex::default() }
+    pub fn new(kind: Arc<K>) -> Self {
+        Self { kind, scratches: Mutex::default() }
     }
 
     pub fn free_caches(&self) {
@@ -79,15 +78,14 @@ impl<K: Kind> Decoder<K> {
         let (mut decoded, mut events) = (Vec::with_capacity(frames.len()), Vec::new());
         for (at, frame) in (first..).zip(frames) {
             events.clear();
-            let result = batch.record(frame).and_then(|record| {
-                let Some(record) = record else {
+            let result = batch.fields(frame).and_then(|fields| {
+                let Some(fields) = fields else {
                     return Ok(batch.tombstone_key(frame).map(|key| self.kind.deleted_ids(Notice::Tombstone { key })));
                 };
-                let is_wanted = self.source.wants(&record);
-                let decoded = if is_wanted { self.kind.decode(&record, &mut scratch, &mut events) } else { Ok(()) };
-                // A notice has none of the fields that a filter asks for, and counts all the same.
-                let deleted = || events.is_empty().then(|| self.kind.deleted_ids(Notice::Record(&record)));
-                record.fields.check_size().and(decoded).map(|()| deleted())
+                let message = batch.message(frame, &fields);
+                let decoded = self.kind.decode(&message, &mut scratch, &mut events);
+                let deleted = || events.is_empty().then(|| self.kind.deleted_ids(Notice::Record(&message)));
+                fields.check_size().and(decoded).map(|()| deleted())
             });
             match result {
                 Err(reject) => decoded.push((at, Decoded::Rejected(reject))),

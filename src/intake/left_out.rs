@@ -101,7 +101,8 @@ pub fn settings_hash(config: &Config) -> String {
     let (input, kafka, registry) = Default::default();
     let source = SourceSettings { input, kafka, registry, ..config.source.clone() };
     let settings = serde_json::json!([source, config.fields, config.records, config.meters, config.window.future]);
-    format!("{:032x}", xxh3_128(settings.to_string().as_bytes()))
+    let settings = format!("{settings}{:?}", config.layouts);
+    format!("{:032x}", xxh3_128(settings.as_bytes()))
 }
 
 /// The outcomes that an output has stored. A run stores one list, with those of its files by their hashes.

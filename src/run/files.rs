@@ -76,14 +76,15 @@ impl<K: Kind> Files<'_, '_, K> {
         self.stream.files.insert(partition, FileIntake { outcomes, first_new, ..FileIntake::default() });
 
         let (settings, next) = (&self.stream.context.config.source, &mut mark.next);
+        let opener = self.stream.decoder.kind.opener().clone();
         let is_wanted =
             |offset| offset >= first_new || to_retry.as_ref().is_some_and(|it| it.of(offset) != RecordOutcome::TAKEN);
         let read = |send: &mut dyn FnMut(Batch) -> Result<()>| {
-            file.read(partition, settings, &mut |mut batch| {
+            file.read(partition, (settings, &opener), &mut |mut batch| {
                 batch.frames.retain(|frame| is_wanted(frame.offset));
                 if let Some(last) = batch.frames.last() {
                     // A last line that does not parse may be one that is still being written.
-                    *next = (last.offset + i64::from(batch.record(last).is_ok())).max(*next);
+                    *next = (last.offset + i64::from(batch.fields(last).is_ok())).max(*next);
                 }
                 send(batch)
             })

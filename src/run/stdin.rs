@@ -18,11 +18,12 @@ const TICK_EVERY: Duration = Duration::from_millis(100);
 
 pub fn run<K: Kind>(stream: &mut Stream<K>) -> Result<()> {
     let (context, (batches, queue)) = (stream.context, sync_channel(4));
-    let settings = context.config.source.clone();
+    let (settings, opener) = (context.config.source.clone(), stream.decoder.kind.opener().clone());
     // Not joined: it may be blocked on a pipe that nobody writes to.
     std::thread::spawn(move || {
-        let read =
-            InputFile::follow(PARTITION, &settings, &mut |batch| batches.send(Ok(batch)).map_err(|_| Error::Stopped));
+        let read = InputFile::follow(PARTITION, (&settings, &opener), &mut |batch| {
+            batches.send(Ok(batch)).map_err(|_| Error::Stopped)
+        });
         read.or_else(|error| batches.send(Err(error))).is_ok()
     });
     stream.committer.state.clocks.keep_only(&[PARTITION]);

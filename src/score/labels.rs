@@ -25,12 +25,11 @@ impl Labels {
                 let fault =
                     |problem: &str| Error::input(format_args!("{} line {}", batch.source, frame.offset), problem);
                 // The labels are often in the run's own input, whose malformed lines made no rows.
-                let Ok(Some(record)) = batch.record(frame) else { continue };
-                let names = || record.fields.entries().iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", ");
+                let Ok(Some(fields)) = batch.fields(frame) else { continue };
+                let names = || fields.entries().iter().map(|(name, _)| &**name).collect::<Vec<_>>().join(", ");
                 first_fields.get_or_insert_with(names);
-                let Some(label) = record.fields.at(label_field).and_then(trimmed) else { continue };
-                let id =
-                    id_of(&record.fields, id_field).ok_or_else(|| fault("it has a label but no id; see --id-field"))?;
+                let Some(label) = fields.at(label_field).and_then(trimmed) else { continue };
+                let id = id_of(&fields, id_field).ok_or_else(|| fault("it has a label but no id; see --id-field"))?;
                 if labels.by_id.insert(id.clone(), label.clone()).is_some_and(|earlier| earlier != label) {
                     return Err(fault(&format!("the id {id:?} has another label further up; see --id-field")));
                 }
@@ -39,7 +38,7 @@ impl Labels {
         };
         let settings = SourceSettings { input: vec![path.to_owned()], ..SourceSettings::default() };
         for file in InputFile::all(&settings)? {
-            file?.read(PartitionId(0), &settings, &mut take)?;
+            file?.read(PartitionId(0), (&settings, &Default::default()), &mut take)?;
         }
         if labels.by_id.is_empty() {
             let hint = first_fields.map(|names| format!("; set --label-field to one of: {names}"));

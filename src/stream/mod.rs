@@ -54,7 +54,7 @@ impl<'a, K: Kind> Stream<'a, K> {
         committer.restore(&mut engine)?;
         let shape_is_open =
             K::WINDOW.from_rate && context.config.window.is_unset() && committer.is_fresh() && context.shards.is_none();
-        let decoder = Arc::new(Decoder::new(kind.clone(), &context.config.source));
+        let decoder = Arc::new(Decoder::new(kind.clone()));
         Ok(Self {
             context,
             engine,

@@ -110,7 +110,7 @@ struct OfKind<K: Kind> {
 fn decode<K: Kind>(kind: &K, row: &Json, scratch: &mut K::Scratch) -> Events<K::Body> {
     let (mut events, fields) = (Events::new(), Value::deserialize(row).ok().filter(|_| row.is_object()));
     let fields = fields.ok_or_else(|| Reject::new(RejectReason::Malformed, "JSON, but not an object with fields"));
-    match fields.and_then(|fields| kind.decode(&Record::lone(fields), scratch, &mut events)) {
+    match fields.and_then(|fields| kind.decode(&Record::lone(&fields), scratch, &mut events)) {
         Ok(()) => events,
         Err(reject) => vec![Err(reject)],
     }

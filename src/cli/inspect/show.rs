@@ -33,6 +33,7 @@ const CLUSTERS_SHOWN: usize = 20;
 const CLUSTERS_FOR_A_STORY: usize = 2;
 /// A window is shown with the alerts of so long before its end.
 const ALERTS_OF_THE_LAST: Span = Span::from_micros(24 * Span::HOUR.micros());
+const FLAWED_SHOWN: usize = 5;
 const ALERTS_WITH_A_WINDOW: usize = 5;
 /// A watcher outlasts a restart of the store.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(3600);
@@ -176,6 +177,13 @@ fn heading(group: &GroupView) -> String {
         let mut reasons = group.unassigned.iter().map(|(reason, &rows)| format!("{} {reason}", grouped(rows)));
         text += &format!("Unassigned: {}\n", reasons.join(", "));
     }
+    if !group.flaws.is_empty() {
+        let named =
+            group.flaws.iter().take(FLAWED_SHOWN).map(|(ticker, flaws)| format!("{ticker} ({})", clipped(flaws, 80)));
+        let more =
+            group.flaws.len().checked_sub(FLAWED_SHOWN).filter(|&more| more > 0).map(|more| format!("{more} more"));
+        text += &(inert(&format!("Counted as no gain or loss: {}", named.chain(more).join(", "))) + "\n");
+    }
     text
 }
 
@@ -224,6 +232,8 @@ struct GroupView {
     #[serde(skip)]
     has_previous: bool,
     unassigned: BTreeMap<Reason, i64>,
+    /// The bad ticks and splits of each ticker that has any.
+    flaws: BTreeMap<Text, Text>,
     /// Those of the day up to the window, oldest first.
     alerts: Vec<AlertRow>,
     /// The meters' changes that lasted at its end.
@@ -298,6 +308,7 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
                 window,
                 has_previous,
                 unassigned: BTreeMap::new(),
+                flaws: BTreeMap::new(),
                 alerts: Vec::new(),
                 changes: Vec::new(),
                 stories: Vec::new(),
@@ -310,6 +321,9 @@ fn read_groups(archive: &Archive, end: Time) -> Result<Vec<GroupView>> {
     for member in archive.members(end)?.0 {
         if let Some((reason, group)) = member.reason.zip(groups.get_mut(&member.group_key)) {
             *group.unassigned.entry(reason).or_default() += 1;
+        }
+        if let Some((flaws, group)) = member.flaws.clone().zip(groups.get_mut(&member.group_key)) {
+            group.flaws.insert(member.id.clone(), flaws);
         }
         if let Some((id, (unit, total))) = member.cluster_id.zip(member.amount()) {
             let energy = energies.entry(id).or_default();

@@ -23,6 +23,7 @@ const TAG_HEIGHT: f64 = 0.085;
 const MOST_PATH_STEPS: usize = 400;
 /// For all cards of a chapter together.
 const MOST_TICKERS_NAMED: usize = 6000;
+const FLAWED_NAMED: usize = 20;
 const MOST_FLOWS: usize = 100;
 const FLOWS_IN_VIEW: usize = 6;
 const TICKERS_IN_A_FLOW: usize = 30;
@@ -91,6 +92,8 @@ pub fn overview(view: &View) -> Overview {
         arrivals.into_grouping_map().sum().into_iter().sorted_by_key(|&(id, tickers)| (Reverse(tickers), id));
     let latest = arrivals.map(|(id, tickers)| (view.link(id), html! { (grouped(tickers)) }));
     let extremes: Vec<_> = best.iter().take(EXTREMES).chain(worst.iter().rev().take(EXTREMES)).copied().collect();
+    let flawed =
+        chapter.members.iter().filter_map(|it| Some(format!("{} ({})", it.id, it.flaws.as_ref()?))).collect_vec();
     let body = html! {
         div.shortlists {
             (shortlist("Strongest", "over the last window", "None.", best.iter().map(gained)))
@@ -100,6 +103,10 @@ pub fn overview(view: &View) -> Overview {
             }
         }
         figure { (paths(view, "Mean price of the strongest and weakest clusters; the start is 100", &extremes)) }
+        @if !flawed.is_empty() {
+            p { "Counted as no gain or loss: " (flawed.iter().take(FLAWED_NAMED).join(", "))
+                @if flawed.len() > FLAWED_NAMED { " and " (flawed.len() - FLAWED_NAMED) " more" } "." }
+        }
     };
     let sections =
         moves.iter().map(|(since, flows)| moved(view, since, flows)).chain([timeline::lanes(view)]).collect();

@@ -129,6 +129,10 @@ impl Members<'_> {
                 true => Column::of_strings(rows.iter().map(|row| row.slots())),
                 false => Column::absent(rows.len()),
             },
+            flaws: match rows.iter().any(|row| row.flaws().is_some()) {
+                true => Column::of_strings(rows.iter().map(|row| row.flaws())),
+                false => Column::absent(rows.len()),
+            },
             unknown_kwh: Column::of_mostly_zeros(in_kwh().map(|it| Some(it?.energy?.unknown))),
             ignored_readings: Column::of_mostly_zeros(energy().map(|it| Some(it?.ignored_readings.into()))),
         }

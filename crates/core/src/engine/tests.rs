@@ -26,7 +26,7 @@ fn event<K: Kind>(kind: &K, &(id, minute, english, topic): &Post) -> Event<K::Bo
     let json = serde_json::json!({"id": id, "time": format!("2024-03-01T10:{minute:02}:00Z"), "text": text, "lang": if english { "en" } else { "de" }});
     let json = json.to_string();
     let mut events = Events::new();
-    kind.decode(&Record::lone(json_object(json.as_bytes()).unwrap()), &mut Default::default(), &mut events).unwrap();
+    kind.decode(&Record::lone(&json_object(json.as_bytes()).unwrap()), &mut Default::default(), &mut events).unwrap();
     events.remove(0).unwrap()
 }
 

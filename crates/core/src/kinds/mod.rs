@@ -13,6 +13,8 @@ mod rows;
 pub mod series;
 mod varint;
 
+use std::sync::Arc;
+
 pub use fields::{Fields, id_text};
 pub use held::{Added, Admission, Closing, Costs, Held, Run};
 pub use items::Item;
@@ -27,8 +29,9 @@ use crate::cluster::points::Scope;
 use crate::cluster::{Clusterer, MethodName};
 use crate::error::Result;
 use crate::fits::{Fits, Round};
-use crate::model::{Forgotten, Kept, KindName, Period, Reject, Span, Text, Time};
-use crate::record::Record;
+use crate::model::{Forgotten, Kept, KindName, Period, Reject, RejectReason, Span, Text, Time};
+use crate::record::layout::Layouts;
+use crate::record::{Opened, Opener, Record, Settled, Subject};
 use crate::tables::{ClusterRow, Snapshot};
 use crate::window::{Arrived, Pane, Window, WindowDefaults};
 
@@ -63,16 +66,24 @@ pub trait Kind: Send + Sync + 'static {
 
     fn method(&self) -> &Method;
 
-    /// Turns a record into events, on any thread and in any order. A record without events is
+    fn opener(&self) -> &Arc<Opener>;
+
+    /// Turns a message into events, on any thread and in any order. A message without events is
     /// skipped. An `Err` rejects it whole; an `Err` in `events` rejects one event of several.
     fn decode(
         &self,
-        record: &Record,
+        message: &Record,
         scratch: &mut Self::Scratch,
         events: &mut Events<Self::Body>,
     ) -> Result<(), Reject>;
 
-    /// The ids that a record without events says are deleted. A tombstone has only its key.
+    /// For a record that the opener has found: what each field that is read is taken for.
+    fn roles(&self, record: &Record) -> Roles;
+
+    /// What a record's file says of it, and a message that is sent on must carry.
+    fn settle(&self, _record: &Record, _scratch: &mut Self::Scratch, _settled: &mut Settled) {}
+
+    /// The ids that a message without events says are deleted. A tombstone has only its key.
     fn deleted_ids(&self, _notice: Notice) -> Vec<Text> {
         Vec::new()
     }
@@ -190,6 +201,36 @@ pub enum Notice<'a> {
 }
 
 pub type Events<Body> = Vec<Result<Event<Body>, Reject>>;
+
+/// Each role, such as `time`, with the fields that have it.
+pub type Roles = Vec<(&'static str, String)>;
+
+fn opener(settings: &Settings, subject: Option<Subject>) -> Result<Arc<Opener>> {
+    let layouts = Layouts::new(settings.kind, &settings.layouts, settings.layout.as_deref())?;
+    Ok(Opener::new(layouts, settings.records_at.clone(), settings.filter.clone(), subject).into())
+}
+
+/// Has `decode` read each record of a message. One that fails in a list costs only itself.
+#[inline]
+fn each_record<Body>(
+    opener: &Opener,
+    message: &Record,
+    events: &mut Events<Body>,
+    mut decode: impl FnMut(&Record, &mut Events<Body>) -> Result<(), Reject>,
+) -> Result<(), Reject> {
+    opener.open(message, &mut |part| {
+        let (decoded, is_alone) = match part {
+            Ok(Opened::Record(record)) => (decode(record, events), record.envelope.is_none()),
+            Ok(Opened::Notice(..) | Opened::Unwanted(_)) => return Ok(()),
+            Err(reject) => (Err(reject), false),
+        };
+        match decoded {
+            Err(reject) if !is_alone && reject.reason != RejectReason::TooLarge => events.push(Err(reject)),
+            other => return other,
+        }
+        Ok(())
+    })
+}
 
 #[derive(Clone, Debug)]
 pub struct Event<Body> {

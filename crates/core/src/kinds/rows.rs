@@ -77,6 +77,8 @@ pub struct RowBlock {
     pub logs: Vec<(usize, Blob)>,
     /// Each row's price or load at each step, for its cluster's profile. NaN is missing.
     pub levels: Vec<Option<Arc<[f64]>>>,
+    /// A ticker's bad ticks and splits, in words.
+    pub flaws: Strings,
 }
 
 impl RowBlock {
@@ -233,6 +235,10 @@ impl<'a> Row<'a> {
 
     pub fn slots(self) -> Option<&'a str> {
         Some(self.block.slots.get(self.at)).filter(|slots| !slots.is_empty())
+    }
+
+    pub fn flaws(self) -> Option<&'a str> {
+        Some(self.block.flaws.get(self.at)).filter(|flaws| !flaws.is_empty())
     }
 
     /// The text that it brings to `members`, apart from its feature values.

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub use byte_size::ByteSize;
 pub use forgotten::{Forgotten, RowKey};
-pub use names::Names;
+pub use names::{Names, Word, words};
 pub use outcome::{Outcome, Reason, Reject, RejectReason, Tally};
 pub use period::Period;
 use serde::{Deserialize, Serialize};

@@ -52,6 +52,34 @@ impl Names {
     }
 }
 
+/// One word of a field's name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Word {
+    pub lower: String,
+    pub place: std::ops::Range<usize>,
+}
+
+/// The runs of letters and digits in a name, parted again at each hump of camelCase. `kWh` and `kW` have none.
+pub fn words(name: &str) -> Vec<Word> {
+    let (mut places, mut before) = (Vec::<std::ops::Range<usize>>::new(), ' ');
+    for (at, letter) in name.char_indices() {
+        let is_kilo = |start: usize| {
+            let rest = &name[start..];
+            let after = ["kWh", "kW", "kVArh", "kVARh", "KWh", "MWh"].iter().find_map(|unit| rest.strip_prefix(unit));
+            after.is_some_and(|after| !after.starts_with(char::is_lowercase))
+        };
+        let is_inside_a_unit = before == 'k' && is_kilo(at - 1);
+        let is_a_hump = (before.is_lowercase() && letter.is_uppercase() && !is_inside_a_unit) || is_kilo(at);
+        match places.last_mut() {
+            _ if !letter.is_alphanumeric() => {}
+            Some(last) if last.end == at && !is_a_hump => last.end += letter.len_utf8(),
+            _ => places.push(at..at + letter.len_utf8()),
+        }
+        before = letter;
+    }
+    places.into_iter().map(|place| Word { lower: name[place.clone()].to_lowercase(), place }).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -134,7 +134,8 @@ pub(super) fn same_letters(one: &str, other: &str) -> bool {
 }
 
 fn letters(name: &str) -> impl Iterator<Item = char> {
-    let letters = name.chars().filter(|it| !matches!(it, ' ' | '\u{a0}' | '_' | '-' | '(' | ')' | '[' | ']'));
+    let letters =
+        name.chars().filter(|it| !matches!(it, ' ' | '\u{a0}' | '_' | '-' | '(' | ')' | '[' | ']' | '<' | '>'));
     letters.map(|it| if it.is_ascii() { it.to_ascii_lowercase() } else { it.to_lowercase().next().unwrap_or(it) })
 }
 

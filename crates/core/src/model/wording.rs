@@ -97,6 +97,13 @@ impl Nouns {
     }
 }
 
+/// A setting as it is typed after `--set`, in a shell's quotes if it needs them.
+pub fn assignment(key: &str, value: &str) -> String {
+    let plain = format!("{key}={value}");
+    let is_safe = plain.chars().all(|it| it.is_alphanumeric() || "._-:,=/".contains(it));
+    if is_safe { plain } else { format!("'{}'", plain.replace('\'', "'\\''")) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -120,6 +120,10 @@ impl Inference {
         }
     }
 
+    pub(super) fn reread(&self, each: &mut dyn FnMut(&Value) -> bool) {
+        (self.reread)(&mut |_, fields| each(fields));
+    }
+
     pub fn dates(&self, column: Column) -> Shown<DateOrder> {
         self.answer(&self.dates, column)
     }

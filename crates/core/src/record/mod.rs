@@ -3,9 +3,13 @@
 mod column;
 mod inference;
 pub mod json;
+pub mod layout;
+mod levels;
+mod opening;
 mod portable;
 pub mod spelling;
 mod stamp;
+mod subject;
 pub mod typed;
 
 use std::borrow::Cow;
@@ -13,11 +17,16 @@ use std::borrow::Cow;
 pub use inference::{Delimiter, Inference};
 use itertools::Itertools;
 pub use json::object as json_object;
+pub use levels::{Envelope, Sort};
+pub use opening::{Opened, Opener, RecordList};
+pub use portable::Settled;
 pub use spelling::is_clock;
 pub use stamp::Stamp;
+pub use subject::{Presence, Subject};
 
 use self::column::Column;
 use self::inference::{Shown, holds_time};
+use self::layout::Layout;
 use self::spelling::{
     DateOrder, Decimal, Reading, from_day_number, from_epoch, from_fractional_epoch, is_no_value, narrow, read_number,
     read_time,
@@ -26,6 +35,8 @@ use crate::model::{Reject, RejectReason, Time, Value};
 
 /// Well above a page of search results, the largest record that users bring.
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
+/// The name of the one input that has none.
+pub const STANDARD_INPUT: &str = "standard input";
 /// serde_json's own limit.
 pub const MAX_NESTING: usize = 127;
 
@@ -46,9 +57,14 @@ pub struct Origin<'a> {
     pub offset: i64,
 }
 
+#[derive(Clone, Copy)]
 pub struct Record<'a> {
     /// Always an object.
-    pub fields: Value<'a>,
+    pub fields: &'a Value<'a>,
+    pub envelope: Option<Envelope<'a>>,
+    pub layout: Option<&'a Layout>,
+    /// Whether its message is a row of a table.
+    pub is_from_a_table: bool,
     pub broker_time: Option<Time>,
     pub conventions: Conventions,
     /// `None` in a stream.
@@ -57,8 +73,28 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     /// A record that stands by itself, without a file or a broker.
-    pub fn lone(fields: Value<'a>) -> Self {
-        Self { fields, broker_time: None, conventions: Conventions::default(), origin: None }
+    pub fn lone(fields: &'a Value<'a>) -> Self {
+        let conventions = Conventions::default();
+        Self {
+            fields,
+            envelope: None,
+            layout: None,
+            is_from_a_table: false,
+            broker_time: None,
+            conventions,
+            origin: None,
+        }
+    }
+
+    fn is_a_row(&self) -> bool {
+        self.is_from_a_table || self.settled().is_a_row
+    }
+
+    /// Shows `each` the messages of the record's file from its start, until the answer is `false`.
+    pub fn reread(&self, each: &mut dyn FnMut(&Record) -> bool) {
+        let Self { conventions, is_from_a_table, .. } = *self;
+        let mut show = |fields: &Value| each(&Record { conventions, is_from_a_table, ..Record::lone(fields) });
+        self.origin.inspect(|origin| origin.inference.reread(&mut show));
     }
 
     pub fn stamp(&self, value: &Value) -> Result<Stamp, Reject> {
@@ -93,7 +129,9 @@ impl<'a> Record<'a> {
             (_, Some(order)) => order,
             (Reading::Either(_), None) => {
                 let fix = "has its day or its month first; set source.dates to day-first or month-first";
-                let shown = self.date_order(text, || Column::RECORD.of(field, &self.fields));
+                // A spreadsheet may have respelled the dates that a layout knows, so the file goes first.
+                let usual = || self.hint(|layout| layout.source.dates);
+                let shown = self.date_order(text, || self.column_of(field)).or_else(usual);
                 shown.ok_or_else(|| self.undecided(RejectReason::BadTime, text, fix))?
             }
         };
@@ -118,7 +156,8 @@ impl<'a> Record<'a> {
             (Some(reading), Some(mark)) => (reading, mark),
             (Some(reading), None) => {
                 let fix = "has a fraction or thousands; set source.decimal to comma or point";
-                let shown = self.decimal_mark(text, || Column::RECORD.of(value, &self.fields));
+                let usual = self.hint(|layout| layout.source.decimal);
+                let shown = usual.or_else(|| self.decimal_mark(text, || self.column_of(value)));
                 (reading, shown.ok_or_else(|| self.undecided(RejectReason::BadValue, text, fix))?)
             }
         };
@@ -155,7 +194,8 @@ impl<'a> Record<'a> {
         }
     }
 
-    fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {
+    /// Rejects the record and, in a file, ends the run.
+    pub fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {
         let detail = format!("the input does not settle whether {text:.40} {fix}");
         if let Some(Origin { inference, offset, .. }) = self.origin {
             inference.doubt(offset, &detail);
@@ -163,14 +203,9 @@ impl<'a> Record<'a> {
         Reject::new(reason, detail)
     }
 
-    /// The name of one of the record's own top-level values.
-    pub fn name_of(&self, field: &Value) -> Option<&str> {
-        self.fields.entries().iter().find(|(_, value)| std::ptr::eq(value, field)).map(|(name, _)| &**name)
-    }
-
     /// The top-level fields that hold dates, sorted: in most records of a file, or else in this one.
     pub fn time_fields(&self) -> Cow<'a, [String]> {
-        match self.origin {
+        match self.origin.filter(|_| self.envelope.is_none()) {
             Some(origin) => origin.inference.time_fields().into(),
             None => {
                 let times = self.fields.entries().iter().filter(|(name, value)| holds_time(name, value));

@@ -2,16 +2,51 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use super::column::Column;
+use super::layout::Edge;
 use super::spelling::{Decimal, Reading, is_bare_date, read_number, read_time};
 use super::{Record, Stamp};
-use crate::model::Value;
+use crate::model::{Text, Value};
+
+/// The field in which a message that was sent on from a file has what only the whole file could tell.
+const SETTLED: &str = "_file";
+
+/// What a record's file says of it.
+#[serde_with::skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settled {
+    /// The meter or ticker that the file is named for.
+    pub name: Option<Text>,
+    pub stamp: Option<Edge>,
+    /// The time of a record whose hour is a number.
+    pub time: Option<Text>,
+    pub is_daily: Option<bool>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_row: bool,
+}
 
 impl Record<'_> {
     /// Dates with the year last become ISO 8601, and numbers that depend on the decimal mark become JSON
     /// numbers. All else stays as it is, and so does what the file leaves open.
-    pub fn to_portable_json(&self) -> Vec<u8> {
-        serde_json::to_vec(&self.portable(Column::RECORD, &self.fields)).expect("keys are strings")
+    pub fn to_portable_json(&self, settled: &Settled) -> Vec<u8> {
+        let more = (*settled != Settled::default()).then(|| serde_json::to_value(settled).expect("it is plain data"));
+        let mut fields = self.portable(Column::RECORD, self.fields);
+        if let Value::Object(entries) = &mut fields {
+            entries.extend(more.iter().filter_map(|more| Some((SETTLED.into(), Value::deserialize(more).ok()?))));
+        }
+        serde_json::to_vec(&fields).expect("keys are strings")
+    }
+
+    /// What the file said that its message was sent on from.
+    #[inline]
+    pub fn settled(&self) -> Settled {
+        let last = self.levels().last().and_then(|message| message.fields.entries().last());
+        let settled =
+            last.filter(|(name, _)| name == SETTLED).and_then(|(_, it)| serde_json::from_str(&it.to_text()).ok());
+        settled.unwrap_or_default()
     }
 
     fn portable<'v>(&self, column: Column, value: &'v Value) -> Value<'v> {

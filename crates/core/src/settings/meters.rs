@@ -6,11 +6,7 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use crate::model::{Span, StatedUnit, named_enum};
-
-named_enum! {
-    /// The edge of its interval that a reading is stamped with.
-    pub enum Edge { Start = "start", End = "end" }
-}
+use crate::record::layout::Edge;
 
 named_enum! {
     pub enum Zeros {
@@ -43,11 +39,11 @@ pub struct MeterSettings {
     pub unit: Option<StatedUnit>,
     /// When absent, readings are taken as interval use, and those that look like a register's are refused.
     pub cumulative: Option<bool>,
-    #[default(Edge::Start)]
-    pub stamp: Edge,
+    /// When absent: from the layout, the name of the time's column or hours that run to 24, or else the start.
+    pub stamp: Option<Edge>,
     /// How long a reading lasts. Taken from its neighbours when absent.
     pub interval: Option<Span>,
-    /// Whether a power holds until the next reading. When absent, it does if the record has `last_changed`.
+    /// Whether a power holds until the next reading. When absent, its layout says.
     pub on_change: Option<bool>,
     #[default(Span::HOUR)]
     pub slot: Span,
@@ -75,8 +71,8 @@ impl MeterSettings {
         self.cumulative == Some(true)
     }
 
-    /// Whether a reading tells of the time before its stamp, as a register's does.
+    /// Whether they say that all readings tell of the time before their stamp, as a register's do.
     pub fn looks_back(&self) -> bool {
-        self.is_cumulative() || self.stamp == Edge::End
+        self.is_cumulative() || self.stamp == Some(Edge::End)
     }
 }

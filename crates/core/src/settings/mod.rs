@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-pub use meters::{Baseline, Edge, MeterSettings, Price, Zeros};
+pub use meters::{Baseline, MeterSettings, Price, Zeros};
 use serde::{Deserialize, Serialize};
 pub use series::{Normalisation, Reduction, Representation, SeriesSettings};
 use smart_default::SmartDefault;
@@ -17,6 +17,7 @@ use vibrato::{SystemDictionaryBuilder, Tokenizer};
 use crate::cluster::ClusterSettings;
 use crate::fits::FitsSettings;
 use crate::model::KindName;
+pub use crate::record::layout::{Edge, FieldSettings, Filter, Layout};
 use crate::window::WindowSettings;
 
 /// What to cluster and how. Read it with serde, from the sections of the command's settings that have these names.
@@ -39,6 +40,16 @@ pub struct Settings {
     pub text: bool,
     /// Which field holds what.
     pub fields: FieldSettings,
+    /// The path to the records inside a message, as `source.records`.
+    pub records_at: Option<String>,
+    /// The name of the layout that all messages have, or `none`, as `source.layout`.
+    pub layout: Option<String>,
+    /// Layouts beside the built-in ones. The caller reads the files that `source.layouts` names.
+    #[serde(skip)]
+    pub layouts: Vec<Layout>,
+    /// The records to keep, as `source.filter`.
+    #[serde(skip)]
+    pub filter: Filter,
     /// The windows, and the limits on what they hold.
     pub window: WindowSettings,
     /// The rounds of the selection.
@@ -59,18 +70,6 @@ pub struct Settings {
     /// Whether the input can be mended and given again, so that a faulty series may end the run.
     #[serde(skip)]
     pub from_files: bool,
-}
-
-/// The `[fields]` section: names or dotted paths.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct FieldSettings {
-    pub id: Option<String>,
-    pub time: Option<String>,
-    /// The date, where `time` is only a time of day.
-    pub date: Option<String>,
-    pub text: Option<String>,
-    pub value: Option<String>,
 }
 
 /// The `[words]` section.

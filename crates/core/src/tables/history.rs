@@ -324,6 +324,7 @@ impl HistoryRow {
             slots: self.slots,
             unknown_kwh,
             ignored_readings: self.ignored_readings,
+            flaws: None,
         }
     }
 }

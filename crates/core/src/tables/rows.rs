@@ -191,6 +191,8 @@ columns! {
         story_id: Option<StoryId>,
         unit: Option<Unit>,
         total: Option<f64>,
+        /// A ticker's bad ticks and unadjusted splits in the window.
+        flaws: Option<Text>,
     }
 }
 

@@ -55,18 +55,23 @@ impl Finder {
     pub fn new(words: &HashSet<Text>) -> Self {
         let words = words.iter().filter(|word| !word.is_empty()).cloned().collect_vec();
         Self {
-            search: AhoCorasick::new(words.iter().map(|word| word.as_bytes())).expect("words take far under 2 GB"),
+            search: AhoCorasick::new(words.iter().map(|word| with_one_i(word))).expect("words take far under 2 GB"),
             words,
         }
     }
 
     pub fn in_text(&self, text: &str, found: &mut HashSet<Text>) {
-        for hit in self.search.find_overlapping_iter(&folded(text)) {
+        for hit in self.search.find_overlapping_iter(&with_one_i(&folded(text))) {
             if !found.contains(&self.words[hit.pattern()]) {
                 found.insert(self.words[hit.pattern()].clone());
             }
         }
     }
+}
+
+/// The words of a Turkish post are lowered by its own rules.
+fn with_one_i(text: &str) -> String {
+    text.replace('ı', "i").replace('\u{307}', "")
 }
 
 pub struct Traces<'a> {

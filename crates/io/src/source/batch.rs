@@ -132,19 +132,24 @@ impl Batch {
         matches!(frame.content, Content::Tombstone).then(|| &self.bytes[frame.raw.clone()])
     }
 
-    /// Parses a frame. A tombstone has no record.
-    pub fn record<'a>(&'a self, frame: &'a Frame) -> Result<Option<Record<'a>>, Reject> {
+    /// Parses a frame. A tombstone has no fields.
+    pub fn fields<'a>(&'a self, frame: &'a Frame) -> Result<Option<Value<'a>>, Reject> {
         let raw = &self.bytes[frame.raw.clone()];
-        let fields = match &frame.content {
+        Ok(Some(match &frame.content {
             Content::Json => json::object(raw)?,
             Content::Row => self.header.as_ref().expect("rows follow a header").fields(raw)?,
             Content::Parquet(row) => row.fields(),
             Content::Encoded(codec) => codec.fields(raw)?,
             Content::Tombstone => return Ok(None),
             Content::Refused(reject) => return Err((**reject).clone()),
-        };
+        }))
+    }
+
+    /// A frame's [`Batch::fields`], with all that is known of where they came from.
+    pub fn message<'a>(&'a self, frame: &Frame, fields: &'a Value<'a>) -> Record<'a> {
         let origin =
             self.inference.as_deref().map(|inference| Origin { file: &self.source, inference, offset: frame.offset });
-        Ok(Some(Record { fields, broker_time: frame.broker_time, conventions: self.conventions, origin }))
+        let (broker_time, is_from_a_table) = (frame.broker_time, matches!(frame.content, Content::Row));
+        Record { broker_time, is_from_a_table, conventions: self.conventions, origin, ..Record::lone(fields) }
     }
 }

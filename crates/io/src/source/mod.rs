@@ -13,7 +13,7 @@ pub use batch::{Batch, Codec, Content, Frame};
 pub use files::{FileMark, InputFile, KnownFiles, LeftOut, decoded};
 use fitstream_core::model::{Span, named_enum};
 use fitstream_core::record::spelling::{DateOrder, Decimal};
-use fitstream_core::record::{Conventions, Delimiter, Record};
+use fitstream_core::record::{Conventions, Delimiter};
 use serde::{Deserialize, Serialize};
 
 use self::kafka::{OnGap, Properties, RegistrySettings, Shard, Start, TopicNames};
@@ -32,6 +32,18 @@ pub struct SourceSettings {
     pub delimiter: Option<Delimiter>,
     /// The line of a table's header, counted from one.
     pub header_line: Option<std::num::NonZeroU32>,
+    /// How many rows the header has.
+    pub header_rows: Option<std::num::NonZeroU8>,
+    /// The names of the columns of a table without a header.
+    pub columns: Option<Vec<String>>,
+    /// The sheets of a workbook to read.
+    pub sheet: Option<Vec<String>>,
+    /// The path to the records inside a message or a document.
+    pub records: Option<String>,
+    /// The layout that all messages have, or `none`.
+    pub layout: Option<String>,
+    /// Files and folders of further layouts.
+    pub layouts: Vec<PathBuf>,
     pub dates: Option<Dates>,
     pub decimal: Option<Decimal>,
     /// A record is kept if each of these fields has one of its values.
@@ -61,15 +73,9 @@ impl SourceSettings {
         if self.input.is_empty() { format!("partition {partition} offset {offset}") } else { format!("line {offset}") }
     }
 
-    /// Whether a record is to be decoded. Others are skipped.
-    pub fn wants(&self, record: &Record) -> bool {
-        self.filter.iter().all(|(field, wanted)| {
-            let found = record.fields.at(field).map(|value| value.to_text()).unwrap_or_default();
-            wanted.iter().any(|wanted| match wanted.as_str() {
-                Some(text) => found.trim().eq_ignore_ascii_case(text.trim()),
-                None => found.trim().eq_ignore_ascii_case(&wanted.to_string()),
-            })
-        })
+    /// For the table that a sheet is written out as.
+    fn of_a_sheet(&self) -> Self {
+        Self { encoding: None, delimiter: Some(Delimiter::Tab), ..self.clone() }
     }
 
     /// The conventions that the settings fix. Kafka has only these; a file can settle the rest.

@@ -21,7 +21,7 @@ impl KindJob for Decode<'_> {
         let mut scratch = K::Scratch::default();
         let decode = |message: &Vec<u8>| {
             let mut events = Vec::new();
-            kind.decode(&Record::lone(json_object(message)?), &mut scratch, &mut events)?;
+            kind.decode(&Record::lone(&json_object(message)?), &mut scratch, &mut events)?;
             events.into_iter().try_fold(0, |count, event| event.map(|_| count + 1))
         };
         self.0.iter().map(decode).collect()

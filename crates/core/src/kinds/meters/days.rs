@@ -1,5 +1,6 @@
 //! A meter's intervals, laid over the slots of its days.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -81,7 +82,7 @@ impl Planner<'_> {
             days.push(self.blank(day, points, next..end));
             next = end;
         }
-        let register = self.settings.is_cumulative().then(|| intervals::of_register(points, anchor));
+        let register = OnceCell::new();
         for at in 0..days.len() {
             if self.fill_evenly(&mut days[at], points) {
                 continue;
@@ -91,9 +92,9 @@ impl Planner<'_> {
                 continue;
             }
             for point in days[at].points.clone() {
-                let used = match &register {
-                    Some(uses) => uses[point].clone(),
-                    None => intervals::of_interval(points, point, days[at].even_interval, self.settings),
+                let used = match points[point].attributes.is_a_register(self.settings) {
+                    true => register.get_or_init(|| intervals::of_registers(points, anchor))[point].clone(),
+                    false => intervals::of_interval(points, point, days[at].even_interval, self.settings),
                 };
                 days[at].note(&points[point], &used, self.longest_interval());
                 let Use::Amount { times, amount } = used else { continue };
@@ -161,17 +162,17 @@ impl Planner<'_> {
     }
 
     fn blank<'a>(&self, day: &'a LocalDay, points: &[Point], own: Range<usize>) -> MeterDay<'a> {
-        let (unit, points) = (points[own.start].attributes.unit, &points[own.clone()]);
+        let (like, points) = (points[own.start].attributes, &points[own.clone()]);
         let interval = Span::from_micros((day.times.end - day.times.start).micros() / points.len().max(1) as i64);
         let start = day.times.start;
-        let first = if self.settings.looks_back() { start + interval - Span::MICROSECOND } else { start };
+        let first = if like.looks_back(self.settings) { start + interval - Span::MICROSECOND } else { start };
         let tiles = (0..).zip(points).all(|(at, it)| it.time == first + interval * at);
         // Most readings share their attributes with the one before.
         let attributes = points.chunk_by(|a, b| std::ptr::eq(a.attributes, b.attributes)).map(|run| run[0].attributes);
-        let unit = attributes.clone().all(|it| it.unit == unit).then_some(unit);
+        let unit = attributes.clone().all(|it| it.unit == like.unit).then_some(like.unit);
         let is_stated = self.settings.interval.is_some_and(|stated| stated != interval)
             || attributes.clone().any(|it| it.length().is_some_and(|stated| stated != interval));
-        let is_even = tiles && interval <= self.longest_interval() && !is_stated && !self.settings.is_cumulative();
+        let is_even = tiles && interval <= self.longest_interval() && !is_stated && !like.is_a_register(self.settings);
         MeterDay {
             local: day,
             points: own,

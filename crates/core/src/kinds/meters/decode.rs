@@ -1,17 +1,14 @@
-//! From a record to readings: one from a long row, or a day of them from a wide one.
-
-use std::ops::Range;
+//! From a record's numbers to readings, each with its unit and its place in time.
 
 use jiff::civil::{Date, DateTime};
-use jiff::tz::{AmbiguousOffset, TimeZone};
+use jiff::tz::AmbiguousOffset;
 
 use super::Meters;
-use super::slots::{MINUTES_A_DAY, minute_of, minutes_of};
-use crate::kinds::series::{self, Attributes, Layout, Naming, Reading, words};
-use crate::kinds::{Event, Events};
-use crate::model::{Reject, RejectReason, Span, StatedUnit, Text, Time, Unit, Value};
-use crate::record::{Record, Stamp};
-use crate::settings::Edge;
+use crate::kinds::series::{self, Attributes, Form, Manner, Moment, Naming, Number, Reading, SeriesOf, Slot, unit_in};
+use crate::kinds::{Event, Events, Roles};
+use crate::model::{Names, Reject, RejectReason, Span, StatedUnit, Time, Value, words};
+use crate::record::layout::Edge;
+use crate::record::{Presence, Record, Stamp};
 
 /// How far before its stamp a reading is dated if it tells of the time before.
 pub const LOOKING_BACK: Span = Span::MICROSECOND;
@@ -27,111 +24,123 @@ pub const USUAL_VALUES: &[&str] = &[
     "kwh", "value", "consumption", "usage", "energy", "reading", "meter_reading", "volume", "state", "power", "load",
     "demand", "valeur", "wert", "valor", "valore", "consumed",
 ];
-const UNIT_COLUMNS: &[&str] = &["unit", "units", "uom", "unitofmeasure", "unitofmeasurement"];
-pub const NAMING: Naming = Naming {
-    entities: USUAL_IDS,
-    values: USUAL_VALUES,
-    marks_value: |name| unit_in(name).is_some(),
-    lone_entity: Some("meter"),
-};
+pub const NAMING: Naming = Naming { entities: USUAL_IDS, values: USUAL_VALUES, series: SeriesOf::Meter };
+static VALUES: Names = Names::new(USUAL_VALUES);
 
-/// The unit in a name such as `power_w` or `Consumption (kWh)`.
-fn unit_in(name: &str) -> Option<StatedUnit> {
-    let flows = name.split(|it: char| !it.is_alphanumeric() && it != '/').filter(|part| part.contains('/'));
-    // A lone L is more often a phase than a litre.
-    let plain =
-        words(name).filter(|word| word != "l" || name.to_lowercase().trim_end_matches([')', ']']).ends_with('l'));
-    let units = flows.filter_map(StatedUnit::named).chain(plain.filter_map(|word| StatedUnit::named(&word)));
-    units.min_by_key(|stated| stated.unit != Unit::Kwh)
-}
-
-fn is_called(name: &str, usual: &[&str]) -> bool {
-    usual.contains(&words(name).collect::<String>().as_str())
+pub fn presence(fields: &Value) -> Presence {
+    series::presence(fields, &VALUES, |name| unit_in(name).is_some())
 }
 
 #[derive(Default)]
 pub struct Scratch {
-    shared: series::Scratch,
-    /// The unit that the value's name implies, and the column that may state one.
-    unit: Option<StatedUnit>,
-    unit_column: Option<usize>,
-    /// The last text of that column, and what it means.
-    stated: (String, Option<StatedUnit>),
-    is_logged_on_change: bool,
-    /// The columns of a wide row, with the minutes of the day that each covers.
-    wide: Vec<(usize, Range<i64>)>,
+    pub shared: series::Scratch,
+    units: Units,
+}
+
+/// The last texts that were searched for a unit, and what they say: of a unit's field and a value's name, and of types.
+#[derive(Default)]
+struct Units([(String, Option<StatedUnit>); 2], [(String, Option<StatedUnit>); 8]);
+
+#[inline]
+fn remembered(
+    last: &mut (String, Option<StatedUnit>),
+    text: &str,
+    find: fn(&str) -> Option<StatedUnit>,
+) -> Option<StatedUnit> {
+    if last.0 != text {
+        *last = (text.to_owned(), find(text));
+    }
+    last.1
 }
 
 impl Meters {
     pub fn read(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
-        if self.columns.lay_out(record, &mut scratch.shared.layout) {
-            let Layout { names, value, .. } = &scratch.shared.layout;
-            let name = value.map(|at| &names[at]).or(self.columns.value.as_ref());
-            let is_power = |name: &str| words(name).any(|word| word == "power" || word == "demand");
-            scratch.unit = name.and_then(|name| unit_in(name).or(is_power(name).then_some(StatedUnit::KW)));
-            scratch.unit_column = names.iter().position(|name| is_called(name, UNIT_COLUMNS));
-            let says_so = || names.iter().any(|name| is_called(name, &["lastchanged"]));
-            let may_be = !self.settings.looks_back() && self.settings.interval.is_none();
-            scratch.is_logged_on_change = may_be && self.settings.on_change.unwrap_or_else(says_so);
-            scratch.wide = if self.columns.value.is_some() { Vec::new() } else { self.wide_columns(names) };
-        }
-        if !scratch.wide.is_empty() {
-            return self.decode_wide(record, scratch, events);
-        }
-        if let Some(value) = self.columns.value(record, &scratch.shared.layout)? {
-            let (time, again_after_minutes) = match self.columns.stamp(record)? {
-                Stamp::Instant(time) => (time, 0),
-                Stamp::Local(local) => self.resolve(local, self.settings.looks_back())?,
+        let (Scratch { shared, units }, settings) = (scratch, &self.settings);
+        let is_cumulative =
+            settings.cumulative.or_else(|| record.hint(|layout| layout.meters.cumulative)) == Some(true);
+        let manner = Manner { is_export: self.is_export(record), needs_all_parts: is_cumulative };
+        let (stated_edge, mut group) = (self.columns.stated_edge(record), None);
+        self.columns.read((record, manner), shared, events, |number| {
+            let stated = self.unit(record, &number, units)?;
+            if stated.is_load && is_cumulative {
+                let detail =
+                    format!("a register counts an amount, and {stated} is a rate; set meters.unit on another output");
+                return Err(Reject::new(RejectReason::BadValue, detail));
+            }
+            let looks_back = match number.moment {
+                Moment::At(_, edge) => stated_edge.or(edge) == Some(Edge::End),
+                Moment::In(..) => is_cumulative || settings.looks_back(),
             };
-            let stated @ StatedUnit { unit, is_load: is_power, .. } = self.unit(record, scratch)?;
-            let seconds = if is_power && scratch.is_logged_on_change { Attributes::UNTIL_THE_NEXT } else { 0 };
-            let plain = Attributes::of(self.columns.source(record, &mut scratch.shared)?);
-            let attributes = Attributes { is_power, unit, seconds, again_after_minutes, ..plain };
-            let reading = Reading { value: stated.converted(value), attributes };
-            events.push(Ok(self.event(self.columns.fields.group(&record.fields), time, reading)));
+            let (stamp, again_after_minutes, seconds) = match number.moment {
+                Moment::At(Stamp::Instant(time), _) => (time, 0, 0),
+                Moment::At(Stamp::Local(local), _) => {
+                    self.resolve(local, looks_back).map(|(time, again)| (time, again, 0))?
+                }
+                Moment::In(date, slot) => match self.start_of(date, slot) {
+                    // A table has a cell for the hour that the clocks skip, or that they repeat only once a year.
+                    Err(_) if number.value == 0.0 => return Ok(None),
+                    start => {
+                        let minutes = slot.minutes.end - slot.minutes.start;
+                        (start? + Span::MINUTE * if looks_back { minutes } else { 0 }, 0, 60 * minutes as u32)
+                    }
+                },
+            };
+            let form = match is_cumulative {
+                true if manner.is_export || number.measure.parts.iter().any(|part| part.is_export) => Form::NetRegister,
+                true if !settings.is_cumulative() => Form::Register,
+                false if looks_back && !settings.looks_back() => Form::Ending,
+                _ => Form::AsSet,
+            };
+            let may_hold = stated.is_load && seconds == 0 && !looks_back && settings.interval.is_none();
+            let is_held =
+                may_hold && settings.on_change.or_else(|| record.hint(|layout| layout.meters.on_change)) == Some(true);
+            let seconds = if is_held { Attributes::UNTIL_THE_NEXT } else { seconds };
+            let (is_power, unit, source) = (stated.is_load, stated.unit, number.source);
+            Ok(Some(Event {
+                // So midnight's reading is in the day that it ends.
+                time: if looks_back { stamp - LOOKING_BACK } else { stamp },
+                group: group.get_or_insert_with(|| self.columns.fields.group(record)).clone(),
+                body: Reading {
+                    value: stated.converted(number.value),
+                    attributes: Attributes { source, is_power, unit, seconds, again_after_minutes, form },
+                },
+            }))
+        })
+    }
+
+    /// Where the settings sort the rows by the same field, they have dealt with the export.
+    #[inline]
+    fn is_export(&self, record: &Record) -> bool {
+        record.hint(|layout| Some(&layout.meters.export).filter(|it| it.paths().next().is_some())).is_some_and(
+            |export| {
+                let is_set = |path| self.sorted_by.iter().any(|field| Value::same_name(field, path));
+                export.picks(|path| record.at(path)) && !export.paths().any(is_set)
+            },
+        )
+    }
+
+    pub fn roles_of(&self, record: &Record) -> Roles {
+        let (mut roles, mut units) = (self.columns.roles(record), Units::default());
+        let mut found = None;
+        let _ = self.columns.read((record, Manner::default()), &mut Default::default(), &mut Vec::new(), |number| {
+            let edge =
+                if let Moment::At(_, edge) = number.moment { self.columns.stated_edge(record).or(edge) } else { None };
+            found = found.or(self.unit(record, &number, &mut units).ok().map(|unit| (unit, edge)));
+            Ok(None)
+        });
+        roles.extend(found.map(|(unit, _)| ("unit", unit.to_string())));
+        roles.extend(found.map(|(_, edge)| ("stamp", format!("the {} of its interval", edge.unwrap_or(Edge::Start)))));
+        roles
+    }
+
+    fn start_of(&self, date: Date, Slot { minutes, is_elapsed }: &Slot) -> Result<Time, Reject> {
+        if *is_elapsed {
+            let start = Time::start_of(date, &self.zone) + Span::MINUTE * minutes.start;
+            let beyond = || Reject::new(RejectReason::BadTime, format!("{date} is not that long in the timezone"));
+            return Some(start).filter(|start| start.date(&self.zone) == date).ok_or_else(beyond);
         }
-        Ok(())
-    }
-
-    fn decode_wide(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
-        let date = match self.columns.stamp(record)? {
-            // A date that was stored as a timestamp is midnight in UTC, wherever the meter is.
-            Stamp::Instant(time) if time.micros() % Span::DAY.micros() == 0 => time.date(&TimeZone::UTC),
-            Stamp::Instant(time) => time.date(&self.zone),
-            Stamp::Local(local) => local.date(),
-        };
-        let (stated, source) = (self.unit(record, scratch)?, self.columns.source(record, &mut scratch.shared)?);
-        let group = self.columns.fields.group(&record.fields);
-        for (at, minutes) in &scratch.wide {
-            let (name, cell) = &record.fields.entries()[*at];
-            let event = series::number(record, cell).and_then(|value| {
-                let Some(value) = value else { return Ok(None) };
-                let time = match self.stamp_of_column(date, minutes) {
-                    // A table has a cell for the hour that the clocks skip.
-                    Err(_) if value == 0.0 => return Ok(None),
-                    time => time?,
-                };
-                let (is_power, seconds) = (stated.is_load, 60 * (minutes.end - minutes.start) as u32);
-                let attributes = Attributes { is_power, unit: stated.unit, seconds, ..Attributes::of(source.clone()) };
-                Ok(Some(self.event(group.clone(), time, Reading { value: stated.converted(value), attributes })))
-            });
-            let placed = |reject: Reject| Reject::new(reject.reason, format_args!("column {name}: {}", reject.detail));
-            events.extend(event.map_err(placed).transpose());
-        }
-        Ok(())
-    }
-
-    fn stamp_of_column(&self, date: Date, minutes: &Range<i64>) -> Result<Time, Reject> {
-        let midnight = DateTime::from(date);
-        let start = midnight.checked_add(jiff::SignedDuration::from_mins(minutes.start)).unwrap_or(midnight);
-        let length = Span::MINUTE * (minutes.end - minutes.start);
-        Ok(self.resolve(start, false)?.0 + if self.settings.looks_back() { length } else { Span::ZERO })
-    }
-
-    /// A reading that looks back is dated just before its stamp, so that midnight's is in the day that it ends.
-    fn event(&self, group: Option<Text>, stamp: Time, body: Reading) -> Event<Reading> {
-        let time = if self.settings.looks_back() { stamp - LOOKING_BACK } else { stamp };
-        Event { time, group, body }
+        let start = DateTime::from(date).saturating_add(jiff::SignedDuration::from_mins(minutes.start));
+        Ok(self.resolve(start, false)?.0)
     }
 
     /// The first instant with this local time, and how many minutes later it comes again.
@@ -152,58 +161,63 @@ impl Meters {
         }
     }
 
-    fn unit(&self, record: &Record, scratch: &mut Scratch) -> Result<StatedUnit, Reject> {
-        let cell = scratch.unit_column.map(|at| &record.fields.entries()[at].1).and_then(Value::as_str);
-        let cell = cell.map(str::trim).filter(|cell| !cell.is_empty());
-        if let Some(cell) = cell.filter(|&cell| scratch.stated.0 != cell) {
-            scratch.stated = (cell.to_owned(), StatedUnit::named(cell));
-        }
-        let refusal = |detail: String| Reject::new(RejectReason::BadValue, detail);
-        let stated = match (self.settings.unit, cell.and(scratch.stated.1)) {
+    #[inline]
+    fn unit(
+        &self,
+        record: &Record,
+        Number { plan, measure, .. }: &Number,
+        Units(own, types): &mut Units,
+    ) -> Result<StatedUnit, Reject> {
+        let column = |at: usize| &record.fields.entries()[at].1;
+        let around =
+            || record.levels().skip(1).find_map(|level| level.fields.get("unit").or(level.fields.get("units")));
+        let cell = self
+            .unit_field
+            .pick(record)
+            .and_then(|pick| pick.one(record))
+            .or(plan.unit_column.map(column))
+            .or_else(around);
+        let cell = cell.and_then(Value::as_str).map(str::trim).filter(|cell| !cell.is_empty());
+        let of_cell = cell.and_then(|cell| {
+            remembered(&mut own[0], cell, |cell| StatedUnit::named(cell).or_else(|| among_words(cell)))
+        });
+        let stated = match (self.settings.unit, of_cell) {
             // The setting may say that a file's kWh are really kW, but it turns no gas into electricity.
-            (Some(set), Some(own)) if set.unit != own.unit => own,
-            (set, own) => match set.or(own).or(scratch.unit) {
-                Some(stated) => stated,
-                None if cell.is_none() => {
-                    let news = "the input names no unit; took kWh; if that is wrong, set meters.unit on another output";
-                    self.told_of_unit.call_once(|| tracing::info!("{news}"));
-                    StatedUnit::KWH
-                }
-                None => cell.unwrap_or_default().parse().map_err(|why| {
-                    refusal(format!(
-                        "the unit {why}; leave such rows out with source.filter, or say what they are in with meters.unit"
-                    ))
-                })?,
-            },
+            (Some(set), Some(own)) if set.unit != own.unit => Some(own),
+            (set, own) => set.or(own).or(measure.unit),
         };
-        if stated.is_load && self.settings.is_cumulative() {
-            return Err(refusal(format!(
-                "a register counts an amount, and {stated} is a rate; set meters.unit on another output"
-            )));
+        let of_type = |(&at, last): (&usize, _)| remembered(last, column(at).as_str()?, among_words);
+        let of_power = |name: &str| {
+            words(name).iter().any(|it| it.lower == "power" || it.lower == "demand").then_some(StatedUnit::KW)
+        };
+        let implied = || {
+            let stated = plan
+                .type_columns
+                .iter()
+                .zip(types)
+                .find_map(of_type)
+                .or_else(|| record.hint(|layout| layout.meters.unit));
+            stated.or_else(|| remembered(&mut own[1], &measure.parts[0].name, of_power))
+        };
+        match (stated.or_else(implied), cell) {
+            (Some(stated), _) => Ok(stated),
+            (None, None) => {
+                let news = "the input names no unit; took kWh; if that is wrong, set meters.unit on another output";
+                self.told_of_unit.call_once(|| tracing::info!("{news}"));
+                Ok(StatedUnit::KWH)
+            }
+            (None, Some(cell)) => cell.parse().map_err(|why| {
+                let fix = "leave such rows out with source.filter, or say what they are in with meters.unit";
+                Reject::new(RejectReason::BadValue, format!("the unit {why}; {fix}"))
+            }),
         }
-        Ok(stated)
     }
+}
 
-    /// The columns named like `00:00-00:15` or `00:00`, if there are several.
-    fn wide_columns(&self, names: &[String]) -> Vec<(usize, Range<i64>)> {
-        let ranges: Vec<_> = names.iter().enumerate().filter_map(|(at, name)| Some((at, minutes_of(name)?))).collect();
-        if ranges.len() > 1 {
-            return ranges;
-        }
-        let mut clocks: Vec<_> =
-            names.iter().enumerate().filter_map(|(at, name)| Some((at, minute_of(name)?))).collect();
-        let in_order = clocks.split_last().is_some_and(|(_, rest)| rest.is_sorted_by_key(|&(_, minute)| minute));
-        if let [(_, 1..), .., (_, last @ 0)] = &mut clocks[..]
-            && in_order
-        {
-            *last = MINUTES_A_DAY;
-        }
-        clocks.sort_by_key(|&(_, minute)| minute);
-        let Some(length) = clocks.windows(2).map(|pair| pair[1].1 - pair[0].1).filter(|&gap| gap > 0).min() else {
-            return Vec::new();
-        };
-        let ends = self.settings.stamp == Edge::End || clocks.last().is_some_and(|it| it.1 == MINUTES_A_DAY);
-        let back = if ends || self.settings.is_cumulative() { length } else { 0 };
-        clocks.into_iter().map(|(at, minute)| (at, minute - back..minute - back + length)).collect()
-    }
+/// The unit in a text such as `Active Import (kW)`. A lone letter is one only in brackets, since a
+/// meter may be of type W.
+fn among_words(text: &str) -> Option<StatedUnit> {
+    let is_a_letter = |unit: &StatedUnit| unit.to_string().len() == 1 && !text.contains(['(', '[']);
+    // A price for each kWh is no energy.
+    unit_in(text).filter(|unit| !is_a_letter(unit) && !text.to_lowercase().contains("/kw"))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::kinds::series::{Fault, Point};
+use crate::kinds::series::{Fault, Form, Point};
 use crate::model::{Reason, Span, Time};
 use crate::settings::MeterSettings;
 
@@ -13,6 +13,8 @@ use crate::settings::MeterSettings;
 const LONGEST_GLITCH: usize = 8;
 /// A step of this many kWh, and this many times all the other steps together, is a new register.
 const WILD_STEP: f64 = 1000.0;
+/// So is one of a net register at this many kW, and this many times the load that nine in ten of its steps stay under.
+const WILD_LOAD: f64 = 100.0;
 const FEWEST_STEPS_TO_JUDGE: usize = 8;
 
 /// What one reading says.
@@ -54,7 +56,7 @@ pub fn of_interval(points: &[Point], at: usize, even: Option<Span>, settings: &M
     let Point { time, value, attributes } = points[at];
     let length = attributes.length().or(settings.interval).or(even).unwrap_or_else(|| length(points, at, settings));
     let end = time + Span::MICROSECOND;
-    let times = if settings.looks_back() { end - length..end } else { time..time + length };
+    let times = if attributes.looks_back(settings) { end - length..end } else { time..time + length };
     Use::Amount { times, amount: if attributes.is_power { value * hours(length) } else { value } }
 }
 
@@ -65,7 +67,7 @@ pub fn hours(span: Span) -> f64 {
 /// A reading lasts until its neighbour, unless that is much further off than is usual around there.
 fn length(points: &[Point], at: usize, settings: &MeterSettings) -> Span {
     let gap = |after: usize| Some(points.get(after.checked_add(1)?)?.time - points[after].time);
-    let own = at.wrapping_sub(settings.looks_back().into());
+    let own = at.wrapping_sub(points[at].attributes.looks_back(settings).into());
     if let Some(even) = gap(own).filter(|&length| [own.wrapping_sub(1), own + 1].map(gap) == [Some(length); 2]) {
         return even;
     }
@@ -76,7 +78,30 @@ fn length(points: &[Point], at: usize, settings: &MeterSettings) -> Span {
 }
 
 /// What each of a register's values says. `anchor` is its last one before them.
-pub fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
+pub fn of_registers(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
+    let uses =
+        points.chunk_by(|a, b| a.attributes.form == b.attributes.form).flat_map(|run| match run[0].attributes.form {
+            Form::NetRegister => of_net_register(run, anchor.take()),
+            _ => of_register(run, anchor.take()),
+        });
+    uses.collect()
+}
+
+/// It may fall as well as rise, so only the size of a step tells of a reset or a glitch.
+fn of_net_register(points: &[Point], anchor: Option<Anchor>) -> Vec<Use> {
+    let steps = || std::iter::once(anchor).chain(points.iter().map(|it| Some(Anchor::at(it)))).tuple_windows();
+    let load = |last: Anchor, now: Anchor| (now.value - last.value).abs() / hours(now.time - last.time).max(0.25);
+    let loads = steps().filter_map(|(last, now)| Some(load(last?, now?))).sorted_by(f64::total_cmp).collect_vec();
+    let wild = WILD_LOAD * loads.get(loads.len() * 9 / 10).copied().unwrap_or(0.0).max(1.0);
+    let used = |step| match step {
+        (Some(last), Some(now)) if load(last, now) > wild => Use::Reset,
+        (Some(last), Some(now)) => Use::Amount { times: last.time..now.time, amount: now.value - last.value },
+        _ => Use::Start,
+    };
+    steps().map(used).collect()
+}
+
+fn of_register(points: &[Point], mut anchor: Option<Anchor>) -> Vec<Use> {
     let mut uses = Vec::with_capacity(points.len());
     let mut ahead = 0;
     for (at, point) in points.iter().enumerate() {
@@ -135,16 +160,19 @@ pub fn looks_cumulative(points: &[Point]) -> Option<Fault> {
     }
     let (first, last) = (points.first()?, points.last()?);
     let (from, to, took) = (first.value, last.value, last.time - first.time);
+    let is_known = matches!(first.attributes.form, Form::Register | Form::NetRegister);
     let too_long = took >= Span::DAY + Span::HOUR * 12
         || (took >= Span::HOUR * 18 && from > 0.0 && to < 4.0 * from)
         || to < 1.2 * from;
-    (rises >= FEWEST_STEPS_TO_JUDGE.max(20 * falls) && too_long && !first.attributes.is_power).then(|| Fault {
-        reason: Reason::LooksCumulative,
-        is_beyond_mending: false,
-        problem: format!(
-            "the readings only climb, from {from} to {to}, like those of a cumulative register; set \
-             meters.cumulative=true if it is one, or false if they are the use in each interval"
-        ),
+    (rises >= FEWEST_STEPS_TO_JUDGE.max(20 * falls) && too_long && !first.attributes.is_power && !is_known).then(|| {
+        Fault {
+            reason: Reason::LooksCumulative,
+            is_beyond_mending: false,
+            problem: format!(
+                "the readings only climb, from {from} to {to}, like those of a cumulative register; set \
+             meters.cumulative=true if it is one, or meters.cumulative=false if they are the use in each interval"
+            ),
+        }
     })
 }
 

@@ -14,6 +14,7 @@ use crate::kinds::series::{Fault, Point, Series};
 use crate::kinds::{Energy, RowBlock, SeriesFacts};
 use crate::matrix::RowIx;
 use crate::model::{Reason, Text, Time};
+use crate::settings::MeterSettings;
 use crate::tables::Blob;
 use crate::window::Window;
 
@@ -74,9 +75,9 @@ impl<'a> Meter<'a> {
     }
 
     /// A register's day starts from the value before it, which may be in no other log. So does a held power's.
-    fn log_of(&self, day: &MeterDay, opening: Option<Anchor>, is_a_register: bool) -> Blob {
+    fn log_of(&self, day: &MeterDay, opening: Option<Anchor>, settings: &MeterSettings) -> Blob {
         let (own, like) = (&self.points[day.points.clone()], self.points[day.points.start]);
-        match opening.filter(|_| is_a_register || like.attributes.is_held()) {
+        match opening.filter(|_| like.attributes.is_a_register(settings) || like.attributes.is_held()) {
             Some(opening) => log::write(&[&[opening.as_point(like)], own].concat(), day.local.times.start),
             None => log::write(own, day.local.times.start),
         }
@@ -126,7 +127,7 @@ impl<'a> Meter<'a> {
                 let cells = if facts.energy.is_some() && !may_be_bills { &day.cells[..] } else { &[] };
                 block.amounts.push(cells.iter().map(|cell| (cell.hours > 0.0).then_some(cell.amount)));
                 if leaves {
-                    block.logs.push((block.series.len(), self.log_of(day, opening, kind.settings.is_cumulative())));
+                    block.logs.push((block.series.len(), self.log_of(day, opening, &kind.settings)));
                 }
                 if kind.steps.is_some() {
                     let loads = || judge.loads[kind.slots.shown.clone()].iter().map(|load| load.unwrap_or(f64::NAN));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::kinds::series::{Attributes, Point, Reading, Source};
+use crate::kinds::series::{Attributes, Form, Point, Reading, Source};
 use crate::model::{Span, Time, Unit};
 use crate::tables::Blob;
 
@@ -27,6 +27,7 @@ struct Run {
     /// Absent for kWh.
     unit: Option<Unit>,
     seconds: u32,
+    form: Form,
     values: Values,
 }
 
@@ -77,16 +78,17 @@ impl Values {
 pub fn write(mut points: &[Point], day_start: Time) -> Blob {
     let mut runs = Vec::new();
     while let Some(first) = points.first() {
-        let (&Attributes { is_power, unit, seconds, .. }, start) = (first.attributes, first.time);
+        let (&Attributes { is_power, unit, seconds, form, .. }, start) = (first.attributes, first.time);
         let step = points.get(1).map_or(Span::ZERO, |second| second.time - start);
         let is_in_step = |(at, it): &(i64, &Point)| {
             let own = it.attributes;
-            it.time == start + step * *at && (own.is_power, own.unit, own.seconds) == (is_power, unit, seconds)
+            it.time == start + step * *at
+                && (own.is_power, own.unit, own.seconds, own.form) == (is_power, unit, seconds, form)
         };
         let (run, rest) = points.split_at((0..).zip(points).take_while(is_in_step).count());
         let (micros_into_the_day, step_micros) = ((start - day_start).micros(), step.micros());
         let unit = Some(unit).filter(|&unit| unit != Unit::Kwh);
-        runs.push(Run { micros_into_the_day, step_micros, is_power, unit, seconds, values: Values::of(run) });
+        runs.push(Run { micros_into_the_day, step_micros, is_power, unit, seconds, form, values: Values::of(run) });
         points = rest;
     }
     Blob(postcard::to_stdvec(&Log::Runs(runs)).expect("readings are plain data").into())
@@ -96,9 +98,14 @@ pub fn write(mut points: &[Point], day_start: Time) -> Blob {
 pub fn read(log: &Blob, day_start: Time, source: &Arc<Source>) -> Option<Vec<(Time, Reading)>> {
     let Log::Runs(runs) = postcard::from_bytes(&log.0).ok()?;
     let readings =
-        runs.into_iter().flat_map(|Run { micros_into_the_day, step_micros, is_power, unit, seconds, values }| {
-            let attributes =
-                Attributes { is_power, unit: unit.unwrap_or_default(), seconds, ..Attributes::of(source.clone()) };
+        runs.into_iter().flat_map(|Run { micros_into_the_day, step_micros, is_power, unit, seconds, form, values }| {
+            let attributes = Attributes {
+                is_power,
+                unit: unit.unwrap_or_default(),
+                seconds,
+                form,
+                ..Attributes::of(source.clone())
+            };
             let time =
                 move |at: i64| day_start + Span::from_micros(micros_into_the_day) + Span::from_micros(step_micros) * at;
             (0..)

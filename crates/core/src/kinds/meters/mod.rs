@@ -28,7 +28,7 @@ mod watched;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 pub use decode::LOOKING_BACK;
 #[cfg(test)]
@@ -41,7 +41,7 @@ pub use robust::implausible_above;
 use serde::{Deserialize, Serialize};
 
 use self::days::Planner;
-use self::decode::{NAMING, Scratch};
+use self::decode::{NAMING, Scratch, presence};
 use self::fleet::Fleet;
 use self::history::History;
 use self::judge::{Judged, Meter};
@@ -51,11 +51,12 @@ use self::schedules::Schedules;
 use self::segments::{MOST_SEGMENTS, Segments};
 use self::slots::{DayNumber, ON, Slots, UNKNOWN};
 use self::tariff::Tariff;
+use super::fields::Finder;
 use super::rows::set_patterns;
 use super::series::{Columns, HeldSeries, Reading, Steps, present};
 use super::{
-    Admission, Closing, Costs, Description, Events, Gathered, Held, Kind, Method, Revised, Revision, RowBlock, Rows,
-    Run,
+    Admission, Closing, Costs, Description, Events, Gathered, Held, Kind, Method, Revised, Revision, Roles, RowBlock,
+    Rows, Run, each_record,
 };
 use crate::Settings;
 use crate::cluster::points::Scope;
@@ -65,7 +66,8 @@ use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, Lists, Patterns, RowIx};
 use crate::model::{Forgotten, Period, Reason, Reject, Span, Text, Time, Unit};
 use crate::pool::compacted;
-use crate::record::Record;
+use crate::record::layout::Pick;
+use crate::record::{Opener, Record, Settled};
 use crate::settings::{Baseline, MeterSettings, Normalisation, Representation};
 use crate::tables::{ClusterRow, Snapshot};
 use crate::window::{Arrived, Contents, Pane, Shape, Window, WindowDefaults};
@@ -76,6 +78,9 @@ const METERS_FOR_A_TASK: usize = 32;
 
 pub struct Meters {
     columns: Columns,
+    unit_field: Finder,
+    /// The fields by which the settings keep rows apart, or leave some out.
+    sorted_by: Vec<String>,
     settings: MeterSettings,
     zone: TimeZone,
     slots: Slots,
@@ -128,8 +133,11 @@ impl Meters {
         // The other methods see the selected slots alone, so three of them would hide most schedules.
         let depth = if common.cluster.method(default) == MethodName::Schedules { 3 } else { slots.shown.len() as u32 };
         let round = Round::fixed(0.95, Threshold::Share(Share::fixed(0.05)), depth, Order::Commonest);
+        let id = common.fields.id.iter().flat_map(Pick::paths);
         Ok(Self {
-            columns: Columns::new(common, &NAMING),
+            columns: Columns::new(common, &NAMING, presence)?,
+            unit_field: Finder::new("fields.unit", common, |fields| &fields.unit, &[]),
+            sorted_by: id.chain(common.filter.paths()).chain(common.group_by.as_deref()).map(str::to_owned).collect(),
             settings: settings.clone(),
             zone: common.timezone.clone(),
             needed_slots: series.min_share(USUAL_MIN_SHARE).of(slots.shown.len()),
@@ -251,8 +259,20 @@ impl Kind for Meters {
         &self.method
     }
 
-    fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
-        self.read(record, scratch, events)
+    fn opener(&self) -> &Arc<Opener> {
+        &self.columns.opener
+    }
+
+    fn decode(&self, message: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
+        each_record(self.opener(), message, events, |record, events| self.read(record, scratch, events))
+    }
+
+    fn roles(&self, record: &Record) -> Roles {
+        self.roles_of(record)
+    }
+
+    fn settle(&self, record: &Record, scratch: &mut Scratch, settled: &mut Settled) {
+        self.columns.settle(record, &mut scratch.shared, settled);
     }
 
     fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Reading>) -> Admission {

@@ -6,8 +6,9 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::slots::{DayNumber, MINUTES_A_DAY, minute_of};
+use super::slots::{DayNumber, MINUTES_A_DAY};
 use crate::error::{Error, Result};
+use crate::kinds::series::minute_of;
 use crate::model::Time;
 
 const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];

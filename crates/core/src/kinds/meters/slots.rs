@@ -7,28 +7,14 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+pub use crate::kinds::series::MINUTES_A_DAY;
+use crate::kinds::series::minutes_of;
 use crate::matrix::{ColumnIx, Features, Ix};
 use crate::model::{Span, Text, Time};
 use crate::settings::MeterSettings;
 
-pub const MINUTES_A_DAY: i64 = 24 * 60;
 /// Slots are multiples of this, as clock changes are.
 pub const FINEST: Span = Span::from_micros(5 * Span::MINUTE.micros());
-
-/// The minutes since midnight of `9:00`, `09:00:00` or `24:00`.
-pub fn minute_of(clock: &str) -> Option<i64> {
-    let mut parts = clock.trim().split(':');
-    let (hour, minute): (u8, u8) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
-    let minutes = i64::from(hour) * 60 + i64::from(minute);
-    (minute < 60 && minutes <= MINUTES_A_DAY && parts.all(|seconds| seconds == "00")).then_some(minutes)
-}
-
-/// The minutes of `09:00-18:30`. An end of `00:00` is the day's end.
-pub fn minutes_of(range: &str) -> Option<Range<i64>> {
-    let (start, end) = range.split_once(['-', '–'])?;
-    let (start, end) = (minute_of(start)?, minute_of(end)?);
-    Some(start..if end == 0 { MINUTES_A_DAY } else { end }).filter(|range| !range.is_empty())
-}
 
 /// The characters of `members.slots`.
 pub const OFF: u8 = b'0';

@@ -4,32 +4,39 @@ mod decode;
 mod labels;
 mod phrases;
 mod slurs;
-mod wire;
+mod text;
 mod words;
 
-pub use decode::{USUAL_IDS, USUAL_TEXTS};
+use std::sync::Arc;
+
+pub use decode::{USUAL_IDS, bluesky_address};
 pub use labels::story_label;
 pub use slurs::masked;
-pub use wire::bluesky_address;
+pub use text::USUAL_TEXTS;
 
 use self::labels::Labeller;
+use self::text::TextReader;
 use self::words::Tokeniser;
 pub use self::words::{folded, is_unspaced};
 use super::fields::Finder;
 use super::items::{self, HeldItems, Item};
-use super::{Closing, Description, Events, Fields, Gathered, Kind, Method, Notice, Revised, Revision, Rows};
+use super::{
+    Closing, Description, Events, Fields, Gathered, Kind, Method, Notice, Revised, Revision, Roles, Rows, opener,
+};
 use crate::Settings;
 use crate::cluster::MethodName;
 use crate::error::Result;
 use crate::fits::{Order, Round, Threshold};
 use crate::model::{Reject, Text};
-use crate::record::Record;
+use crate::record::layout::Layout;
+use crate::record::{Opener, Record, Settled, Subject};
 use crate::tables::ClusterRow;
 
 pub struct Posts {
+    opener: Arc<Opener>,
     fields: Fields,
     id: Finder,
-    text: Finder,
+    text: TextReader,
     /// `group_by`, if it names the language, which each format keeps in its own way.
     language_group: Option<String>,
     keeps_text: bool,
@@ -41,8 +48,10 @@ pub struct Posts {
 
 impl Posts {
     pub fn new(common: &Settings) -> Result<Self> {
+        let subject = Subject::of_text(&common.fields, text::presence, USUAL_IDS);
+        let opener = opener(common, Some(subject))?;
         if !common.text {
-            decode::refuse_fields_with_text(common)?;
+            decode::refuse_fields_with_text(common, &opener.layouts)?;
         }
         let rounds = [
             Round { max_loss: Some(6), ..Round::fixed(0.99, Threshold::Count(3), 12, Order::Rarest) },
@@ -50,9 +59,10 @@ impl Posts {
         ];
         Ok(Self {
             fields: Fields::new(common),
-            id: Finder::new("fields.id", &common.fields.id, USUAL_IDS),
-            text: Finder::new("fields.text", &common.fields.text, USUAL_TEXTS),
-            language_group: common.group_by.clone().filter(|field| wire::LANGUAGE_FIELDS.all.contains(&&**field)),
+            id: Finder::new("fields.id", common, |fields| &fields.id, USUAL_IDS),
+            text: TextReader::new(common, &opener.layouts),
+            opener,
+            language_group: common.group_by.clone().filter(|field| decode::LANGUAGE_FIELDS.all.contains(&&**field)),
             keeps_text: common.text,
             tokeniser: Tokeniser::new(&common.words, common.dictionary.clone())?,
             labeller: Labeller::new(&common.words),
@@ -77,8 +87,24 @@ impl Kind for Posts {
         &self.method
     }
 
-    fn decode(&self, record: &Record, scratch: &mut words::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
-        self.read(record, scratch, events)
+    fn opener(&self) -> &Arc<Opener> {
+        &self.opener
+    }
+
+    fn decode(&self, message: &Record, scratch: &mut words::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
+        self.read(message, scratch, events)
+    }
+
+    fn roles(&self, post: &Record) -> Roles {
+        let role = |role, finder: &Finder| Some((role, finder.source(post)?));
+        [role("id", &self.id), self.fields.time_role(post), role("text", &self.text.finder)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    fn settle(&self, post: &Record, _: &mut words::Scratch, settled: &mut Settled) {
+        settled.is_a_row = post.layout.is_some_and(Layout::is_only_for_tables);
     }
 
     fn deleted_ids(&self, notice: Notice) -> Vec<Text> {

@@ -1,46 +1,50 @@
 //! Prices: a row is one ticker over the window, and its feature values are its large moves.
 
+mod decode;
+mod jumps;
 mod moves;
 mod timeline;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use foldhash::HashSet;
+use itertools::Itertools;
 use jiff::tz::TimeZone;
+use xxhash_rust::xxh3::xxh3_64;
 
+use self::decode::{NAMING, Scratch, presence};
+#[cfg(test)]
+pub use self::decode::{USUAL_IDS, USUAL_VALUES};
 use self::timeline::Timeline;
-use super::series::{self, Attributes, Columns, Fault, HeldSeries, Naming, Reading, Scratch, Steps};
+use super::series::{self, Columns, Fault, HeldSeries, Reading, Steps};
 use super::{
-    Closing, Costs, Description, Event, Events, Gathered, Kind, Method, Row, RowBlock, Rows, Run, SeriesFacts, Standing,
+    Closing, Costs, Description, Events, Gathered, Kind, Method, Roles, Row, RowBlock, Rows, Run, SeriesFacts,
+    Standing, each_record,
 };
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Threshold};
 use crate::matrix::{Ix, Patterns, RowIx};
 use crate::model::{Reason, Reject, Span};
-use crate::record::Record;
+use crate::pool::lock;
+use crate::record::{Opener, Record, Settled};
 use crate::settings::{Normalisation, Representation, SeriesSettings, Settings};
 use crate::window::{Contents, Shape, WindowDefaults};
 
-pub const USUAL_IDS: &[&str] =
-    &["ticker", "symbol", "sym", "stock", "instrument", "isin", "asset", "pair", "code", "name", "id"];
-pub const USUAL_VALUES: &[&str] =
-    &["price", "value", "adj_close", "adjusted_close", "close", "close_last", "closing_price", "last", "open"];
-const NAMING: Naming = Naming {
-    entities: USUAL_IDS,
-    values: USUAL_VALUES,
-    marks_value: |name| series::words(name).any(|word| word == "price"),
-    lone_entity: None,
-};
 const USUAL_MIN_SHARE: f64 = 0.8;
 /// A series needs two steps to have a shape.
 const FEWEST_STEPS: usize = 2;
 const LABEL_TICKERS: usize = 4;
+const MOST_WARNINGS: usize = 100;
 const EXAMPLES: usize = 8;
 /// Markets close for a weekend and a holiday.
 const LONGEST_CLOSURE_DAYS: i64 = 4;
 
 pub struct Prices {
     columns: Columns,
+    has_daily_steps: bool,
+    /// The hashes of the flaws that the log has named.
+    told: Mutex<HashSet<u64>>,
     zone: TimeZone,
     settings: SeriesSettings,
     steps: Steps,
@@ -68,7 +72,9 @@ impl Prices {
         let step = settings.step.or(size.map(timeline::step_for)).unwrap_or(Span::DAY);
         let rounds = [Round::fixed(0.95, Threshold::Count(2), 8, Order::Rarest)];
         Ok(Self {
-            columns: Columns::new(common, &NAMING),
+            columns: Columns::new(common, &NAMING, presence)?,
+            has_daily_steps: step.whole_days().is_some(),
+            told: Mutex::default(),
             zone: common.timezone.clone(),
             settings: settings.clone(),
             steps: Steps::new(settings, Representation::Derivative, Normalisation::Piecewise),
@@ -77,6 +83,16 @@ impl Prices {
             costs: costs(settings),
             method: Method::new(common, &rounds, method)?,
         })
+    }
+
+    /// Once for each, though it stays in many windows.
+    fn warn_of(&self, ticker: &str, flaw: &str) {
+        let mut told = lock(&self.told);
+        if told.len() < MOST_WARNINGS && told.insert(xxh3_64(format!("{ticker} {flaw}").as_bytes())) {
+            let more =
+                if told.len() == MOST_WARNINGS { "; from here on, only members.flaws has such news" } else { "" };
+            tracing::warn!("{ticker:?} has a {flaw}, which counts as no gain or loss{more}");
+        }
     }
 }
 
@@ -108,16 +124,21 @@ impl Kind for Prices {
         &self.method
     }
 
-    fn decode(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
-        self.columns.lay_out(record, &mut scratch.layout);
-        if let Some(price) = self.columns.value(record, &scratch.layout)? {
-            events.push(Ok(Event {
-                time: self.columns.stamp(record)?.resolve(&self.zone),
-                group: self.columns.fields.group(&record.fields),
-                body: Reading { value: price, attributes: Attributes::of(self.columns.source(record, scratch)?) },
-            }));
-        }
-        Ok(())
+    fn opener(&self) -> &Arc<Opener> {
+        &self.columns.opener
+    }
+
+    fn decode(&self, message: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
+        each_record(self.opener(), message, events, |record, events| self.read(record, scratch, events))
+    }
+
+    fn roles(&self, record: &Record) -> Roles {
+        self.columns.roles(record)
+    }
+
+    fn settle(&self, record: &Record, scratch: &mut Scratch, settled: &mut Settled) {
+        self.columns.settle(record, &mut scratch.shared, settled);
+        settled.is_daily = self.whether_daily(record, scratch);
     }
 
     fn rows(&self, held: &mut Self::Held, (): &mut (), Closing { window, run, .. }: Closing) -> Result<Rows> {
@@ -136,13 +157,19 @@ impl Kind for Prices {
             };
             faults.extend(fault.map(|fault| (ticker, fault)));
             clustered.extend(levels.clone());
-            pattern_of.push(levels.clone().map(|_| RowIx::new(clustered.len() - 1)));
+            pattern_of.push(levels.map(|_| RowIx::new(clustered.len() - 1)));
             let last = points[points.len() - 1];
             block.push([&**ticker], last.time, last.attributes.source.kept.clone());
-            block.levels.push(levels.ok());
             block.series.push(SeriesFacts { readings: points.len() as u32, ..SeriesFacts::default() });
         }
         held.faults.report(&faults, tickers.len(), self.from_files && run == Run::Bounded)?;
+        let flaws = jumps::mend(&mut clustered, timeline.names.len());
+        for (row, pattern) in pattern_of.iter().enumerate() {
+            block.levels.push(pattern.ok().map(|it| clustered[it.index()].clone()));
+            let own =
+                pattern.iter().flat_map(|it| &flaws[it.index()]).map(|(step, flaw)| flaw.at(&timeline.names[*step]));
+            block.flaws.push([&*own.inspect(|flaw| self.warn_of(tickers[row].0, flaw)).join("; ")]);
+        }
         let vectors = Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));
         let patterns = Patterns { vectors, ..moves::large(&clustered, &timeline.names) };
         Ok(Rows::in_order(vec![block], pattern_of, patterns, timeline.names))

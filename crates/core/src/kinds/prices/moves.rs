@@ -23,12 +23,17 @@ pub fn large(series: &[Arc<[f64]>], steps: &[Text]) -> Patterns {
     Patterns::each(matrix, Features::named(names))
 }
 
-/// An equally weighted index that starts at 100. Chaining the mean return lets a series join late or skip a step.
+/// An equally weighted index that starts at 100. Chaining the mean return lets a series join late or end early.
+/// One that skips a step keeps its price, or its next return would count that step a second time.
 pub fn index(series: &[&[f64]], steps: usize) -> Vec<f64> {
     let mut latest = vec![f64::NAN; series.len()];
+    let ends: Vec<_> = series.iter().map(|prices| prices.iter().rposition(|&price| price > 0.0)).collect();
     let levels = (0..steps).scan(INDEX_START, |level, step| {
-        let priced = series.iter().zip(&mut latest).filter(|(prices, _)| prices[step] > 0.0);
-        let growth = mean(priced.map(|(prices, latest)| prices[step] / std::mem::replace(latest, prices[step])));
+        let listed = series.iter().zip(&mut latest).zip(&ends).filter(|(_, end)| Some(step) <= **end);
+        let growth = mean(listed.map(|((prices, latest), _)| {
+            let price = if prices[step] > 0.0 { prices[step] } else { *latest };
+            price / std::mem::replace(latest, price)
+        }));
         *level = Some(*level * growth).filter(|level| level.is_finite()).unwrap_or(*level);
         Some(*level)
     });

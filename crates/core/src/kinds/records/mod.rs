@@ -2,18 +2,21 @@
 
 mod bins;
 
+use std::sync::Arc;
+
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fields::{Finder, USUAL_TIMES, id_text};
 use super::items::{self, HeldItems, Item};
 use super::rows::set_patterns;
-use super::{Closing, Event, Events, Fields, Kind, Method, Revised, Revision, Rows};
+use super::{Closing, Event, Events, Fields, Kind, Method, Revised, Revision, Roles, Rows, each_record, opener};
 use crate::cluster::MethodName;
 use crate::error::{Error, Result};
 use crate::fits::{Order, Round, Share, Threshold};
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx, Terms};
 use crate::model::{Reject, RejectReason, Text, Value};
-use crate::record::{MAX_RECORD_BYTES, Record};
+use crate::record::layout::Pick;
+use crate::record::{MAX_RECORD_BYTES, Opener, Record};
 use crate::settings::{RecordSettings, Settings};
 
 pub const USUAL_IDS: &[&str] = &["id"];
@@ -44,6 +47,7 @@ impl Pairs {
 }
 
 pub struct Records {
+    opener: Arc<Opener>,
     fields: Fields,
     id: Finder,
     settings: RecordSettings,
@@ -65,16 +69,17 @@ impl Records {
         }
         let mut left_out = settings.ignore.clone();
         if settings.fields.is_empty() {
-            let id = common.fields.id.as_deref().unwrap_or(USUAL_IDS[0]);
-            let special = [Some(id), common.fields.time.as_deref(), common.group_by.as_deref(), Some(ANSWER_FIELD)];
-            left_out.extend(special.into_iter().flatten().map(str::to_owned));
+            let id = common.fields.id.as_ref().map_or(USUAL_IDS.to_vec(), Pick::paths);
+            let special = common.fields.time.iter().flat_map(Pick::paths).chain(common.group_by.as_deref());
+            left_out.extend(special.chain(id).chain([ANSWER_FIELD]).map(str::to_owned));
         }
         let rare = Threshold::Share(Share::fixed(0.005));
         let rounds =
             [Round::fixed(0.99, rare, 64, Order::Rarest), Round::fixed(0.99, Threshold::Count(1), 10, Order::Rarest)];
         Ok(Self {
+            opener: opener(common, None)?,
             fields: Fields::new(common),
-            id: Finder::new("fields.id", &common.fields.id, USUAL_IDS),
+            id: Finder::new("fields.id", common, |fields| &fields.id, USUAL_IDS),
             settings: settings.clone(),
             left_out,
             collapse: common.fits.collapse.unwrap_or(false),
@@ -82,9 +87,52 @@ impl Records {
         })
     }
 
+    fn read(&self, record: &Record, pairs: &mut Pairs, events: &mut Events<Item>) -> Result<(), Reject> {
+        pairs.all.clear();
+        pairs.bytes = 0;
+        if self.settings.fields.is_empty() {
+            let usual_time = USUAL_TIMES.iter().find_map(|name| record.fields.get(name));
+            let other_times = record.time_fields();
+            for (name, value) in record.fields.entries() {
+                let is_time = usual_time.is_some_and(|time| std::ptr::eq(time, value));
+                if !is_time && other_times.binary_search_by(|time| time.as_str().cmp(name)).is_err() {
+                    self.collect(record, &mut name.trim().to_owned(), value, pairs);
+                }
+            }
+        }
+        for field in &self.settings.fields {
+            if let Some(value) = record.at(field) {
+                self.collect(record, &mut field.clone(), value, pairs);
+            }
+        }
+        if pairs.are_too_many() {
+            let limits = format!("{MOST_VALUES} values, or {} MiB of them with their names", MAX_RECORD_BYTES >> 20);
+            let detail = format!("the record has over {limits}; choose some with records.fields");
+            return Err(Reject::new(RejectReason::TooLarge, detail));
+        }
+        if pairs.all.is_empty() && !self.settings.fields.is_empty() {
+            let detail = format!("no value in any of records.fields ({})", self.settings.fields.join(", "));
+            return Err(Reject::new(RejectReason::MissingField, detail));
+        }
+        // The order of a record's fields must not reach the id that is made up from them.
+        pairs.all.sort_unstable();
+        let mut terms = Terms::default();
+        for key in pairs.all.iter().map(|(field, value)| format!("{field}{SEPARATOR}{value}")) {
+            terms.push(&key, &key);
+        }
+        let id = self.id.optional(record)?.as_deref().map(id_text).transpose()?.flatten();
+        let body = Item { id, terms, text: None, kept: self.fields.kept(record) };
+        events.push(Ok(Event { time: self.fields.time(record)?, group: self.fields.group(record), body }));
+        Ok(())
+    }
+
     /// Adds every value at or below `path`. Each item of a list is a value of the list's field.
     fn collect(&self, record: &Record, path: &mut String, value: &Value, pairs: &mut Pairs) {
-        if is_among(path, &self.left_out) || pairs.are_too_many() {
+        let is_left_out = |path: &str| is_among(path, &self.left_out);
+        if is_left_out(path)
+            || (record.envelope.is_some() && is_left_out(&record.path_to(path)))
+            || pairs.are_too_many()
+        {
             return;
         }
         match value.open() {
@@ -140,43 +188,16 @@ impl Kind for Records {
         &self.method
     }
 
-    fn decode(&self, record: &Record, pairs: &mut Self::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
-        pairs.all.clear();
-        pairs.bytes = 0;
-        if self.settings.fields.is_empty() {
-            let usual_time = USUAL_TIMES.iter().find_map(|name| record.fields.get(name));
-            let other_times = record.time_fields();
-            for (name, value) in record.fields.entries() {
-                let is_time = usual_time.is_some_and(|time| std::ptr::eq(time, value));
-                if !is_time && other_times.binary_search_by(|time| time.as_str().cmp(name)).is_err() {
-                    self.collect(record, &mut name.trim().to_owned(), value, pairs);
-                }
-            }
-        }
-        for field in &self.settings.fields {
-            if let Some(value) = record.fields.at(field) {
-                self.collect(record, &mut field.clone(), value, pairs);
-            }
-        }
-        if pairs.are_too_many() {
-            let limits = format!("{MOST_VALUES} values, or {} MiB of them with their names", MAX_RECORD_BYTES >> 20);
-            let detail = format!("the record has over {limits}; choose some with records.fields");
-            return Err(Reject::new(RejectReason::TooLarge, detail));
-        }
-        if pairs.all.is_empty() && !self.settings.fields.is_empty() {
-            let detail = format!("no value in any of records.fields ({})", self.settings.fields.join(", "));
-            return Err(Reject::new(RejectReason::MissingField, detail));
-        }
-        // The order of a record's fields must not reach the id that is made up from them.
-        pairs.all.sort_unstable();
-        let mut terms = Terms::default();
-        for key in pairs.all.iter().map(|(field, value)| format!("{field}{SEPARATOR}{value}")) {
-            terms.push(&key, &key);
-        }
-        let id = self.id.optional(&record.fields)?.map(id_text).transpose()?.flatten();
-        let body = Item { id, terms, text: None, kept: self.fields.kept(&record.fields) };
-        events.push(Ok(Event { time: self.fields.time(record)?, group: self.fields.group(&record.fields), body }));
-        Ok(())
+    fn opener(&self) -> &Arc<Opener> {
+        &self.opener
+    }
+
+    fn decode(&self, message: &Record, pairs: &mut Self::Scratch, events: &mut Events<Item>) -> Result<(), Reject> {
+        each_record(&self.opener, message, events, |record, events| self.read(record, pairs, events))
+    }
+
+    fn roles(&self, record: &Record) -> Roles {
+        self.id.source(record).map(|names| ("id", names)).into_iter().chain(self.fields.time_role(record)).collect()
     }
 
     fn revise(

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::columns::FILE_NAME;
 use super::readings::Clash;
-use super::{Series, Source};
+use super::{FILE_NAME, Series, Source};
 use crate::error::{Error, Result};
+use crate::model::wording::assignment;
 use crate::model::{Reason, Text};
 use crate::window::Window;
 
@@ -52,6 +52,7 @@ impl Fault {
             *count >= if *name == FILE_NAME { needed_of_files } else { needed.max(2 * values.len()) }
         });
         let (name, (count, values)) = telling.max_by_key(|(name, (count, _))| (*count, *name != FILE_NAME))?;
+        let keeping = assignment(&format!("source.filter.{name}"), values.first().unwrap_or(&""));
         let values = values.into_iter().take(4).collect::<Vec<_>>().join(", ");
         let problem = match name {
             FILE_NAME => format!(
@@ -59,8 +60,9 @@ impl Fault {
                  file is a meter, or else give only the file that is right"
             ),
             _ => format!(
-                "{count} times have two values, and the column `{name}` tells them apart ({values}); keep one kind \
-                 of row with source.filter, or keep them apart with fields.id, or with group_by on another output"
+                "{count} times have two values, and the column `{name}` tells them apart ({values}); if each is a \
+                 series of its own, set {}; or keep one kind of row, as in {keeping}",
+                assignment("fields.id", name)
             ),
         };
         Some(Self { reason: Reason::ConflictingReadings, problem, is_beyond_mending: false })

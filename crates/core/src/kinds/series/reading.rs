@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::kinds::EventBody;
 use crate::kinds::rows::{bytes_of_pairs, bytes_of_text};
 use crate::model::{Kept, Span, Text, Unit};
+use crate::settings::MeterSettings;
 
 /// A larger source counts with each of its readings, because each is sorted on disk with a copy of it.
 const BYTES_OF_A_SMALL_SOURCE: usize = 800;
@@ -28,6 +29,18 @@ impl Source {
     }
 }
 
+/// How a reading's own input says that it is to be read, where the settings do not.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Form {
+    #[default]
+    AsSet,
+    /// It is stamped with the end of its interval.
+    Ending,
+    Register,
+    /// A register of import less one of export, which may run backwards.
+    NetRegister,
+}
+
 /// All of a reading but its value. It seldom changes from one to the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attributes {
@@ -40,6 +53,8 @@ pub struct Attributes {
     pub seconds: u32,
     /// How much later its local time comes again as the clocks go back, or 0.
     pub again_after_minutes: u16,
+    #[serde(default)]
+    pub form: Form,
 }
 
 impl Attributes {
@@ -47,11 +62,19 @@ impl Attributes {
     pub const UNTIL_THE_NEXT: u32 = u32::MAX;
 
     pub fn of(source: Arc<Source>) -> Self {
-        Self { source, is_power: false, unit: Unit::default(), seconds: 0, again_after_minutes: 0 }
+        Self { source, is_power: false, unit: Unit::default(), seconds: 0, again_after_minutes: 0, form: Form::AsSet }
     }
 
     pub fn length(&self) -> Option<Span> {
         (self.seconds > 0 && !self.is_held()).then(|| Span::SECOND * self.seconds.into())
+    }
+
+    pub fn looks_back(&self, settings: &MeterSettings) -> bool {
+        self.form != Form::AsSet || settings.looks_back()
+    }
+
+    pub fn is_a_register(&self, settings: &MeterSettings) -> bool {
+        matches!(self.form, Form::Register | Form::NetRegister) || settings.is_cumulative()
     }
 
     pub fn is_held(&self) -> bool {
@@ -99,7 +122,12 @@ impl EventBody for Reading {
             Attributes { unit: Unit::Kwh, .. } => String::new(),
             Attributes { unit, .. } => format!(" {unit}"),
         };
-        format!("{}: {}{unit}", self.attributes.source.entity, self.value)
+        let form = match self.attributes.form {
+            Form::AsSet => "",
+            Form::Ending => ", up to this time",
+            Form::Register | Form::NetRegister => " on the register",
+        };
+        format!("{}: {}{unit}{form}", self.attributes.source.entity, self.value)
     }
 
     fn heap_bytes(&self) -> usize {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::slots::{Slots, Stretch, give_back_room};
-use super::{Point, Reading, Source};
+use super::{FILE_NAME, Point, Reading, Source};
 use crate::kinds::Admission;
 use crate::kinds::rows::{COPIES_WHEN_WRITTEN, bytes_of_pairs, bytes_of_text};
 use crate::model::{Span, Time};
@@ -142,7 +142,10 @@ impl Series {
         self.amended.insert(time, reading.clone());
         let Some(standing) = standing else { return Admission::New };
         let sources = [standing.attributes.source, reading.attributes.source.clone()];
-        if standing.value != reading.value && sources[0].tags != sources[1].tags {
+        // Without an id, two meters may well read the same. Two files may only overlap.
+        let file = |at: usize| sources[at].tags.iter().find(|(name, _)| name == FILE_NAME);
+        let may_be_two = standing.value != reading.value || (file(0).is_some() && file(0) == file(1));
+        if may_be_two && sources[0].tags != sources[1].tags {
             self.clashes.push(Clash { time, sources, is_stored: false });
         }
         Admission::Rival

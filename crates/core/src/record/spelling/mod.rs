@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 pub use epoch::{from_day_number, from_epoch, from_fractional_epoch};
 pub use numbers::{Decimal, read_number};
-pub use times::{DateOrder, is_bare_date, is_clock, read_time};
+pub use times::{DateOrder, is_bare_date, is_clock, read_offset, read_time};
 
 /// How spreadsheets, databases and sensors write that there is no value.
 const NO_VALUE: &[&str] = &["", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "unknown", "unavailable"];

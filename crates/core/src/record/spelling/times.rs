@@ -72,6 +72,14 @@ pub fn is_clock(text: &str) -> bool {
     text.bytes().take(3).any(|byte| byte == b':') && scanner.clock().is_some() && scanner.0.is_empty()
 }
 
+/// The offset in a time, or in a time of day.
+pub fn read_offset(text: &str) -> Option<Offset> {
+    let hour = text.find(':')?.saturating_sub(2);
+    let mut scanner = Scanner(text.as_bytes()[hour..].trim_ascii());
+    scanner.run(|byte| !byte.is_ascii_digit());
+    scanner.clock()?.offset
+}
+
 /// Whether a text that is a time has no time of day.
 pub fn is_bare_date(text: &str) -> bool {
     let mut scanner = Scanner(text.as_bytes());

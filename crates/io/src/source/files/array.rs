@@ -18,39 +18,51 @@ pub fn frame(text: &mut Reader, outlet: &mut Outlet) -> Result<()> {
             }
             None if text.has_ended => return Ok(()),
             None => outlet.fill(text)?,
-            Some(b',' | b' ' | b'\t' | b'\r' | b'\n') => text.consume(1),
+            Some(b',' | b';' | b' ' | b'\t' | b'\r' | b'\n') => text.consume(1),
             Some(&bracket) if bracket == if is_in_array { b']' } else { b'[' } => {
                 is_in_array = !is_in_array;
                 text.consume(1);
             }
             Some(_) => {
-                record(text, outlet, number)?;
+                record(text, outlet, number, (&[], &[]))?;
                 number += 1;
             }
         }
     }
 }
 
-fn record(text: &mut Reader, outlet: &mut Outlet, number: i64) -> Result<()> {
-    let (mut scan, mut scanned) = (Scan::default(), 0);
-    let length = loop {
+/// Reads on until the value at the start of the unread text is all there, and gives its length. `None` if it is over
+/// the limit, and `scan` has then seen all of the unread text.
+pub fn length(
+    text: &mut Reader,
+    scan: &mut Scan,
+    mut fill: impl FnMut(&mut Reader) -> Result<()>,
+) -> Result<Option<usize>> {
+    let mut scanned = 0;
+    loop {
         if let Some(last) = scan.last_byte(&text.unread()[scanned..]) {
-            break scanned + last + 1;
+            return Ok(Some(scanned + last + 1));
         }
         scanned = text.unread().len();
-        if text.is_full() {
-            outlet.push(number, &text.unread()[..KEPT_OF_A_LONG_RECORD], Content::too_large())?;
-            text.consume(scanned);
-            return text.skip_past(|bytes| scan.last_byte(bytes));
+        if text.is_full() || text.has_ended {
+            return Ok((!text.is_full()).then_some(scanned));
         }
-        if text.has_ended {
-            break scanned;
-        }
-        outlet.fill(text)?;
+        fill(text)?;
+    }
+}
+
+/// Frames the value at the start of the unread text, between the two halves of its `envelope`.
+pub fn record(text: &mut Reader, outlet: &mut Outlet, number: i64, (before, after): (&[u8], &[u8])) -> Result<()> {
+    let mut scan = Scan::default();
+    let Some(length) = length(text, &mut scan, |text| outlet.fill(text))? else {
+        outlet.push(number, &text.unread()[..KEPT_OF_A_LONG_RECORD], Content::too_large())?;
+        text.consume(usize::MAX);
+        return text.skip_past(|bytes| scan.last_byte(bytes));
     };
     match &text.unread()[..length] {
         raw if length > MAX_RECORD_BYTES => outlet.push(number, &raw[..KEPT_OF_A_LONG_RECORD], Content::too_large())?,
-        raw => outlet.push(number, raw, Content::Json)?,
+        raw if before.is_empty() => outlet.push(number, raw, Content::Json)?,
+        raw => outlet.push(number, &[before, raw, after].concat(), Content::Json)?,
     }
     text.consume(length);
     Ok(())
@@ -58,14 +70,19 @@ fn record(text: &mut Reader, outlet: &mut Outlet, number: i64) -> Result<()> {
 
 /// Follows brackets and strings through one value, piece by piece.
 #[derive(Default)]
-struct Scan {
+pub struct Scan {
     depth: u64,
     is_in_string: bool,
     is_escaped: bool,
 }
 
 impl Scan {
-    fn last_byte(&mut self, bytes: &[u8]) -> Option<usize> {
+    /// For the rest of an object or a list.
+    pub fn inside() -> Self {
+        Self { depth: 1, ..Self::default() }
+    }
+
+    pub fn last_byte(&mut self, bytes: &[u8]) -> Option<usize> {
         let mut at = 0;
         while at < bytes.len() {
             if self.is_escaped {
@@ -83,8 +100,11 @@ impl Scan {
                     _ => {}
                 }
             }
-            // What is no object ends before the next comma or bracket, and is rejected when it is parsed.
-            if self.depth == 0 && !self.is_in_string && matches!(bytes.get(at + 1), Some(b',' | b']' | b'{')) {
+            // What is no object ends before the next comma, colon or bracket, and is rejected when it is parsed.
+            if self.depth == 0
+                && !self.is_in_string
+                && matches!(bytes.get(at + 1), Some(b',' | b']' | b'{' | b'}' | b':'))
+            {
                 return Some(at);
             }
             at += 1;

@@ -1,24 +1,22 @@
 //! Telling formats apart by their content, and cutting text into records.
 
 use std::io::{self, Cursor, Read};
-use std::sync::Arc;
 
-use fitstream_core::model::Value;
-use fitstream_core::record::MAX_RECORD_BYTES;
-use fitstream_core::record::json::utf8;
+use fitstream_core::record::{MAX_RECORD_BYTES, Opener};
 use memchr::memchr;
 
 use super::text::{Reader, decoded};
-use super::{KEPT_OF_A_LONG_RECORD, Outlet, array};
+use super::{KEPT_OF_A_LONG_RECORD, Outlet, array, document, rows};
 use crate::error::{Error, Result};
-use crate::source::table::{Header, Layout, ROWS_SAMPLED};
 use crate::source::{Content, SourceSettings};
 
 const LINES_SAMPLED: usize = 10;
+/// 2 GiB, as `zstd --long=31` writes. The window takes memory only as far as the text fills it.
+const LONGEST_ZSTD_WINDOW_LOG: u32 = 31;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const UNREADABLE: [(&[u8], &str); 6] = [
-    (b"PK\x03\x04", "it is a zip archive or a workbook; unpack it, or save it as CSV"),
-    (b"\xd0\xcf\x11\xe0", "it is a workbook; save it as CSV"),
+    (b"PK\x03\x04", "a zip archive or a workbook is read only as it is, neither packed again nor with --follow"),
+    (b"\xd0\xcf\x11\xe0", "it is a workbook in the old .xls format, or has a password; save it as .xlsx or CSV"),
     (b"BZh9", "it is packed with bzip2; unpack it, or use gzip or zstd"),
     (b"\xfd7zXZ", "it is packed with xz; unpack it, or use gzip or zstd"),
     (b"%PDF", "it is a PDF; export the data as CSV"),
@@ -26,13 +24,19 @@ const UNREADABLE: [(&[u8], &str); 6] = [
 ];
 
 /// Frames text in any format, packed or not.
-pub fn frame_text(bytes: impl Read, is_live: bool, settings: &SourceSettings, outlet: &mut Outlet) -> Result<()> {
+pub fn frame_text(
+    bytes: impl Read,
+    is_live: bool,
+    (settings, opener): (&SourceSettings, &Opener),
+    outlet: &mut Outlet,
+) -> Result<()> {
     let name = outlet.batch.source.clone();
     let plain = unpacked(bytes).map_err(|error| Error::io(format_args!("read {name}"), error))?;
     let mut text = Reader::new(Box::new(decoded(plain, settings.encoding.map(|it| it.0))), name.clone(), is_live);
     while !(text.has_ended || text.is_full() || text.unread().trim_ascii_start().iter().any(is_line_break)) {
         text.fill()?;
     }
+    text.consume(script_before_json(text.unread()));
     let head = text.unread();
     if let Some((_, problem)) = UNREADABLE.iter().find(|(magic, _)| head.starts_with(magic)) {
         return Err(Error::input(name, problem));
@@ -42,14 +46,27 @@ pub fn frame_text(bytes: impl Read, is_live: bool, settings: &SourceSettings, ou
     let has_bare_returns = breaks.iter().find(|&&byte| byte != b'\r').is_some_and(|&next| next != b'\n');
     let (format, is_binary) = (Format::of(head), head[..first_break].contains(&0));
     text.newline = if has_bare_returns { b'\r' } else { b'\n' };
+    if !is_live
+        && !matches!(format, Format::Table)
+        && let Some(list) = document::list(&mut text, opener, matches!(format, Format::JsonLines))?
+    {
+        return document::frame(&mut text, outlet, &list);
+    }
     match format {
         Format::JsonLines => json_lines(&mut text, outlet),
         Format::JsonArray => array::frame(&mut text, outlet),
         Format::Table if is_binary => {
             Err(Error::input(name, "it is not JSON, CSV or Parquet; if it is UTF-16, set source.encoding=utf-16le"))
         }
-        Format::Table => table(&mut text, outlet, settings),
+        Format::Table => rows::frame(&mut text, outlet, settings, opener),
     }
+}
+
+/// The length of `window.data = ` before a list or an object.
+fn script_before_json(head: &[u8]) -> usize {
+    let name = head.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || b"._$ ".contains(&byte)).count();
+    let json = head[name..].strip_prefix(b"=").map(<[u8]>::trim_ascii_start).filter(|_| head[..name].ends_with(b" "));
+    json.filter(|json| matches!(json.first(), Some(b'[' | b'{'))).map_or(0, |json| head.len() - json.len())
 }
 
 fn is_line_break(byte: &u8) -> bool {
@@ -63,7 +80,11 @@ fn unpacked<'a>(mut bytes: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
         // The second is a skippable frame, with which pzstd begins.
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => Box::new(zstd::Decoder::new(whole)?),
+        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
+            let mut decoder = zstd::Decoder::new(whole)?;
+            decoder.window_log_max(LONGEST_ZSTD_WINDOW_LOG)?;
+            Box::new(decoder)
+        }
         _ => Box::new(whole),
     })
 }
@@ -107,60 +128,9 @@ fn json_lines(text: &mut Reader, outlet: &mut Outlet) -> Result<()> {
     Ok(())
 }
 
-fn table(text: &mut Reader, outlet: &mut Outlet, settings: &SourceSettings) -> Result<()> {
-    let Some(Layout { dialect, header_at }) = layout(text, settings)? else { return Ok(()) };
-    text.consume(header_at);
-    if text.line > 1 && settings.header_line.is_none() && (text.is_live || outlet.batch.inference.is_some()) {
-        tracing::info!("{}: took line {} as the header (source.header_line)", outlet.batch.source, text.line);
-    }
-    let row_end = |bytes: &[u8], all| dialect.row_end(bytes, all);
-    let Some(end) = next_end(text, outlet, row_end)? else { return Ok(()) };
-    let names = without_returns(&text.unread()[..end]).to_vec();
-    let header = Header::new(&names, dialect).map_err(|problem| text.error(problem))?;
-    let lacks = |field: &&String| !header.names.iter().any(|name| Value::same_name(name, field));
-    if let Some(field) = settings.filter.keys().find(lacks) {
-        let names = header.names.join(", ");
-        return Err(text.error(format_args!("source.filter names `{field}`, and the columns are: {names:.400}")));
-    }
-    outlet.batch.header = Some(Arc::new(header));
-    text.consume(end + 1);
-    // In a table, bytes that are not UTF-8 seldom mean one damaged row, and mostly another encoding.
-    let is_encoding_assumed = settings.encoding.is_none() && !text.is_live;
-    while let Some(end) = next_end(text, outlet, row_end)? {
-        let row = without_returns(&text.unread()[..end]);
-        if is_encoding_assumed && !row.is_ascii() {
-            utf8(row).map_err(|reject| text.error(reject.detail))?;
-        }
-        if !dialect.is_blank(row) && row != names {
-            outlet.push(text.line, row, Content::Row)?;
-        }
-        text.consume(end + 1);
-    }
-    Ok(())
-}
-
-fn layout(text: &mut Reader, settings: &SourceSettings) -> Result<Option<Layout>> {
-    let lines_above = settings.header_line.map_or(0, |line| line.get() as usize - 1);
-    let wanted = lines_above + if text.is_live { 2 } else { ROWS_SAMPLED };
-    loop {
-        let is_last_chance = text.has_ended || text.is_full();
-        if is_last_chance || memchr::memchr_iter(text.newline, text.unread()).count() >= wanted {
-            match Layout::of(text.unread(), text.has_ended, text.newline, settings) {
-                None if text.is_full() => {
-                    let limit = MAX_RECORD_BYTES >> 20;
-                    return Err(text.error(format_args!("the header is over the limit of {limit} MiB")));
-                }
-                None if !is_last_chance => {}
-                found => return Ok(found),
-            }
-        }
-        text.fill()?;
-    }
-}
-
 /// The length of the next record, which is then at the start of the unread text. One over the limit is
 /// refused and passed over.
-fn next_end(
+pub(super) fn next_end(
     text: &mut Reader,
     outlet: &mut Outlet,
     find_end: impl Fn(&[u8], bool) -> Option<usize>,
@@ -182,12 +152,4 @@ fn next_end(
             _ => outlet.fill(text)?,
         }
     }
-}
-
-fn without_returns(mut row: &[u8]) -> &[u8] {
-    // DOS ends a file with Ctrl-Z.
-    while let [rest @ .., b'\r' | 0x1a] = row {
-        row = rest;
-    }
-    row
 }

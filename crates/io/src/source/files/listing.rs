@@ -15,11 +15,17 @@ const NO_DATA_BEGINS: [&str; 8] = [".", "_", "~$", "readme.", "license.", "licen
 /// Documents, settings, backups, and downloads that are not finished.
 const NO_DATA_ENDS: [&str; 9] = [".md", ".html", ".toml", ".license", "~", ".bak", ".tmp", ".part", ".crdownload"];
 
+/// What Hive calls the folder of the rows that have no value.
+const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// The name and the value in a folder's name.
+pub type FolderColumn = (String, Option<String>);
+
 #[derive(Clone)]
 pub struct Listed {
     pub path: PathBuf,
     /// The folders named `column=value` between the given folder and the file.
-    pub from_path: Vec<(String, String)>,
+    pub from_path: Vec<FolderColumn>,
 }
 
 /// Inputs keep their order. A folder gives all that is below it, sorted by name.
@@ -42,7 +48,7 @@ pub fn list(inputs: &[PathBuf]) -> Result<Vec<Listed>> {
 
 fn walk(
     folder: &Path,
-    from_path: &[(String, String)],
+    from_path: &[FolderColumn],
     visited: &mut BTreeSet<PathBuf>,
     files: &mut Vec<Listed>,
 ) -> io::Result<()> {
@@ -57,7 +63,9 @@ fn walk(
         if is_no_data(&name.to_lowercase()) || (is_output && OUTPUT_FOLDERS.contains(&&*name)) {
             tracing::debug!("{path:?} is no input");
         } else if path.is_dir() {
-            let column = name.split_once('=').map(|(column, value)| (column.to_owned(), value.to_owned()));
+            let column = name
+                .split_once('=')
+                .map(|(column, value)| (unescaped(column), (value != NO_VALUE).then(|| unescaped(value))));
             walk(&path, &[from_path, column.as_slice()].concat(), visited, files)?;
         } else if path.is_file() || !path.exists() {
             // A broken link is reported when it is opened. A socket or a pipe would never end.
@@ -67,7 +75,11 @@ fn walk(
     Ok(())
 }
 
-fn is_no_data(name: &str) -> bool {
+fn unescaped(name: &str) -> String {
+    percent_encoding::percent_decode_str(name).decode_utf8_lossy().into_owned()
+}
+
+pub fn is_no_data(name: &str) -> bool {
     let dotted = format!("{name}.");
     NO_DATA_BEGINS.iter().any(|start| dotted.starts_with(start)) || NO_DATA_ENDS.iter().any(|end| name.ends_with(end))
 }

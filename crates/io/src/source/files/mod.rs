@@ -1,76 +1,115 @@
 //! Files and standard input.
 
+mod archive;
 mod array;
+mod bytes;
+mod document;
 mod format;
 mod identity;
 mod listing;
 mod parquet;
+mod rows;
 #[cfg(test)]
 mod tests;
 mod text;
+mod workbook;
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::io::{self};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use fitstream_core::model::{PartitionId, Text, Value};
-use fitstream_core::record::Inference;
+use fitstream_core::record::{Inference, Opener, STANDARD_INPUT};
 pub use identity::{FileMark, KnownFiles, LeftOut};
+use itertools::Itertools;
 
-use self::listing::Listed;
+use self::archive::Archive;
+use self::bytes::{Bytes, spool};
+use self::listing::{FolderColumn, Listed};
 pub use self::text::decoded;
+use super::table::Start;
 use super::{Batch, Content, SourceSettings};
 use crate::error::{Error, Result};
 
-const STANDARD_INPUT: &str = "standard input";
 const KEPT_OF_A_LONG_RECORD: usize = 4096;
 
 /// A bounded input, as long as it was when it was opened.
 pub struct InputFile {
     pub name: Text,
     content: Bytes,
-    from_path: Vec<(String, String)>,
+    from_path: Vec<FolderColumn>,
+    is_a_sheet: bool,
     inference: OnceLock<Arc<Inference>>,
 }
 
 impl InputFile {
     /// Opens the inputs one at a time, in the order in which they are to be read.
     pub fn all(settings: &SourceSettings) -> Result<impl Iterator<Item = Result<Self>>> {
-        Ok(listing::list(&settings.input)?.into_iter().map(Self::open))
+        let unpacked = |listed| Self::open(listed).and_then(|file| file.unpacked(settings, true));
+        Ok(listing::list(&settings.input)?.into_iter().map(unpacked).flatten_ok().map(Result::flatten))
     }
 
     fn open(Listed { path, from_path }: Listed) -> Result<Self> {
         let is_stdin = path == Path::new("-");
         let name: Text = if is_stdin { STANDARD_INPUT.into() } else { path.to_string_lossy().into() };
-        let opened = (|| {
-            let file = match is_stdin {
-                true => spool(io::stdin().lock())?,
-                false if path.metadata()?.is_file() => File::open(&path)?,
-                false => spool(File::open(&path)?)?,
-            };
-            Ok(Bytes { length: file.metadata()?.len(), file: Arc::new(file), position: 0 })
+        let opened = (|| match is_stdin {
+            true => Bytes::of(spool(io::stdin().lock())?),
+            false if path.metadata()?.is_file() => Bytes::of(File::open(&path)?),
+            false => Bytes::of(spool(File::open(&path)?)?),
         })();
         let content = opened.map_err(|error| Error::io(format_args!("read {name}"), error))?;
-        Ok(Self { name, content, from_path, inference: OnceLock::new() })
+        Ok(Self { from_path, ..Self::of((name, content)) })
+    }
+
+    fn of((name, content): (Text, Bytes)) -> Self {
+        Self { name, content, from_path: Vec::new(), is_a_sheet: false, inference: OnceLock::new() }
+    }
+
+    /// The files of an archive, the sheets of a workbook, or else itself.
+    fn unpacked<'s>(
+        self,
+        settings: &'s SourceSettings,
+        may_be_an_archive: bool,
+    ) -> Result<Box<dyn Iterator<Item = Result<Self>> + 's>> {
+        if !archive::is_archive(&self.content) {
+            return Ok(Box::new(std::iter::once(Ok(self))));
+        }
+        let archive = Archive::open(&self.name, self.content.clone())?;
+        if workbook::is_workbook(&archive) {
+            let sheets = workbook::sheets(archive, self.content, settings)?;
+            return Ok(Box::new(sheets.into_iter().map(|sheet| Ok(Self { is_a_sheet: true, ..Self::of(sheet) }))));
+        }
+        if !may_be_an_archive {
+            return Err(Error::input(
+                self.name,
+                "it is an archive inside an archive; unpack the outer one, and give the folder",
+            ));
+        }
+        let files = archive.files()?.map(move |file| Self::of(file?).unpacked(settings, false));
+        Ok(Box::new(files.flatten_ok().map(Result::flatten)))
     }
 
     /// Frames the whole file. An error from `send` ends the reading.
     pub fn read(
         &self,
         partition: PartitionId,
-        settings: &SourceSettings,
+        (settings, opener): (&SourceSettings, &Arc<Opener>),
         send: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
-        let (name, content, settings) = (self.name.clone(), self.content.clone(), settings.clone());
-        let from_path = self.from_path.clone();
-        let frame = move |inference, send: &mut dyn FnMut(Batch) -> Result<()>| {
-            let mut outlet = Outlet { batch: Batch::new(name.clone(), partition, settings.conventions()), send };
+        let (name, content, opener) = (self.name.clone(), self.content.clone(), opener.clone());
+        let (from_path, start) = (self.from_path.clone(), Arc::default());
+        let settings = Arc::new(if self.is_a_sheet { settings.of_a_sheet() } else { settings.clone() });
+        let frame = move |inference: Option<_>, send: &mut dyn FnMut(Batch) -> Result<()>| {
+            let batch = Batch::new(name.clone(), partition, settings.conventions());
+            // A second look is often over after a few records.
+            let most_frames = if inference.is_some() { usize::MAX } else { 1 };
+            let mut outlet = Outlet { batch, send, most_frames, start: Arc::clone(&start) };
             outlet.batch.inference = inference;
-            match parquet::is_parquet(&content) {
+            match content.starts_with(b"PAR1") {
                 true => parquet::frame(&content, &from_path, &mut outlet)?,
-                false => format::frame_text(content.clone(), false, &settings, &mut outlet)?,
+                false => format::frame_text(content.clone(), false, (&settings, &opener), &mut outlet)?,
             }
             outlet.flush()
         };
@@ -79,8 +118,8 @@ impl InputFile {
             // The main reading meets any fault of the file too, and reports it.
             let _ = again(None, &mut |batch: Batch| {
                 let delimiter = batch.header.as_ref().map(|header| header.dialect.delimiter);
-                let mut records = batch.frames.iter().filter_map(|frame| batch.record(frame).ok().flatten());
-                if records.all(|record| wants_more(delimiter, &record.fields)) { Ok(()) } else { Err(Error::Stopped) }
+                let mut records = batch.frames.iter().filter_map(|frame| batch.fields(frame).ok().flatten());
+                if records.all(|fields| wants_more(delimiter, &fields)) { Ok(()) } else { Err(Error::Stopped) }
             });
         };
         let inference = self.inference.get_or_init(|| Arc::new(Inference::new(Box::new(reread))));
@@ -99,29 +138,13 @@ impl InputFile {
     /// Frames standard input as it comes, and sends each record without waiting for the next.
     pub fn follow(
         partition: PartitionId,
-        settings: &SourceSettings,
+        (settings, opener): (&SourceSettings, &Opener),
         send: &mut dyn FnMut(Batch) -> Result<()>,
     ) -> Result<()> {
-        let mut outlet = Outlet { batch: Batch::new(STANDARD_INPUT.into(), partition, settings.conventions()), send };
-        format::frame_text(io::stdin(), true, settings, &mut outlet)?;
+        let batch = Batch::new(STANDARD_INPUT.into(), partition, settings.conventions());
+        let mut outlet = Outlet { batch, send, most_frames: usize::MAX, start: Arc::default() };
+        format::frame_text(io::stdin(), true, (settings, opener), &mut outlet)?;
         outlet.flush()
-    }
-}
-
-/// A file's bytes. Each clone reads on by itself.
-#[derive(Clone)]
-struct Bytes {
-    file: Arc<File>,
-    position: u64,
-    length: u64,
-}
-
-impl Read for Bytes {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = (self.length - self.position).min(buffer.len() as u64) as usize;
-        let read = self.file.read_at(&mut buffer[..wanted], self.position)?;
-        self.position += read as u64;
-        Ok(read)
     }
 }
 
@@ -129,12 +152,20 @@ impl Read for Bytes {
 struct Outlet<'a> {
     batch: Batch,
     send: &'a mut dyn FnMut(Batch) -> Result<()>,
+    /// It doubles with each batch.
+    most_frames: usize,
+    /// Where the file's table begins, once a reading has found that.
+    start: Arc<OnceLock<Start>>,
 }
 
 impl Outlet<'_> {
     fn push(&mut self, offset: i64, raw: &[u8], content: Content) -> Result<()> {
         self.batch.push(offset, None, raw, content);
-        if self.batch.is_full() { self.flush() } else { Ok(()) }
+        if !self.batch.is_full() && self.batch.frames.len() < self.most_frames {
+            return Ok(());
+        }
+        self.most_frames = self.most_frames.saturating_mul(2);
+        self.flush()
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -150,9 +181,9 @@ impl Outlet<'_> {
     }
 }
 
-/// A pipe can be read only once, so it goes to a nameless temporary file.
-fn spool(mut pipe: impl Read) -> io::Result<File> {
-    let mut file = tempfile::tempfile()?;
-    io::copy(&mut pipe, &mut file)?;
-    Ok(file)
+/// The Parquet reader answers nearly all damage with an error. It still panics where a page is shorter than its levels
+/// or its delta blocks, or lacks its dictionary. That becomes an error too.
+fn contained<T, E: ToString>(read: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+    let result = panic::catch_unwind(AssertUnwindSafe(read));
+    result.map_err(|_| "it is damaged".to_owned())?.map_err(|error| error.to_string())
 }

@@ -1,7 +1,6 @@
 //! Parquet files. The reading thread unpacks columns, and rows become fields while decoding, on all threads.
 
 use std::io::{BufReader, Cursor, Read};
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
 use arrow_array::{Array, RecordBatch, StringViewArray, StructArray};
@@ -16,7 +15,8 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{Bytes, KEPT_OF_A_LONG_RECORD, Outlet};
+use super::listing::FolderColumn;
+use super::{Bytes, KEPT_OF_A_LONG_RECORD, Outlet, contained};
 use crate::error::{Error, Result};
 use crate::source::Content;
 use crate::source::parquet_row::ParquetRow;
@@ -27,18 +27,13 @@ const ROWS_AT_ONCE: i64 = 256;
 /// Rows with long lists are unpacked fewer at a time.
 const VALUES_AT_ONCE: i64 = 1 << 20;
 
-pub fn is_parquet(content: &Bytes) -> bool {
-    let mut magic = [0; 4];
-    content.clone().read_exact(&mut magic).is_ok() && &magic == b"PAR1"
-}
-
 /// `from_path` are the columns that a partitioned dataset keeps in its folders' names.
-pub fn frame(content: &Bytes, from_path: &[(String, String)], outlet: &mut Outlet) -> Result<()> {
+pub fn frame(content: &Bytes, from_path: &[FolderColumn], outlet: &mut Outlet) -> Result<()> {
     let name = outlet.batch.source.clone();
     let unreadable = |why: String| Error::input(&name, format_args!("cannot be read as Parquet: {why}"));
     let mut reader = contained(|| open(content)).map_err(unreadable)?;
     let (mut number, mut json) = (0, None);
-    let mut next = || Ok(reader.next().map(|rows| with_constants(rows?, from_path)).transpose()?);
+    let mut next = || Ok::<_, ParquetError>(reader.next().map(|rows| with_constants(rows?, from_path)).transpose()?);
     while let Some(columns) = contained(&mut next).map_err(unreadable)?.map(Arc::new) {
         for row in (0..columns.len()).map(|at| ParquetRow::new(&columns, at)) {
             number += 1;
@@ -57,12 +52,12 @@ pub fn frame(content: &Bytes, from_path: &[(String, String)], outlet: &mut Outle
     Ok(())
 }
 
-fn with_constants(rows: RecordBatch, constants: &[(String, String)]) -> Result<StructArray, ArrowError> {
+fn with_constants(rows: RecordBatch, constants: &[FolderColumn]) -> Result<StructArray, ArrowError> {
     let (schema, mut columns, count) = rows.into_parts();
     let mut fields = schema.fields().to_vec();
     for (name, value) in constants {
-        fields.push(Arc::new(Field::new(name, DataType::Utf8View, false)));
-        columns.push(Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(value, count))));
+        fields.push(Arc::new(Field::new(name, DataType::Utf8View, true)));
+        columns.push(Arc::new(StringViewArray::from_iter(std::iter::repeat_n(value.as_deref(), count))));
     }
     StructArray::try_new_with_length(fields.into(), columns, None, count)
 }
@@ -74,13 +69,6 @@ fn open(content: &Bytes) -> Result<ParquetRecordBatchReader, ParquetError> {
     });
     let rows = (VALUES_AT_ONCE / values_in_a_row.fold(1, i64::max)).clamp(1, ROWS_AT_ONCE);
     ParquetRecordBatchReaderBuilder::new_with_metadata(content.clone(), metadata).with_batch_size(rows as usize).build()
-}
-
-/// The Parquet reader answers nearly all damage with an error. It still panics where a page is shorter than its levels
-/// or its delta blocks, or lacks its dictionary. That becomes an error too.
-fn contained<T>(read: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, String> {
-    let result = panic::catch_unwind(AssertUnwindSafe(read));
-    result.map_err(|_| "it is damaged".to_owned())?.map_err(|error| error.to_string())
 }
 
 impl Length for Bytes {
@@ -101,7 +89,7 @@ impl ChunkReader for Bytes {
         Ok(BufReader::new(from))
     }
 
-    fn get_bytes(&self, start: u64, length: usize) -> Result<bytes::Bytes, ParquetError> {
+    fn get_bytes(&self, start: u64, length: usize) -> Result<::bytes::Bytes, ParquetError> {
         if start.saturating_add(length as u64) > self.length {
             return Err(ParquetError::EOF("it is cut short".to_owned()));
         }

@@ -18,7 +18,7 @@ fn batches(bytes: impl AsRef<[u8]>) -> Result<Vec<Batch>> {
     file.write_all(bytes.as_ref()).unwrap();
     let settings = SourceSettings { input: vec![file.path().into()], ..SourceSettings::default() };
     let (input, mut batches) = (InputFile::all(&settings)?.next().unwrap()?, Vec::new());
-    input.read(PartitionId(0), &settings, &mut |batch| {
+    input.read(PartitionId(0), (&settings, &Default::default()), &mut |batch| {
         batches.push(batch);
         Ok(())
     })?;
@@ -30,7 +30,9 @@ fn records(bytes: impl AsRef<[u8]>) -> Result<Vec<String>> {
     let mut records = Vec::new();
     for batch in batches(bytes)? {
         for frame in &batch.frames {
-            let json = batch.record(frame).map(|it| String::from_utf8(it.unwrap().to_portable_json()).unwrap());
+            let json = batch.fields(frame).map(|it| {
+                String::from_utf8(batch.message(frame, &it.unwrap()).to_portable_json(&Default::default())).unwrap()
+            });
             records.push(format!("{}: {}", frame.offset, json.unwrap_or_else(|reject| reject.reason.to_string())));
         }
     }
@@ -79,7 +81,7 @@ fn a_parquet_row_has_the_fields_of_the_json_that_a_reject_keeps() {
     assert_records(&nested, &[r"1: {'tags':{'a\'b':[1,null]}}", "2: {'tags':null}"]);
     for batch in [nested, parquet_file()].map(|file| batches(file).unwrap().remove(0)) {
         for frame in &batch.frames {
-            assert_eq!(batch.record(frame).unwrap().unwrap().fields, json::object(&batch.raw(frame)).unwrap());
+            assert_eq!(batch.fields(frame).unwrap().unwrap(), json::object(&batch.raw(frame)).unwrap());
         }
     }
 }
@@ -92,7 +94,7 @@ fn a_parquet_row_has_the_limits_of_any_record() {
     let mut lists = ListBuilder::new(Int64Builder::new());
     lists.append_value(vec![Some(0); 260_000]);
     let batch = batches(parquet_of([("long", Arc::new(lists.finish()))], None)).unwrap().remove(0);
-    let fields = batch.record(&batch.frames[0]).unwrap().unwrap().fields;
+    let fields = batch.fields(&batch.frames[0]).unwrap().unwrap();
     assert!(fields.check_size().is_ok() && fields.at("long.0").is_none() && fields.check_size().is_err());
 }
 

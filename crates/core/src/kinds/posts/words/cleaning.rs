@@ -23,6 +23,12 @@ pub fn folded(text: &str) -> String {
     normalised(text).to_lowercase()
 }
 
+/// The small letter of Turkish `I` is `ı`. Links and handles are in no language.
+pub fn with_dotless_i(text: &str) -> String {
+    let lowered = |word: &'_ str| if word.contains(['/', '@']) { word.to_owned() } else { word.replace('I', "ı") };
+    text.split_inclusive(char::is_whitespace).map(lowered).collect()
+}
+
 /// As much of a text as its words are taken from.
 pub fn beginning(text: &str) -> &str {
     if text.len() > MOST_BYTES_READ {

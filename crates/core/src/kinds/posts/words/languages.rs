@@ -107,6 +107,7 @@ pub struct Language(pub u8);
 
 impl Language {
     pub const ENGLISH: Self = Self(0);
+    pub const TURKISH: Self = Self(9);
 
     /// From a code such as `pt` or `pt-BR`.
     pub fn of_code(code: &str) -> Option<Self> {

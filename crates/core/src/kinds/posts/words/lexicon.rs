@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::korean;
 use super::languages::{Language, LanguageSet, StopWord};
 use super::tokens::Word;
 use super::unspaced::stands_alone;
@@ -115,8 +116,13 @@ struct Buffers {
 }
 
 impl Lexicon {
-    /// The post's words under their stems, less those that are to be left out.
-    pub fn terms(&mut self, post: &Post, declared: Option<Language>, listed: &HashMap<String, Listed>) -> Terms {
+    /// The post's words under their stems, less those that are to be left out, and its language.
+    pub fn terms(
+        &mut self,
+        post: &Post,
+        declared: Option<Language>,
+        listed: &HashMap<String, Listed>,
+    ) -> (Terms, Language) {
         self.make_room();
         let mut buffers = std::mem::take(&mut self.buffers);
         let Buffers { found, voters, missing, picks, picked } = &mut buffers;
@@ -149,7 +155,7 @@ impl Lexicon {
         }
         let terms = self.terms.picked(&picks[..found.len()], picked);
         self.buffers = buffers;
-        terms
+        (terms, verdict.language)
     }
 
     fn make_room(&mut self) {
@@ -187,12 +193,23 @@ impl Lexicon {
         let new_term = |spelling: &str| {
             let (bare, start) = (spelling.trim_start_matches('#'), terms.len() as u32);
             stem.clear();
-            if is_stemmed {
-                language.stem(bare, stem);
+            let mut name = spelling;
+            match korean::noun(bare).filter(|_| is_stemmed) {
+                Some((key, noun)) => {
+                    stem.push_str(key);
+                    name = &spelling[..spelling.len() - bare.len() + noun.len()];
+                }
+                None if is_stemmed => language.stem(bare, stem),
+                None => {}
+            }
+            // In capitals, or on a foreign keyboard, Turkish loses the difference between its two i's.
+            if is_stemmed && bare.contains('ı') {
+                let dotted = if stem.is_empty() { bare } else { stem.as_str() }.replace('ı', "i");
+                *stem = dotted;
             }
             // Only a word of the user's own list can be too long.
             let push = if is_stemmed { Terms::push_as_it_is } else { Terms::push };
-            push(terms, if stem.is_empty() { bare } else { stem }, spelling);
+            push(terms, if stem.is_empty() { bare } else { stem }, name);
             start..terms.len() as u32
         };
         if entry.term_length == 0 && !word.is_hashed() {

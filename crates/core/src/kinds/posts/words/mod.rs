@@ -1,6 +1,7 @@
 //! From a post's text to its words.
 
 mod cleaning;
+mod korean;
 mod languages;
 mod lexicon;
 mod mecab;
@@ -76,6 +77,15 @@ impl Tokeniser {
 
     /// The words of `text`. `language` is the code that the post declares, if any.
     pub fn terms(&self, text: &str, language: Option<&str>, scratch: &mut Scratch) -> Terms {
+        match self.terms_as_written(text, language, scratch) {
+            (_, Language::TURKISH) if text.contains('I') => {
+                self.terms_as_written(&cleaning::with_dotless_i(cleaning::beginning(text)), language, scratch).0
+            }
+            (terms, _) => terms,
+        }
+    }
+
+    fn terms_as_written(&self, text: &str, language: Option<&str>, scratch: &mut Scratch) -> (Terms, Language) {
         let Scratch { lexicon, buffers, post } = scratch;
         post.clear();
         // Han characters alone may be either language. Who names a Japanese dictionary expects Japanese.

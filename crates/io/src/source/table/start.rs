@@ -13,9 +13,9 @@ pub const ROWS_SAMPLED: usize = 200;
 const BODY_ROWS: usize = 3;
 
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct Start {
     pub dialect: Dialect,
-    /// Where the header begins, in bytes.
+    /// Where the header begins, in bytes. Without one, that is the first row.
     pub header_at: usize,
 }
 
@@ -31,23 +31,30 @@ struct Shape {
     has_other_delimiters: bool,
 }
 
-impl Layout {
+impl Start {
     /// `head` is the start of the file, or `all` of it. `None` if it has no row.
     pub fn of(head: &[u8], all: bool, newline: u8, settings: &SourceSettings) -> Option<Self> {
         let lines_above = settings.header_line.map_or(0, |line| line.get() as usize - 1);
         let top = head.split_inclusive(|&byte| byte == newline).take(lines_above).map(<[u8]>::len).sum();
         // Under this lone name, commas belong to the posts.
         let first_line = head[top..].split(|&byte| byte == newline).next().unwrap_or_default();
-        if settings.delimiter.is_none() && first_line.trim_ascii().eq_ignore_ascii_case(b"text") {
+        let has_one_column = settings
+            .columns
+            .as_ref()
+            .map_or(first_line.trim_ascii().eq_ignore_ascii_case(b"text"), |names| names.len() == 1);
+        if settings.delimiter.is_none() && has_one_column {
             return Some(Self { dialect: Dialect { delimiter: Delimiter::Tab, newline }, header_at: top });
         }
         let delimiters = settings.delimiter.as_ref().map_or(Delimiter::ALL, std::slice::from_ref);
         let readings = delimiters.iter().filter_map(|&delimiter| {
             let dialect = Dialect { delimiter, newline };
             let rows = shapes(head, top, all, dialect);
-            let header = if settings.header_line.is_some() { 0 } else { header_among(&rows) };
+            let header =
+                if settings.header_line.is_some() || settings.columns.is_some() { 0 } else { header_among(&rows) };
             let layout = Self { dialect, header_at: rows.get(header)?.start };
-            Some((fit(&rows, header), layout))
+            let named =
+                settings.columns.as_ref().map(|names| rows.iter().filter(|row| row.width == names.len()).count());
+            Some(((named, fit(&rows, header)), layout))
         });
         readings.min_by_key(|&(fit, _)| Reverse(fit)).map(|(_, layout)| layout)
     }

@@ -1,0 +1,324 @@
+//! Which columns of a record hold readings or prices, and whose. `docs/reference/shapes.md` has the rules.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::naming::{Flow, Heading, Naming, SeriesOf, is_another_number, place_of, unit_in};
+use super::sample::Sample;
+use super::timed::{self, When};
+use crate::model::wording::assignment;
+use crate::model::{Reject, RejectReason, StatedUnit, Text, Value, words};
+use crate::record::layout::Pick;
+use crate::record::{Record, Sort};
+
+const NAMES_ADVISED: usize = 12;
+
+/// The columns that make one reading or price.
+pub struct Measure {
+    pub parts: Vec<Part>,
+    /// The meter or ticker that its columns are named for.
+    pub entity: Option<Text>,
+    pub when: When,
+    /// That which its first column's name states.
+    pub unit: Option<StatedUnit>,
+}
+
+pub struct Part {
+    pub name: String,
+    /// Among the record's own fields. Without one, its name is a path.
+    pub at: Option<usize>,
+    pub is_export: bool,
+    /// Into the unit of the first part.
+    pub factor: f64,
+}
+
+/// What is known of a record before its columns are chosen.
+pub struct Chooser<'c, 'a> {
+    pub record: &'c Record<'a>,
+    pub names: &'c [String],
+    pub naming: &'static Naming,
+    pub value: Option<&'c Pick>,
+    pub export: Option<&'c Pick>,
+    /// Whether the settings name the export, which must then be there.
+    pub needs_export: bool,
+    pub columns: Option<&'c Vec<String>>,
+    /// The place of the column that names the meter or ticker.
+    pub entity: Option<usize>,
+    pub has_id: bool,
+    pub clock: Option<usize>,
+    pub are_ends: bool,
+    pub sample: &'c dyn Fn() -> &'c Sample,
+}
+
+type Candidate = (usize, Heading);
+
+impl Chooser<'_, '_> {
+    pub fn measures(&self) -> Result<Vec<Measure>, Reject> {
+        if let Some(columns) = self.columns {
+            return self.each_of(columns);
+        }
+        if let Some(pick) = self.value {
+            return self.named(pick);
+        }
+        let timed = self.timed()?;
+        if !timed.is_empty() {
+            let measure =
+                |(at, when): (usize, When)| Ok(Measure { when, ..self.measure(&[(&self.names[at], false)], None)? });
+            return timed.into_iter().map(measure).collect();
+        }
+        if let Some(at) = usual_among(self.names, self.naming.values).filter(|_| !self.are_all_tickers()) {
+            return self.alone(at);
+        }
+        let marked = match self.naming.series {
+            SeriesOf::Meter => self.with_units(),
+            SeriesOf::Ticker if self.are_all_tickers() => Vec::new(),
+            SeriesOf::Ticker => {
+                self.naming.values.iter().map(|word| self.having(word)).find(|it| !it.is_empty()).unwrap_or_default()
+            }
+        };
+        match &marked[..] {
+            [] => self.by_their_numbers(),
+            [(at, _)] if self.naming.series == SeriesOf::Meter => self.alone(*at),
+            _ => self.grouped(marked),
+        }
+    }
+
+    fn heading(&self, at: usize, chosen: Range<usize>) -> Candidate {
+        match self.naming.series {
+            SeriesOf::Meter => (at, Heading::of_a_meter(&self.names[at], chosen)),
+            SeriesOf::Ticker => (at, Heading::of_a_ticker(&self.names[at], chosen)),
+        }
+    }
+
+    fn others(&self) -> impl Iterator<Item = (usize, &String)> {
+        self.names.iter().enumerate().filter(|(at, _)| ![self.entity, self.clock].contains(&Some(*at)))
+    }
+
+    fn has(&self, path: &str) -> bool {
+        self.place(path).is_some() || self.record.at(path).is_some()
+    }
+
+    fn place(&self, name: &str) -> Option<usize> {
+        let alike = || self.names.iter().position(|own| Value::same_name(own, name));
+        self.names.iter().position(|own| own == name).or_else(alike)
+    }
+
+    fn alone(&self, at: usize) -> Result<Vec<Measure>, Reject> {
+        self.with_export(vec![&self.names[at]])
+    }
+
+    fn with_export(&self, imports: Vec<&str>) -> Result<Vec<Measure>, Reject> {
+        let exports = self.export.map(|pick| pick.chosen(|path| self.has(path))).unwrap_or_default();
+        if let Some(pick) =
+            self.export.filter(|_| self.needs_export && (exports.is_empty() || !exports.iter().all(|it| self.has(it))))
+        {
+            return Err(self.lacks("fields.export", pick));
+        }
+        let exports =
+            exports.into_iter().filter(|path| self.has(path) && !imports.contains(path)).map(|path| (path, true));
+        Ok(vec![self.measure(&imports.iter().map(|&path| (path, false)).chain(exports).collect_vec(), None)?])
+    }
+
+    fn named(&self, pick: &Pick) -> Result<Vec<Measure>, Reject> {
+        let paths = pick.chosen(|path| self.has(path));
+        if !paths.is_empty() && paths.iter().all(|path| self.has(path)) {
+            return self.with_export(paths);
+        }
+        // Under several header rows, `Close` stands for the closing price of each ticker.
+        let is_of_two_rows = |(at, _): &Candidate| self.names[*at].ends_with(')');
+        match pick.path().map(|word| self.having(word)).filter(|all| !all.is_empty() && all.iter().all(is_of_two_rows))
+        {
+            Some(all) => self.grouped(all),
+            None => Err(self.lacks("fields.value", pick)),
+        }
+    }
+
+    fn each_of(&self, columns: &[String]) -> Result<Vec<Measure>, Reject> {
+        let present = columns.iter().filter(|name| self.has(name)).collect_vec();
+        // A message may leave out the meters that it has no news of.
+        if present.is_empty() || (self.record.is_from_a_table && present.len() < columns.len()) {
+            return Err(
+                self.lacks("fields.columns", &Pick::All(columns.iter().filter(|it| !self.has(it)).cloned().collect()))
+            );
+        }
+        let measure = |name: &String| {
+            let label = Some(Heading::of_a_meter(name, 0..0).label).filter(|_| self.naming.series == SeriesOf::Meter);
+            let is_its_own = |label: &String| {
+                !label.is_empty()
+                    && columns
+                        .iter()
+                        .filter(|it| it.starts_with(label) && Heading::of_a_meter(it, 0..0).label == *label)
+                        .count()
+                        <= 1
+            };
+            self.measure(&[(name, false)], Some(label.filter(is_its_own).as_deref().unwrap_or(name).into()))
+        };
+        present.into_iter().map(measure).collect()
+    }
+
+    fn timed(&self) -> Result<Vec<(usize, When)>, Reject> {
+        let labels = timed::labels(self.names);
+        let clocks = timed::clocks(&labels, self.are_ends);
+        if !clocks.is_empty() {
+            return Ok(clocks);
+        }
+        // Beside a time of day, the numbers are those of meters.
+        Some(timed::numbered(&labels))
+            .filter(|all| !all.is_empty() && !(self.sample)().has_clocks)
+            .map_or_else(|| timed::dated(&labels, self.record), Ok)
+    }
+
+    /// In `Date,AAPL,OPEN,SYM`, the usual names are tickers too.
+    pub fn are_all_tickers(&self) -> bool {
+        let codes = || self.names.iter().filter(|name| !name.contains(char::is_lowercase));
+        let is_usual = |name: &&String| {
+            let one = std::slice::from_ref(*name);
+            usual_among(one, self.naming.values).is_some() || Heading::of_a_ticker(&name.to_lowercase(), 0..0).is_a_view
+        };
+        self.naming.series == SeriesOf::Ticker
+            && codes().count() + 1 == self.names.len()
+            && codes().count() > 2 * codes().filter(is_usual).count()
+            && codes().all(|name| matches!((self.sample)().sort(name), Sort::Number | Sort::Empty))
+    }
+
+    fn with_units(&self) -> Vec<Candidate> {
+        // Beside `Block N`, `Block W` is in no watts.
+        let is_a_letter = |name: &str| {
+            let stem = name.strip_suffix(['W', 'L']).filter(|stem| stem.ends_with(' '));
+            stem.is_some_and(|stem| {
+                self.names.iter().any(|other| other != name && other.len() == name.len() && other.starts_with(stem))
+            })
+        };
+        // A price for each kWh is no energy.
+        let is_a_rate = |name: &str| {
+            name.contains(['$', '€', '£']) || words(name).iter().any(|it| ["price", "cost"].contains(&&*it.lower))
+        };
+        let marked =
+            self.others().filter(|(_, name)| unit_in(name).is_some() && !is_a_letter(name) && !is_a_rate(name));
+        marked.map(|(at, _)| self.heading(at, 0..0)).collect()
+    }
+
+    /// The columns that have this word beside a meter or ticker, or else the one that has it alone.
+    fn having(&self, word: &str) -> Vec<Candidate> {
+        let all = self.others().filter_map(|(at, name)| Some(self.heading(at, place_of(word, name)?)));
+        let (bare, named): (Vec<_>, Vec<_>) =
+            all.filter(|(_, it)| !it.is_a_view).partition(|(_, it)| it.label.is_empty());
+        if bare.is_empty() { named } else { bare }
+    }
+
+    fn by_their_numbers(&self) -> Result<Vec<Measure>, Reject> {
+        let (sample, series) = ((self.sample)(), self.naming.series);
+        let has_nights = self.place("night").is_some();
+        let may_be_one =
+            |name: &str| !is_another_number(name, series) && (has_nights || !name.eq_ignore_ascii_case("day"));
+        let of_sort = |sort| {
+            self.others()
+                .filter(|(_, name)| may_be_one(name) && sample.sort(name) == sort)
+                .map(|(at, _)| at)
+                .collect_vec()
+        };
+        let (mut numbers, empty) = (of_sort(Sort::Number), of_sort(Sort::Empty));
+        let is_in_doubt = numbers.len() > 1
+            && (!sample.has_a_row_for_each_time() && self.clock.is_none()
+                || numbers.iter().filter(|&&at| sample.is_like_an_id(&self.names[at])).count() == 1
+                    && numbers.len() == 2);
+        // A meter or ticker may begin after the first rows.
+        if numbers.is_empty() || !self.has_id {
+            numbers = numbers.into_iter().merge(empty).collect();
+        }
+        let all = numbers.into_iter().map(|at| self.heading(at, 0..0)).collect_vec();
+        match &all[..] {
+            [] => Err(self.refusal("no column holds numbers; name one in fields.value")),
+            _ if is_in_doubt => Err(self.choice(&all)),
+            _ => self.grouped(all),
+        }
+    }
+
+    /// A measure for each meter or ticker that the columns are named for.
+    fn grouped(&self, mut all: Vec<Candidate>) -> Result<Vec<Measure>, Reject> {
+        if let [(at, heading)] = &all[..] {
+            let is_named = !self.has_id && !heading.key.is_empty() && !heading.is_a_currency() && self.export.is_none();
+            let entity = || Ok(vec![self.measure(&[(&self.names[*at], false)], Some(heading.label.as_str().into()))?]);
+            return if is_named { entity() } else { self.alone(*at) };
+        }
+        let choice = self.choice(&all);
+        // A total beside its parts would count them twice.
+        if all.iter().filter(|(_, it)| !it.is_a_total).count() > 1
+            && all.iter().all(|(_, it)| !it.is_a_total || it.flow.is_none())
+        {
+            all.retain(|(_, heading)| !heading.is_a_total);
+        }
+        let groups = all
+            .iter()
+            .into_group_map_by(|(_, it)| &it.key)
+            .into_values()
+            .sorted_by_key(|group| group[0].0)
+            .collect_vec();
+        let is_one = all.iter().all(|(_, heading)| heading.key.is_empty());
+        if !is_one && (self.has_id || all.iter().any(|(_, it)| it.is_a_view || it.key.is_empty())) {
+            return Err(choice);
+        }
+        let measure = |group: Vec<&Candidate>| {
+            let is_export = |heading: &Heading| heading.flow == Some(Flow::Export);
+            let are_parts = |of_export: bool| {
+                let tariffs =
+                    group.iter().filter(|it| is_export(&it.1) == of_export).map(|it| &*it.1.tariff).collect_vec();
+                tariffs.len() <= 1 || tariffs.into_iter().chain([""]).all_unique()
+            };
+            let entity = if group.len() == 1 { &group[0].1.label } else { &group[0].1.key };
+            let parts = group.iter().map(|(at, heading)| (&*self.names[*at], is_export(heading))).collect_vec();
+            self.measure(&parts, (!is_one).then(|| entity.as_str().into()))
+                .ok()
+                .filter(|_| are_parts(false) && are_parts(true))
+        };
+        groups.into_iter().map(measure).collect::<Option<_>>().ok_or(choice)
+    }
+
+    /// Each part is a path, and whether it is an export.
+    fn measure(&self, parts: &[(&str, bool)], entity: Option<Text>) -> Result<Measure, Reject> {
+        let unit_of = |name: &str| unit_in(name).filter(|_| self.naming.series == SeriesOf::Meter);
+        let unit = parts.iter().find_map(|(name, _)| unit_of(name));
+        let part = |&(name, is_export): &(&str, bool)| {
+            let factor = match unit.zip(unit_of(name)) {
+                Some((first, own)) if (first.unit, first.is_load) != (own.unit, own.is_load) => {
+                    let detail = format!("`{name}` is in {own}, and cannot be added to {first}");
+                    return Err(Reject::new(RejectReason::BadValue, detail));
+                }
+                Some((first, own)) => own.converted(1.0) / first.converted(1.0),
+                None => 1.0,
+            };
+            Ok(Part { name: name.to_owned(), at: self.place(name), is_export, factor })
+        };
+        Ok(Measure { parts: parts.iter().map(part).try_collect()?, entity, when: When::Own, unit })
+    }
+
+    fn choice(&self, all: &[Candidate]) -> Reject {
+        let names = all.iter().map(|(at, _)| &self.names[*at]).collect_vec();
+        let likeliest = names.iter().find(|name| self.record.origin.is_none() || !(self.sample)().is_like_an_id(name));
+        let one = assignment("fields.value", likeliest.unwrap_or(&names[0]));
+        let listed = serde_json::json!(names[..names.len().min(NAMES_ADVISED)]).to_string();
+        let (series, each) = (self.naming.series, assignment("fields.columns", &listed));
+        let each =
+            if names.len() <= NAMES_ADVISED { format!("set {each}") } else { "list them in fields.columns".to_owned() };
+        self.refusal(&format!(
+            "several columns may hold the value; choose one, as in {one}; if each is a {series}, {each}"
+        ))
+    }
+
+    fn lacks(&self, setting: &str, pick: &Pick) -> Reject {
+        self.refusal(&format!("no value at `{pick}`, which {setting} names"))
+    }
+
+    fn refusal(&self, problem: &str) -> Reject {
+        Reject::new(RejectReason::MissingField, format!("{problem}; the record has: {}", self.record.outline()))
+    }
+}
+
+/// The place of the best of the `usual` names.
+pub fn usual_among(names: &[String], usual: &[&str]) -> Option<usize> {
+    let plain =
+        |name: &str| name.chars().filter(|it| it.is_alphanumeric()).flat_map(char::to_lowercase).collect::<String>();
+    let names = names.iter().map(|name| plain(name)).collect_vec();
+    usual.iter().find_map(|usual| names.iter().position(|name| name.chars().eq(usual.chars().filter(|&it| it != '_'))))
+}

@@ -1,0 +1,221 @@
+//! What the name of a column says: its unit, the way that its energy flows, and the meter or ticker that is left.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use crate::model::{StatedUnit, Unit, Word, words};
+
+#[rustfmt::skip]
+mod vocabulary {
+    pub const IMPORTS: &[&str] = &["import", "imported", "imports", "offtake", "bezug", "afname", "prelievo", "soutirage"];
+    pub const EXPORTS: &[&str] = &[
+        "export", "exported", "exports", "injection", "feedin", "surplus", "returned", "einspeisung", "injectie",
+        "teruglevering", "immissione", "vertida",
+    ];
+    pub const TARIFFS: &[&str] = &[
+        "t1", "t2", "t3", "t4", "tariff", "tarif", "tarief", "rate", "day", "night", "peak", "offpeak", "off", "shoulder",
+        "ht", "nt", "hp", "hc", "f1", "f2", "f3", "normaal", "dal",
+    ];
+    /// They say what is measured, and not where.
+    pub const MEASURES: &[&str] = &[
+        "consumption", "consumed", "usage", "use", "energy", "power", "reading", "read", "value", "active", "load",
+        "demand", "volume", "in", "grid", "register", "verbrauch", "zählerstand", "verbruik", "consumo", "consommation",
+    ];
+    /// Beside one of these, the other columns are more likely views of one thing than several things.
+    pub const VIEWS: &[&str] = &[
+        "min", "max", "minimum", "maximum", "avg", "average", "mean", "forecast", "predicted", "expected", "actual",
+        "estimated", "budget", "target", "baseline", "net", "cumulative", "previous", "prev", "delta", "open", "high",
+        "low", "close", "adj", "bid", "ask", "vol", "hoch", "tief", "schluss", "vwap", "change",
+    ];
+    pub const TOTALS: &[&str] = &["total", "sum", "summe", "gesamt", "totaal", "totale"];
+    /// A number under one of these is no reading and no price.
+    pub const OTHER_NUMBERS: &[&str] = &[
+        "id", "no", "nr", "number", "code", "index", "unnamed", "serial", "year", "month", "week", "weekday", "hour",
+        "minute", "period", "duration", "interval", "status", "quality", "flag", "temperature", "temp", "humidity",
+        "voltage", "current", "frequency", "cost", "costs", "tax", "co2", "lat", "lon", "latitude", "longitude", "dst",
+    ];
+    pub const CURRENCIES: &[&str] = &["usd", "eur", "gbp", "jpy", "chf", "cad", "aud", "inr", "cny", "price"];
+}
+
+use self::vocabulary::*;
+
+/// The usual names of a kind's columns, best first. Case and separators do not matter.
+pub struct Naming {
+    pub entities: &'static [&'static str],
+    pub values: &'static [&'static str],
+    pub series: SeriesOf,
+}
+
+#[derive(Clone, Copy, PartialEq, derive_more::Display)]
+pub enum SeriesOf {
+    #[display("meter")]
+    Meter,
+    #[display("ticker")]
+    Ticker,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Flow {
+    Import,
+    Export,
+}
+
+/// The name of a column of numbers, taken apart.
+#[derive(Clone)]
+pub struct Heading {
+    /// Less its unit, or less the word that says which price it is.
+    pub label: String,
+    /// Less its flow, tariff and measure too. Columns of one meter share it.
+    pub key: String,
+    pub flow: Option<Flow>,
+    pub tariff: String,
+    pub is_a_view: bool,
+    pub is_a_total: bool,
+}
+
+impl Heading {
+    /// `Library import T1 (kWh)`. The words at `chosen` are those that the column was chosen by.
+    pub fn of_a_meter(name: &str, chosen: Range<usize>) -> Self {
+        let place = unit_at(name).map(|(_, place)| place);
+        let label = without(name, place.into_iter().chain([chosen]));
+        let all = words(&label);
+        let is = |word: &Word, list: &[&str]| list.contains(&&*word.lower);
+        let has_tariff = all.iter().any(|word| is(word, TARIFFS));
+        let is_tariff = |word: &Word| is(word, TARIFFS) || (has_tariff && word.lower.parse::<u8>().is_ok());
+        let is_general =
+            |word: &&Word| is_tariff(word) || [IMPORTS, EXPORTS, MEASURES, TOTALS].iter().any(|it| is(word, it));
+        let key = without(&label, all.iter().filter(is_general).map(|word| word.place.clone()));
+        // The Export Warehouse exports no energy.
+        let says = |list| all.iter().enumerate().any(|(at, word)| is(word, list) && (at > 0 || key.is_empty()));
+        Self {
+            flow: says(EXPORTS).then_some(Flow::Export).or(says(IMPORTS).then_some(Flow::Import)),
+            tariff: all.iter().filter(|word| is_tariff(word)).map(|word| &word.lower).join(" "),
+            is_a_view: words(&key).iter().any(|word| is(word, VIEWS)) && words(&key).len() <= 2 && !key.contains(' '),
+            is_a_total: key.is_empty() && all.iter().any(|word| is(word, TOTALS)),
+            label,
+            key,
+        }
+    }
+
+    /// `Close (AAA)`, where `chosen` is the place of `Close`.
+    pub fn of_a_ticker(name: &str, chosen: Range<usize>) -> Self {
+        let is_plain = |word: &Word| !is_a_code(name, word);
+        let general = words(name).into_iter().filter(|word| is_plain(word) && word.lower == "price");
+        let label = without(name, general.map(|word| word.place).chain([chosen.clone()]));
+        let is_view = |word: &Word| {
+            (VIEWS.contains(&&*word.lower) || word.lower == "volume") && !chosen.contains(&word.place.start)
+        };
+        // In `Date,AAA,LOW`, the last is a ticker.
+        let is_a_view = words(name).iter().any(|word| is_plain(word) && is_view(word))
+            && name.contains(char::is_lowercase)
+            || (name.len() == 1 && name.starts_with(char::is_lowercase));
+        Self { key: label.clone(), label, flow: None, tariff: String::new(), is_a_view, is_a_total: false }
+    }
+
+    pub fn is_a_currency(&self) -> bool {
+        CURRENCIES.iter().any(|code| code.eq_ignore_ascii_case(&self.label))
+    }
+}
+
+/// As `LOW` is in `Close (LOW)`.
+fn is_a_code(name: &str, word: &Word) -> bool {
+    !name[word.place.clone()].contains(char::is_lowercase) && name.contains(char::is_lowercase)
+}
+
+/// Where a name has the words of `wanted`, one after another.
+pub fn place_of(wanted: &str, name: &str) -> Option<Range<usize>> {
+    let (wanted, all) = (words(wanted), words(name));
+    let is_it = |run: &&[Word]| {
+        run.iter().zip(&wanted).all(|(word, wanted)| word.lower == wanted.lower && !is_a_code(name, word))
+    };
+    let run = all.windows(wanted.len().max(1)).find(is_it).filter(|_| !wanted.is_empty())?;
+    Some(run[0].place.start..run[run.len() - 1].place.end)
+}
+
+/// Whether a name says that its numbers are something else, such as an id or a temperature.
+pub fn is_another_number(name: &str, series: SeriesOf) -> bool {
+    let is_a_ticker = series == SeriesOf::Ticker && !name.contains(char::is_lowercase);
+    let all = words(name);
+    // `Meter No 3` is a meter, and `Meter No` its id.
+    let is_numbered = all.len() > 1 && all[all.len() - 1].lower.parse::<u64>().is_ok() && all[0].lower != "unnamed";
+    let says_so =
+        all.iter().any(|word| OTHER_NUMBERS.contains(&&*word.lower)) || name.contains(['%', '°', '$', '€', '£']);
+    name == "column_1" || (says_so && !is_a_ticker && !is_numbered)
+}
+
+/// The unit in a name such as `power_w`, `consumptionKWh` or `Consumption (kWh)`.
+pub fn unit_in(name: &str) -> Option<StatedUnit> {
+    unit_at(name).map(|(unit, _)| unit)
+}
+
+fn unit_at(name: &str) -> Option<(StatedUnit, Range<usize>)> {
+    let all = words(name);
+    let flows = all.iter().tuple_windows().map(|(amount, time)| amount.place.start..time.place.end);
+    // A lone L is more often a phase than a litre.
+    let plain = all.iter().enumerate().filter(|(at, word)| word.lower != "l" || at + 1 == all.len());
+    let places =
+        flows.filter(|place| name[place.clone()].contains('/')).chain(plain.map(|(_, word)| word.place.clone()));
+    let units = places.filter_map(|place| Some((StatedUnit::named(&name[place.clone()])?, place)));
+    units.min_by_key(|(stated, place)| (stated.unit != Unit::Kwh, place.len() == 1))
+}
+
+/// A name less some of its parts, and less the brackets and separators that those leave behind.
+fn without(name: &str, parts: impl Iterator<Item = Range<usize>>) -> String {
+    let parts = parts.collect_vec();
+    let is_gone = |at| parts.iter().any(|part| part.contains(&at));
+    let mut rest: String = name.char_indices().filter(|&(at, _)| !is_gone(at)).map(|(_, letter)| letter).collect();
+    if rest.len() == name.len() {
+        return name.trim().to_owned();
+    }
+    rest = rest.split_whitespace().join(" ");
+    for (debris, mended) in [("( ", "("), (" )", ")"), ("()", ""), ("[]", ""), ("''", "")] {
+        rest = rest.replace(debris, mended);
+    }
+    let is_separator = |it: char| it.is_whitespace() || "_.-/:,|*'".contains(it);
+    let rest = rest.trim_matches(is_separator);
+    let inside = rest.strip_prefix('(').and_then(|it| it.strip_suffix(')')).filter(|it| !it.contains('('));
+    inside.unwrap_or(rest).trim_matches(is_separator).split_whitespace().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_is_found_in_any_spelling_of_a_name() {
+        let names = [
+            "consumptionKWh",
+            "valueInkWh",
+            "kWhImport",
+            "KWH/hh",
+            "energyWh",
+            "powerkW",
+            "power_w",
+            "Flow (m³/h)",
+            "gasM3",
+        ];
+        let units = names.map(|name| unit_in(name).unwrap().to_string());
+        assert_eq!(units, ["kWh", "kWh", "kWh", "kWh", "Wh", "kW", "W", "m³/h", "m³"]);
+        assert_eq!(["parkWest", "Whitehall", "L current", "Walkway"].map(unit_in), [None; 4]);
+    }
+
+    #[test]
+    fn the_meter_or_ticker_is_what_is_left_of_a_name() {
+        for (name, label, key) in [
+            ("Library (north) (kWh)", "Library (north)", "Library (north)"),
+            ("Gym (Export T1 kWh)", "Gym (Export T1)", "Gym"),
+            ("lab_2_kwh", "lab_2", "lab_2"),
+            ("Import tariff 2 [Wh]", "Import tariff 2", ""),
+        ] {
+            let heading = Heading::of_a_meter(name, 0..0);
+            assert_eq!([heading.label, heading.key], [label, key]);
+        }
+        for (name, ticker) in
+            [("Close (BRK-B)", "BRK-B"), ("^GSPC.Close", "^GSPC"), ("('Close', 'OPEN')", "OPEN"), ("Close Price", "")]
+        {
+            let heading = Heading::of_a_ticker(name, place_of("close", name).unwrap());
+            assert_eq!((&*heading.label, heading.is_a_view), (ticker, false));
+        }
+    }
+}

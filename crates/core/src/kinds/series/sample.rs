@@ -1,0 +1,81 @@
+//! What the first records of a file show of its columns, where their names do not say enough.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::record::{Record, Sort};
+
+pub const RECORDS_SAMPLED: usize = 200;
+
+#[derive(Default)]
+pub struct Sample {
+    columns: HashMap<String, Seen>,
+    records: usize,
+    times: HashSet<String>,
+    /// Whether any time is later than its midnight.
+    pub has_clocks: bool,
+}
+
+#[derive(Default)]
+struct Seen {
+    numbers: usize,
+    times: usize,
+    others: usize,
+    first: Option<String>,
+    varies: bool,
+}
+
+impl Sample {
+    pub fn of(record: &Record) -> Self {
+        let mut sample = Self::default();
+        sample.add(record);
+        sample
+    }
+
+    /// Says whether it wants more.
+    pub fn add(&mut self, record: &Record) -> bool {
+        let mut time = String::new();
+        for (name, value) in record.fields.entries() {
+            let seen = self.columns.entry(name.to_string()).or_default();
+            match Sort::of(name, value) {
+                Sort::Empty => {}
+                Sort::Number => {
+                    let text = value.to_text();
+                    seen.numbers += 1;
+                    seen.varies |= *seen.first.get_or_insert_with(|| text.to_string()) != text;
+                }
+                Sort::Time => {
+                    seen.times += 1;
+                    let text = value.to_text();
+                    let clock = text.find(':').and_then(|colon| text.get(colon.saturating_sub(2)..colon + 3));
+                    self.has_clocks |= clock.is_some_and(|clock| !clock.trim().trim_matches(['0', ':']).is_empty());
+                    time += &text;
+                }
+                Sort::Text | Sort::List | Sort::Object => seen.others += 1,
+            }
+        }
+        self.times.insert(time);
+        self.records += 1;
+        self.records < RECORDS_SAMPLED
+    }
+
+    /// What most of a column's values are.
+    pub fn sort(&self, name: &str) -> Sort {
+        match self.columns.get(name).map_or((0, 0, 0), |seen| (seen.numbers, seen.times, seen.others)) {
+            (0, 0, 0) => Sort::Empty,
+            (numbers, times, others) if times > numbers + others => Sort::Time,
+            (numbers, _, others) if numbers >= others => Sort::Number,
+            _ => Sort::Text,
+        }
+    }
+
+    /// Whether a column has one whole number above zero throughout, as an id does.
+    pub fn is_like_an_id(&self, name: &str) -> bool {
+        let is_whole = |first: &String| first.parse::<u128>().is_ok_and(|number| number > 0);
+        self.columns.get(name).is_some_and(|seen| seen.numbers > 2 && !seen.varies && seen.first.iter().all(is_whole))
+    }
+
+    /// Whether the records are fewer than two for each time.
+    pub fn has_a_row_for_each_time(&self) -> bool {
+        2 * self.times.len() > self.records
+    }
+}
