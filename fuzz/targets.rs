@@ -37,6 +37,8 @@ const SETTINGS: [&str; 8] = [
 /// Decodes a batch, and describes what each of its records gave.
 type Describe = Box<dyn Fn(Batch) -> Vec<String> + Send + Sync>;
 
+type Reader = (SourceSettings, (Arc<Opener>, Describe));
+
 struct Describer;
 
 impl KindJob for Describer {
@@ -58,8 +60,8 @@ fn config(settings: &str) -> Config {
     Layers::from_toml(settings).unwrap().build().unwrap()
 }
 
-fn reader(choice: u8) -> &'static (SourceSettings, (Arc<Opener>, Describe)) {
-    static READERS: LazyLock<[(SourceSettings, (Arc<Opener>, Describe)); SETTINGS.len()]> = LazyLock::new(|| {
+fn reader(choice: u8) -> &'static Reader {
+    static READERS: LazyLock<[Reader; SETTINGS.len()]> = LazyLock::new(|| {
         SETTINGS.map(config).map(|config| (config.source.clone(), config.with_kind(Describer).unwrap()))
     });
     &READERS[usize::from(choice) % SETTINGS.len()]

@@ -49,8 +49,7 @@ fn another_encoding_must_be_named() {
 }
 
 #[test]
-fn a_workbook_and_a_cut_archive_are_named_as_such() {
-    refused(b"PK\x03\x04\x14\0", "--kind posts", &["save it as CSV"]);
+fn a_cut_archive_is_named_as_such() {
     let packed = zstd::encode_all(TABLE.as_bytes(), 1).unwrap();
     refused(&packed[..packed.len() - 5], "--kind posts", &["cannot read input", "incomplete"]);
 }

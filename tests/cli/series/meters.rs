@@ -198,8 +198,8 @@ fn two_files_or_two_columns_of_energy_are_never_taken_for_one_meter() {
         [json!(["gym", "library"]), json!([48.0, 24.0])]
     );
 
-    scratch.write_lines("both.csv", day("time,export_kwh,import_kwh", "1,2"));
-    scratch.run("run --kind meters -i both.csv -o other").fails(1, &["fields.value", "export_kwh, import_kwh"]);
+    scratch.write_lines("both.csv", day("time,actual_kwh,budget_kwh", "1,2"));
+    scratch.run("run --kind meters -i both.csv -o other").fails(1, &["fields.value=actual_kwh", "budget_kwh"]);
 }
 
 #[test]

@@ -128,7 +128,7 @@ impl<'a> Record<'a> {
             (Reading::Plain(stamp), _) | (Reading::Only(_, stamp), None) => return Ok(stamp),
             (_, Some(order)) => order,
             (Reading::Either(_), None) => {
-                let fix = "has its day or its month first; set source.dates to day-first or month-first";
+                let fix = "has its day or its month first; set source.dates=day-first or source.dates=month-first";
                 // A spreadsheet may have respelled the dates that a layout knows, so the file goes first.
                 let usual = || self.hint(|layout| layout.source.dates);
                 let shown = self.date_order(text, || self.column_of(field)).or_else(usual);
@@ -155,7 +155,7 @@ impl<'a> Record<'a> {
             (Some(Reading::Plain(number)), _) | (Some(Reading::Only(_, number)), None) => return Ok(Some(number)),
             (Some(reading), Some(mark)) => (reading, mark),
             (Some(reading), None) => {
-                let fix = "has a fraction or thousands; set source.decimal to comma or point";
+                let fix = "has a fraction or thousands; set source.decimal=comma or source.decimal=point";
                 let usual = self.hint(|layout| layout.source.decimal);
                 let shown = usual.or_else(|| self.decimal_mark(text, || self.column_of(value)));
                 (reading, shown.ok_or_else(|| self.undecided(RejectReason::BadValue, text, fix))?)

@@ -16,6 +16,8 @@ const DECIMALS: [u8; 2] = [3, 6];
 #[derive(Serialize, Deserialize)]
 enum Log {
     Runs(Vec<Run>),
+    /// Where the input itself has said how some are to be read.
+    RunsWithForms(Vec<(Form, Run)>),
 }
 
 /// Readings at even steps that differ only in their values.
@@ -27,7 +29,6 @@ struct Run {
     /// Absent for kWh.
     unit: Option<Unit>,
     seconds: u32,
-    form: Form,
     values: Values,
 }
 
@@ -88,17 +89,24 @@ pub fn write(mut points: &[Point], day_start: Time) -> Blob {
         let (run, rest) = points.split_at((0..).zip(points).take_while(is_in_step).count());
         let (micros_into_the_day, step_micros) = ((start - day_start).micros(), step.micros());
         let unit = Some(unit).filter(|&unit| unit != Unit::Kwh);
-        runs.push(Run { micros_into_the_day, step_micros, is_power, unit, seconds, form, values: Values::of(run) });
+        runs.push((form, Run { micros_into_the_day, step_micros, is_power, unit, seconds, values: Values::of(run) }));
         points = rest;
     }
-    Blob(postcard::to_stdvec(&Log::Runs(runs)).expect("readings are plain data").into())
+    let log = match runs.iter().all(|(form, _)| *form == Form::AsSet) {
+        true => Log::Runs(runs.into_iter().map(|(_, run)| run).collect()),
+        false => Log::RunsWithForms(runs),
+    };
+    Blob(postcard::to_stdvec(&log).expect("readings are plain data").into())
 }
 
 /// In time order. `None` if the bytes are no log.
 pub fn read(log: &Blob, day_start: Time, source: &Arc<Source>) -> Option<Vec<(Time, Reading)>> {
-    let Log::Runs(runs) = postcard::from_bytes(&log.0).ok()?;
-    let readings =
-        runs.into_iter().flat_map(|Run { micros_into_the_day, step_micros, is_power, unit, seconds, form, values }| {
+    let runs = match postcard::from_bytes(&log.0).ok()? {
+        Log::Runs(runs) => runs.into_iter().map(|run| (Form::AsSet, run)).collect(),
+        Log::RunsWithForms(runs) => runs,
+    };
+    let readings = runs.into_iter().flat_map(
+        |(form, Run { micros_into_the_day, step_micros, is_power, unit, seconds, values })| {
             let attributes = Attributes {
                 is_power,
                 unit: unit.unwrap_or_default(),
@@ -111,7 +119,8 @@ pub fn read(log: &Blob, day_start: Time, source: &Arc<Source>) -> Option<Vec<(Ti
             (0..)
                 .zip(values.into_floats())
                 .map(move |(at, value)| (time(at), Reading { value, attributes: attributes.clone() }))
-        });
+        },
+    );
     Some(readings.collect())
 }
 

@@ -3,28 +3,22 @@
 mod columns;
 mod faults;
 mod held;
-mod hours;
-mod measures;
-mod naming;
-mod plan;
 mod reading;
 mod readings;
 mod reduce;
-mod sample;
 mod slots;
 mod steps;
-mod timed;
-mod timing;
 
-pub use columns::{Columns, FILE_NAME, Manner, Moment, Number, Scratch, presence};
+pub use columns::{
+    Columns, FILE_NAME, MINUTES_A_DAY, Manner, Moment, Naming, Number, Scratch, SeriesOf, Slot, minute_of, minutes_of,
+    presence, unit_in,
+};
 pub use faults::{Fault, Faults};
 pub use held::{HeldSeries, present};
-pub use naming::{Naming, SeriesOf, unit_in};
 pub use reading::{Attributes, Form, Reading, Source};
 pub use readings::Series;
 pub use slots::Point;
 pub use steps::Steps;
-pub use timed::{MINUTES_A_DAY, Slot, minute_of, minutes_of};
 
 /// The mean of the values that are not NaN, or NaN.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {

@@ -2,18 +2,18 @@
 
 use std::io::{self, Cursor, Read};
 
-use fitstream_core::record::{MAX_RECORD_BYTES, Opener};
+use fitstream_core::record::Opener;
 use memchr::memchr;
 
+use super::lines::next_end;
 use super::text::{Reader, decoded};
-use super::{KEPT_OF_A_LONG_RECORD, Outlet, array, document, rows};
+use super::{Outlet, array, document, rows};
 use crate::error::{Error, Result};
 use crate::source::{Content, SourceSettings};
 
 const LINES_SAMPLED: usize = 10;
 /// 2 GiB, as `zstd --long=31` writes. The window takes memory only as far as the text fills it.
 const LONGEST_ZSTD_WINDOW_LOG: u32 = 31;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const UNREADABLE: [(&[u8], &str); 6] = [
     (b"PK\x03\x04", "a zip archive or a workbook is read only as it is, neither packed again nor with --follow"),
     (b"\xd0\xcf\x11\xe0", "it is a workbook in the old .xls format, or has a password; save it as .xlsx or CSV"),
@@ -126,30 +126,4 @@ fn json_lines(text: &mut Reader, outlet: &mut Outlet) -> Result<()> {
         text.consume_line(end);
     }
     Ok(())
-}
-
-/// The length of the next record, which is then at the start of the unread text. One over the limit is
-/// refused and passed over.
-pub(super) fn next_end(
-    text: &mut Reader,
-    outlet: &mut Outlet,
-    find_end: impl Fn(&[u8], bool) -> Option<usize>,
-) -> Result<Option<usize>> {
-    loop {
-        // Files that were joined keep their marks, and a decoder takes only the first.
-        if text.unread().starts_with(BYTE_ORDER_MARK) {
-            text.consume(BYTE_ORDER_MARK.len());
-        }
-        match find_end(text.unread(), text.has_ended || text.is_full()) {
-            Some(end) if end <= MAX_RECORD_BYTES => return Ok(Some(end)),
-            _ if text.is_full() => {
-                outlet.push(text.line, &text.unread()[..KEPT_OF_A_LONG_RECORD], Content::too_large())?;
-                text.consume(MAX_RECORD_BYTES);
-                let newline = text.newline;
-                text.skip_past(|bytes| memchr(newline, bytes))?;
-            }
-            _ if text.has_ended => return Ok(Some(text.unread().len()).filter(|&length| length > 0)),
-            _ => outlet.fill(text)?,
-        }
-    }
 }

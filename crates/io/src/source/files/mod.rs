@@ -6,6 +6,7 @@ mod bytes;
 mod document;
 mod format;
 mod identity;
+mod lines;
 mod listing;
 mod parquet;
 mod rows;

@@ -9,7 +9,7 @@ use fitstream_core::record::layout::MarkedRows;
 use fitstream_core::record::{Delimiter, MAX_RECORD_BYTES, Opener};
 
 use super::Outlet;
-use super::format::next_end;
+use super::lines::next_end;
 use super::text::Reader;
 use crate::error::Result;
 use crate::source::table::{Dialect, Header, Heading, ROWS_SAMPLED, Start};

@@ -1,36 +1,42 @@
 //! From a record of any shape to its numbers, each with its meter or ticker and its time.
 
-use std::borrow::Cow;
+mod hours;
+mod identity;
+mod measures;
+mod naming;
+mod plan;
+mod sample;
+mod timed;
+mod timing;
+mod vocabulary;
+
 use std::cell::OnceCell;
 use std::sync::{Arc, Mutex};
 
-use foldhash::{HashMap, HashSet};
-use itertools::Itertools;
+use foldhash::HashSet;
 use jiff::civil::Date;
 
-use super::hours::Hours;
-use super::measures::Measure;
-use super::naming::{Naming, SeriesOf};
-use super::plan::Plan;
-use super::sample::Sample;
-use super::timed::{Slot, When};
-use super::timing::{LastName, Timing};
+use self::hours::Hours;
+pub use self::identity::FILE_NAME;
+use self::identity::{Sources, stem};
+use self::measures::Measure;
+pub use self::naming::{Naming, SeriesOf, unit_in};
+use self::plan::Plan;
+use self::sample::Sample;
+use self::timed::When;
+pub use self::timed::{MINUTES_A_DAY, Slot, minute_of, minutes_of};
+use self::timing::{LastName, Timing};
 use super::{Reading, Source};
 use crate::Settings;
 use crate::error::Result;
-use crate::kinds::fields::{Finder, USUAL_TIMES, id_text};
+use crate::kinds::fields::{Finder, USUAL_TIMES};
 use crate::kinds::{Event, Events, Fields, Roles, opener};
 use crate::model::{Names, Reject, RejectReason, Text, Value};
 use crate::pool::lock;
-use crate::record::layout::{Edge, FieldSettings, Pick};
+use crate::record::layout::{Edge, FieldSettings};
 use crate::record::{Opened, Opener, Presence, Record, Settled, Stamp, Subject};
 use crate::settings::MeterSettings;
 
-/// As `fields.id`, the name of the input file. As a tag, the file of a reading that names no meter.
-pub const FILE_NAME: &str = "file:name";
-const LONGEST_TAG: usize = 64;
-const MOST_SHARED_SOURCES: usize = 1 << 16;
-const MOST_SHARED_KEY_BYTES: usize = 4 << 20;
 /// Messages may leave out a field now and then.
 const PLANS_KEPT: usize = 8;
 const MOST_NEWS: usize = 20;
@@ -52,13 +58,6 @@ struct FileFacts {
     name: Option<Text>,
     sample: OnceCell<Sample>,
     hours: OnceCell<Hours>,
-}
-
-#[derive(Default)]
-struct Sources {
-    key: String,
-    shared: HashMap<String, Arc<Source>>,
-    key_bytes: usize,
 }
 
 /// One number of a record.
@@ -89,9 +88,9 @@ pub struct Manner {
 pub struct Columns {
     pub opener: Arc<Opener>,
     pub fields: Fields,
-    pub(super) id: Finder,
-    pub(super) naming: &'static Naming,
-    pub(super) settings: FieldSettings,
+    id: Finder,
+    naming: &'static Naming,
+    settings: FieldSettings,
     meters: Option<MeterSettings>,
     told: Mutex<HashSet<String>>,
 }
@@ -117,11 +116,11 @@ impl Columns {
         is_cumulative.then_some(Edge::End).or(meters.stamp).or_else(|| record.hint(|layout| layout.meters.stamp))
     }
 
-    pub(super) fn are_ends(&self, record: &Record) -> bool {
+    fn are_ends(&self, record: &Record) -> bool {
         self.stated_edge(record) == Some(Edge::End)
     }
 
-    pub(super) fn needs_the_edge(&self, record: &Record) -> bool {
+    fn needs_the_edge(&self, record: &Record) -> bool {
         self.meters.is_some() && self.stated_edge(record).is_none()
     }
 
@@ -195,7 +194,10 @@ impl Columns {
         self.prepare(record, scratch);
         let Scratch { plans, file, last_name, sources } = scratch;
         let (plan, mut own_time, mut own_source) = (&plans[0], None::<Timing>, None::<Arc<Source>>);
-        let measures = plan.measures.as_ref().map_err(Reject::clone)?;
+        let measures = plan
+            .measures
+            .as_ref()
+            .map_err(|it| Reject::new(it.reason, format!("{}; the record has: {}", it.detail, record.outline())))?;
         for measure in measures {
             let placed =
                 |it: Reject| Reject::new(it.reason, format_args!("column {}: {}", measure.parts[0].name, it.detail));
@@ -230,116 +232,6 @@ impl Columns {
             }
         }
         Ok(())
-    }
-
-    /// The field that names the meter or ticker. An envelope's `id` is that of its list, or else of the message.
-    #[inline]
-    fn id<'a>(
-        &'a self,
-        record: &Record<'a>,
-        plan: &Plan,
-        is_of_a_column: bool,
-    ) -> Result<Option<Cow<'a, Value<'a>>>, Reject> {
-        let own = plan.entity.map(|at| &record.fields.entries()[at].1);
-        match self.id.pick(record) {
-            Some(pick) if own.is_none() => match pick.find(record) {
-                None if self.id.named.is_some() && pick.path() != Some(FILE_NAME) => Err(self.id.missing(record, None)),
-                found => Ok(found),
-            },
-            None if record.envelope.is_some() && !is_of_a_column => {
-                let is_listed = record.envelopes().any(|it| it.is_in_a_list);
-                let around = self.naming.entities.iter().find_map(|&name| {
-                    let levels = if is_listed || !["id", "name"].contains(&name) { usize::MAX } else { 1 };
-                    record.levels().take(levels).find_map(|level| level.fields.get(name))
-                });
-                Ok(around.or(own).map(Cow::Borrowed))
-            }
-            _ => Ok(own.map(Cow::Borrowed)),
-        }
-    }
-
-    /// Whether a record without an id of its own is that of its file's meter or ticker.
-    fn goes_by_its_file(&self, is_of_a_column: bool) -> bool {
-        match self.id.named.as_ref().and_then(Pick::path) {
-            Some(path) => path == FILE_NAME,
-            None => self.naming.series == SeriesOf::Ticker && !is_of_a_column,
-        }
-    }
-
-    #[inline]
-    fn source(
-        &self,
-        record: &Record,
-        plan: &Plan,
-        (column, manner): (Option<&str>, Manner),
-        sources: &mut Sources,
-    ) -> Result<Arc<Source>, Reject> {
-        let empty = || {
-            let name = plan.entity.map_or("id", |at| &plan.names[at]);
-            Reject::new(RejectReason::MissingField, format!("the `{name}` cell is empty"))
-        };
-        let (id, file) = (self.id(record, plan, column.is_some())?, record.origin.map(|origin| origin.file));
-        let spelled: Text;
-        let entity = match id.as_deref() {
-            Some(Value::Text(text)) if !text.trim().is_empty() => Some(text.trim()),
-            Some(Value::Null) => return Err(empty()),
-            Some(other) => {
-                spelled = id_text(other)?.ok_or_else(empty)?;
-                Some(&*spelled)
-            }
-            None if self.goes_by_its_file(column.is_some()) => {
-                let likeliest = || plan.tags.first().map(|&at| &*plan.names[at]);
-                spelled = file
-                    .and_then(stem)
-                    .map(Text::from)
-                    .or_else(|| record.settled().name)
-                    .ok_or_else(|| self.id.missing(record, likeliest()))?;
-                Some(&*spelled)
-            }
-            None => None,
-        };
-        let tags = plan.tags.iter().filter_map(|&at| {
-            let (name, value) = &record.fields.entries()[at];
-            let text = matches!(value, Value::Text(_) | Value::Integer(_) | Value::Bool(_)).then(|| value.to_text())?;
-            (text.len() <= LONGEST_TAG && !is_fraction(&text)).then_some((&**name, text))
-        });
-        let is_nameless = id.is_none() && self.id.named.is_none();
-        let tags = tags.chain(file.filter(|_| is_nameless).map(|file| (FILE_NAME, file.into())));
-        let kept = self.fields.kept(record);
-        let lone = (entity.is_none() && column.is_none()).then_some("meter");
-        let words = [entity, column, lone, manner.is_export.then_some("export")];
-
-        let Sources { key, shared, key_bytes } = sources;
-        key.clear();
-        let mut note = |part: &str| key.extend([part, "\u{0}\u{1f}"]);
-        words.into_iter().flatten().for_each(&mut note);
-        tags.clone().for_each(|(name, value)| [name, &value].into_iter().for_each(&mut note));
-        kept.pairs().iter().for_each(|(name, value)| ["", name, value].into_iter().for_each(&mut note));
-        if let Some(source) = shared.get(key) {
-            return Ok(source.clone());
-        }
-        if shared.len() >= MOST_SHARED_SOURCES || *key_bytes >= MOST_SHARED_KEY_BYTES {
-            shared.clear();
-            *key_bytes = 0;
-        }
-        *key_bytes += key.len();
-        match (is_nameless && column.is_none(), self.naming.series) {
-            (false, _) => {}
-            (true, SeriesOf::Meter) => {
-                self.tell("no column names a meter; took the readings as one's (fields.id)".to_owned())
-            }
-            (true, SeriesOf::Ticker) => {
-                self.tell("no column names a ticker; took each file's name (fields.id)".to_owned())
-            }
-        }
-        let entity = id_text(&Value::Text(words.into_iter().flatten().join(" ").into()))?.ok_or_else(empty)?;
-        let tags = tags.map(|(name, value)| (name.into(), value.into())).collect();
-        Ok(shared.entry(key.clone()).or_insert(Arc::new(Source { entity, tags, kept })).clone())
-    }
-
-    /// Empty if the record has no field for it.
-    pub fn entity_of(&self, record: &Record) -> String {
-        self.id.optional(record).ok().flatten().map(|id| id.to_text().into_owned()).unwrap_or_default()
     }
 
     pub fn roles(&self, record: &Record) -> Roles {
@@ -387,13 +279,6 @@ fn value(record: &Record, measure: &Measure, manner: Manner) -> Result<Option<f6
     Ok(sum.map(|sum: f64| if sum.abs() < 1e6 { (sum * 1e9).round() / 1e9 + 0.0 } else { sum }))
 }
 
-/// `library` for `exports/library.csv.gz`, and for the sheet `meters.xlsx#library`.
-fn stem(file: &str) -> Option<&str> {
-    let path = || std::path::Path::new(file.trim_end_matches(".gz").trim_end_matches(".zst")).file_stem()?.to_str();
-    let sheet = file.rsplit_once('#').filter(|(book, _)| book.to_lowercase().contains(".xls")).map(|(_, sheet)| sheet);
-    sheet.or_else(path).filter(|_| file != crate::record::STANDARD_INPUT)
-}
-
 #[inline]
 fn number(record: &Record, cell: &Value) -> Result<Option<f64>, Reject> {
     match record.number(cell)? {
@@ -402,12 +287,6 @@ fn number(record: &Record, cell: &Value) -> Result<Option<f64>, Reject> {
         }
         number => Ok(number),
     }
-}
-
-/// Another measurement, such as a voltage, and unlike a register's code, such as 1.8.0.
-fn is_fraction(text: &str) -> bool {
-    let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-    text.split_once(['.', ',']).is_some_and(|(whole, fraction)| digits(whole) && digits(fraction))
 }
 
 /// For an [`Opener`]. `is_marked` says whether a name that is not usual is a value's all the same.

@@ -1,5 +1,6 @@
 //! Which columns of a record hold readings or prices, and whose. `docs/reference/shapes.md` has the rules.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use itertools::Itertools;
@@ -49,6 +50,8 @@ pub struct Chooser<'c, 'a> {
     pub clock: Option<usize>,
     pub are_ends: bool,
     pub sample: &'c dyn Fn() -> &'c Sample,
+    /// The paths beyond its names that had a say, and whether it has each.
+    pub paths_asked: RefCell<Vec<(String, bool)>>,
 }
 
 type Candidate = (usize, Heading);
@@ -96,7 +99,11 @@ impl Chooser<'_, '_> {
     }
 
     fn has(&self, path: &str) -> bool {
-        self.place(path).is_some() || self.record.at(path).is_some()
+        self.place(path).is_some() || {
+            let is_there = self.record.at(path).is_some();
+            self.paths_asked.borrow_mut().push((path.to_owned(), is_there));
+            is_there
+        }
     }
 
     fn place(&self, name: &str) -> Option<usize> {
@@ -113,7 +120,7 @@ impl Chooser<'_, '_> {
         if let Some(pick) =
             self.export.filter(|_| self.needs_export && (exports.is_empty() || !exports.iter().all(|it| self.has(it))))
         {
-            return Err(self.lacks("fields.export", pick));
+            return Err(lacks("fields.export", pick));
         }
         let exports =
             exports.into_iter().filter(|path| self.has(path) && !imports.contains(path)).map(|path| (path, true));
@@ -130,7 +137,7 @@ impl Chooser<'_, '_> {
         match pick.path().map(|word| self.having(word)).filter(|all| !all.is_empty() && all.iter().all(is_of_two_rows))
         {
             Some(all) => self.grouped(all),
-            None => Err(self.lacks("fields.value", pick)),
+            None => Err(lacks("fields.value", pick)),
         }
     }
 
@@ -138,9 +145,10 @@ impl Chooser<'_, '_> {
         let present = columns.iter().filter(|name| self.has(name)).collect_vec();
         // A message may leave out the meters that it has no news of.
         if present.is_empty() || (self.record.is_from_a_table && present.len() < columns.len()) {
-            return Err(
-                self.lacks("fields.columns", &Pick::All(columns.iter().filter(|it| !self.has(it)).cloned().collect()))
-            );
+            return Err(lacks(
+                "fields.columns",
+                &Pick::All(columns.iter().filter(|it| !self.has(it)).cloned().collect()),
+            ));
         }
         let measure = |name: &String| {
             let label = Some(Heading::of_a_meter(name, 0..0).label).filter(|_| self.naming.series == SeriesOf::Meter);
@@ -171,15 +179,14 @@ impl Chooser<'_, '_> {
 
     /// In `Date,AAPL,OPEN,SYM`, the usual names are tickers too.
     pub fn are_all_tickers(&self) -> bool {
-        let codes = || self.names.iter().filter(|name| !name.contains(char::is_lowercase));
-        let is_usual = |name: &&String| {
-            let one = std::slice::from_ref(*name);
-            usual_among(one, self.naming.values).is_some() || Heading::of_a_ticker(&name.to_lowercase(), 0..0).is_a_view
-        };
+        let codes = self.names.iter().filter(|name| !name.contains(char::is_lowercase)).collect_vec();
+        let is_a_price =
+            |code: &&String| ["CLOSE", "PRICE", "VALUE", "LAST", "VOLUME"].iter().any(|word| code.contains(word));
         self.naming.series == SeriesOf::Ticker
-            && codes().count() + 1 == self.names.len()
-            && codes().count() > 2 * codes().filter(is_usual).count()
-            && codes().all(|name| matches!((self.sample)().sort(name), Sort::Number | Sort::Empty))
+            && codes.len() > 1
+            && codes.len() + 1 == self.names.len()
+            && 10 * codes.iter().copied().filter(|code| is_a_price(code)).count() < codes.len()
+            && codes.iter().all(|name| matches!((self.sample)().sort(name), Sort::Number | Sort::Empty))
     }
 
     fn with_units(&self) -> Vec<Candidate> {
@@ -229,7 +236,7 @@ impl Chooser<'_, '_> {
         }
         let all = numbers.into_iter().map(|at| self.heading(at, 0..0)).collect_vec();
         match &all[..] {
-            [] => Err(self.refusal("no column holds numbers; name one in fields.value")),
+            [] => Err(refusal("no column holds numbers; name one in fields.value")),
             _ if is_in_doubt => Err(self.choice(&all)),
             _ => self.grouped(all),
         }
@@ -267,7 +274,8 @@ impl Chooser<'_, '_> {
                 tariffs.len() <= 1 || tariffs.into_iter().chain([""]).all_unique()
             };
             let entity = if group.len() == 1 { &group[0].1.label } else { &group[0].1.key };
-            let parts = group.iter().map(|(at, heading)| (&*self.names[*at], is_export(heading))).collect_vec();
+            let parts =
+                group.iter().map(|(at, it)| (&*self.names[*at], is_export(it))).sorted_by_key(|it| it.1).collect_vec();
             self.measure(&parts, (!is_one).then(|| entity.as_str().into()))
                 .ok()
                 .filter(|_| are_parts(false) && are_parts(true))
@@ -301,18 +309,16 @@ impl Chooser<'_, '_> {
         let (series, each) = (self.naming.series, assignment("fields.columns", &listed));
         let each =
             if names.len() <= NAMES_ADVISED { format!("set {each}") } else { "list them in fields.columns".to_owned() };
-        self.refusal(&format!(
-            "several columns may hold the value; choose one, as in {one}; if each is a {series}, {each}"
-        ))
+        refusal(&format!("several columns may hold the value; choose one, as in {one}; if each is a {series}, {each}"))
     }
+}
 
-    fn lacks(&self, setting: &str, pick: &Pick) -> Reject {
-        self.refusal(&format!("no value at `{pick}`, which {setting} names"))
-    }
+fn lacks(setting: &str, pick: &Pick) -> Reject {
+    refusal(&format!("no value at `{pick}`, which {setting} names"))
+}
 
-    fn refusal(&self, problem: &str) -> Reject {
-        Reject::new(RejectReason::MissingField, format!("{problem}; the record has: {}", self.record.outline()))
-    }
+fn refusal(problem: &str) -> Reject {
+    Reject::new(RejectReason::MissingField, problem)
 }
 
 /// The place of the best of the `usual` names.

@@ -39,6 +39,7 @@ pub struct Plan {
     layouts: Vec<usize>,
     /// What a lone record's values looked like, if they had a say.
     sorts: Option<Vec<Sort>>,
+    paths: Vec<(String, bool)>,
     pub(super) entity: Option<usize>,
     /// A field that may hold the time of day of a bare date.
     pub(super) clock: Option<(usize, ClockName)>,
@@ -72,6 +73,7 @@ impl Plan {
     pub(super) fn fits(&self, record: &Record) -> bool {
         record.fields.entries().iter().map(|(name, _)| &**name).eq(&self.names)
             && layouts(record).eq(self.layouts.iter().copied())
+            && self.paths.iter().all(|(path, is_there)| record.at(path).is_some() == *is_there)
             && self.sorts.as_ref().is_none_or(|own| sorts(record).eq(own.iter().copied()))
     }
 
@@ -105,6 +107,7 @@ impl Plan {
             }),
             are_ends: columns.are_ends(record),
             sample: &sample,
+            paths_asked: Default::default(),
         };
         let is_a_column =
             |at: &usize| chooser.columns.is_none_or(|all| !all.iter().any(|it| Value::same_name(it, &names[*at])));
@@ -142,6 +145,7 @@ impl Plan {
         };
         Self {
             layouts: layouts(record).collect(),
+            paths: chooser.paths_asked.take(),
             sorts: own_sample.get().map(|_| sorts(record).collect()),
             entity,
             clock: clock.filter(|&(at, _)| !is_read[at]),
