@@ -138,14 +138,14 @@ CASES = {
         {"fields.date=n": [("1", "03-01 10:00")]},
     ),
     "two-times": Case(
-        ["choose one, as in {}, or set fields.time="],
+        ["several fields hold times", ", or set fields.time=none"],
         POSTS,
         f"id,Sent (web),Then seen,text\n1,{TEN},{ELEVEN},ferry\n",
         TIMES,
         {"fields.time=S*": [("1", "03-01 10:00")], "fields.time=n*": [("1", None)]},
     ),
     "two-dates-for-a-time-of-day": Case(
-        ["choose one, as in {}, or set fields.time="],
+        ["several fields hold times", ", or set fields.time=none"],
         POSTS,
         "id,asked,closed,time,text\n1,2024-03-01,2024-03-05,10:00,ferry\n",
         TIMES,
@@ -227,6 +227,73 @@ CASES = {
         lines(*({"id": n, "colour": "red", "trace": list(range(10_001))} for n in range(3))),
         "select id, features from members order by all",
         {"records.fields=colour": [(str(n), ["colour=red"]) for n in range(3)]},
+    ),
+    "a-sheet-that-is-left-out": Case(
+        ["to read more, list them, as in"],
+        METERS,
+        workbook(
+            {"Main": table("meter,time,kwh", "a,{t},1", step=15), "Gym": table("site,time,kwh", "b,{t},2", hours=3)}
+        ),
+        TOTALS,
+        {"source.sheet=* --output=other": [("a", 96), ("b", 6)]},
+    ),
+    "a-day-in-a-row-without-a-header": Case(
+        ["so the table has no header; name its columns"],
+        METERS,
+        table("", "a,{t:%F}" + ",0.5" * 96, hours=72, step=1440).lstrip(),
+        TOTALS,
+        {"source.columns=*": [("a", 144)]},
+    ),
+    "two-sorts-of-row-for-each-meter": Case(
+        ["tells them apart", " on another output"],
+        METERS,
+        table("meter,time,band,kwh", 'a,{t},"Day, peak",1', "a,{t},Low,2", 'b,{t},"Day, peak",10', "b,{t},Low,20"),
+        TOTALS,
+        {"group_by=* --output=other": [("a", 72), ("b", 720)], "source.filter.*": [("a", 24), ("b", 240)]},
+    ),
+    "registers-of-import-and-export": Case(
+        ["and its export look like running totals"],
+        METERS,
+        table("time,Import kWh,Export kWh", lambda t, n: f"{t},{3000 + 2 * n},{700 + n}", hours=25),
+        TOTALS,
+        {"meters.cumulative=t*": [("meter", 24)], "meters.cumulative=f*": [("meter", 25 * 2300 + 300)]},
+    ),
+    "a-25th-hour": Case(
+        ["has no 25th hour"],
+        METERS,
+        "date,hour,kwh\n" + "".join(f"2024-10-27,{hour},1\n" for hour in range(1, 26)),
+        DAYS,
+        {"timezone=Europe/Madrid --output=other": [("10-27", 25)]},
+    ),
+    "tariffs-of-unknown-names": Case(
+        ["; to add some up, list those in fields.value"],
+        METERS,
+        table("site,time,red,blue", "a,{t},1.5,2.5"),
+        TOTALS,
+        {"fields.value=red,blue": [("a", 96)]},
+    ),
+    "lists-whose-names-need-quotes": Case(
+        ["each hold records; choose one"],
+        POSTS,
+        lines({"new posts": [{"id": 1, "text": "ferry"}], "old posts": [{"id": 2, "text": "storm"}]}),
+        TEXTS,
+        {"source.records=*": [("1", "ferry")]},
+    ),
+    "two-chats": Case(
+        ["each chat numbers its own posts"],
+        POSTS,
+        lines(
+            *({"id": chat, "type": "group", "messages": [{"id": 1, "date": TEN, "text": "ferry"}]} for chat in (7, 8))
+        ),
+        TEXTS,
+        {"fields.id=*": [("7/1", "ferry"), ("8/1", "ferry")]},
+    ),
+    "utf-16-with-the-high-byte-first": Case(
+        ["if it is UTF-16, set source.encoding"],
+        POSTS,
+        "id,text\n1,café\n".encode("utf-16be"),
+        TEXTS,
+        {"source.encoding=*": [("1", "café")]},
     ),
     "no-numbers": Case(
         ["no column holds numbers; name one"],
@@ -767,7 +834,13 @@ BACKFILL = "cli/posts/sending.rs::a_backfill_sends_only_when_asked_and_only_what
 OWN_AUTHORITY = "acceptance/test_storage.py::test_an_untrusted_certificate_is_no_outage_and_can_be_trusted"
 REGISTRY = "cli/registry.rs::wrong_registry_settings_end_the_run_and_commit_nothing"
 # Words of a message, and the test that provokes it and follows its advice.
+WRONG_LOGINS = "acceptance/test_logins.py::test_each_wrong_credential_ends_a_live_run_with_its_cause"
 FOLLOWED_ELSEWHERE = {
+    "use another port, or set it to {right}": WRONG_LOGINS,
+    "requires a client certificate; set": WRONG_LOGINS,
+    "{problem}, and give {} and its credentials": WRONG_LOGINS,
+    "give its authority's certificate in": WRONG_LOGINS,
+    "or set {naming}=none to accept any": WRONG_LOGINS,
     "if each file is a meter": "cli/series/meters.rs::two_files_or_two_columns_of_energy_are_never_taken_for_one_meter",
     "if it counts days, set": "cli/inputs/times.rs::a_spreadsheets_day_numbers_are_read_on_request",
     "set window.max_late=1": OLD_FILE,
@@ -783,19 +856,12 @@ FOLLOWED_ELSEWHERE = {
     "SSL_CERT_FILE can name": OWN_AUTHORITY,
 }
 
-LOGIN = "test_logins.py provokes it, but does not go on with the advice"
 OF_THE_BROKER = "the setting is the broker's"
 # Words of a message whose advice no test follows, and why.
 NOT_FOLLOWED = {
-    "to read more, list them, as in": "on the same output, the added sheets miss the windows that are published",
     "its answer is no schema; check source.registry.url": "needs a registry that answers with something else",
-    "use another port, or set it to {right}": LOGIN,
-    "requires a client certificate; set": LOGIN,
-    "{problem}, and give {} and its credentials": LOGIN,
-    "give its authority's certificate in": LOGIN,
-    "or set {naming}=none to accept any": LOGIN,
-    "{why}; set enable.idempotence=false": "needs a broker without idempotent writes",
-    "IdempotentWrite on the cluster or enable": "needs a broker from before Kafka 2.8",
+    "{why}; set output.kafka.enable.idempotence=false": "needs a broker without idempotent writes",
+    "IdempotentWrite on the cluster or output": "needs a broker from before Kafka 2.8",
     "raise its consumer_byte_rate": OF_THE_BROKER,
     "a single cluster is over its message size": OF_THE_BROKER,
     "an alert is over its message size": OF_THE_BROKER,

@@ -2,6 +2,7 @@
 
 import resource
 import subprocess
+import zipfile
 
 import duckdb
 import pandas
@@ -39,6 +40,10 @@ def test_other_programs_files_give_the_same_rows(fitstream, tables, data, tmp_pa
         "us.txt": lambda path: frame.to_csv(path, sep="\t", date_format="%m/%d/%y %I:%M %p", encoding="utf-16"),
         "array.json": lambda path: frame.to_json(path, orient="records", date_format="iso", indent=2),
         "pandas.parquet": lambda path: frame.astype({"meter_id": "category", "kwh": "float32"}).to_parquet(path),
+        "brotli.parquet": lambda path: frame.to_parquet(path, compression="brotli"),
+        "packed.zip": lambda path: frame.to_csv(path, index=False),
+        "book.xlsx": lambda path: frame.to_excel(path, index=False, startrow=2),
+        "wide.csv": lambda path: frame.pivot(index="timestamp", columns="meter_id", values="kwh").to_csv(path),
         "dataset": lambda path: frame.to_parquet(path, partition_cols=["meter_id"]),
         "local-int96.parquet": lambda path: frame.to_parquet(path, use_deprecated_int96_timestamps=True),
         "zoned-int96.parquet": lambda path: zoned.to_parquet(path, use_deprecated_int96_timestamps=True),
@@ -110,3 +115,47 @@ def test_a_huge_parquet_cell_is_refused_before_it_is_unpacked(binary, tmp_path):
     pyarrow.parquet.write_table(table, tmp_path / "input", compression="zstd", write_statistics=False)
     done = run_capped(binary, tmp_path)
     assert (done.returncode, "256 MiB" in done.stderr) == (1, True), done.stderr
+
+
+def test_the_values_in_the_names_of_folders_are_unescaped(fitstream, tables, tmp_path):
+    frame = pandas.DataFrame({"id": [1, 2], "text": "ferry", "town": ["Zürich/See", None]})
+    frame.to_parquet(tmp_path / "in", partition_cols=["town"])
+    fitstream("run", "--kind=posts", "--set=group_by=town", "--input", tmp_path / "in", "--output", tmp_path / "out")
+    found = tables(tmp_path / "out").sql("select id, group_key from members order by id").fetchall()
+    assert found == [("1", "Zürich/See"), ("2", "")]
+
+
+def with_a_large_part(path, part, start, filler, megabytes):
+    """A workbook from pandas in which one part is replaced, or a plain archive of that part."""
+    others = {}
+    if part.startswith("xl/"):
+        pandas.DataFrame({"text": ["ferry"]}).to_excel(path.with_suffix(".xlsx"), index=False)
+        with zipfile.ZipFile(path.with_suffix(".xlsx")) as book:
+            others = {name: book.read(name) for name in book.namelist() if name != part}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in others.items():
+            archive.writestr(name, content)
+        with archive.open(part, "w", force_zip64=True) as file:
+            file.write(start)
+            for _ in range(megabytes):
+                file.write(filler * ((1 << 20) // len(filler)))
+
+
+SHEET, STRINGS, STYLES = "xl/worksheets/sheet1.xml", "xl/sharedStrings.xml", "xl/styles.xml"
+A_CELL = b'<worksheet><sheetData><row><c t="inlineStr"><is>'
+
+
+@pytest.mark.parametrize(
+    ("part", "start", "filler", "megabytes", "limit"),
+    [
+        ("posts.csv", b"text\n", b"a\n", 1025, "1 GiB"),
+        (SHEET, b"<worksheet><sheetData>", b"<row/>", 257, "256 MiB"),
+        (SHEET, A_CELL + b"<t>", b"x", 200, "1 MiB"),
+        (STRINGS, b"<sst>", b"<si><t>x</t></si>", 97, "96 MiB"),
+        (STYLES, b"<styleSheet><cellXfs>", b"<xf/>", 5, "4 MiB"),
+    ],
+)
+def test_an_archive_past_its_limit_is_refused_in_little_memory(binary, tmp_path, part, start, filler, megabytes, limit):
+    with_a_large_part(tmp_path / "input", part, start, filler, megabytes)
+    done = run_capped(binary, tmp_path)
+    assert (done.returncode, f"limit of {limit}" in done.stderr) == (1, True), done.stderr

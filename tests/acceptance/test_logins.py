@@ -235,10 +235,24 @@ def test_each_wrong_credential_ends_a_live_run_with_its_cause(binary, broker, en
     side_by_side(check, range(len(cases)))
     writer = job.run(plain, *settings(output__kafka__sasl__password=WRONG))
     ends(writer, 1, "cannot write", "source.kafka.sasl.username and output.kafka.sasl.password")
-    for number, right in enumerate(
-        [locked | {"ssl_key_password": PASSWORD}, store | {"ssl_keystore_password": PASSWORD}]
-    ):
-        ends(job.run(right, "--until-end", name=f"right-{number}"), 0)
+    # Each is a case from above, with what its message advises.
+    mended = [
+        locked | {"ssl_key_password": PASSWORD},
+        store | {"ssl_keystore_password": PASSWORD},
+        tls(broker, "MUTUAL", ssl_certificate_location=own, ssl_key_location=own),
+        plain | mutual | {"security_protocol": "SSL"},
+        plain | {"at": broker.at("CLEAR"), "security_protocol": "SASL_PLAINTEXT"},
+        plain | {"at": broker.at("PASSWORD"), "security_protocol": "SASL_SSL"},
+        without(plain, "ssl_ca_location") | {"ssl_ca_location": broker.authority.certificate},
+        tls(broker, "MISNAMED", ssl_endpoint_identification_algorithm="none"),
+    ]
+
+    def check_mended(number):
+        ends(
+            job.run(mended[number], "--until-end", f"--output=right-{number}", name=f"right-{number}", writes=False), 0
+        )
+
+    side_by_side(check_mended, range(len(mended)))
 
 
 def test_the_systems_authorities_are_trusted_for_broker_and_endpoint(binary, broker, endpoint, tmp_path):

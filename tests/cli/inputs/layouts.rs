@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{at, day, days, days_of, hourly, kwh, members_of, refused};
+use super::{at, day, days, days_of, hourly, kwh, members, members_of, refused};
 use crate::broker::Broker;
 use crate::harness::Scratch;
 
@@ -157,4 +157,12 @@ fn a_row_that_debezium_deletes_is_erased() {
         (members_of(&scratch), scratch.sum("out/intake", "rejected")),
         (vec!["2 2024-03-01T10:00:00Z".to_owned()], 0)
     );
+}
+
+#[test]
+fn replies_are_posts_too_and_comments_on_one_post_are_not_one() {
+    let comment = |id, replies| json!({"kind": "t1", "data": {"id": id, "subreddit": "town", "body": "ferry", "replies": replies}});
+    let listing = |child| json!({"kind": "Listing", "data": {"children": [child]}});
+    assert_eq!(members(listing(comment("a", listing(comment("b", json!(""))))).to_string(), ""), ["a null", "b null"]);
+    assert_eq!(members("post_id,comment_id,text\n1,7,ferry\n1,8,storm\n", ""), ["7 null", "8 null"]);
 }

@@ -33,7 +33,8 @@ fn tariffs_are_added_and_an_export_is_taken_away() {
 
 #[test]
 fn columns_that_may_be_views_of_one_thing_are_not_added_or_taken_for_meters() {
-    for header in ["time,Energy (kWh),Power (kW)", "time,Actual (kWh),Forecast (kWh)", "time,Import kWh,Import T1 kWh"]
+    for header in
+        ["time,Energy (kWh),Reading (kWh)", "time,Actual (kWh),Forecast (kWh)", "time,Import kWh,Import T1 kWh"]
     {
         let file = hourly(header, |hour, kwh| format!("{},{kwh},{kwh}", at(hour)));
         refused(file, "--kind meters", &["line 2", "fields.value=", "fields.columns="]);
@@ -157,4 +158,53 @@ fn prices_in_any_shape_give_the_same_clusters() {
         (format!("{}.csv", TICKERS[at]), table("Date,Open,Close", &|day| format!("{},1,{}", date(day), price(at, day))))
     };
     assert_eq!(indices(&[0, 1, 2, 3].map(own)), plain);
+}
+
+#[test]
+fn a_whole_time_goes_before_the_date_beside_it_but_that_of_an_update_does_not() {
+    let whole = hourly("Date,Period Start,Period End,kWh", |hour, kwh| {
+        format!("2024-03-18,{},{},{kwh}", at(hour), at(hour + 1))
+    });
+    let halves = hourly("Date,Hour,Update time,kWh", |hour, kwh| {
+        format!("2024-03-18,{} {}M,{},{kwh}", (hour + 11) % 12 + 1, ["A", "P"][hour / 12], at(40))
+    });
+    assert_eq!([days(whole, ""), days(halves, "")], [[day("meter", 1.0)], [day("meter", 1.0)]]);
+}
+
+#[test]
+fn a_short_day_keeps_all_its_numbered_hours_however_they_are_counted() {
+    for last in [23, 24] {
+        let hours = (1..=24)
+            .map(|hour| (30, hour))
+            .chain((1..=last).filter(|&hour| last == 23 || hour != 3).map(|hour| (31, hour)));
+        let file =
+            hours.fold("date,hour,kwh\n".to_owned(), |file, (day, hour)| file + &format!("2024-03-{day},{hour},1\n"));
+        assert!(days(file, "--set timezone=Europe/Madrid")[1].starts_with("meter/2024-03-31: 23.0 kWh"), "{last}");
+    }
+}
+
+#[test]
+fn registers_of_import_and_export_are_not_taken_for_amounts() {
+    let file = hourly("time,Import kWh,Export kWh", |hour, _| {
+        format!("{},{},{}", at(hour), 3000 + hour, 700 + 3 * (hour / 12))
+    });
+    refused(file, "--kind meters", &["`Import kWh`", "meters.cumulative=true"]);
+}
+
+#[test]
+fn a_row_that_says_export_is_a_meter_of_its_own_unless_the_settings_sort_the_rows() {
+    let file = hourly("meter,time,Direction,kwh", |hour, kwh| format!("A,{0},Import,{kwh}\nA,{0},Export,1", at(hour)));
+    let sold = |name: &str, total: &str, slot: &str| format!("{name}/2024-03-18: {total} kWh, {}", slot.repeat(24));
+    assert_eq!(days(&file, ""), [day("A", 1.0), sold("A export", "-24.0", "-")]);
+    assert!(days(&file, "--set source.filter.Direction=Export")[0].starts_with("A/2024-03-18: 24.0 kWh"));
+}
+
+#[test]
+fn ids_and_rows_of_units_make_no_meters_and_no_dates() {
+    let coded =
+        hourly("Piste,Tuote,Alku,Määrä", |hour, kwh| format!("643000000000000001,8716867000030,{},{kwh}", at(hour)));
+    assert_eq!(days(coded, ""), [day("Määrä", 1.0)]);
+    let (names, units) = (joined((0..24).map(|hour| format!("{hour:02}:00"))), ",kWh".repeat(24));
+    let file = format!("Meter,Date,{names}\n-,-{units}\n1200000000001,2024-03-18,{}\n", joined((0..24).map(kwh)));
+    assert_eq!(days(file, ""), [day("1200000000001", 1.0)]);
 }

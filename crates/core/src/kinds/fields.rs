@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use crate::Settings;
 use crate::model::wording::assignment;
-use crate::model::{Kept, Names, Reject, RejectReason, Text, Time, Value, words};
+use crate::model::{Kept, KindName, Names, Reject, RejectReason, Text, Time, Value, words};
 use crate::record::layout::{Edge, FieldSettings, Pick};
 use crate::record::{Record, Stamp, is_clock};
 
@@ -93,11 +93,12 @@ pub struct WrittenTime<'a> {
 /// The time, the group and the kept fields.
 pub struct Fields {
     pub time: Finder,
-    date: Finder,
+    pub date: Finder,
     told_of_unusual_time: Once,
+    needs_a_time: bool,
     pub zone: TimeZone,
     pub group_by: Option<String>,
-    keep: Vec<Text>,
+    pub keep: Vec<Text>,
 }
 
 impl Fields {
@@ -106,6 +107,7 @@ impl Fields {
             time: Finder::new("fields.time", common, |fields| &fields.time, USUAL_TIMES),
             date: Finder::new("fields.date", common, |fields| &fields.date, &[]),
             told_of_unusual_time: Once::new(),
+            needs_a_time: matches!(common.kind, KindName::Meters | KindName::Prices),
             zone: common.timezone.clone(),
             group_by: common.group_by.clone(),
             keep: common.keep.iter().map(|name| name.as_str().into()).collect(),
@@ -179,20 +181,19 @@ impl Fields {
     /// The one field that holds dates, whatever its name. Of an interval's start and end, that is the start.
     fn unusual_time<'a>(&self, record: &Record<'a>, setting: &str) -> Result<Option<&'a Value<'a>>, Reject> {
         let times = record.time_fields();
-        let name = match &*times {
-            [] => return Ok(None),
-            [name] => name,
-            [start, end] | [end, start] if edge_in(start) == Some(Edge::Start) && edge_in(end) == Some(Edge::End) => {
-                start
-            }
-            several => {
-                let names = several.iter().take(NAMES_SHOWN).join(", ");
-                let fix =
-                    format!("choose one, as in {}, or set fields.time={NO_TIME}", assignment(setting, &several[0]));
-                return Err(Reject::new(
-                    RejectReason::MissingField,
-                    format!("several fields hold times ({names}); {fix}"),
-                ));
+        let mut rivals = if times.len() > 1 { times.iter().collect_vec() } else { Vec::new() };
+        rivals.sort_by_cached_key(|name| (is_an_afterthought(name), edge_in(name) == Some(Edge::End)));
+        let own = rivals.iter().take_while(|name| !is_an_afterthought(name)).count();
+        let name = match (times.first(), &rivals[..own]) {
+            (None, _) => return Ok(None),
+            (Some(name), _) if rivals.is_empty() => name,
+            (_, &[name]) => name,
+            (_, &[start, end]) if edge_in(start) == Some(Edge::Start) && edge_in(end) == Some(Edge::End) => start,
+            _ => {
+                let (names, one) = (times.iter().take(NAMES_SHOWN).join(", "), assignment(setting, rivals[0]));
+                let or_none = if self.needs_a_time { "" } else { ", or set fields.time=none" };
+                let detail = format!("several fields hold times ({names}); choose one, as in {one}{or_none}");
+                return Err(Reject::new(RejectReason::MissingField, detail));
             }
         };
         self.told_of_unusual_time.call_once(|| tracing::info!("took {name:?} as {setting}"));
@@ -262,10 +263,23 @@ fn clock_beside<'a>(record: &Record<'a>, date: &Value) -> Option<&'a Value<'a>> 
 
 /// The edge of an interval that a time's name speaks of.
 pub fn edge_in(name: &str) -> Option<Edge> {
-    const STARTS: &[&str] =
-        &["start", "starting", "begin", "beginning", "from", "von", "beginn", "van", "debut", "début", "inicio", "fra"];
+    const STARTS: &[&str] = &[
+        "start",
+        "open",
+        "starting",
+        "begin",
+        "beginning",
+        "from",
+        "von",
+        "beginn",
+        "van",
+        "debut",
+        "début",
+        "inicio",
+        "fra",
+    ];
     const ENDS: &[&str] =
-        &["end", "ending", "ends", "until", "to", "bis", "ende", "tot", "eind", "fin", "hasta", "til"];
+        &["end", "close", "ending", "ends", "until", "to", "bis", "ende", "tot", "eind", "fin", "hasta", "til"];
     let says = |edge: &[&str]| words(name).iter().any(|word| edge.contains(&word.lower.as_str()));
     match (says(STARTS), says(ENDS)) {
         (true, false) => Some(Edge::Start),
@@ -274,9 +288,16 @@ pub fn edge_in(name: &str) -> Option<Edge> {
     }
 }
 
+/// Whether a name is that of the time when a record was changed or fetched.
+pub fn is_an_afterthought(name: &str) -> bool {
+    const STEMS: &[&str] =
+        &["updat", "modif", "revis", "edit", "retriev", "ingest", "insert", "loaded", "scrap", "fetch"];
+    words(name).iter().any(|word| STEMS.iter().any(|stem| word.lower.starts_with(stem)))
+}
+
 /// As `Time (UTC)` and `created_utc` do.
 #[inline]
-fn says_utc(name: &str) -> bool {
+pub fn says_utc(name: &str) -> bool {
     let name = name.trim_end_matches([')', ']']).as_bytes();
     name.last_chunk::<3>().is_some_and(|end| end.eq_ignore_ascii_case(b"utc") || end.eq_ignore_ascii_case(b"gmt"))
 }

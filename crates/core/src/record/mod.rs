@@ -13,6 +13,8 @@ mod subject;
 pub mod typed;
 
 use std::borrow::Cow;
+use std::num::NonZeroU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use inference::{Delimiter, Inference};
 use itertools::Itertools;
@@ -49,6 +51,17 @@ pub struct Conventions {
     pub decimal: Option<Decimal>,
 }
 
+/// Tells the rows under one header from all others in the process.
+#[derive(Clone, Copy, PartialEq)]
+pub struct HeaderId(NonZeroU64);
+
+impl HeaderId {
+    pub fn unused() -> Self {
+        static USED: AtomicU64 = AtomicU64::new(0);
+        Self(NonZeroU64::MIN.saturating_add(USED.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
 /// A record's place in a file, whose other records may settle what it leaves open.
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
@@ -63,8 +76,8 @@ pub struct Record<'a> {
     pub fields: &'a Value<'a>,
     pub envelope: Option<Envelope<'a>>,
     pub layout: Option<&'a Layout>,
-    /// Whether its message is a row of a table.
-    pub is_from_a_table: bool,
+    /// That of the table, if its message is a row of one.
+    pub header: Option<HeaderId>,
     pub broker_time: Option<Time>,
     pub conventions: Conventions,
     /// `None` in a stream.
@@ -75,25 +88,17 @@ impl<'a> Record<'a> {
     /// A record that stands by itself, without a file or a broker.
     pub fn lone(fields: &'a Value<'a>) -> Self {
         let conventions = Conventions::default();
-        Self {
-            fields,
-            envelope: None,
-            layout: None,
-            is_from_a_table: false,
-            broker_time: None,
-            conventions,
-            origin: None,
-        }
+        Self { fields, envelope: None, layout: None, header: None, broker_time: None, conventions, origin: None }
     }
 
     fn is_a_row(&self) -> bool {
-        self.is_from_a_table || self.settled().is_a_row
+        self.header.is_some() || self.settled().is_a_row
     }
 
     /// Shows `each` the messages of the record's file from its start, until the answer is `false`.
     pub fn reread(&self, each: &mut dyn FnMut(&Record) -> bool) {
-        let Self { conventions, is_from_a_table, .. } = *self;
-        let mut show = |fields: &Value| each(&Record { conventions, is_from_a_table, ..Record::lone(fields) });
+        let Self { conventions, header, .. } = *self;
+        let mut show = |fields: &Value| each(&Record { conventions, header, ..Record::lone(fields) });
         self.origin.inspect(|origin| origin.inference.reread(&mut show));
     }
 
@@ -194,9 +199,12 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Rejects the record and, in a file, ends the run.
     pub fn undecided(&self, reason: RejectReason, text: &str, fix: &str) -> Reject {
-        let detail = format!("the input does not settle whether {text:.40} {fix}");
+        self.doubt(reason, format!("the input does not settle whether {text:.40} {fix}"))
+    }
+
+    /// Rejects the record and, in a file, ends the run.
+    pub fn doubt(&self, reason: RejectReason, detail: String) -> Reject {
         if let Some(Origin { inference, offset, .. }) = self.origin {
             inference.doubt(offset, &detail);
         }

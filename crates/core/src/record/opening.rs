@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::layout::{Filter, Layouts, Match, Pick};
 use super::subject::Subject;
-use super::{Envelope, Record, json};
+use super::{Envelope, MAX_NESTING, Record, json};
 use crate::model::{Packed, Reject, RejectReason, Value};
 
 /// JSON in a string escapes the limit on nesting.
-const DEEPEST: usize = 24;
+const DEEPEST: usize = MAX_NESTING;
 /// Each record may look through its envelopes' fields, so those count once for each.
 const MOST_FIELDS_AROUND: usize = 32 << 20;
 
@@ -133,7 +133,21 @@ impl Opener {
             (Some(notice), _) => (walk.take)(Ok(Opened::Notice(record, notice.deletes.as_ref()))),
             _ if found.layout.skip.picks(|path| record.at(path)) => (walk.take)(Ok(Opened::Notice(record, None))),
             (None, Some(path)) => self.follow(record, path, walk),
-            (None, None) => self.give(record, walk),
+            (None, None) => {
+                self.give(record, walk)?;
+                let has_some = |path: &&str| {
+                    path.split('.')
+                        .next()
+                        .and_then(|key| record.fields.get(key))
+                        .is_some_and(|it| it.as_str().is_none())
+                };
+                found
+                    .layout
+                    .more_records
+                    .as_deref()
+                    .filter(has_some)
+                    .map_or(Ok(()), |path| self.follow(record, path, walk))
+            }
         }
     }
 

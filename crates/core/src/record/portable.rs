@@ -10,9 +10,6 @@ use super::spelling::{Decimal, Reading, is_bare_date, read_number, read_time};
 use super::{Record, Stamp};
 use crate::model::{Text, Value};
 
-/// The field in which a message that was sent on from a file has what only the whole file could tell.
-const SETTLED: &str = "_file";
-
 /// What a record's file says of it.
 #[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +25,11 @@ pub struct Settled {
     pub is_a_row: bool,
 }
 
+impl Settled {
+    /// Where a message that was sent on from a file has it.
+    pub const FIELD: &str = "_file";
+}
+
 impl Record<'_> {
     /// Dates with the year last become ISO 8601, and numbers that depend on the decimal mark become JSON
     /// numbers. All else stays as it is, and so does what the file leaves open.
@@ -35,7 +37,8 @@ impl Record<'_> {
         let more = (*settled != Settled::default()).then(|| serde_json::to_value(settled).expect("it is plain data"));
         let mut fields = self.portable(Column::RECORD, self.fields);
         if let Value::Object(entries) = &mut fields {
-            entries.extend(more.iter().filter_map(|more| Some((SETTLED.into(), Value::deserialize(more).ok()?))));
+            entries
+                .extend(more.iter().filter_map(|more| Some((Settled::FIELD.into(), Value::deserialize(more).ok()?))));
         }
         serde_json::to_vec(&fields).expect("keys are strings")
     }
@@ -44,8 +47,9 @@ impl Record<'_> {
     #[inline]
     pub fn settled(&self) -> Settled {
         let last = self.levels().last().and_then(|message| message.fields.entries().last());
-        let settled =
-            last.filter(|(name, _)| name == SETTLED).and_then(|(_, it)| serde_json::from_str(&it.to_text()).ok());
+        let settled = last
+            .filter(|(name, _)| name == Settled::FIELD)
+            .and_then(|(_, it)| serde_json::from_str(&it.to_text()).ok());
         settled.unwrap_or_default()
     }
 

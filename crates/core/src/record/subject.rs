@@ -5,9 +5,10 @@ use itertools::Itertools;
 use super::inference::holds_time;
 use super::layout::{FieldSettings, Layouts, Pick};
 use super::{Record, json};
+use crate::model::wording::assignment;
 use crate::model::{Names, Packed, Reject, RejectReason, Value};
 
-const DEEPEST_SEARCH: usize = 4;
+const DEEPEST_SEARCH: usize = 6;
 const ITEMS_SEARCHED: usize = 8;
 /// What envelopes call their content. Only these are opened in a message that has an id and a time of its own.
 #[rustfmt::skip]
@@ -138,8 +139,8 @@ impl Subject {
             [(_, key)] => Ok(Some(key)),
             several => {
                 let paths = several.iter().map(|(_, key)| record.path_to(key)).collect_vec();
-                let (all, first) = (paths.join("`, `"), &paths[0]);
-                let detail = format!("`{all:.200}` each hold records; choose one, as in source.records={first}");
+                let (all, first) = (paths.join("`, `"), assignment("source.records", &paths[0]));
+                let detail = format!("`{all:.200}` each hold records; choose one, as in {first}");
                 Err(Reject::new(RejectReason::MissingField, detail))
             }
         }

@@ -149,7 +149,7 @@ impl Batch {
     pub fn message<'a>(&'a self, frame: &Frame, fields: &'a Value<'a>) -> Record<'a> {
         let origin =
             self.inference.as_deref().map(|inference| Origin { file: &self.source, inference, offset: frame.offset });
-        let (broker_time, is_from_a_table) = (frame.broker_time, matches!(frame.content, Content::Row));
-        Record { broker_time, is_from_a_table, conventions: self.conventions, origin, ..Record::lone(fields) }
+        let header = self.header.as_ref().filter(|_| matches!(frame.content, Content::Row)).map(|header| header.id);
+        Record { broker_time: frame.broker_time, header, conventions: self.conventions, origin, ..Record::lone(fields) }
     }
 }

@@ -276,9 +276,11 @@ impl TopicWriter {
         Some(match self.producer.client().fatal_error()? {
             // A user who may write to no topic at all is refused before the first message.
             (Code::ClusterAuthorizationFailed, _) => Fault::Lasting(format!(
-                "{NO_PERMISSION} (and before Kafka 2.8, IdempotentWrite on the cluster or enable.idempotence=false)"
+                "{NO_PERMISSION} (and before Kafka 2.8, IdempotentWrite on the cluster or output.kafka.enable.idempotence=false)"
             )),
-            (Code::UnsupportedFeature, why) => Fault::Lasting(format!("{why}; set enable.idempotence=false")),
+            (Code::UnsupportedFeature, why) => {
+                Fault::Lasting(format!("{why}; set output.kafka.enable.idempotence=false"))
+            }
             (_, why) => Fault::Passing(why),
         })
     }

@@ -4,9 +4,11 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::AmbiguousOffset;
 
 use super::Meters;
-use crate::kinds::series::{self, Attributes, Form, Manner, Moment, Naming, Number, Reading, SeriesOf, Slot, unit_in};
+use crate::kinds::series::{
+    self, Attributes, Form, Manner, Moment, Naming, Number, Plan, Reading, SeriesOf, Slot, says_export, unit_in,
+};
 use crate::kinds::{Event, Events, Roles};
-use crate::model::{Names, Reject, RejectReason, Span, StatedUnit, Time, Value, words};
+use crate::model::{Names, Reject, RejectReason, Span, StatedUnit, Time, Value};
 use crate::record::layout::Edge;
 use crate::record::{Presence, Record, Stamp};
 
@@ -35,11 +37,13 @@ pub fn presence(fields: &Value) -> Presence {
 pub struct Scratch {
     pub shared: series::Scratch,
     units: Units,
+    /// The last text in each column of types, and whether it says export.
+    last_types: [(String, bool); 8],
 }
 
-/// The last texts that were searched for a unit, and what they say: of a unit's field and a value's name, and of types.
+/// The last texts that were searched for a unit, and what they say: of a unit's field, and of each column of types.
 #[derive(Default)]
-struct Units([(String, Option<StatedUnit>); 2], [(String, Option<StatedUnit>); 8]);
+struct Units((String, Option<StatedUnit>), [(String, Option<StatedUnit>); 8]);
 
 #[inline]
 fn remembered(
@@ -55,13 +59,19 @@ fn remembered(
 
 impl Meters {
     pub fn read(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
-        let (Scratch { shared, units }, settings) = (scratch, &self.settings);
+        let (Scratch { shared, units, last_types }, settings) = (scratch, &self.settings);
         let is_cumulative =
             settings.cumulative.or_else(|| record.hint(|layout| layout.meters.cumulative)) == Some(true);
-        let manner = Manner { is_export: self.is_export(record), needs_all_parts: is_cumulative };
-        let (stated_edge, mut group) = (self.columns.stated_edge(record), None);
+        let manner = Manner {
+            is_export: self.is_export(record, self.columns.plan(record, shared), last_types),
+            needs_all_parts: is_cumulative,
+        };
+        let (stated_edge, mut group, mut last_unit) = (self.columns.stated_edge(record), None, None::<(_, StatedUnit)>);
         self.columns.read((record, manner), shared, events, |number| {
-            let stated = self.unit(record, &number, units)?;
+            // The columns of a wide row mostly say the same of their unit.
+            let says = (number.measure.unit, number.measure.says_power);
+            let known = last_unit.filter(|(said, _)| *said == says).map(|(_, stated)| Ok(stated));
+            let (_, stated) = *last_unit.insert((says, known.unwrap_or_else(|| self.unit(record, &number, units))?));
             if stated.is_load && is_cumulative {
                 let detail =
                     format!("a register counts an amount, and {stated} is a rate; set meters.unit on another output");
@@ -108,21 +118,30 @@ impl Meters {
         })
     }
 
-    /// Where the settings sort the rows by the same field, they have dealt with the export.
+    /// By the layout, or else by a column of types. Where the settings sort the rows by the same field, they have dealt
+    /// with the export.
     #[inline]
-    fn is_export(&self, record: &Record) -> bool {
-        record.hint(|layout| Some(&layout.meters.export).filter(|it| it.paths().next().is_some())).is_some_and(
-            |export| {
-                let is_set = |path| self.sorted_by.iter().any(|field| Value::same_name(field, path));
-                export.picks(|path| record.at(path)) && !export.paths().any(is_set)
-            },
-        )
+    fn is_export(&self, record: &Record, plan: &Plan, last_types: &mut [(String, bool)]) -> bool {
+        let is_set = |path: &str| self.sorted_by.iter().any(|field| Value::same_name(field, path));
+        if let Some(export) = record.hint(|layout| Some(&layout.meters.export).filter(|it| it.paths().next().is_some()))
+        {
+            return export.picks(|path| record.at(path)) && !export.paths().any(is_set);
+        }
+        plan.type_columns.iter().zip(last_types).any(|(&at, last)| {
+            let (name, value) = &record.fields.entries()[at];
+            let text = value.as_str().unwrap_or_default();
+            if last.0 != text {
+                *last = (text.to_owned(), says_export(text));
+            }
+            last.1 && !is_set(name)
+        })
     }
 
     pub fn roles_of(&self, record: &Record) -> Roles {
         let (mut roles, mut units) = (self.columns.roles(record), Units::default());
-        let mut found = None;
-        let _ = self.columns.read((record, Manner::default()), &mut Default::default(), &mut Vec::new(), |number| {
+        let (mut found, mut scratch) = (None, series::Scratch::default());
+        self.columns.plan(record, &mut scratch);
+        let _ = self.columns.read((record, Manner::default()), &mut scratch, &mut Vec::new(), |number| {
             let edge =
                 if let Moment::At(_, edge) = number.moment { self.columns.stated_edge(record).or(edge) } else { None };
             found = found.or(self.unit(record, &number, &mut units).ok().map(|unit| (unit, edge)));
@@ -168,6 +187,11 @@ impl Meters {
         Number { plan, measure, .. }: &Number,
         Units(own, types): &mut Units,
     ) -> Result<StatedUnit, Reject> {
+        let has_no_other =
+            plan.unit_column.is_none() && record.envelope.is_none() && self.unit_field.pick(record).is_none();
+        if let Some(stated) = self.settings.unit.or(measure.unit).filter(|_| has_no_other) {
+            return Ok(stated);
+        }
         let column = |at: usize| &record.fields.entries()[at].1;
         let around =
             || record.levels().skip(1).find_map(|level| level.fields.get("unit").or(level.fields.get("units")));
@@ -178,18 +202,14 @@ impl Meters {
             .or(plan.unit_column.map(column))
             .or_else(around);
         let cell = cell.and_then(Value::as_str).map(str::trim).filter(|cell| !cell.is_empty());
-        let of_cell = cell.and_then(|cell| {
-            remembered(&mut own[0], cell, |cell| StatedUnit::named(cell).or_else(|| among_words(cell)))
-        });
+        let of_cell =
+            cell.and_then(|cell| remembered(own, cell, |cell| StatedUnit::named(cell).or_else(|| among_words(cell))));
         let stated = match (self.settings.unit, of_cell) {
             // The setting may say that a file's kWh are really kW, but it turns no gas into electricity.
             (Some(set), Some(own)) if set.unit != own.unit => Some(own),
             (set, own) => set.or(own).or(measure.unit),
         };
         let of_type = |(&at, last): (&usize, _)| remembered(last, column(at).as_str()?, among_words);
-        let of_power = |name: &str| {
-            words(name).iter().any(|it| it.lower == "power" || it.lower == "demand").then_some(StatedUnit::KW)
-        };
         let implied = || {
             let stated = plan
                 .type_columns
@@ -197,7 +217,7 @@ impl Meters {
                 .zip(types)
                 .find_map(of_type)
                 .or_else(|| record.hint(|layout| layout.meters.unit));
-            stated.or_else(|| remembered(&mut own[1], &measure.parts[0].name, of_power))
+            stated.or(measure.says_power.then_some(StatedUnit::KW))
         };
         match (stated.or_else(implied), cell) {
             (Some(stated), _) => Ok(stated),
@@ -207,7 +227,7 @@ impl Meters {
                 Ok(StatedUnit::KWH)
             }
             (None, Some(cell)) => cell.parse().map_err(|why| {
-                let fix = "leave such rows out with source.filter, or say what they are in with meters.unit";
+                let fix = "leave such rows out with source.filter, or say what they are in with meters.unit on another output";
                 Reject::new(RejectReason::BadValue, format!("the unit {why}; {fix}"))
             }),
         }

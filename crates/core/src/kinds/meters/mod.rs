@@ -196,8 +196,8 @@ impl Meters {
             self.told_of_sparse_days.call_once(|| {
                 tracing::warn!(
                     "{sparse} of {} meter-days have under {} known slots and are not clustered; if readings cover only \
-                 part of the day or come less often than every {}, set meters.hours or meters.slot on another output, \
-                 and if power is logged only when it changes, meters.on_change",
+                 part of the day or come less often than every {}, set meters.hours or meters.slot, and if power is \
+                 logged only when it changes, meters.on_change, each on another output",
                     rows.count(),
                     self.needed_slots,
                     self.slots.length,

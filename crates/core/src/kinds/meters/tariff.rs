@@ -44,7 +44,7 @@ impl Tariff {
             }
             Some(_) if settings.unit.is_some_and(|stated| stated.converted(1.0) > 1.0) => {
                 return Err(refusal(
-                    "could be for a kWh or for a MWh; set meters.price.kWh or meters.price.MWh".to_owned(),
+                    "could be for a kWh or for a MWh; set meters.price.kWh or meters.price.MWh in its place".to_owned(),
                 ));
             }
             Some(price) => {

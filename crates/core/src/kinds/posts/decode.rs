@@ -8,11 +8,12 @@ use crate::error::{Error, Result};
 use crate::kinds::fields::id_text;
 use crate::kinds::items::Item;
 use crate::kinds::{Event, Events, Notice, each_record};
+use crate::model::wording::assignment;
 use crate::model::{Names, Reject, RejectReason, Text, Value};
 use crate::record::layout::{Layouts, Pick};
 use crate::record::{MAX_RECORD_BYTES, Opened, Record};
 
-pub const USUAL_IDS: &[&str] = &["id_str", "id", "tweet_id", "post_id", "status_id", "uri"];
+pub const USUAL_IDS: &[&str] = &["id_str", "id", "tweet_id", "comment_id", "post_id", "status_id", "uri"];
 pub static LANGUAGE_FIELDS: Names = Names::new(&["lang", "language", "langs"]);
 const MOST_BYTES_IN_A_PAGE: usize = 2 * MAX_RECORD_BYTES;
 /// They hold a post's text or another's, and no layout reads it there.
@@ -32,9 +33,24 @@ impl Posts {
                 let detail = format!("the page's posts come to over {} MiB", MOST_BYTES_IN_A_PAGE >> 20);
                 return Err(Reject::new(RejectReason::TooLarge, detail));
             }
+            self.refuse_a_second_numbering(post)?;
             events.push(Ok(event));
             Ok(())
         })
+    }
+
+    /// Posts of two chats would pass for each other's duplicates. Files are read in order, so the first is always the same.
+    #[inline]
+    fn refuse_a_second_numbering(&self, post: &Record) -> Result<(), Reject> {
+        let path = post.hint(|layout| layout.posts.ids_within.as_ref()).filter(|_| post.origin.is_some());
+        let path = path.filter(|_| self.id.named.is_none() && self.fields.group_by.is_none());
+        let Some((path, own)) = path.and_then(|path| Some((path, post.at(path)?.to_text()))) else { return Ok(()) };
+        if *self.first_numbering.get_or_init(|| own.to_string()) == own {
+            return Ok(());
+        }
+        let id = assignment("fields.id", &format!("{{ template = \"{{{path}}}/{{id}}\" }}"));
+        let detail = format!("each chat numbers its own posts, and this is a second one; set {id}");
+        Err(post.doubt(RejectReason::BadValue, detail))
     }
 
     pub fn named_by(&self, notice: Notice) -> Vec<Text> {
@@ -45,11 +61,14 @@ impl Posts {
             // A message that cannot be opened deletes nothing.
             Notice::Record(message) => drop(self.opener.open(message, &mut |part| {
                 if let Ok(Opened::Notice(record, Some(deleted))) = part {
-                    // Where the settings name the id, it may be a part of the address that the notice has.
-                    std::iter::once(deleted)
-                        .chain(&self.id.named)
-                        .filter_map(|it| it.find(record))
-                        .for_each(|id| note(&id));
+                    let Some(found) = deleted.find(record) else { return Ok(()) };
+                    if found.entries().is_empty() {
+                        note(&found);
+                        // Where the settings name the id, it may be a part of the address that the notice has.
+                        self.id.named.iter().filter_map(|named| named.find(record)).for_each(|id| note(&id));
+                    } else if let Ok(Some(id)) = self.id.optional(&Record::lone(&found)) {
+                        note(&id);
+                    }
                 }
                 Ok(())
             })),

@@ -7,7 +7,7 @@ mod slurs;
 mod text;
 mod words;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use decode::{USUAL_IDS, bluesky_address};
 pub use labels::story_label;
@@ -39,6 +39,8 @@ pub struct Posts {
     text: TextReader,
     /// `group_by`, if it names the language, which each format keeps in its own way.
     language_group: Option<String>,
+    /// The chat or the like that the first post's id was counted in.
+    first_numbering: OnceLock<String>,
     keeps_text: bool,
     tokeniser: Tokeniser,
     labeller: Labeller,
@@ -63,6 +65,7 @@ impl Posts {
             text: TextReader::new(common, &opener.layouts),
             opener,
             language_group: common.group_by.clone().filter(|field| decode::LANGUAGE_FIELDS.all.contains(&&**field)),
+            first_numbering: OnceLock::new(),
             keeps_text: common.text,
             tokeniser: Tokeniser::new(&common.words, common.dictionary.clone())?,
             labeller: Labeller::new(&common.words),

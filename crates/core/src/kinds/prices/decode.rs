@@ -34,6 +34,7 @@ pub struct Scratch {
 impl Prices {
     pub fn read(&self, record: &Record, scratch: &mut Scratch, events: &mut Events<Reading>) -> Result<(), Reject> {
         let (Scratch { shared, asked }, mut stated) = (scratch, None);
+        self.columns.plan(record, shared);
         self.columns.read((record, Manner::default()), shared, events, |number| {
             let time = match number.moment {
                 Moment::At(Stamp::Instant(time), _) if self.has_daily_steps => {

@@ -107,7 +107,9 @@ impl Records {
         }
         if pairs.are_too_many() {
             let limits = format!("{MOST_VALUES} values, or {} MiB of them with their names", MAX_RECORD_BYTES >> 20);
-            let detail = format!("the record has over {limits}; choose some with records.fields");
+            let detail = format!(
+                "the record has over {limits}; choose some with records.fields, and pass --change-settings if the output has rows"
+            );
             return Err(Reject::new(RejectReason::TooLarge, detail));
         }
         if pairs.all.is_empty() && !self.settings.fields.is_empty() {

@@ -37,6 +37,7 @@ impl Fault {
         if clashes.clone().count() < needed {
             return None;
         }
+        let first = clashes.clone().next().map(|clash| &clash.sources);
         let mut columns: BTreeMap<&str, (usize, BTreeSet<&str>)> = BTreeMap::new();
         for [before, after] in clashes.map(|clash| &clash.sources) {
             for (name, value) in &after.tags {
@@ -52,7 +53,16 @@ impl Fault {
             *count >= if *name == FILE_NAME { needed_of_files } else { needed.max(2 * values.len()) }
         });
         let (name, (count, values)) = telling.max_by_key(|(name, (count, _))| (*count, *name != FILE_NAME))?;
-        let keeping = assignment(&format!("source.filter.{name}"), values.first().unwrap_or(&""));
+        let first = first.and_then(|[before, _]| Some((tag(before, name)?, tag(before, FILE_NAME).is_some())));
+        let (kept, is_nameless) = first.unwrap_or((values.first().unwrap_or(&""), false));
+        let listed = if kept.contains(',') { serde_json::json!([kept]).to_string() } else { kept.to_owned() };
+        let keeping = assignment(&format!("source.filter.{name}"), &listed);
+        // An id of its own must stay.
+        let apart = if is_nameless {
+            assignment("fields.id", name)
+        } else {
+            assignment("group_by", name) + " on another output"
+        };
         let values = values.into_iter().take(4).collect::<Vec<_>>().join(", ");
         let problem = match name {
             FILE_NAME => format!(
@@ -61,8 +71,7 @@ impl Fault {
             ),
             _ => format!(
                 "{count} times have two values, and the column `{name}` tells them apart ({values}); if each is a \
-                 series of its own, set {}; or keep one kind of row, as in {keeping}",
-                assignment("fields.id", name)
+                 series of its own, set {apart}; or keep one kind of row, as in {keeping}"
             ),
         };
         Some(Self { reason: Reason::ConflictingReadings, problem, is_beyond_mending: false })

@@ -2,6 +2,8 @@
 
 use std::sync::Once;
 
+use itertools::Itertools;
+
 use super::{Condition, Layout, NoticeRule};
 use crate::error::{Error, Result};
 use crate::model::{KindName, Value};
@@ -10,15 +12,16 @@ use crate::model::{KindName, Value};
 const BUILT_IN: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/layouts.rs"));
 /// As `source.layout`, turns all layouts off.
 const NONE: &str = "none";
+/// The letters of ASCII, and one for all else.
+const CLASSES: usize = 27;
 const MOST_LAYOUTS: usize = u128::BITS as usize;
 
 pub struct Layouts {
     /// The user's come first.
     all: Vec<(Layout, Once)>,
-    /// For each first and each last byte of a field's name, a bit for the layouts that it may be a sign of. Most
+    /// By the first and the last letter of a name: the telling names that it may be, each with its layout's bit. Most
     /// records have no layout, and this tells so at the cost of two bytes for each field.
-    starting: Box<[u128; 256]>,
-    ending: Box<[u128; 256]>,
+    signs: Vec<Vec<(String, u128)>>,
     /// The one that `source.layout` names.
     forced: Option<usize>,
 }
@@ -73,15 +76,14 @@ impl Layouts {
     }
 
     fn of(all: Vec<Layout>, forced: Option<usize>) -> Self {
-        let (mut starting, mut ending) = (Box::new([0; 256]), Box::new([0; 256]));
+        let mut signs = vec![Vec::new(); CLASSES * CLASSES];
         for (at, layout) in all.iter().enumerate() {
             let paths = layout.conditions().flat_map(Condition::telling_names);
-            for name in paths.flat_map(|path| [path.as_str(), path.split('.').next().unwrap_or(path)]) {
-                mark(&mut starting, name.bytes().next(), 1 << at);
-                mark(&mut ending, name.bytes().next_back(), 1 << at);
-            }
+            // A path begins with the name of a field, and a flattened table has it as one name.
+            let names = paths.flat_map(|path| path.split('.').next().into_iter().chain([&**path]));
+            names.unique().for_each(|name| signs[sign_of(name)].push((name.to_owned(), 1 << at)));
         }
-        Self { all: all.into_iter().map(|layout| (layout, Once::new())).collect(), starting, ending, forced }
+        Self { all: all.into_iter().map(|layout| (layout, Once::new())).collect(), signs, forced }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Layout> {
@@ -91,12 +93,12 @@ impl Layouts {
     /// The layouts that fit a record, the preferred first. `is_row` is asked only if a layout needs to know.
     #[inline]
     pub fn matching<'s>(&'s self, fields: &Value, is_row: impl Fn() -> bool) -> impl Iterator<Item = Match<'s>> {
-        let signs = |name: &[u8]| {
-            name.first()
-                .zip(name.last())
-                .map_or(0, |(&a, &z)| self.starting[usize::from(a)] & self.ending[usize::from(z)])
-        };
-        let mut possible = fields.entries().iter().fold(0, |all, (name, _)| all | signs(name.as_bytes()));
+        let mut possible = 0;
+        for (name, _) in fields.entries() {
+            for (telling, bit) in &self.signs[sign_of(name)] {
+                possible |= if Value::same_name(name, telling) { *bit } else { 0 };
+            }
+        }
         std::iter::from_fn(move || {
             while possible != 0 {
                 let (layout, told) = &self.all[possible.trailing_zeros() as usize];
@@ -121,12 +123,13 @@ impl Layouts {
     }
 }
 
-/// Names are alike whatever their case, spaces and brackets, so only two letters rule each other out.
-fn mark(table: &mut [u128; 256], own: Option<u8>, bit: u128) {
-    for (byte, bits) in (0..=u8::MAX).zip(table) {
-        let differs = own.is_some_and(|own| own.is_ascii_alphabetic() && !own.eq_ignore_ascii_case(&byte));
-        *bits |= if differs && byte.is_ascii_alphanumeric() { 0 } else { bit };
-    }
+/// Names that are alike have the same sign, whatever their case, spaces and brackets.
+#[inline]
+fn sign_of(name: &str) -> usize {
+    let class = |byte: Option<u8>| byte.filter(u8::is_ascii_alphabetic).map_or(0, |letter| usize::from(letter & 0x1f));
+    let mut signs = name.bytes().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    let first = signs.next();
+    class(first) * CLASSES + class(signs.next_back().or(first))
 }
 
 #[cfg(test)]

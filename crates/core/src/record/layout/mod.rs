@@ -32,6 +32,8 @@ pub struct Layout {
     when: Condition,
     /// The path to the records inside such a message.
     pub(crate) records: Option<String>,
+    /// The path to further records inside such a record, as replies are.
+    pub(crate) more_records: Option<String>,
     /// Such records hold nothing to cluster.
     pub(crate) skip: Filter,
     notice: Vec<NoticeRule>,
@@ -66,7 +68,7 @@ pub struct FieldSettings {
 #[serde(deny_unknown_fields)]
 pub struct NoticeRule {
     when: Condition,
-    /// The id of the post that it says is deleted.
+    /// The id of the post that it says is deleted, or that post itself.
     pub deletes: Option<Pick>,
 }
 
@@ -87,6 +89,8 @@ pub struct PostFacts {
     pub original: Option<String>,
     /// The list in which a message has the posts that its own refer to.
     pub included: Option<String>,
+    /// The field within whose values the ids are unique, if they are not so throughout.
+    pub ids_within: Option<String>,
     /// What stands in the place of a removed text. It counts in posts of any source, which are often copied from it.
     pub placeholders: Vec<String>,
 }

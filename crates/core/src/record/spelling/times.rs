@@ -69,7 +69,11 @@ fn commonest(text: &str) -> Option<Stamp> {
 /// Whether the text is a time of day without a date.
 pub fn is_clock(text: &str) -> bool {
     let mut scanner = Scanner(text.as_bytes());
-    text.bytes().take(3).any(|byte| byte == b':') && scanner.clock().is_some() && scanner.0.is_empty()
+    if !text.as_bytes().first().is_some_and(u8::is_ascii_digit) {
+        return false;
+    }
+    let is_an_hour = || text.len() <= "12 a.m.".len() && text.trim_end_matches('.').ends_with(['m', 'M']);
+    (text.bytes().take(3).any(|byte| byte == b':') || is_an_hour()) && scanner.clock().is_some() && scanner.0.is_empty()
 }
 
 /// The offset in a time, or in a time of day.
@@ -184,6 +188,7 @@ impl<'a> Scanner<'a> {
     fn clock(&mut self) -> Option<Clock> {
         let first = self.run(u8::is_ascii_digit);
         let (mut hour, minute, second) = match first.len() {
+            1 | 2 if { *self }.half_of_day().is_some() => (value(first) as i16, 0, 0),
             1 | 2 => {
                 let mark = self.one_of(b":.")?;
                 let minute = self.number(2, 2)?;

@@ -56,7 +56,11 @@ pub fn frame_text(
         Format::JsonLines => json_lines(&mut text, outlet),
         Format::JsonArray => array::frame(&mut text, outlet),
         Format::Table if is_binary => {
-            Err(Error::input(name, "it is not JSON, CSV or Parquet; if it is UTF-16, set source.encoding=utf-16le"))
+            let order = if text.unread().starts_with(&[0]) { "be" } else { "le" };
+            Err(Error::input(
+                name,
+                format!("it is not JSON, CSV or Parquet; if it is UTF-16, set source.encoding=utf-16{order}"),
+            ))
         }
         Format::Table => rows::frame(&mut text, outlet, settings, opener),
     }

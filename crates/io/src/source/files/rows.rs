@@ -6,7 +6,7 @@ use fitstream_core::kinds::series::MINUTES_A_DAY;
 use fitstream_core::model::Value;
 use fitstream_core::record::json::utf8;
 use fitstream_core::record::layout::MarkedRows;
-use fitstream_core::record::{Delimiter, MAX_RECORD_BYTES, Opener};
+use fitstream_core::record::{Delimiter, HeaderId, MAX_RECORD_BYTES, Opener};
 
 use super::Outlet;
 use super::lines::next_end;
@@ -145,7 +145,7 @@ fn header_below(heading: &str, marks: &MarkedRows, dialect: Dialect) -> Result<H
                 .map(|slot| format!("{}-{}", clock(slot * minutes), clock((slot + 1) * minutes))),
         );
     }
-    Ok(Header { dialect, names, constants, is_open_ended: true })
+    Ok(Header { id: HeaderId::unused(), dialect, names, constants, is_open_ended: true })
 }
 
 fn without_returns(mut row: &[u8]) -> &[u8] {

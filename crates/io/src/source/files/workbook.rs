@@ -7,6 +7,7 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use fitstream_core::model::Text;
 use fitstream_core::model::wording::assignment;
 use fitstream_core::record::MAX_RECORD_BYTES;
+use fitstream_core::record::spelling::read_time;
 use itertools::Itertools;
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
@@ -15,7 +16,7 @@ use super::archive::Archive;
 use super::{Bytes, contained};
 use crate::error::{Error, Result};
 use crate::source::SourceSettings;
-use crate::source::table::{Heading, MAX_COLUMNS, Start};
+use crate::source::table::{Heading, MAX_COLUMNS, ROWS_SAMPLED, Start};
 
 const MIB: u64 = 1 << 20;
 const MOST_UNPACKED_BYTES: u64 = 256 * MIB;
@@ -27,6 +28,8 @@ const LONGEST_RUN_OF_TEXT: usize = 1 << 20;
 const MOST_WRITTEN_BYTES: u64 = 1 << 30;
 const LAST_ROW: u32 = 1 << 20;
 const MOST_SHEETS: usize = 500;
+/// A sheet of daily totals has a 24th of the rows of its hours.
+const SMALLER_BY_AT_MOST: u64 = 8;
 const HEAD_BYTES: u64 = 1 << 20;
 
 pub fn is_workbook(archive: &Archive) -> bool {
@@ -38,7 +41,7 @@ struct Sheet {
     content: Bytes,
 }
 
-/// The sheets that the settings name, or else the largest and those with the same header.
+/// The sheets that the settings name, or else the largest and those that are like it.
 pub fn sheets(mut archive: Archive, content: Bytes, settings: &SourceSettings) -> Result<Vec<(Text, Bytes)>> {
     let name = archive.name.clone();
     if !archive.entries.iter().any(|entry| entry.name.to_lowercase().ends_with("workbook.xml")) {
@@ -75,7 +78,7 @@ pub fn sheets(mut archive: Archive, content: Bytes, settings: &SourceSettings) -
         sheets.extend((content.length > 0).then(|| Sheet { name: sheet.name.clone(), content }));
     }
     if settings.sheet.is_none() {
-        keep_the_alike(&mut sheets, &name, settings);
+        keep_those_with_data(&mut sheets, &name, settings);
     }
     let is_alone = sheets.len() == 1;
     let input = |Sheet { name: sheet, content }| {
@@ -124,10 +127,9 @@ fn longest_run_of_text(xml: &mut dyn Read) -> io::Result<usize> {
 }
 
 /// A sheet of notes or totals would be rejected at best, and at worst counted.
-fn keep_the_alike(sheets: &mut Vec<Sheet>, book: &str, settings: &SourceSettings) {
+fn keep_those_with_data(sheets: &mut Vec<Sheet>, book: &str, settings: &SourceSettings) {
     let header = |sheet: &Sheet| {
-        let mut head = Vec::new();
-        sheet.content.clone().take(HEAD_BYTES).read_to_end(&mut head).ok()?;
+        let head = head(sheet);
         let (all, settings) = (sheet.content.length <= HEAD_BYTES, &settings.of_a_sheet());
         Some(Heading::of(&head, all, Start::of(&head, all, b'\n', settings)?, settings, false).ok()??.header.names)
     };
@@ -135,15 +137,32 @@ fn keep_the_alike(sheets: &mut Vec<Sheet>, book: &str, settings: &SourceSettings
     else {
         return;
     };
-    let (name, wanted) = (largest.name.clone(), header(largest));
-    let others =
-        sheets.extract_if(.., |sheet| sheet.name != name && header(sheet) != wanted).map(|it| it.name).collect_vec();
+    let (name, wanted, most) = (largest.name.clone(), header(largest), largest.content.length);
+    let is_data = |sheet: &Sheet| {
+        header(sheet) == wanted || (sheet.content.length * SMALLER_BY_AT_MOST >= most && has_times(sheet))
+    };
+    let others = sheets.extract_if(.., |sheet| sheet.name != name && !is_data(sheet)).map(|it| it.name).collect_vec();
     if let Some(other) = others.first() {
         let both = assignment("source.sheet", &serde_json::json!([name, other]).to_string());
         tracing::warn!(
-            "{book}: left out the sheets {others:?}, whose headers differ from that of {name:?}; to read more, list them, as in {both}"
+            "{book}: left out the sheets {others:?}, which are unlike {name:?}; to read more, list them, as in {both} on another output"
         );
     }
+}
+
+fn head(sheet: &Sheet) -> Vec<u8> {
+    let mut head = Vec::new();
+    // Reading it as an input will meet the same fault, and report it.
+    let _ = sheet.content.clone().take(HEAD_BYTES).read_to_end(&mut head);
+    head
+}
+
+/// Whether most of its first rows have one.
+fn has_times(sheet: &Sheet) -> bool {
+    let head = String::from_utf8_lossy(&head(sheet)).into_owned();
+    let has_one = |row: &str| row.split('\t').any(|cell| read_time(cell.trim_matches('"')).is_some());
+    let rows = head.lines().take(ROWS_SAMPLED).filter(|row| !row.is_empty()).map(has_one).counts();
+    rows.get(&true) > rows.get(&false)
 }
 
 fn write_out(

@@ -138,8 +138,7 @@ fn further_rows(first: &Row, below: &[Row]) -> usize {
     let has_a_time =
         |row: &Row| row.cells.iter().any(is_time) || row.cells.first().is_some_and(|it| Cell::of(it) == Cell::Time);
     let more = &below[..below.iter().position(has_a_time).unwrap_or(0)];
-    let is_of_units =
-        |row: &Row| row.filled().any(|cell| StatedUnit::named(cell.trim_matches(['(', ')', '[', ']'])).is_some());
+    let is_of_units = |row: &Row| row.filled().any(|cell| StatedUnit::named(bare(cell)).is_some());
     // pandas names its index in a row of its own.
     let names_the_index = more.len() > 1 && more[more.len() - 1].filled().count() == 1;
     let has_values = |row: &Row| row.cells.iter().any(|cell| read_number(cell).is_some() && cell.contains(['.', ',']));
@@ -162,20 +161,16 @@ fn joined(levels: &[Row], data: Option<&Row>) -> Vec<String> {
     if levels.len() == 1 {
         return last.cells.clone();
     }
+    let is_time = |at: usize, may_be_a_number: bool| {
+        let cell = data.and_then(|row| row.cells.get(at));
+        cell.is_some_and(|cell| Cell::of(cell) == Cell::Time && (may_be_a_number || read_number(cell).is_none()))
+    };
+    // A meter's number may pass for an epoch time.
+    let has_a_written_time = (0..last.cells.len().max(2)).any(|at| is_time(at, false));
     let mut merged = vec![""; levels.len()];
     let name = |at: usize| {
-        let cells = levels
-            .iter()
-            .map(|row| row.cells.get(at).map_or("", |cell| cell.trim_matches(['(', ')', '[', ']'])))
-            .collect_vec();
-        let cells = levels
-            .iter()
-            .zip(cells)
-            .map(|(row, bare)| row.cells.get(at).filter(|it| it.len() != bare.len() + 2).map_or(bare, |it| &**it))
-            .collect_vec();
-        let is_a_time = data
-            .and_then(|row| row.cells.get(at))
-            .is_some_and(|cell| Cell::of(cell) == Cell::Time && (at == 0 || read_number(cell).is_none()));
+        let cells = levels.iter().map(|row| row.cells.get(at).map_or("", |cell| bare(cell))).collect_vec();
+        let is_a_time = is_time(at, at == 0 && !has_a_written_time);
         let lowest = cells.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0);
         for (level, (kept, &cell)) in merged.iter_mut().zip(&cells).enumerate() {
             *kept = if cell.is_empty() && level < lowest { *kept } else { cell };
@@ -199,6 +194,13 @@ fn joined(levels: &[Row], data: Option<&Row>) -> Vec<String> {
     (0..levels.iter().map(|row| row.cells.len()).max().unwrap_or(0)).map(name).collect()
 }
 
+/// `kWh` for `[kWh]`, and nothing for the dash of a column without a unit.
+fn bare(cell: &str) -> &str {
+    let inside =
+        [('(', ')'), ('[', ']')].iter().find_map(|&(open, close)| cell.strip_prefix(open)?.strip_suffix(close));
+    Some(inside.unwrap_or(cell)).filter(|&cell| cell != "-").unwrap_or_default()
+}
+
 /// Above a time, a cell may name its own row of the header instead, as `Ticker` does.
 fn name_of_a_time(parts: &[&str]) -> String {
     let says = |part: &str, said: &[&str]| said.iter().any(|word| part.to_lowercase().contains(word));
@@ -211,7 +213,7 @@ fn name_of_a_time(parts: &[&str]) -> String {
     zone.map_or_else(|| (*name).to_owned(), |zone| format!("{name} ({zone})"))
 }
 
-/// The one unit that titles state: as in `UOM: kWh`, or beside or below such a label.
+/// The one unit that titles state: as in `Values in Wh` or `UOM: kWh`, or beside or below such a label.
 fn unit_among(titles: &[Row]) -> Option<StatedUnit> {
     let cells = titles
         .iter()
@@ -220,6 +222,13 @@ fn unit_among(titles: &[Row]) -> Option<StatedUnit> {
     let stated = cells.filter_map(|(line, at, cell)| {
         let (label, value) = cell.split_once([':', '=']).unwrap_or((cell, ""));
         let label = words(label);
+        if let [.., before, unit] = &label[..]
+            && before.lower == "in"
+            && value.is_empty()
+            && titles[line].filled().count() == 1
+        {
+            return StatedUnit::named(&unit.lower);
+        }
         label.iter().any(|word| UNIT_LABELS.contains(&&*word.lower)).then_some(())?;
         let beside = [titles[line].cells.get(at + 1), titles.get(line + 1).and_then(|row| row.cells.get(at))];
         let is_a_price = label.iter().any(|word| ["price", "cost", "rate"].contains(&&*word.lower));
@@ -252,6 +261,11 @@ fn no_header(row: &Row, of_numbers: bool) -> String {
         (subject, if of_numbers { "value" } else { "text" }),
     ];
     roles.into_iter().filter_map(|(at, role)| Some((at?, role))).for_each(|(at, role)| role.clone_into(&mut names[at]));
+    // A day's readings side by side are numbered, as a header would have them.
+    let numbers = sorts.iter().positions(|&it| it == Cell::Number).filter(|&at| Some(at) > time).collect_vec();
+    if of_numbers && [24, 48, 96].contains(&numbers.len()) {
+        numbers.iter().zip(1..).for_each(|(&at, number)| names[at] = format!("{number}"));
+    }
     let (found, columns) = (sorts.iter().take(20).join(", "), assignment("source.columns", &names.join(",")));
-    format!("the first row is data ({found}), so the table has no header; name its columns, as in {columns:.600}")
+    format!("the first row is data ({found}), so the table has no header; name its columns, as in {columns}")
 }

@@ -9,9 +9,9 @@ use std::borrow::Cow;
 
 pub use cells::Dialect;
 use fitstream_core::model::{Reject, RejectReason, Value};
-use fitstream_core::record::Delimiter;
 use fitstream_core::record::json::utf8;
 use fitstream_core::record::spelling::read_number;
+use fitstream_core::record::{Delimiter, HeaderId};
 pub use heading::Heading;
 pub use start::{ROWS_SAMPLED, Start};
 
@@ -19,6 +19,7 @@ pub use start::{ROWS_SAMPLED, Start};
 pub const MAX_COLUMNS: usize = 20_000;
 
 pub struct Header {
+    pub id: HeaderId,
     pub dialect: Dialect,
     /// A column with an empty name is left out.
     pub names: Vec<String>,
@@ -39,7 +40,7 @@ impl Header {
             words => words.join(" "),
         };
         let names = names.iter().enumerate().map(name).collect();
-        Ok(Self { dialect, names, constants: Vec::new(), is_open_ended: false })
+        Ok(Self { id: HeaderId::unused(), dialect, names, constants: Vec::new(), is_open_ended: false })
     }
 
     /// A row's cells under their names. Spreadsheets leave out empty cells at the end.

@@ -23,6 +23,14 @@ fn links_handles_numbers_and_stop_words_are_left_out() {
 }
 
 #[test]
+fn turkish_capitals_and_korean_particles_make_no_new_words() {
+    let turkish = |text| words_with(&WordSettings::default(), text, Some("tr"));
+    assert_eq!(turkish("ILIK İKLİM, SICAK https://x.example/AbIc"), "ılık iklim sıcak");
+    assert_eq!([words("ILIK İKLİM İÇİN"), words("ILLINOIS IMPORTS")], ["ılık iklim", "illinois imports"]);
+    assert_eq!(words("학교에서는 학생들을"), "학교 학생");
+}
+
+#[test]
 fn one_word_is_the_same_however_it_is_typed() {
     assert_eq!(words("ＣＡＦÉ cafe\u{301} 𝐂𝐚𝐟é"), "café café café");
     assert_eq!(words("हिन्दी समाचार"), "हिन्दी समाचार");

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::timed::{MINUTES_A_DAY, length_of_one_in, minute_of, minutes_of};
+use crate::kinds::fields::is_an_afterthought;
 use crate::model::{Value, words};
 use crate::record::spelling::is_clock;
 
@@ -29,7 +30,7 @@ impl ClockName {
         let says = [(HOURS, Self::Hour), (PERIODS, Self::Period), (TIMES, Self::Time)].into_iter().find(|it| has(it.0));
         let is_another =
             has(&["date", "datum", "zone", "length", "duration", "minutes", "per", "kilowatt", "kwh", "watt", "value"]);
-        says.filter(|_| !is_another).map(|(_, name)| name)
+        says.filter(|_| !is_another && !is_an_afterthought(name)).map(|(_, name)| name)
     }
 }
 
@@ -48,7 +49,8 @@ impl Clock {
         let number = match value {
             Value::Integer(number) => (*number).try_into().ok(),
             Value::Float(number) => Some(*number as i64).filter(|whole| *whole as f64 == *number),
-            Value::Text(text) if text.contains(':') => {
+            Value::Text(text) if text.len() > "12:00:00.000000000 a.m. +00:00".len() => None,
+            Value::Text(text) if text.contains(':') || text.ends_with(['m', 'M']) => {
                 // `13:30-14:00` would pass for a time with an offset.
                 let span = text.len() <= 17 && text.contains(['-', '–']);
                 let span = span.then(|| minutes_of(text)).flatten().filter(|span| span.end - span.start <= 60);
@@ -64,8 +66,8 @@ impl Clock {
 /// What a time of day means that is a number.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Numbering {
-    /// Intervals of so many minutes. On a day when the clocks change, they may be counted as they pass.
-    Counted { minutes: i64, is_elapsed: bool },
+    /// Intervals of so many minutes.
+    Counted { minutes: i64 },
     /// 1330
     HoursAndMinutes,
     /// 133000
@@ -75,19 +77,29 @@ pub enum Numbering {
 impl Numbering {
     /// From the largest number of a column.
     pub fn of(name: ClockName, largest: i64) -> Option<Self> {
-        let counted = |(minutes, is_elapsed)| Self::Counted { minutes, is_elapsed };
+        let counted = |(minutes, _)| Self::Counted { minutes };
         match (name, largest) {
-            (ClockName::Hour, ..=25) | (_, 23..=25) => Some(counted((60, largest == 25))),
+            (ClockName::Hour, ..=25) | (_, 23..=25) => Some(Self::Counted { minutes: 60 }),
             (ClockName::Time | ClockName::Hour, 2401..) => Some(Self::WithSeconds),
             (ClockName::Time, _) | (ClockName::Hour, 101..) => Some(Self::HoursAndMinutes),
             _ => length_of_one_in(largest).or(length_of_one_in(largest + 1)).map(counted),
         }
     }
 
+    /// For a number without a file around it.
+    pub fn of_one(name: ClockName, written: &str) -> Option<Self> {
+        match (name, written.trim().len()) {
+            (ClockName::Period, _) => None,
+            (_, 5..) => Some(Self::WithSeconds),
+            (ClockName::Time, _) | (_, 3..) => Some(Self::HoursAndMinutes),
+            (ClockName::Hour, _) => Some(Self::Counted { minutes: 60 }),
+        }
+    }
+
     /// Since midnight.
     pub fn seconds(self, number: i64) -> Option<i64> {
         let (hours, minutes, seconds) = match self {
-            Self::Counted { minutes, .. } => {
+            Self::Counted { minutes } => {
                 return Some(60 * minutes * number).filter(|&seconds| seconds <= 25 * 3600);
             }
             Self::HoursAndMinutes => (number / 100, number % 100, 0),

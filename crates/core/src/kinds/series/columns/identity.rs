@@ -26,6 +26,7 @@ const MOST_SHARED_KEY_BYTES: usize = 4 << 20;
 pub struct Sources {
     key: String,
     shared: HashMap<String, Arc<Source>>,
+    by_id: HashMap<Text, Arc<Source>>,
     key_bytes: usize,
 }
 
@@ -72,6 +73,32 @@ impl Columns {
         (column, manner): (Option<&str>, Manner),
         sources: &mut Sources,
     ) -> Result<Arc<Source>, Reject> {
+        // Most readings have nothing but an id.
+        let own = plan.entity.and_then(|at| record.fields.entries()[at].1.as_str());
+        let is_bare = plan.tags.is_empty()
+            && self.fields.keep.is_empty()
+            && record.envelope.is_none()
+            && column.is_none()
+            && !manner.is_export;
+        let Some(id) = own.filter(|_| is_bare) else { return self.any_source(record, plan, (column, manner), sources) };
+        if let Some(source) = sources.by_id.get(id) {
+            return Ok(source.clone());
+        }
+        let source = self.any_source(record, plan, (column, manner), sources)?;
+        sources.key_bytes += id.len();
+        if sources.by_id.len() < MOST_SHARED_SOURCES {
+            sources.by_id.insert(id.into(), source.clone());
+        }
+        Ok(source)
+    }
+
+    fn any_source(
+        &self,
+        record: &Record,
+        plan: &Plan,
+        (column, manner): (Option<&str>, Manner),
+        sources: &mut Sources,
+    ) -> Result<Arc<Source>, Reject> {
         let empty = || {
             let name = plan.entity.map_or("id", |at| &plan.names[at]);
             Reject::new(RejectReason::MissingField, format!("the `{name}` cell is empty"))
@@ -99,7 +126,8 @@ impl Columns {
         let tags = plan.tags.iter().filter_map(|&at| {
             let (name, value) = &record.fields.entries()[at];
             let text = matches!(value, Value::Text(_) | Value::Integer(_) | Value::Bool(_)).then(|| value.to_text())?;
-            (text.len() <= LONGEST_TAG && !is_fraction(&text)).then_some((&**name, text))
+            (text.len() <= LONGEST_TAG && (!is_fraction(&text) || plan.type_columns.contains(&at)))
+                .then_some((&**name, text))
         });
         let is_nameless = id.is_none() && self.id.named.is_none();
         let tags = tags.chain(file.filter(|_| is_nameless).map(|file| (FILE_NAME, file.into())));
@@ -107,7 +135,7 @@ impl Columns {
         let lone = (entity.is_none() && column.is_none()).then_some("meter");
         let words = [entity, column, lone, manner.is_export.then_some("export")];
 
-        let Sources { key, shared, key_bytes } = sources;
+        let Sources { key, shared, by_id, key_bytes } = sources;
         key.clear();
         let mut note = |part: &str| key.extend([part, "\u{0}\u{1f}"]);
         words.into_iter().flatten().for_each(&mut note);
@@ -118,6 +146,7 @@ impl Columns {
         }
         if shared.len() >= MOST_SHARED_SOURCES || *key_bytes >= MOST_SHARED_KEY_BYTES {
             shared.clear();
+            by_id.clear();
             *key_bytes = 0;
         }
         *key_bytes += key.len();

@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
-use super::naming::{Flow, Heading, Naming, SeriesOf, is_another_number, place_of, unit_in};
+use super::naming::{Flow, Heading, Naming, SeriesOf, is_another_number, is_money, place_of, unit_in};
 use super::sample::Sample;
 use super::timed::{self, When};
 use crate::model::wording::assignment;
-use crate::model::{Reject, RejectReason, StatedUnit, Text, Value, words};
+use crate::model::{Reject, RejectReason, StatedUnit, Text, Unit, Value, words};
 use crate::record::layout::Pick;
 use crate::record::{Record, Sort};
 
@@ -23,6 +24,8 @@ pub struct Measure {
     pub when: When,
     /// That which its first column's name states.
     pub unit: Option<StatedUnit>,
+    /// Whether that name speaks of power.
+    pub says_power: bool,
 }
 
 pub struct Part {
@@ -32,6 +35,8 @@ pub struct Part {
     pub is_export: bool,
     /// Into the unit of the first part.
     pub factor: f64,
+    /// Whether it is a register that the meter does not use.
+    pub may_be_empty: bool,
 }
 
 /// What is known of a record before its columns are chosen.
@@ -49,6 +54,8 @@ pub struct Chooser<'c, 'a> {
     pub has_id: bool,
     pub clock: Option<usize>,
     pub are_ends: bool,
+    /// Whether nothing has said if the values are running totals.
+    pub may_be_registers: bool,
     pub sample: &'c dyn Fn() -> &'c Sample,
     /// The paths beyond its names that had a say, and whether it has each.
     pub paths_asked: RefCell<Vec<(String, bool)>>,
@@ -58,6 +65,26 @@ type Candidate = (usize, Heading);
 
 impl Chooser<'_, '_> {
     pub fn measures(&self) -> Result<Vec<Measure>, Reject> {
+        let all = self.chosen()?;
+        // Their difference need not climb, so nothing later could tell.
+        let is_of_registers = |measure: &&Measure| {
+            let any = |is: fn(&Sample, &str) -> bool, export| {
+                measure.parts.iter().any(|it| it.is_export == export && is((self.sample)(), &it.name))
+            };
+            measure.parts.iter().any(|it| it.is_export)
+                && (any(Sample::is_like_a_register, false) || any(Sample::is_never_zero, true))
+        };
+        match all.iter().filter(|_| self.may_be_registers).find(is_of_registers) {
+            Some(Measure { parts, .. }) => Err(refusal(&format!(
+                "`{}` and its export look like running totals; set meters.cumulative=true if they are, or \
+                 meters.cumulative=false if they are amounts",
+                parts[0].name
+            ))),
+            None => Ok(all),
+        }
+    }
+
+    fn chosen(&self) -> Result<Vec<Measure>, Reject> {
         if let Some(columns) = self.columns {
             return self.each_of(columns);
         }
@@ -89,6 +116,7 @@ impl Chooser<'_, '_> {
 
     fn heading(&self, at: usize, chosen: Range<usize>) -> Candidate {
         match self.naming.series {
+            SeriesOf::Meter if self.ends_in_a_letter(&self.names[at]) => (at, Heading::whole(&self.names[at])),
             SeriesOf::Meter => (at, Heading::of_a_meter(&self.names[at], chosen)),
             SeriesOf::Ticker => (at, Heading::of_a_ticker(&self.names[at], chosen)),
         }
@@ -142,25 +170,26 @@ impl Chooser<'_, '_> {
     }
 
     fn each_of(&self, columns: &[String]) -> Result<Vec<Measure>, Reject> {
+        let repeated: HashSet<_> = self.names.iter().duplicates().collect();
+        if let Some(name) = columns.iter().find(|name| repeated.contains(name)) {
+            return Err(twice(name));
+        }
         let present = columns.iter().filter(|name| self.has(name)).collect_vec();
         // A message may leave out the meters that it has no news of.
-        if present.is_empty() || (self.record.is_from_a_table && present.len() < columns.len()) {
+        if present.is_empty() || (self.record.header.is_some() && present.len() < columns.len()) {
             return Err(lacks(
                 "fields.columns",
                 &Pick::All(columns.iter().filter(|it| !self.has(it)).cloned().collect()),
             ));
         }
+        let label = |name: &&String| match self.naming.series {
+            SeriesOf::Meter if !self.ends_in_a_letter(name) => Heading::of_a_meter(name, 0..0).label,
+            _ => name.to_string(),
+        };
+        let counts = columns.iter().map(|name| label(&name)).counts();
         let measure = |name: &String| {
-            let label = Some(Heading::of_a_meter(name, 0..0).label).filter(|_| self.naming.series == SeriesOf::Meter);
-            let is_its_own = |label: &String| {
-                !label.is_empty()
-                    && columns
-                        .iter()
-                        .filter(|it| it.starts_with(label) && Heading::of_a_meter(it, 0..0).label == *label)
-                        .count()
-                        <= 1
-            };
-            self.measure(&[(name, false)], Some(label.filter(is_its_own).as_deref().unwrap_or(name).into()))
+            let own = Some(label(&name)).filter(|label| !label.is_empty() && counts[label] == 1);
+            self.measure(&[(name, false)], Some(own.as_deref().unwrap_or(name).into()))
         };
         present.into_iter().map(measure).collect()
     }
@@ -189,20 +218,20 @@ impl Chooser<'_, '_> {
             && codes.iter().all(|name| matches!((self.sample)().sort(name), Sort::Number | Sort::Empty))
     }
 
+    /// Beside `Block N`, `Block W` is in no watts.
+    fn ends_in_a_letter(&self, name: &str) -> bool {
+        let stem = name.strip_suffix(['W', 'L']).filter(|stem| stem.ends_with(' '));
+        stem.is_some_and(|stem| {
+            self.names.iter().any(|other| other != name && other.len() == name.len() && other.starts_with(stem))
+        })
+    }
+
+    fn unit_of(&self, name: &str) -> Option<StatedUnit> {
+        unit_in(name).filter(|_| self.naming.series == SeriesOf::Meter && !self.ends_in_a_letter(name))
+    }
+
     fn with_units(&self) -> Vec<Candidate> {
-        // Beside `Block N`, `Block W` is in no watts.
-        let is_a_letter = |name: &str| {
-            let stem = name.strip_suffix(['W', 'L']).filter(|stem| stem.ends_with(' '));
-            stem.is_some_and(|stem| {
-                self.names.iter().any(|other| other != name && other.len() == name.len() && other.starts_with(stem))
-            })
-        };
-        // A price for each kWh is no energy.
-        let is_a_rate = |name: &str| {
-            name.contains(['$', '€', '£']) || words(name).iter().any(|it| ["price", "cost"].contains(&&*it.lower))
-        };
-        let marked =
-            self.others().filter(|(_, name)| unit_in(name).is_some() && !is_a_letter(name) && !is_a_rate(name));
+        let marked = self.others().filter(|(_, name)| self.unit_of(name).is_some() && !is_money(name));
         marked.map(|(at, _)| self.heading(at, 0..0)).collect()
     }
 
@@ -217,8 +246,10 @@ impl Chooser<'_, '_> {
     fn by_their_numbers(&self) -> Result<Vec<Measure>, Reject> {
         let (sample, series) = ((self.sample)(), self.naming.series);
         let has_nights = self.place("night").is_some();
-        let may_be_one =
-            |name: &str| !is_another_number(name, series) && (has_nights || !name.eq_ignore_ascii_case("day"));
+        let may_be_one = |name: &str| {
+            let is_a_day = series == SeriesOf::Meter && !has_nights && name.eq_ignore_ascii_case("day");
+            !is_another_number(name, series) && !is_a_day && !sample.is_like_a_code(name)
+        };
         let of_sort = |sort| {
             self.others()
                 .filter(|(_, name)| may_be_one(name) && sample.sort(name) == sort)
@@ -249,7 +280,10 @@ impl Chooser<'_, '_> {
             let entity = || Ok(vec![self.measure(&[(&self.names[*at], false)], Some(heading.label.as_str().into()))?]);
             return if is_named { entity() } else { self.alone(*at) };
         }
-        let choice = self.choice(&all);
+        if let Some(name) = all.iter().map(|(at, _)| &self.names[*at]).duplicates().next() {
+            return Err(twice(name));
+        }
+        let candidates = all.clone();
         // A total beside its parts would count them twice.
         if all.iter().filter(|(_, it)| !it.is_a_total).count() > 1
             && all.iter().all(|(_, it)| !it.is_a_total || it.flow.is_none())
@@ -264,9 +298,18 @@ impl Chooser<'_, '_> {
             .collect_vec();
         let is_one = all.iter().all(|(_, heading)| heading.key.is_empty());
         if !is_one && (self.has_id || all.iter().any(|(_, it)| it.is_a_view || it.key.is_empty())) {
-            return Err(choice);
+            return Err(self.choice(&candidates));
         }
-        let measure = |group: Vec<&Candidate>| {
+        let measure = |mut group: Vec<&Candidate>| {
+            // Beside the energy, a meter's power and its reactive energy add nothing.
+            let is_energy =
+                |it: &&Candidate| self.unit_of(&self.names[it.0]).is_some_and(|it| it.unit == Unit::Kwh && !it.is_load);
+            let is_electric = |it: &&Candidate| {
+                self.unit_of(&self.names[it.0]).is_some_and(|it| matches!(it.unit, Unit::Kwh | Unit::Kvarh))
+            };
+            if group.iter().any(is_energy) && group.iter().all(is_electric) {
+                group.retain(is_energy);
+            }
             let is_export = |heading: &Heading| heading.flow == Some(Flow::Export);
             let are_parts = |of_export: bool| {
                 let tariffs =
@@ -280,12 +323,12 @@ impl Chooser<'_, '_> {
                 .ok()
                 .filter(|_| are_parts(false) && are_parts(true))
         };
-        groups.into_iter().map(measure).collect::<Option<_>>().ok_or(choice)
+        groups.into_iter().map(measure).collect::<Option<_>>().ok_or_else(|| self.choice(&candidates))
     }
 
     /// Each part is a path, and whether it is an export.
     fn measure(&self, parts: &[(&str, bool)], entity: Option<Text>) -> Result<Measure, Reject> {
-        let unit_of = |name: &str| unit_in(name).filter(|_| self.naming.series == SeriesOf::Meter);
+        let unit_of = |name: &str| self.unit_of(name);
         let unit = parts.iter().find_map(|(name, _)| unit_of(name));
         let part = |&(name, is_export): &(&str, bool)| {
             let factor = match unit.zip(unit_of(name)) {
@@ -296,25 +339,41 @@ impl Chooser<'_, '_> {
                 Some((first, own)) => own.converted(1.0) / first.converted(1.0),
                 None => 1.0,
             };
-            Ok(Part { name: name.to_owned(), at: self.place(name), is_export, factor })
+            let may_be_empty = parts.len() > 1 && (self.sample)().sort(name) == Sort::Empty;
+            Ok(Part { name: name.to_owned(), at: self.place(name), is_export, factor, may_be_empty })
         };
-        Ok(Measure { parts: parts.iter().map(part).try_collect()?, entity, when: When::Own, unit })
+        let says_power = words(parts[0].0).iter().any(|word| word.lower == "power" || word.lower == "demand");
+        Ok(Measure { parts: parts.iter().map(part).try_collect()?, entity, when: When::Own, unit, says_power })
     }
 
     fn choice(&self, all: &[Candidate]) -> Reject {
         let names = all.iter().map(|(at, _)| &self.names[*at]).collect_vec();
-        let likeliest = names.iter().find(|name| self.record.origin.is_none() || !(self.sample)().is_like_an_id(name));
-        let one = assignment("fields.value", likeliest.unwrap_or(&names[0]));
-        let listed = serde_json::json!(names[..names.len().min(NAMES_ADVISED)]).to_string();
-        let (series, each) = (self.naming.series, assignment("fields.columns", &listed));
-        let each =
-            if names.len() <= NAMES_ADVISED { format!("set {each}") } else { "list them in fields.columns".to_owned() };
-        refusal(&format!("several columns may hold the value; choose one, as in {one}; if each is a {series}, {each}"))
+        let doubts = |(at, heading): &&Candidate| {
+            let (name, sample) = (&self.names[*at], (self.sample)());
+            let is_a_close =
+                ["schluss", "close", "dernier", "zuletzt", "ultimo"].iter().any(|it| name.to_lowercase().contains(it))
+                    || name == "c";
+            (!is_a_close, sample.is_like_an_id(name), !sample.has_fractions(name), heading.is_a_view)
+        };
+        let one = assignment("fields.value", all.iter().min_by_key(doubts).map_or("", |(at, _)| &self.names[*at]));
+        let (series, listed) = (self.naming.series, serde_json::json!(names).to_string());
+        let each = match (names.len() <= NAMES_ADVISED, assignment("fields.columns", &listed)) {
+            (true, each) => format!("set {each}"),
+            (false, _) => "list them in fields.columns".to_owned(),
+        };
+        let parts = if series == SeriesOf::Meter { "; to add some up, list those in fields.value" } else { "" };
+        refusal(&format!(
+            "several columns may hold the value; choose one, as in {one}; if each is a {series}, {each}{parts}"
+        ))
     }
 }
 
 fn lacks(setting: &str, pick: &Pick) -> Reject {
     refusal(&format!("no value at `{pick}`, which {setting} names"))
+}
+
+fn twice(name: &str) -> Reject {
+    refusal(&format!("two columns are called `{name}`; rename one"))
 }
 
 fn refusal(problem: &str) -> Reject {

@@ -10,26 +10,26 @@ mod timed;
 mod timing;
 mod vocabulary;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::sync::{Arc, Mutex};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use jiff::civil::Date;
 
 use self::hours::Hours;
 pub use self::identity::FILE_NAME;
 use self::identity::{Sources, stem};
 use self::measures::Measure;
-pub use self::naming::{Naming, SeriesOf, unit_in};
-use self::plan::Plan;
+pub use self::naming::{Naming, SeriesOf, says_export, unit_in};
+pub use self::plan::Plan;
 use self::sample::Sample;
 use self::timed::When;
 pub use self::timed::{MINUTES_A_DAY, Slot, minute_of, minutes_of};
-use self::timing::{LastName, Timing};
+use self::timing::Timing;
 use super::{Reading, Source};
 use crate::Settings;
 use crate::error::Result;
-use crate::kinds::fields::{Finder, USUAL_TIMES};
+use crate::kinds::fields::{Finder, USUAL_TIMES, edge_in};
 use crate::kinds::{Event, Events, Fields, Roles, opener};
 use crate::model::{Names, Reject, RejectReason, Text, Value};
 use crate::pool::lock;
@@ -48,7 +48,6 @@ pub struct Scratch {
     /// The one that was used last comes first.
     plans: Vec<Plan>,
     file: FileFacts,
-    last_name: LastName,
     sources: Sources,
 }
 
@@ -58,6 +57,19 @@ struct FileFacts {
     name: Option<Text>,
     sample: OnceCell<Sample>,
     hours: OnceCell<Hours>,
+    last_numbers: OnceCell<HashMap<String, i64>>,
+    /// The name of the field that held the last time, and the edge that it speaks of.
+    last_name: RefCell<(String, Option<Edge>)>,
+}
+
+impl FileFacts {
+    fn edge_in(&self, name: &str) -> Option<Edge> {
+        let mut last = self.last_name.borrow_mut();
+        if last.0 != name {
+            *last = (name.to_owned(), edge_in(name));
+        }
+        last.1
+    }
 }
 
 /// One number of a record.
@@ -147,17 +159,32 @@ impl Columns {
         });
     }
 
+    /// [`Columns::read`] follows the plan that this has made last.
+    #[inline]
+    pub fn plan<'s>(&self, record: &Record, scratch: &'s mut Scratch) -> &'s Plan {
+        self.prepare(record, scratch);
+        &scratch.plans[0]
+    }
+
     /// Brings the record's plan to the front.
     #[inline]
     fn prepare(&self, record: &Record, Scratch { plans, file, .. }: &mut Scratch) {
+        if record.header.is_some()
+            && record.envelope.is_none()
+            && plans.first().is_some_and(|plan| plan.fits_a_row(record))
+        {
+            return;
+        }
         let name = record.origin.map(|origin| origin.file);
         if file.name.as_deref() != name {
             *file = FileFacts { name: name.map(Text::from), ..FileFacts::default() };
-            plans.clear();
+            plans.retain(|plan| plan.suits_any_file);
         }
         match plans.iter().position(|plan| plan.fits(record)) {
-            Some(0) => {}
-            Some(at) => plans.swap(0, at),
+            Some(at) => {
+                plans.swap(0, at);
+                plans[0].header = record.header.filter(|_| record.envelope.is_none());
+            }
             None => {
                 let sample = || {
                     let mut sample = Sample::default();
@@ -168,18 +195,15 @@ impl Columns {
                 if let Some(values) = plan.values(self.naming.series).filter(|_| plan.is_unusual) {
                     self.tell(format!("took the values from {values:?} (fields.value, fields.columns)"));
                 }
+                if let Some(names) = plan.numbers_left_out(record) {
+                    self.tell(format!(
+                        "left out the numbers of {names:?} (fields.value, fields.export, fields.columns)"
+                    ));
+                }
                 plans.truncate(PLANS_KEPT - 1);
                 plans.insert(0, plan);
             }
         }
-    }
-
-    #[inline]
-    fn hours(&self, record: &Record, plan: &Plan, file: &FileFacts) -> Option<Hours> {
-        let is_needed = plan.clock.is_some() || self.needs_the_edge(record);
-        record
-            .origin
-            .map(|_| if is_needed { *file.hours.get_or_init(|| self.hours_of_file(record)) } else { Hours::default() })
     }
 
     /// Has `event` turn each number of a record into one. Where there are several, a fault costs only its own.
@@ -191,8 +215,7 @@ impl Columns {
         events: &mut Events<Reading>,
         mut event: impl FnMut(Number) -> Result<Option<Event<Reading>>, Reject>,
     ) -> Result<(), Reject> {
-        self.prepare(record, scratch);
-        let Scratch { plans, file, last_name, sources } = scratch;
+        let Scratch { plans, file, sources } = scratch;
         let (plan, mut own_time, mut own_source) = (&plans[0], None::<Timing>, None::<Arc<Source>>);
         let measures = plan
             .measures
@@ -207,7 +230,7 @@ impl Columns {
                 Err(reject) if measures.len() == 1 => return Err(reject),
                 Err(reject) => Err(reject),
             };
-            let mut timing = |day| self.timing(record, (plan, last_name), self.hours(record, plan, file), day);
+            let timing = |day| self.timing(record, plan, file, day);
             let moment = match &measure.when {
                 &When::At(stamp) => Moment::At(stamp, None),
                 &When::Day(day) => timing(Some(day)).map(|it| Moment::At(it.stamp, it.edge))?,
@@ -248,14 +271,13 @@ impl Columns {
 
     pub fn settle(&self, record: &Record, scratch: &mut Scratch, settled: &mut Settled) {
         self.prepare(record, scratch);
-        let Scratch { plans, file, last_name, .. } = scratch;
-        let (plan, hours) = (&plans[0], self.hours(record, &plans[0], file));
+        let (plan, file) = (&scratch.plans[0], &scratch.file);
         let is_of_a_column = plan.measures.iter().flatten().any(|measure| measure.entity.is_some());
         if self.goes_by_its_file(is_of_a_column) && matches!(self.id(record, plan, is_of_a_column), Ok(None)) {
             settled.name = record.origin.and_then(|origin| stem(origin.file)).map(Text::from);
         }
-        settled.stamp = hours.and_then(|it| it.are_ends).filter(|&ends| ends).map(|_| Edge::End);
-        let timing = self.timing(record, (plan, last_name), hours, None).ok().filter(|it| it.is_respelled);
+        let timing = self.timing(record, plan, file, None).ok().filter(|it| it.is_respelled);
+        settled.stamp = file.hours.get().filter(|it| it.are_ends == Some(true)).map(|_| Edge::End);
         settled.time = timing.map(|it| it.stamp.to_string().into());
     }
 }
@@ -271,7 +293,7 @@ fn value(record: &Record, measure: &Measure, manner: Manner) -> Result<Option<f6
             Some(value) if part.is_export || manner.is_export => *sum.get_or_insert(0.0) -= value.abs() * part.factor,
             Some(value) if measure.parts.len() == 1 => return Ok(Some(value)),
             Some(value) => *sum.get_or_insert(0.0) += value * part.factor,
-            None if manner.needs_all_parts => return Ok(None),
+            None if manner.needs_all_parts && !part.may_be_empty => return Ok(None),
             None => {}
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::vocabulary::{CURRENCIES, EXPORTS, IMPORTS, MEASURES, OTHER_NUMBERS, TARIFFS, TOTALS, VIEWS};
+use super::vocabulary::{COUNTS, CURRENCIES, EXPORTS, IMPORTS, MEASURES, QUANTITIES, TARIFFS, TOTALS, VIEWS};
 use crate::model::{StatedUnit, Unit, Word, words};
 
 /// The usual names of a kind's columns, best first. Case and separators do not matter.
@@ -49,7 +49,8 @@ impl Heading {
         let all = words(&label);
         let is = |word: &Word, list: &[&str]| list.contains(&&*word.lower);
         let has_tariff = all.iter().any(|word| is(word, TARIFFS));
-        let is_tariff = |word: &Word| is(word, TARIFFS) || (has_tariff && word.lower.parse::<u8>().is_ok());
+        let is_tariff =
+            |word: &Word| is(word, TARIFFS) || (has_tariff && (word.lower == "on" || word.lower.parse::<u8>().is_ok()));
         let is_general =
             |word: &&Word| is_tariff(word) || [IMPORTS, EXPORTS, MEASURES, TOTALS].iter().any(|it| is(word, it));
         let key = without(&label, all.iter().filter(is_general).map(|word| word.place.clone()));
@@ -59,7 +60,7 @@ impl Heading {
             flow: says(EXPORTS).then_some(Flow::Export).or(says(IMPORTS).then_some(Flow::Import)),
             tariff: all.iter().filter(|word| is_tariff(word)).map(|word| &word.lower).join(" "),
             is_a_view: words(&key).iter().any(|word| is(word, VIEWS)) && words(&key).len() <= 2 && !key.contains(' '),
-            is_a_total: key.is_empty() && all.iter().any(|word| is(word, TOTALS)),
+            is_a_total: all.iter().any(|word| is(word, TOTALS)),
             label,
             key,
         }
@@ -78,6 +79,12 @@ impl Heading {
             && name.contains(char::is_lowercase)
             || (name.len() == 1 && name.starts_with(char::is_lowercase));
         Self { key: label.clone(), label, flow: None, tariff: String::new(), is_a_view, is_a_total: false }
+    }
+
+    /// A name that is all the meter's own.
+    pub fn whole(name: &str) -> Self {
+        let (label, key) = (name.to_owned(), name.to_owned());
+        Self { label, key, flow: None, tariff: String::new(), is_a_view: false, is_a_total: false }
     }
 
     pub fn is_a_currency(&self) -> bool {
@@ -103,12 +110,32 @@ pub fn place_of(wanted: &str, name: &str) -> Option<Range<usize>> {
 /// Whether a name says that its numbers are something else, such as an id or a temperature.
 pub fn is_another_number(name: &str, series: SeriesOf) -> bool {
     let is_a_ticker = series == SeriesOf::Ticker && !name.contains(char::is_lowercase);
-    let all = words(name);
-    // `Meter No 3` is a meter, and `Meter No` its id.
-    let is_numbered = all.len() > 1 && all[all.len() - 1].lower.parse::<u64>().is_ok() && all[0].lower != "unnamed";
-    let says_so =
-        all.iter().any(|word| OTHER_NUMBERS.contains(&&*word.lower)) || name.contains(['%', '°', '$', '€', '£']);
-    name == "column_1" || (says_so && !is_a_ticker && !is_numbered)
+    let bare = name.split(['(', '[']).next().unwrap_or(name).trim();
+    let all = words(bare);
+    let is_a_count =
+        |(at, word): (usize, &Word)| COUNTS.contains(&&*word.lower) && (at + 1 == all.len() || !bare.contains(' '));
+    let says_so = all.iter().enumerate().any(is_a_count) || all.iter().any(|word| QUANTITIES.contains(&&*word.lower));
+    name == "column_1" || (!is_a_ticker && (says_so || name.contains(['%', '°', '$', '€', '£'])))
+}
+
+/// Whether a name with a unit is that of a price for each, or of what was paid.
+pub fn is_money(name: &str) -> bool {
+    let Heading { key, .. } = Heading::of_a_meter(name, 0..0);
+    let is_for_each = name.to_lowercase().contains("/k")
+        || words(name).iter().any(|word| {
+            word.lower == "per" && word.place.end < name.len() && unit_in(&name[word.place.end..]).is_some()
+        });
+    is_for_each
+        || name.contains(['$', '€', '£'])
+        || words(&key).last().is_some_and(|word| ["price", "cost"].contains(&&*word.lower))
+}
+
+/// Whether the text in a column of types says export and nothing else, as `Active export (kWh)` does.
+pub fn says_export(text: &str) -> bool {
+    let heading = Heading::of_a_meter(text, 0..0);
+    heading.flow == Some(Flow::Export)
+        && heading.key.is_empty()
+        && !words(text).iter().any(|word| IMPORTS.contains(&&*word.lower))
 }
 
 /// The unit in a name such as `power_w`, `consumptionKWh` or `Consumption (kWh)`.
@@ -121,8 +148,9 @@ fn unit_at(name: &str) -> Option<(StatedUnit, Range<usize>)> {
     let flows = all.iter().tuple_windows().map(|(amount, time)| amount.place.start..time.place.end);
     // A lone L is more often a phase than a litre.
     let plain = all.iter().enumerate().filter(|(at, word)| word.lower != "l" || at + 1 == all.len());
-    let places =
-        flows.filter(|place| name[place.clone()].contains('/')).chain(plain.map(|(_, word)| word.place.clone()));
+    let places = flows
+        .filter(|place| name[place.clone()].contains('/') || name[place.clone()].eq_ignore_ascii_case("k wh"))
+        .chain(plain.map(|(_, word)| word.place.clone()));
     let units = places.filter_map(|place| Some((StatedUnit::named(&name[place.clone()])?, place)));
     units.min_by_key(|(stated, place)| (stated.unit != Unit::Kwh, place.len() == 1))
 }
@@ -136,7 +164,7 @@ fn without(name: &str, parts: impl Iterator<Item = Range<usize>>) -> String {
         return name.trim().to_owned();
     }
     rest = rest.split_whitespace().join(" ");
-    for (debris, mended) in [("( ", "("), (" )", ")"), ("()", ""), ("[]", ""), ("''", "")] {
+    for (debris, mended) in [("( ", "("), (" )", ")"), ("()", ""), ("[]", ""), ("（）", ""), ("''", "")] {
         rest = rest.replace(debris, mended);
     }
     let is_separator = |it: char| it.is_whitespace() || "_.-/:,|*'".contains(it);

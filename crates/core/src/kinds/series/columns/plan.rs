@@ -1,17 +1,20 @@
 //! Which column of a record is which. It is worked out once for all records with the same names.
 
+use std::cell::{Cell, OnceCell};
+
 use itertools::Itertools;
 
 use super::hours::ClockName;
 use super::measures::{Chooser, Measure, usual_among};
-use super::naming::SeriesOf;
+use super::naming::{SeriesOf, is_another_number};
 use super::sample::Sample;
 use super::timed::When;
+use super::timing::PlainTime;
 use super::{Columns, FILE_NAME};
-use crate::kinds::fields::edge_in;
+use crate::kinds::fields::{USUAL_TIMES, edge_in, says_utc};
 use crate::model::{Reject, Value, words};
 use crate::record::layout::{Edge, Layout, Pick};
-use crate::record::{Record, Sort};
+use crate::record::{HeaderId, Record, Settled, Sort};
 
 /// A column with one of these in its name differs between a reading and its correction, and names no register.
 const NEVER_TAGS: &[&str] =
@@ -30,11 +33,25 @@ const UNIT_COLUMNS: &[&str] = &[
     "unite",
 ];
 /// A column with one of these in its name may state a unit among other words.
-const TYPE_WORDS: &[&str] = &["type", "measure", "measurement", "register", "channel", "quantity", "metric", "unit"];
+const TYPE_WORDS: &[&str] = &[
+    "type",
+    "measure",
+    "measurement",
+    "register",
+    "channel",
+    "quantity",
+    "metric",
+    "unit",
+    "direction",
+    "flow",
+    "obis",
+];
 
 /// Places are among a record's own fields.
 pub struct Plan {
     pub names: Vec<String>,
+    /// That of the table whose row it has last served.
+    pub(super) header: Option<HeaderId>,
     /// The addresses of the layouts that it was made with.
     layouts: Vec<usize>,
     /// What a lone record's values looked like, if they had a say.
@@ -42,11 +59,16 @@ pub struct Plan {
     paths: Vec<(String, bool)>,
     pub(super) entity: Option<usize>,
     /// A field that may hold the time of day of a bare date.
-    pub(super) clock: Option<(usize, ClockName)>,
+    pub(super) clock: Option<usize>,
+    pub(super) time: Option<PlainTime>,
     pub(super) tags: Vec<usize>,
     pub unit_column: Option<usize>,
     pub type_columns: Vec<usize>,
     pub(super) measures: Result<Vec<Measure>, Reject>,
+    /// Whether it follows from the names alone.
+    pub(super) suits_any_file: bool,
+    /// Whether neither a setting nor a layout names its values.
+    is_guessed: bool,
     /// Whether the reader should be told of it.
     pub(super) is_unusual: bool,
 }
@@ -60,15 +82,30 @@ fn sorts<'r>(record: &'r Record) -> impl Iterator<Item = Sort> + 'r {
 }
 
 /// Of a start and an end, it is the start.
-pub(super) fn clock_among<'n>(names: impl Iterator<Item = &'n str>) -> Option<(usize, ClockName)> {
+pub(super) fn clock_among<'n>(names: impl Iterator<Item = &'n str>) -> Option<usize> {
     let named =
         names.enumerate().filter_map(|(at, name)| Some((edge_in(name) == Some(Edge::End), ClockName::of(name)?, at)));
-    named
-        .min_by_key(|&(is_end, name, at)| (name == ClockName::Period, is_end, name, at))
-        .map(|(_, name, at)| (at, name))
+    named.min_by_key(|&(is_end, name, at)| (name == ClockName::Period, is_end, name, at)).map(|(.., at)| at)
+}
+
+/// The field that has the best of the usual names for a time, unless anything else has a say in it.
+fn plain_time(columns: &Columns, record: &Record, names: &[String], is_read: &[bool]) -> Option<PlainTime> {
+    let is_free = [&columns.fields.time, &columns.fields.date].iter().all(|it| it.pick(record).is_none());
+    let alike =
+        USUAL_TIMES.iter().map(|usual| names.iter().positions(|name| Value::same_name(name, usual)).collect_vec());
+    let &[at] = &alike.into_iter().find(|places| !places.is_empty())?[..] else { return None };
+    let stands_alone = is_read.iter().filter(|&&is_read| !is_read).count() == 1;
+    let is_plain = is_free && !says_utc(&names[at]) && names.last().is_none_or(|name| name != Settled::FIELD);
+    is_plain.then(|| PlainTime { at, edge: edge_in(&names[at]), stands_alone })
 }
 
 impl Plan {
+    /// The rows of one table all have the same names.
+    #[inline]
+    pub(super) fn fits_a_row(&self, record: &Record) -> bool {
+        self.header == record.header && self.sorts.is_none() && layouts(record).eq(self.layouts.iter().copied())
+    }
+
     #[inline]
     pub(super) fn fits(&self, record: &Record) -> bool {
         record.fields.entries().iter().map(|(name, _)| &**name).eq(&self.names)
@@ -80,8 +117,12 @@ impl Plan {
     /// `of_file` gives the sample of the record's file. Without a file, the record is its own.
     pub(super) fn new<'s>(columns: &Columns, record: &Record, of_file: &dyn Fn() -> Option<&'s Sample>) -> Self {
         let names = record.fields.entries().iter().map(|(name, _)| name.to_string()).collect_vec();
-        let own_sample = std::cell::OnceCell::new();
-        let sample = || of_file().unwrap_or_else(|| own_sample.get_or_init(|| Sample::of(record)));
+        let own_sample = OnceCell::new();
+        let is_sampled = Cell::new(false);
+        let sample = || {
+            is_sampled.set(true);
+            of_file().unwrap_or_else(|| own_sample.get_or_init(|| Sample::of(record)))
+        };
         let (settings, naming) = (&columns.settings, columns.naming);
         let is_set = settings.value.is_some() || settings.columns.is_some();
         let of_layout =
@@ -101,14 +142,24 @@ impl Plan {
                 .or_else(|| record.hint(|layout| layout.fields.columns.as_ref()).filter(|_| !is_set)),
             entity: None,
             has_id: id.is_some_and(|id| id.path() != Some(FILE_NAME)),
-            clock: clock.map(|(at, _)| at).filter(|&at| {
-                ["hour", "time", "period"].iter().any(|it| names[at].to_lowercase().contains(it))
-                    || clock.is_some_and(|it| it.1 == ClockName::Hour)
+            // `North End` is a meter.
+            clock: clock.filter(|&at| {
+                edge_in(&names[at]).is_none()
+                    || words(&names[at]).len() == 1
+                    || names[at].to_lowercase().contains("time")
+                    || ClockName::of(&names[at]) != Some(ClockName::Time)
             }),
             are_ends: columns.are_ends(record),
+            may_be_registers: columns
+                .meters
+                .as_ref()
+                .is_some_and(|it| it.cumulative.or(record.hint(|layout| layout.meters.cumulative)).is_none()),
             sample: &sample,
             paths_asked: Default::default(),
         };
+        // HE and HR are tickers too.
+        let clock = clock.filter(|_| !chooser.are_all_tickers());
+        chooser.clock = chooser.clock.and(clock);
         let is_a_column =
             |at: &usize| chooser.columns.is_none_or(|all| !all.iter().any(|it| Value::same_name(it, &names[*at])));
         let mut entity = match id {
@@ -144,11 +195,15 @@ impl Plan {
             measure.parts.len() == 1 && (measure.unit.is_some() || usual_among(name, naming.values).is_some())
         };
         Self {
+            header: record.header.filter(|_| record.envelope.is_none()),
+            time: plain_time(columns, record, &names, &is_read),
+            suits_any_file: !is_sampled.get() && measures.is_ok(),
+            is_guessed: !is_set && chooser.value.is_none() && !all.is_empty(),
             layouts: layouts(record).collect(),
             paths: chooser.paths_asked.take(),
             sorts: own_sample.get().map(|_| sorts(record).collect()),
             entity,
-            clock: clock.filter(|&(at, _)| !is_read[at]),
+            clock: clock.filter(|&at| !is_read[at]),
             tags: (0..names.len()).filter(may_tag).take(MOST_TAGS).collect(),
             unit_column: usual_among(&names, UNIT_COLUMNS),
             type_columns: (0..names.len()).filter(has_type_word).take(MOST_TAGS).collect(),
@@ -156,6 +211,15 @@ impl Plan {
             measures,
             names,
         }
+    }
+
+    /// The columns of a record without an id that hold numbers and are not read, since each might be a meter.
+    pub(super) fn numbers_left_out(&self, record: &Record) -> Option<String> {
+        let is_another = |at: &&usize| is_another_number(&self.names[**at], SeriesOf::Meter);
+        let is_a_number = |at: &&usize| Sort::of(&self.names[**at], &record.fields.entries()[**at].1) == Sort::Number;
+        let names =
+            self.tags.iter().filter(|at| is_a_number(at) && !is_another(at)).map(|&at| &self.names[at]).join(", ");
+        Some(names).filter(|names| self.is_guessed && self.entity.is_none() && !names.is_empty())
     }
 
     /// Which columns it reads as what, for people.

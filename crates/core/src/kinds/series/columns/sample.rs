@@ -2,9 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::record::spelling::{Decimal, read_number};
 use crate::record::{Record, Sort};
 
-pub const RECORDS_SAMPLED: usize = 200;
+const RECORDS_SAMPLED: usize = 200;
+const DIGITS_OF_A_CODE: usize = 10;
+const FEWEST_STEPS: usize = 12;
 
 #[derive(Default)]
 pub struct Sample {
@@ -22,6 +25,11 @@ struct Seen {
     others: usize,
     first: Option<String>,
     varies: bool,
+    has_fractions: bool,
+    last: Option<f64>,
+    rises: usize,
+    falls: usize,
+    zeros: usize,
 }
 
 impl Sample {
@@ -41,6 +49,14 @@ impl Sample {
                 Sort::Number => {
                     let text = value.to_text();
                     seen.numbers += 1;
+                    seen.has_fractions |= text.contains(['.', ',']);
+                    // Only their order matters, which is the same under either decimal mark.
+                    let number =
+                        read_number(text.trim()).and_then(|it| it.under(Decimal::Point).or(it.under(Decimal::Comma)));
+                    let before = std::mem::replace(&mut seen.last, number).or(number);
+                    seen.rises += usize::from(number > before);
+                    seen.falls += usize::from(number < before);
+                    seen.zeros += usize::from(number == Some(0.0));
                     seen.varies |= *seen.first.get_or_insert_with(|| text.to_string()) != text;
                 }
                 Sort::Time => {
@@ -74,7 +90,29 @@ impl Sample {
         self.columns.get(name).is_some_and(|seen| seen.numbers > 2 && !seen.varies && seen.first.iter().all(is_whole))
     }
 
-    /// Whether the records are fewer than two for each time.
+    /// Whether its numbers are all whole, and have more digits than any reading.
+    pub fn is_like_a_code(&self, name: &str) -> bool {
+        self.columns.get(name).is_some_and(|seen| {
+            !seen.has_fractions && seen.first.as_ref().is_some_and(|it| it.len() >= DIGITS_OF_A_CODE)
+        })
+    }
+
+    pub fn has_fractions(&self, name: &str) -> bool {
+        self.columns.get(name).is_some_and(|seen| seen.has_fractions)
+    }
+
+    /// Whether a column is never zero, and all but only climbs in one order of the rows or the other.
+    pub fn is_like_a_register(&self, name: &str) -> bool {
+        let climbs = |seen: &Seen| seen.rises.max(seen.falls) >= FEWEST_STEPS.max(20 * seen.rises.min(seen.falls));
+        self.columns.get(name).is_some_and(|seen| seen.zeros == 0 && climbs(seen))
+    }
+
+    /// Whether a column is never zero, which an export in each interval is at night.
+    pub fn is_never_zero(&self, name: &str) -> bool {
+        self.columns.get(name).is_some_and(|seen| seen.zeros == 0 && seen.numbers == RECORDS_SAMPLED)
+    }
+
+    /// Whether most records have a time of their own.
     pub fn has_a_row_for_each_time(&self) -> bool {
         2 * self.times.len() > self.records
     }

@@ -76,7 +76,27 @@ fn on_the_clock(minutes: Range<i64>) -> When {
 /// The names without their units, by their places.
 pub fn labels(names: &[String]) -> Vec<(usize, String)> {
     let numbered = names.iter().enumerate().filter(|(_, name)| name.contains(|it: char| it.is_ascii_digit()));
-    numbered.map(|(at, name)| (at, Heading::of_a_meter(name, 0..0).label)).collect()
+    let label = |name: &str| {
+        let Heading { label, key, .. } = Heading::of_a_meter(name, 0..0);
+        // `1:00 am kWh Usage` has words around its time.
+        if minute_of(&key).is_some() || minutes_of(&key).is_some() { key } else { label }
+    };
+    let labels = numbered.map(|(at, name)| (at, label(name))).collect_vec();
+    let clocks = labels.iter().filter_map(|(at, label)| Some((*at, with_a_colon(label)?))).collect_vec();
+    let steps = clocks
+        .iter()
+        .filter_map(|(_, clock)| minute_of(clock))
+        .tuple_windows()
+        .map(|(a, b)| (b - a).rem_euclid(MINUTES_A_DAY));
+    let spans_a_day = steps.into_iter().all_equal_value().is_ok_and(|step| step * clocks.len() as i64 == MINUTES_A_DAY);
+    if spans_a_day && clocks.len() >= 24 { clocks } else { labels }
+}
+
+/// `13:30` for `1330`, `13.30` and R's `X13.30`.
+fn with_a_colon(label: &str) -> Option<String> {
+    let digits = label.trim_start_matches('X').replacen('.', "", 1);
+    let (hour, minute) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+    Some(format!("{hour}:{minute}")).filter(|clock| minute_of(clock).is_some())
 }
 
 /// The columns named like `00:00-00:15` or `00:00`, if there are several. `are_ends` if a bare time is known to be one.
@@ -86,6 +106,16 @@ pub fn clocks(labels: &[(usize, String)], are_ends: bool) -> Vec<(usize, When)> 
         return ranges;
     }
     let mut clocks = labels.iter().filter_map(|(at, label)| Some((*at, minute_of(label)?))).collect_vec();
+    // Some end each interval a minute early, or only the last.
+    let ends_early = clocks.last().is_some_and(|&(_, minute)| minute == MINUTES_A_DAY - 1);
+    clocks.iter_mut().filter(|(_, minute)| ends_early && minute % 5 == 4).for_each(|(_, minute)| *minute += 1);
+    // A gas day runs from one morning into the next.
+    if let Ok(wrap) = clocks.windows(2).positions(|pair| pair[1].1 < pair[0].1).exactly_one()
+        && wrap + 2 < clocks.len()
+        && (clocks[clocks.len() - 1].1 + 1..MINUTES_A_DAY / 2).contains(&clocks[0].1)
+    {
+        clocks[wrap + 1..].iter_mut().for_each(|(_, minute)| *minute += MINUTES_A_DAY);
+    }
     let in_order = clocks.split_last().is_some_and(|(_, rest)| rest.is_sorted_by_key(|&(_, minute)| minute));
     if let [(_, 1..), .., (_, last @ 0)] = &mut clocks[..]
         && in_order
