@@ -229,9 +229,7 @@ impl<'a> Committer<'a> {
             tracing::info!("alert {}{group}: {}", alert.alert_id, alert.gist());
         }
         context.stats.figures().alerts += alerts.len() as u64;
-        if Stage::History.measure(&*context.stats.timings, || context.history.compact(self.id))? && context.is_live() {
-            give_back_memory();
-        }
+        Stage::History.measure(&*context.stats.timings, || context.history.compact(self.id))?;
         // `forget` adds to the list and then looks at the files. So it has seen these, or its request is seen here.
         context.forgetting.refresh(&context.store)?;
         let requests = context.forgetting.list().requests;
@@ -331,10 +329,4 @@ impl<'a> Committer<'a> {
             tracing::debug!("staged files are left for the next run to remove: {error}");
         }
     }
-}
-
-/// A compaction is a long run's largest need, and each thread's allocator would keep its share of that.
-fn give_back_memory() {
-    rayon::spawn_broadcast(|_| mimalloc::collect(true));
-    mimalloc::collect(true);
 }

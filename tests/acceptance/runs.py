@@ -29,12 +29,12 @@ class Job:
     def to_end(self, *flags, **values):
         return self.command("run", "--until-end", *flags, **values)
 
-    def live(self, **values):
+    def live(self, environment=None, **values):
         """It joins no group and commits often, unless `values` say otherwise."""
         quick = settings(**{"source__elect": "false", "output__checkpoint_every": "200ms", **values})
         self.started += 1
         name = f"{self.output.path.rsplit('/', 1)[1]}-{self.started}"
-        return Live([self.binary, "run", *self.arguments, *quick], self.folder, name, self.output)
+        return Live([self.binary, "run", *self.arguments, *quick], self.folder, name, self.output, environment)
 
     def from_a_file(self, values, **more):
         """The output of an unbroken run over the same records."""

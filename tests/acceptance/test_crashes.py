@@ -209,28 +209,37 @@ def test_a_write_that_is_cut_short_leaves_every_table_readable(overflow, binary,
 
 
 def test_memory_and_state_stay_flat_over_5000_windows(binary, kafka, topic, tmp_path):
+    # Otherwise the allocator's spare huge pages would be measured too, and they come and go by the 20 MB.
+    frugal = {"MIMALLOC_PURGE_DELAY": "0", "MIMALLOC_ALLOW_THP": "0"}
     kafka.create(topic, 1)
-    job, readings = Job(binary, tmp_path, kafka, topic), []
+    job, readings, phases = Job(binary, tmp_path, kafka, topic), [], 0
     output = job.output
-    with job.live(window__idle="1h", output__checkpoint_every="30s") as run:
-        for phase in range(8):
-            seconds = range(phase * 626 * 300, (phase + 1) * 626 * 300, 10)
-            kafka.send(topic, [(0, synthetic_post(second, vocabulary=second // 600)) for second in seconds])
-            wait_until(run.log, lambda: len(output.listing("windows")) > (phase + 1) * 626 - 5, pause=0.3)  # noqa: B023
+
+    def has_compacted():
+        log = (path for path in output.listing("history/rows/_delta_log") if path.endswith(".json"))
+        return any(b'"dataChange":false' in output.read(path) for path in log)
+
+    with job.live(frugal, window__idle="1h", output__checkpoint_every="30s") as run:
+        while len(readings) < 8:
+            assert phases < 24, "history is never compacted"
+            seconds = range(phases * 626 * 300, (phases + 1) * 626 * 300, 10)
+            # Each new word stays in a cache, which would reach its limit only after many times these windows.
+            kafka.send(topic, [(0, synthetic_post(second, vocabulary=second // 1800)) for second in seconds])
+            phases += 1
+            wait_until(run.log, lambda: len(output.listing("windows")) > phases * 626 - 5, pause=0.3)  # noqa: B023
             wait_until("the clean-up", lambda: not any(".staged" in path for path in output.listing("_state")))
-            memory = run.status("RssAnon")
-            state = output.listing("_state")
-            newest = max(path for path in state if path.endswith(".json"))
-            listed = json.loads(output.read(newest))["state"]["segments"]
-            readings.append(
-                (memory, sum(size for path, size in state.items() if not path.endswith(".json")), len(state))
-            )
-            assert len(listed) < 8
-        run.until(lambda: run.metric("records_read_total") == 8 * 626 * 30)
+            # A run has reached its size once it has done each of its jobs, and compaction comes last.
+            if readings or has_compacted():
+                state = output.listing("_state")
+                newest = max(path for path in state if path.endswith(".json"))
+                assert len(json.loads(output.read(newest))["state"]["segments"]) < 8
+                stored = sum(size for path, size in state.items() if not path.endswith(".json"))
+                readings.append((run.status("RssAnon"), stored, len(state)))
+        run.until(lambda: run.metric("records_read_total") == phases * 626 * 30)
         run.stop()
 
     print("KiB of memory, bytes of events and memories, and files in _state:", readings)
-    assert len(output.listing("windows")) > 5000 and sum(output.counts().values()) == 8 * 626 * 30
+    assert len(output.listing("windows")) > 5000 and sum(output.counts().values()) == phases * 626 * 30
     for early, late, slack in zip(map(max, *readings[:4]), map(min, *readings[-2:]), (1.15, 1.5, 1.5), strict=True):
         assert late <= slack * early, readings
 

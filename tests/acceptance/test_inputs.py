@@ -151,9 +151,11 @@ A_CELL = b'<worksheet><sheetData><row><c t="inlineStr"><is>'
         ("posts.csv", b"text\n", b"a\n", 1025, "1 GiB"),
         (SHEET, b"<worksheet><sheetData>", b"<row/>", 257, "256 MiB"),
         (SHEET, A_CELL + b"<t>", b"x", 200, "1 MiB"),
+        (SHEET, A_CELL, b"<r><t>" + b"x" * 1000 + b"</t></r>", 200, "1 MiB"),
         (STRINGS, b"<sst>", b"<si><t>x</t></si>", 97, "96 MiB"),
         (STYLES, b"<styleSheet><cellXfs>", b"<xf/>", 5, "4 MiB"),
     ],
+    ids=["zip", "sheet", "text", "pieces", "shared", "styles"],
 )
 def test_an_archive_past_its_limit_is_refused_in_little_memory(binary, tmp_path, part, start, filler, megabytes, limit):
     with_a_large_part(tmp_path / "input", part, start, filler, megabytes)

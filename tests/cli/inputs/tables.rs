@@ -99,6 +99,10 @@ fn a_unit_may_stand_in_a_name_a_type_a_second_row_or_a_title() {
         assert_eq!(days(file, ""), [day("meter", 1.0)], "{header}");
     }
     assert_eq!(
+        days(hourly("time,value", |hour, kwh| format!("{},{} Wh", at(hour), 1000.0 * kwh)), ""),
+        [day("meter", 1.0)]
+    );
+    assert_eq!(
         days(hourly("Supply: 9 MW\ntime,value", |hour, kwh| format!("{},{kwh}", at(hour))), ""),
         [day("meter", 1.0)]
     );

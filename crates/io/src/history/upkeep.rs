@@ -29,17 +29,17 @@ fn as_mark(time: Time) -> u64 {
 }
 
 impl History {
-    /// Merges a stream's small files where enough have gathered, and says whether any had.
-    pub fn compact(&self, stream: StreamId) -> Result<bool> {
-        Ok(self.compact_table::<HistoryRow>(stream)?
-            | self.compact_table::<TimelineRow>(stream)?
-            | self.compact_table::<TopicRow>(stream)?
-            | self.compact_table::<StoryRow>(stream)?
-            | self.compact_table::<AlertRow>(stream)?
-            | self.compact_table::<WindowRow>(stream)?)
+    /// Merges a stream's small files where enough have gathered.
+    pub fn compact(&self, stream: StreamId) -> Result<()> {
+        self.compact_table::<HistoryRow>(stream)?;
+        self.compact_table::<TimelineRow>(stream)?;
+        self.compact_table::<TopicRow>(stream)?;
+        self.compact_table::<StoryRow>(stream)?;
+        self.compact_table::<AlertRow>(stream)?;
+        self.compact_table::<WindowRow>(stream)
     }
 
-    fn compact_table<T: HistoryTable>(&self, stream: StreamId) -> Result<bool> {
+    fn compact_table<T: HistoryTable>(&self, stream: StreamId) -> Result<()> {
         let table = self.table::<T>();
         let due = |files: &[DataFile]| -> Vec<Vec<DataFile>> {
             let own = files.iter().filter(|file| file.stream == stream);
@@ -48,7 +48,7 @@ impl History {
             classes.into_values().filter(|files| files.len() >= FILES_MERGED).collect()
         };
         if table.known().is_none_or(|known| due(&known.files).is_empty()) {
-            return Ok(false);
+            return Ok(());
         }
         table.edit(|base| {
             let mut draft = Draft::new(&table, base);
@@ -59,8 +59,7 @@ impl History {
                 })?;
             }
             Ok(draft.finish(None).map(|edit| Edit { only_compacts: true, ..edit }))
-        })?;
-        Ok(true)
+        })
     }
 
     /// Deletes the rows of `T` whose time is before `from`. A file is rewritten only if one is older by over `slack`.

@@ -69,7 +69,7 @@ impl Meters {
         let (stated_edge, mut group, mut last_unit) = (self.columns.stated_edge(record), None, None::<(_, StatedUnit)>);
         self.columns.read((record, manner), shared, events, |number| {
             // The columns of a wide row mostly say the same of their unit.
-            let says = (number.measure.unit, number.measure.says_power);
+            let says = (number.unit, number.measure.says_power);
             let known = last_unit.filter(|(said, _)| *said == says).map(|(_, stated)| Ok(stated));
             let (_, stated) = *last_unit.insert((says, known.unwrap_or_else(|| self.unit(record, &number, units))?));
             if stated.is_load && is_cumulative {
@@ -147,7 +147,7 @@ impl Meters {
             found = found.or(self.unit(record, &number, &mut units).ok().map(|unit| (unit, edge)));
             Ok(None)
         });
-        roles.extend(found.map(|(unit, _)| ("unit", unit.to_string())));
+        roles.extend(found.map(|(unit, _)| ("unit", as_shown(unit))));
         roles.extend(found.map(|(_, edge)| ("stamp", format!("the {} of its interval", edge.unwrap_or(Edge::Start)))));
         roles
     }
@@ -184,12 +184,12 @@ impl Meters {
     fn unit(
         &self,
         record: &Record,
-        Number { plan, measure, .. }: &Number,
+        Number { plan, measure, unit, .. }: &Number,
         Units(own, types): &mut Units,
     ) -> Result<StatedUnit, Reject> {
         let has_no_other =
             plan.unit_column.is_none() && record.envelope.is_none() && self.unit_field.pick(record).is_none();
-        if let Some(stated) = self.settings.unit.or(measure.unit).filter(|_| has_no_other) {
+        if let Some(stated) = self.settings.unit.or(*unit).filter(|_| has_no_other) {
             return Ok(stated);
         }
         let column = |at: usize| &record.fields.entries()[at].1;
@@ -207,7 +207,7 @@ impl Meters {
         let stated = match (self.settings.unit, of_cell) {
             // The setting may say that a file's kWh are really kW, but it turns no gas into electricity.
             (Some(set), Some(own)) if set.unit != own.unit => Some(own),
-            (set, own) => set.or(own).or(measure.unit),
+            (set, own) => set.or(own).or(*unit),
         };
         let of_type = |(&at, last): (&usize, _)| remembered(last, column(at).as_str()?, among_words);
         let implied = || {
@@ -232,6 +232,12 @@ impl Meters {
             }),
         }
     }
+}
+
+/// `check` shows each reading in the unit of the tables.
+fn as_shown(stated: StatedUnit) -> String {
+    let kept = if stated.is_load { stated.unit.of_load() } else { stated.unit.to_string() };
+    if stated.converted(1.0) == 1.0 { kept } else { format!("{stated}, shown in {kept}") }
 }
 
 /// The unit in a text such as `Active Import (kW)`. A lone letter is one only in brackets, since a

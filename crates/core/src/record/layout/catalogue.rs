@@ -34,11 +34,13 @@ pub struct Match<'a> {
 }
 
 impl Match<'_> {
-    /// Names the layout in the log, the first time that it is taken.
+    /// Names the layout in the log, the first time that it is taken for a record. A stream of any source may have a stray notice.
     pub fn tell(self) {
         let Layout { name, description, .. } = self.layout;
-        let what = if description.is_empty() { String::new() } else { format!(": {description}") };
-        self.told.call_once(|| tracing::info!("took the layout {name}{what}"));
+        let colon = if description.is_empty() { "" } else { ": " };
+        if self.notice.is_none() {
+            self.told.call_once(|| tracing::info!("took the layout {name}{colon}{description}"));
+        }
     }
 }
 

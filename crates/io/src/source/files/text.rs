@@ -69,6 +69,11 @@ impl<'a> Reader<'a> {
             match self.source.read(&mut self.buffer[self.end..goal]) {
                 Ok(read) => (self.end, self.has_ended) = (self.end + read, read == 0),
                 Err(error) if error.kind() == std::io::ErrorKind::Interrupted => continue,
+                Err(error) if error.kind() == std::io::ErrorKind::OutOfMemory => {
+                    return Err(
+                        self.error("there is too little memory for its zstd window, of up to 2 GiB; unpack it first")
+                    );
+                }
                 Err(error) => return Err(Error::io(format_args!("read {} past line {}", self.name, self.line), error)),
             }
             if self.is_live {

@@ -11,6 +11,7 @@ use fitstream_core::record::spelling::read_time;
 use itertools::Itertools;
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
+use quick_xml::events::Event;
 
 use super::archive::Archive;
 use super::{Bytes, contained};
@@ -23,7 +24,8 @@ const MOST_UNPACKED_BYTES: u64 = 256 * MIB;
 /// The library holds these parts in memory, at many times their size.
 const LARGEST_PARTS: [(&str, u64); 3] = [("sharedstrings", 96 * MIB), ("sheets/", MOST_UNPACKED_BYTES), ("", 4 * MIB)];
 /// A cell holds 32,767 characters.
-const LONGEST_RUN_OF_TEXT: usize = 1 << 20;
+const LARGEST_CELL: u64 = MIB;
+const DEEPEST_XML: usize = 64;
 /// Each use of a shared text is written out.
 const MOST_WRITTEN_BYTES: u64 = 1 << 30;
 const LAST_ROW: u32 = 1 << 20;
@@ -106,22 +108,39 @@ fn refuse_the_oversized(archive: &mut Archive) -> Result<()> {
             return over(&format!("its part {:?}", entry.name), limit);
         }
         // The library would not notice that a part is longer than the archive says.
-        let longest = archive.read(&entry, longest_run_of_text)?;
-        if longest > LONGEST_RUN_OF_TEXT && (is_read || part.ends_with(".xml")) {
-            return over(&format!("a text in its part {:?}", entry.name), LONGEST_RUN_OF_TEXT as u64);
+        let is_large = is_read && entry.bytes > LARGEST_CELL;
+        let is_sound = archive.read(&entry, |file| {
+            if is_large { has_small_cells(file) } else { io::copy(file, &mut io::sink()).map(|_| true) }
+        })?;
+        if !is_sound {
+            return over(&format!("a cell in its part {:?}", entry.name), LARGEST_CELL);
         }
     }
     Ok(())
 }
 
-fn longest_run_of_text(xml: &mut dyn Read) -> io::Result<usize> {
-    let (mut chunk, mut run, mut longest) = (vec![0; 1 << 16], 0, 0);
+/// Whether each cell and shared text is within the limit. The library would hold several copies of a larger one.
+fn has_small_cells(xml: &mut dyn Read) -> io::Result<bool> {
+    let (mut xml, mut buffer, mut depth, mut cell) =
+        (quick_xml::Reader::from_reader(BufReader::new(xml)), Vec::new(), 0, None);
     loop {
-        let read = xml.read(&mut chunk)?;
-        run = memchr::memrchr(b'<', &chunk[..read]).map_or(run + read, |at| read - at);
-        longest = longest.max(run);
-        if read == 0 {
-            return Ok(longest);
+        let start = xml.buffer_position();
+        buffer.clear();
+        match xml.read_event_into(&mut buffer).map_err(io::Error::other)? {
+            Event::Start(_) if depth == DEEPEST_XML => return Err(io::Error::other("its XML is nested too deeply")),
+            Event::Start(tag) => {
+                depth += 1;
+                cell = cell.or(["c", "si"].contains(&tag.local_name().as_ref()).then_some((depth, start)));
+            }
+            Event::End(_) => {
+                cell = cell.filter(|&(own, _)| own < depth);
+                depth -= 1;
+            }
+            Event::Eof => return Ok(true),
+            _ => {}
+        }
+        if xml.buffer_position() - cell.map_or(start, |(_, start)| start) > LARGEST_CELL {
+            return Ok(false);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The names of a table's columns: from one row, from several, or from the settings.
 
+use fitstream_core::kinds::series::unit_in;
 use fitstream_core::model::wording::assignment;
 use fitstream_core::model::{StatedUnit, Value, words};
 use fitstream_core::record::json::utf8;
@@ -187,6 +188,7 @@ fn joined(levels: &[Row], data: Option<&Row>) -> Vec<String> {
         }
         match parts[..] {
             [] => String::new(),
+            [name, unit] if StatedUnit::named(unit).is_some_and(|unit| unit_in(name) == Some(unit)) => name.to_owned(),
             [one] => one.to_owned(),
             [top, ref rest @ ..] => format!("{top} ({})", rest.join(" ")),
         }

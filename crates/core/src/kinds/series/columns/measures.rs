@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::naming::{Flow, Heading, Naming, SeriesOf, is_another_number, is_money, place_of, unit_in};
 use super::sample::Sample;
 use super::timed::{self, When};
+use crate::kinds::fields::USUAL_TIMES;
 use crate::model::wording::assignment;
 use crate::model::{Reject, RejectReason, StatedUnit, Text, Unit, Value, words};
 use crate::record::layout::Pick;
@@ -248,7 +249,8 @@ impl Chooser<'_, '_> {
         let has_nights = self.place("night").is_some();
         let may_be_one = |name: &str| {
             let is_a_day = series == SeriesOf::Meter && !has_nights && name.eq_ignore_ascii_case("day");
-            !is_another_number(name, series) && !is_a_day && !sample.is_like_a_code(name)
+            let is_the_time = USUAL_TIMES.iter().any(|usual| Value::same_name(name, usual));
+            !is_another_number(name, series) && !is_the_time && !is_a_day && !sample.is_like_a_code(name)
         };
         let of_sort = |sort| {
             self.others()

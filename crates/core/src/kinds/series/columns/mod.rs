@@ -31,7 +31,7 @@ use crate::Settings;
 use crate::error::Result;
 use crate::kinds::fields::{Finder, USUAL_TIMES, edge_in};
 use crate::kinds::{Event, Events, Fields, Roles, opener};
-use crate::model::{Names, Reject, RejectReason, Text, Value};
+use crate::model::{Names, Reject, RejectReason, StatedUnit, Text, Value};
 use crate::pool::lock;
 use crate::record::layout::{Edge, FieldSettings};
 use crate::record::{Opened, Opener, Presence, Record, Settled, Stamp, Subject};
@@ -75,6 +75,8 @@ impl FileFacts {
 /// One number of a record.
 pub struct Number<'p> {
     pub value: f64,
+    /// That which its cell or else its column states.
+    pub unit: Option<StatedUnit>,
     pub plan: &'p Plan,
     pub measure: &'p Measure,
     pub source: Arc<Source>,
@@ -249,7 +251,7 @@ impl Columns {
             };
             own_source =
                 own_source.or_else(|| (measures.len() > 1 && measure.entity.is_none()).then(|| source.clone()));
-            match value.and_then(|value| event(Number { value, plan, measure, source, moment })) {
+            match value.and_then(|(value, unit)| event(Number { value, unit, plan, measure, source, moment })) {
                 Err(reject) if measures.len() == 1 => return Err(reject),
                 made => events.extend(made.map_err(placed).transpose()),
             }
@@ -282,23 +284,40 @@ impl Columns {
     }
 }
 
-/// `None` if its cells are empty.
+/// With its unit. `None` if its cells are empty.
 #[inline]
-fn value(record: &Record, measure: &Measure, manner: Manner) -> Result<Option<f64>, Reject> {
-    let mut sum = None;
+fn value(record: &Record, measure: &Measure, manner: Manner) -> Result<Option<(f64, Option<StatedUnit>)>, Reject> {
+    let (mut sum, mut unit) = (None, measure.unit);
     for part in &measure.parts {
         let cell = part.at.map(|at| &record.fields.entries()[at].1).or_else(|| record.at(&part.name));
-        match cell.map_or(Ok(None), |cell| number(record, cell))? {
+        let value = match cell.map_or(Ok(None), |cell| number(record, cell)) {
+            Ok(value) => value.map(|value| value * part.factor),
+            Err(reject) => Some(cell.and_then(|cell| with_a_unit(record, cell, &mut unit)).ok_or(reject)?),
+        };
+        match value {
             // Some write an export with a minus, and some without.
-            Some(value) if part.is_export || manner.is_export => *sum.get_or_insert(0.0) -= value.abs() * part.factor,
-            Some(value) if measure.parts.len() == 1 => return Ok(Some(value)),
-            Some(value) => *sum.get_or_insert(0.0) += value * part.factor,
+            Some(value) if part.is_export || manner.is_export => *sum.get_or_insert(0.0) -= value.abs(),
+            Some(value) if measure.parts.len() == 1 => return Ok(Some((value, unit))),
+            Some(value) => *sum.get_or_insert(0.0) += value,
             None if manner.needs_all_parts && !part.may_be_empty => return Ok(None),
             None => {}
         }
     }
     // 0.1 and 0.2 make 0.3.
-    Ok(sum.map(|sum: f64| if sum.abs() < 1e6 { (sum * 1e9).round() / 1e9 + 0.0 } else { sum }))
+    Ok(sum.map(|sum: f64| (if sum.abs() < 1e6 { (sum * 1e9).round() / 1e9 + 0.0 } else { sum }, unit)))
+}
+
+/// A cell such as `0.2 kWh`, in the `unit` that is known, or else in its own.
+#[cold]
+fn with_a_unit(record: &Record, cell: &Value, unit: &mut Option<StatedUnit>) -> Option<f64> {
+    let text = cell.as_str()?;
+    let (digits, name) = text.split_at(text.find(char::is_alphabetic)?);
+    let own = StatedUnit::named(name)?;
+    let known =
+        Some(*unit.get_or_insert(own)).filter(|known| (known.unit, known.is_load) == (own.unit, own.is_load))?;
+    // Its column cannot settle the decimal mark, since no other cell of it is a number either.
+    let value = number(&Record { origin: None, ..*record }, &Value::Text(digits.into())).ok()??;
+    Some(value * own.converted(1.0) / known.converted(1.0))
 }
 
 #[inline]

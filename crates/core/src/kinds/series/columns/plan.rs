@@ -67,7 +67,7 @@ pub struct Plan {
     pub(super) measures: Result<Vec<Measure>, Reject>,
     /// Whether it follows from the names alone.
     pub(super) suits_any_file: bool,
-    /// Whether neither a setting nor a layout names its values.
+    /// Whether nothing names its values, nor its meter or ticker.
     is_guessed: bool,
     /// Whether the reader should be told of it.
     pub(super) is_unusual: bool,
@@ -198,7 +198,7 @@ impl Plan {
             header: record.header.filter(|_| record.envelope.is_none()),
             time: plain_time(columns, record, &names, &is_read),
             suits_any_file: !is_sampled.get() && measures.is_ok(),
-            is_guessed: !is_set && chooser.value.is_none() && !all.is_empty(),
+            is_guessed: !is_set && !chooser.has_id && chooser.value.is_none() && !all.is_empty(),
             layouts: layouts(record).collect(),
             paths: chooser.paths_asked.take(),
             sorts: own_sample.get().map(|_| sorts(record).collect()),
@@ -207,7 +207,11 @@ impl Plan {
             tags: (0..names.len()).filter(may_tag).take(MOST_TAGS).collect(),
             unit_column: usual_among(&names, UNIT_COLUMNS),
             type_columns: (0..names.len()).filter(has_type_word).take(MOST_TAGS).collect(),
-            is_unusual: !is_set && chooser.value.is_none() && !matches!(all, [one] if is_usual(one)) && !all.is_empty(),
+            is_unusual: !is_set
+                && record.layout.is_none()
+                && chooser.value.is_none()
+                && !matches!(all, [one] if is_usual(one))
+                && !all.is_empty(),
             measures,
             names,
         }
@@ -219,7 +223,7 @@ impl Plan {
         let is_a_number = |at: &&usize| Sort::of(&self.names[**at], &record.fields.entries()[**at].1) == Sort::Number;
         let names =
             self.tags.iter().filter(|at| is_a_number(at) && !is_another(at)).map(|&at| &self.names[at]).join(", ");
-        Some(names).filter(|names| self.is_guessed && self.entity.is_none() && !names.is_empty())
+        Some(names).filter(|names| self.is_guessed && !names.is_empty())
     }
 
     /// Which columns it reads as what, for people.
