@@ -35,7 +35,7 @@ def cases(data: Path, folder: Path) -> list[Case]:
     readings.to_csv(folder / "long.zip", index=False)
     readings.to_excel(folder / "long.xlsx", index=False)
     readings.pivot(index="timestamp", columns="meter_id", values="kwh").to_csv(folder / "wide.csv")
-    posts = pandas.read_json(data / "posts/trec-stream.jsonl.gz", lines=True, dtype=str, convert_dates=False)
+    posts = pandas.read_json(data / "posts/trec-stream.jsonl.gz", lines=True, dtype=False)
     records = posts[["id", "created_at", "text"]].to_dict("records")
     lines.write_text("".join(json.dumps(post) + "\n" for post in records))
     (folder / "document.json").write_text(json.dumps({"name": "all", "messages": records}, indent=1))
