@@ -148,3 +148,21 @@ fn zstd_may_have_a_long_window() {
     packed.write_all(b"id,text\n1,ferry\n").unwrap();
     assert_eq!(members(packed.finish().unwrap(), ""), ["1 null"]);
 }
+
+#[test]
+fn daily_totals_under_the_same_header_do_not_replace_the_midnights() {
+    let more = (24..96).map(|hour| number(THE_DAY + f64::from(hour) / 24.0, 1) + &number(1.0, 0));
+    let daily = vec![text("Time") + &text("kWh"), number(THE_DAY, 1) + &number(28.0, 0)];
+    let book = workbook(&[("Data", sheet(1.0).into_iter().chain(more).collect()), ("Daily", daily)]);
+    assert_eq!(days(book, "")[0], day("meter", 1.0));
+}
+
+#[test]
+fn files_of_one_name_in_two_folders_are_not_one_meter() {
+    let file = |times: f64| hourly("time,kwh", |hour, kwh| format!("{},{}", at(hour), times * kwh));
+    let zip = zipped(&[("depot/data.csv", file(1.0).as_bytes()), ("pool/data.csv", file(2.0).as_bytes())]);
+    for settings in ["--kind meters", "--kind meters --set fields.id=file:name"] {
+        refused(&zip, settings, &["fields.id=file:folder/name"]);
+    }
+    assert_eq!(days(&zip, "--set fields.id=file:folder/name"), [day("depot/data", 1.0), day("pool/data", 2.0)]);
+}

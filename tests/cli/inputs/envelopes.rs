@@ -90,3 +90,43 @@ fn a_filter_picks_among_the_records_of_a_list() {
     let page = json!({"items": [{"id": 1, "text": "a", "lang": "en"}, {"id": 2, "text": "b", "lang": "de"}]});
     assert_eq!(members(page.to_string(), "--set source.filter.lang=de"), ["2 null"]);
 }
+
+#[test]
+fn an_envelope_does_not_carry_the_text_into_an_output_without_text() {
+    let file = json!({"sent": 1, "event": post(1, "10:00", "ferry")}).to_string();
+    for setting in ["output.keep=event", "output.keep=../event", "group_by=event"] {
+        refused(&file, &format!("--kind posts --set output.text=false --set {setting}"), &["holds the text"]);
+    }
+    assert_eq!(members(&file, "--set output.text=false --set output.keep=sent"), TWO[..1]);
+}
+
+fn readings(times: f64) -> Vec<Value> {
+    (0..24).map(|hour| json!({"time": at(hour), "value": times * kwh(hour)})).collect()
+}
+
+#[test]
+fn two_lists_of_readings_are_not_one_meter() {
+    let meters =
+        [("Depot", 1.0), ("Pool", 2.0)].map(|(label, times)| json!({"label": label, "readings": readings(times)}));
+    let file = json!({"meters": meters}).to_string();
+    refused(&file, "--kind meters", &["fields.id=label"]);
+    assert_eq!(days(&file, "--set fields.id=label"), [day("Depot", 1.0), day("Pool", 2.0)]);
+}
+
+#[test]
+fn a_reading_takes_its_meter_and_unit_from_around_its_list() {
+    let described = json!({"meta": {"meter": "Depot", "unit": "Wh"}, "values": readings(1000.0)});
+    assert_eq!(days(described.to_string(), ""), [day("Depot", 1.0)]);
+    let mut numbered = readings(1.0);
+    numbered.iter_mut().zip(1..).for_each(|(reading, id)| reading["id"] = json!(id));
+    assert_eq!(days(json!({"id": "Depot", "readings": numbered}).to_string(), ""), [day("Depot", 1.0)]);
+}
+
+#[test]
+fn a_missing_quote_costs_only_its_own_record() {
+    let posts: Vec<_> = (1..=20).map(|id| post(id, "10:00", if id == 3 { "broken" } else { "ferry" })).collect();
+    let one_to_a_line = format!("[\n{}\n]", posts.iter().map(Value::to_string).collect::<Vec<_>>().join(",\n"));
+    for file in [format!("{:#}", json!(posts)), format!("{:#}", json!({"posts": posts})), one_to_a_line] {
+        assert_eq!(members(file.replace("broken\"", "broken"), "").len(), 19, "{file}");
+    }
+}

@@ -166,3 +166,29 @@ fn replies_are_posts_too_and_comments_on_one_post_are_not_one() {
     assert_eq!(members(listing(comment("a", listing(comment("b", json!(""))))).to_string(), ""), ["a null", "b null"]);
     assert_eq!(members("post_id,comment_id,text\n1,7,ferry\n1,8,storm\n", ""), ["7 null", "8 null"]);
 }
+
+#[test]
+fn a_deletion_in_another_table_erases_no_post() {
+    let event = |table, kind, data| json!({"database": "shop", "table": table, "type": kind, "data": data}).to_string();
+    let posts = [1, 2, 3].map(|id| event("posts", "insert", json!({"id": id, "text": "ferry"})));
+    let deletions = [
+        event("likes", "delete", json!({"post_id": 1})),
+        event("drafts", "delete", json!({"id": 2, "text": "storm"})),
+        event("posts", "delete", json!({"id": 3, "text": null})),
+    ];
+    let file = [posts, deletions].concat().join("\n");
+    assert_eq!(members(&file, "--set source.filter.table=posts"), ["1 null", "2 null"]);
+    assert_eq!(members(&file, "--set source.filter.table=posts --set fields.id=data.id"), ["1 null", "2 null"]);
+    assert_eq!(members(&file, ""), ["1 null"]);
+}
+
+#[test]
+fn only_the_tweets_of_an_x_archive_are_read() {
+    let scratch = Scratch::new();
+    for (part, id) in [("tweets", 1), ("deleted_tweets", 2), ("direct_messages", 3)] {
+        let list = json!([{"tweet": {"id_str": id.to_string(), "full_text": "ferry"}}]);
+        scratch.write(&format!("data/{part}.js"), format!("window.YTD.{part}.part0 = {list:#}"));
+    }
+    scratch.run("run --kind posts --input data").succeeds();
+    assert_eq!(members_of(&scratch), ["1 null"]);
+}

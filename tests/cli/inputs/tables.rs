@@ -212,3 +212,40 @@ fn ids_and_rows_of_units_make_no_meters_and_no_dates() {
     let file = format!("Meter,Date,{names}\n-,-{units}\n1200000000001,2024-03-18,{}\n", joined((0..24).map(kwh)));
     assert_eq!(days(file, ""), [day("1200000000001", 1.0)]);
 }
+
+#[test]
+fn a_meters_name_is_not_taken_for_its_unit() {
+    for [first, second] in [["Depot", "Power House"], ["Wing (E)", "Wing (W)"]] {
+        let rows = (0..48).map(|half| format!("{}:{:02},1,1\n", &at(half / 2)[..13], 30 * (half % 2)));
+        let file = format!("time,{first},{second}\n") + &rows.collect::<String>();
+        let totals = days(file, "");
+        assert!(totals.len() == 2 && totals.iter().all(|day| day.contains("48.0 kWh")), "{totals:?}");
+    }
+}
+
+#[test]
+fn each_meter_may_have_a_column_of_times_of_its_own() {
+    let later = |hour: usize| (hour + 5) % 24;
+    for header in ["Time,Depot,Time,Pool", "Time,Depot,Time.1,Pool"] {
+        let file =
+            hourly(header, |hour, own| format!("{},{own},{},{}", at(hour), at(later(hour)), 2.0 * kwh(later(hour))));
+        assert_eq!(days(file, ""), [day("Depot", 1.0), day("Pool", 2.0)], "{header}");
+    }
+}
+
+#[test]
+fn a_meter_that_begins_late_is_not_left_out() {
+    let row = |hour: usize| format!("{},1,{}\n", at(hour), if hour < 192 { "offline" } else { "2" });
+    let scratch = Scratch::new();
+    scratch.write("input", (0..216).map(row).fold("time,Depot,Pool\n".to_owned(), |file, row| file + &row));
+    scratch.run("run --kind meters --input input --set window.size=all").succeeds();
+    assert!(super::days_of(&scratch).iter().any(|day| day.starts_with("Pool/2024-03-26: 48.0")));
+}
+
+#[test]
+fn a_row_of_totals_is_no_meter() {
+    let header = joined(std::iter::once("Site".to_owned()).chain((0..24).map(at)));
+    let row = |name: &str, times: f64| format!("{name},{}\n", joined((0..24).map(|hour| times * kwh(hour))));
+    let file = format!("{header}\n{}{}{}", row("Depot", 1.0), row("Pool", 2.0), row("Grand Total", 3.0));
+    assert_eq!(days(file, ""), [day("Depot", 1.0), day("Pool", 2.0)]);
+}

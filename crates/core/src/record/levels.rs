@@ -70,6 +70,12 @@ impl<'a> Record<'a> {
         std::iter::successors(Some(self), |level| Some(level.envelope.filter(|it| !it.is_in_a_list)?.record))
     }
 
+    /// One of its own fields, or one of an object in which a document describes itself.
+    pub fn described(&self, name: &str) -> Option<&'a Value<'a>> {
+        let within = |about: &&str| self.fields.get(about)?.try_open()?.get(name);
+        self.fields.get(name).or_else(|| ["meta", "metadata", "header"].iter().find_map(within))
+    }
+
     /// The innermost first.
     pub fn envelopes(&self) -> impl Iterator<Item = Envelope<'a>> {
         self.levels().filter_map(|level| level.envelope)

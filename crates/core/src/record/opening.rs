@@ -77,6 +77,15 @@ impl Opener {
         }
     }
 
+    /// The row that a database's notice deletes, unless `source.filter` leaves out its table. Its own fields may have
+    /// changed since it was taken, so the filter has no say in those.
+    pub fn deleted_row<'a>(&self, notice: &'a Record<'a>, fields: &'a Value<'a>) -> Option<Record<'a>> {
+        let key = notice.hint(|layout| layout.records.as_deref()).unwrap_or_default();
+        let envelope = Some(Envelope { record: notice, key, is_in_a_list: false });
+        let row = Record { fields, envelope, layout: None, ..*notice };
+        self.filter.may_hold(|path| notice.at(path).filter(|_| row.own_at(path).is_none())).then_some(row)
+    }
+
     /// Whether its records hold readings or prices.
     pub fn reads_numbers(&self) -> bool {
         self.subject.as_ref().is_some_and(|subject| subject.is_a_number)

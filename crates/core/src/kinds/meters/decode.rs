@@ -193,8 +193,7 @@ impl Meters {
             return Ok(stated);
         }
         let column = |at: usize| &record.fields.entries()[at].1;
-        let around =
-            || record.levels().skip(1).find_map(|level| level.fields.get("unit").or(level.fields.get("units")));
+        let around = || record.levels().skip(1).find_map(|level| level.described("unit").or(level.described("units")));
         let cell = self
             .unit_field
             .pick(record)

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::readings::Clash;
-use super::{FILE_NAME, Series, Source};
+use super::{FILE_NAME, FOLDER_AND_NAME, Series, Source, stem};
 use crate::error::{Error, Result};
 use crate::model::wording::assignment;
 use crate::model::{Reason, Text};
@@ -63,10 +65,11 @@ impl Fault {
         } else {
             assignment("group_by", name) + " on another output"
         };
+        let of_file = if values.iter().map(|file| stem(file)).all_unique() { FILE_NAME } else { FOLDER_AND_NAME };
         let values = values.into_iter().take(4).collect::<Vec<_>>().join(", ");
         let problem = match name {
             FILE_NAME => format!(
-                "{count} times have two values, from different files ({values}); set fields.id={FILE_NAME} if each \
+                "{count} times have two values, from different files ({values}); set fields.id={of_file} if each \
                  file is a meter, or else give only the file that is right"
             ),
             _ => format!(

@@ -10,8 +10,8 @@ mod slots;
 mod steps;
 
 pub use columns::{
-    Columns, FILE_NAME, MINUTES_A_DAY, Manner, Moment, Naming, Number, Plan, Scratch, SeriesOf, Slot, minute_of,
-    minutes_of, presence, says_export, unit_in,
+    Columns, FILE_NAME, FOLDER_AND_NAME, MINUTES_A_DAY, Manner, Moment, Naming, Number, Plan, Scratch, SeriesOf, Slot,
+    minute_of, minutes_of, presence, says_export, stem, unit_in,
 };
 pub use faults::{Fault, Faults};
 pub use held::{HeldSeries, present};

@@ -66,6 +66,11 @@ impl Wanted {
         value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned())
     }
 
+    fn any_is(all: &[Self], found: Option<&Value>) -> bool {
+        let found = found.map(Value::to_text).unwrap_or_default();
+        all.iter().any(|wanted| wanted.is(found.trim()))
+    }
+
     fn is(&self, found: &str) -> bool {
         match self {
             Self::Whole(text) => found.eq_ignore_ascii_case(text),
@@ -101,10 +106,12 @@ impl Filter {
 
     /// Whether each field has one of its values, which is so if there are no fields.
     pub(crate) fn holds<'v>(&self, find: impl Fn(&str) -> Option<&'v Value<'v>>) -> bool {
-        self.0.iter().all(|(path, wanted)| {
-            let found = find(path).map(Value::to_text).unwrap_or_default();
-            wanted.iter().any(|wanted| wanted.is(found.trim()))
-        })
+        self.0.iter().all(|(path, wanted)| Wanted::any_is(wanted, find(path)))
+    }
+
+    /// Like [`Filter::holds`], but a field that is not found has no say.
+    pub(crate) fn may_hold<'v>(&self, find: impl Fn(&str) -> Option<&'v Value<'v>>) -> bool {
+        self.0.iter().all(|(path, wanted)| find(path).is_none_or(|found| Wanted::any_is(wanted, Some(found))))
     }
 
     /// Like [`Filter::holds`], but one without fields picks nothing.

@@ -11,7 +11,8 @@ pub use numbers::{Decimal, read_number};
 pub use times::{DateOrder, is_bare_date, is_clock, read_offset, read_time};
 
 /// How spreadsheets, databases and sensors write that there is no value.
-const NO_VALUE: &[&str] = &["", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "unknown", "unavailable"];
+const NO_VALUE: &[&str] =
+    &["", "-", "–", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "unknown", "unavailable", "no data", "missing"];
 
 pub fn is_no_value(text: &str) -> bool {
     NO_VALUE.iter().any(|word| word.eq_ignore_ascii_case(text))

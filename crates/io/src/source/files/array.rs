@@ -1,7 +1,7 @@
 //! JSON whose records are not one to a line: an array, or indented objects one after another.
 
 use fitstream_core::record::MAX_RECORD_BYTES;
-use memchr::memchr2;
+use memchr::memchr3;
 
 use super::text::Reader;
 use super::{KEPT_OF_A_LONG_RECORD, Outlet};
@@ -88,9 +88,19 @@ impl Scan {
             if self.is_escaped {
                 self.is_escaped = false;
             } else if self.is_in_string {
-                at += memchr2(b'"', b'\\', &bytes[at..])?;
+                // No string has a line break. If a quote is missing, only its own record is lost.
+                let start = at;
+                at += memchr3(b'"', b'\\', b'\n', &bytes[at..])?;
                 self.is_escaped = bytes[at] == b'\\';
                 self.is_in_string = self.is_escaped;
+                if bytes[at] == b'\n' {
+                    let swallowed = bytes[start..at].iter().rev().take_while(|byte| b"}], \r".contains(byte));
+                    let closed = swallowed.filter(|byte| b"}]".contains(byte)).count() as u64;
+                    self.depth = self.depth.saturating_sub(closed);
+                    if self.depth == 0 {
+                        return Some(at);
+                    }
+                }
             } else {
                 match bytes[at] {
                     b'"' => self.is_in_string = true,

@@ -153,13 +153,19 @@ fn abridge(bytes: &[u8], levels: usize, sample: &mut Vec<u8>) {
     for Member { name, start, value } in members(bytes).take(if is_an_object { usize::MAX } else { ITEMS_SAMPLED }) {
         let is_opened = levels > 0 && matches!(bytes[start], b'{' | b'[');
         let Some(value) = value.or(is_opened.then(|| &bytes[start..])) else { break };
+        let item = sample.len();
         sample.extend([name, if is_an_object { b":" } else { b"" }].concat());
         if is_opened {
             abridge(value, levels - 1, sample)
         } else {
             sample.extend(value)
         }
-        sample.push(b',');
+        // A damaged record must not hide its list.
+        if !is_an_object && sample[item..].starts_with(b"{") && json::object(&sample[item..]).is_err() {
+            sample.truncate(item);
+        } else {
+            sample.push(b',');
+        }
     }
     sample.pop_if(|last| *last == b',');
     sample.push(if is_an_object { b'}' } else { b']' });

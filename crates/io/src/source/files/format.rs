@@ -36,6 +36,10 @@ pub fn frame_text(
     while !(text.has_ended || text.is_full() || text.unread().trim_ascii_start().iter().any(is_line_break)) {
         text.fill()?;
     }
+    if is_private_to_an_account(text.unread()) {
+        tracing::info!("{name}: left out, since of X's archive only the tweets are read");
+        return Ok(());
+    }
     text.consume(script_before_json(text.unread()));
     let head = text.unread();
     if let Some((_, problem)) = UNREADABLE.iter().find(|(magic, _)| head.starts_with(magic)) {
@@ -64,6 +68,13 @@ pub fn frame_text(
         }
         Format::Table => rows::frame(&mut text, outlet, settings, opener),
     }
+}
+
+/// X's archive also has direct messages, deleted tweets, likes and much else.
+fn is_private_to_an_account(head: &[u8]) -> bool {
+    let is_public =
+        |part: &[u8]| ["tweets.", "tweet.", "community_tweet."].iter().any(|it| part.starts_with(it.as_bytes()));
+    head.strip_prefix(b"window.YTD.").is_some_and(|part| !is_public(part))
 }
 
 /// The length of `window.data = ` before a list or an object.

@@ -7,7 +7,7 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use fitstream_core::model::Text;
 use fitstream_core::model::wording::assignment;
 use fitstream_core::record::MAX_RECORD_BYTES;
-use fitstream_core::record::spelling::read_time;
+use fitstream_core::record::spelling::{is_clock, read_time};
 use itertools::Itertools;
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
@@ -157,14 +157,16 @@ fn keep_those_with_data(sheets: &mut Vec<Sheet>, book: &str, settings: &SourceSe
         return;
     };
     let (name, wanted, most) = (largest.name.clone(), header(largest), largest.content.length);
-    let is_data = |sheet: &Sheet| {
-        header(sheet) == wanted || (sheet.content.length * SMALLER_BY_AT_MOST >= most && has_times(sheet))
+    let is_within_days = has_times_of_day(largest);
+    let is_data = |sheet: &Sheet| match sheet.content.length * SMALLER_BY_AT_MOST >= most {
+        true => header(sheet) == wanted || has_times(sheet),
+        false => header(sheet) == wanted && (!is_within_days || has_times_of_day(sheet)),
     };
     let others = sheets.extract_if(.., |sheet| sheet.name != name && !is_data(sheet)).map(|it| it.name).collect_vec();
     if let Some(other) = others.first() {
         let both = assignment("source.sheet", &serde_json::json!([name, other]).to_string());
         tracing::warn!(
-            "{book}: left out the sheets {others:?}, which are unlike {name:?}; to read more, list them, as in {both} on another output"
+            "{book}: left out the sheets {others:?}, which are unlike {name:?}; if they hold further rows and no totals, list them, as in {both} on another output"
         );
     }
 }
@@ -182,6 +184,14 @@ fn has_times(sheet: &Sheet) -> bool {
     let has_one = |row: &str| row.split('\t').any(|cell| read_time(cell.trim_matches('"')).is_some());
     let rows = head.lines().take(ROWS_SAMPLED).filter(|row| !row.is_empty()).map(has_one).counts();
     rows.get(&true) > rows.get(&false)
+}
+
+/// Whether a time in its first rows is no midnight.
+fn has_times_of_day(sheet: &Sheet) -> bool {
+    let is_one = |cell: &str| is_clock(cell) || read_time(cell).is_some();
+    let head = String::from_utf8_lossy(&head(sheet)).into_owned();
+    let mut cells = head.lines().take(ROWS_SAMPLED).flat_map(|row| row.split('\t')).map(|cell| cell.trim_matches('"'));
+    cells.any(|cell| cell.contains(':') && !cell.ends_with("00:00:00") && !cell.ends_with(" 00:00") && is_one(cell))
 }
 
 fn write_out(

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::naming::SeriesOf;
-use super::plan::Plan;
+use super::plan::{MOST_TAGS, Plan, varies};
 use super::{Columns, Manner};
 use crate::kinds::fields::id_text;
 use crate::kinds::series::Source;
@@ -17,6 +17,10 @@ use crate::record::{Record, STANDARD_INPUT};
 
 /// As `fields.id`, the name of the input file. As a tag, the file of a reading that names no meter.
 pub const FILE_NAME: &str = "file:name";
+/// As `fields.id`, for files of one name in several folders.
+pub const FOLDER_AND_NAME: &str = "file:folder/name";
+/// In a list that is called so, a whole number under `id` counts the items.
+const LOGS: &[&str] = &["readings", "values", "measurements", "samples", "intervals", "history", "prices", "bars"];
 const LONGEST_TAG: usize = 64;
 const MOST_SHARED_SOURCES: usize = 1 << 16;
 const MOST_SHARED_KEY_BYTES: usize = 4 << 20;
@@ -42,14 +46,19 @@ impl Columns {
         let own = plan.entity.map(|at| &record.fields.entries()[at].1);
         match self.id.pick(record) {
             Some(pick) if own.is_none() => match pick.find(record) {
-                None if self.id.named.is_some() && pick.path() != Some(FILE_NAME) => Err(self.id.missing(record, None)),
+                None if self.id.named.is_some() && !is_of_the_file(pick) => Err(self.id.missing(record, None)),
                 found => Ok(found),
             },
             None if record.envelope.is_some() && !is_of_a_column => {
                 let is_listed = record.envelopes().any(|it| it.is_in_a_list);
                 let around = self.naming.entities.iter().find_map(|&name| {
-                    let levels = if is_listed || !["id", "name"].contains(&name) { usize::MAX } else { 1 };
-                    record.levels().take(levels).find_map(|level| level.fields.get(name))
+                    if !["id", "name"].contains(&name) {
+                        return record.levels().find_map(|level| level.described(name));
+                    }
+                    let mut ids = record.levels().take(if is_listed { usize::MAX } else { 1 });
+                    let nearest = ids.find_map(|level| level.fields.get(name))?;
+                    let is_a_serial = matches!(nearest, Value::Integer(_)) && is_one_of_a_log(record);
+                    ids.find_map(|level| level.fields.get(name)).filter(|_| is_a_serial).or(Some(nearest))
                 });
                 Ok(around.or(own).map(Cow::Borrowed))
             }
@@ -59,9 +68,18 @@ impl Columns {
 
     /// Whether a record without an id of its own is that of its file's meter or ticker.
     pub(super) fn goes_by_its_file(&self, is_of_a_column: bool) -> bool {
-        match self.id.named.as_ref().and_then(Pick::path) {
-            Some(path) => path == FILE_NAME,
+        match &self.id.named {
+            Some(pick) => is_of_the_file(pick),
             None => self.naming.series == SeriesOf::Ticker && !is_of_a_column,
+        }
+    }
+
+    /// That of its meter or ticker.
+    pub(super) fn name_of_file(&self, file: &str) -> Option<Text> {
+        let folder = std::path::Path::new(file).parent().and_then(|folder| folder.file_name()?.to_str());
+        match folder.filter(|_| self.id.named.as_ref().and_then(Pick::path) == Some(FOLDER_AND_NAME)) {
+            Some(folder) => Some(format!("{folder}/{}", stem(file)?).into()),
+            None => stem(file).map(Text::from),
         }
     }
 
@@ -115,8 +133,7 @@ impl Columns {
             None if self.goes_by_its_file(column.is_some()) => {
                 let likeliest = || plan.tags.first().map(|&at| &*plan.names[at]);
                 spelled = file
-                    .and_then(stem)
-                    .map(Text::from)
+                    .and_then(|file| self.name_of_file(file))
                     .or_else(|| record.settled().name)
                     .ok_or_else(|| self.id.missing(record, likeliest()))?;
                 Some(&*spelled)
@@ -130,7 +147,12 @@ impl Columns {
                 .then_some((&**name, text))
         });
         let is_nameless = id.is_none() && self.id.named.is_none();
-        let tags = tags.chain(file.filter(|_| is_nameless).map(|file| (FILE_NAME, file.into())));
+        let passed_over = plan.entity.map(|at| &record.fields.entries()[at]);
+        let passed_over = passed_over.filter(|(_, own)| id.as_deref().is_some_and(|id| !std::ptr::eq(id, own)));
+        let tags = tags
+            .chain(passed_over.map(|(name, own)| (&**name, own.to_text())))
+            .chain(tags_around(record))
+            .chain(file.filter(|_| id.is_none()).map(|file| (FILE_NAME, file.into())));
         let kept = self.fields.kept(record);
         let lone = (entity.is_none() && column.is_none()).then_some("meter");
         let words = [entity, column, lone, manner.is_export.then_some("export")];
@@ -168,6 +190,22 @@ impl Columns {
     pub fn entity_of(&self, record: &Record) -> String {
         self.id.optional(record).ok().flatten().map(|id| id.to_text().into_owned()).unwrap_or_default()
     }
+}
+
+pub fn is_of_the_file(id: &Pick) -> bool {
+    id.path().is_some_and(|path| [FILE_NAME, FOLDER_AND_NAME].contains(&path))
+}
+
+fn is_one_of_a_log(record: &Record) -> bool {
+    record.envelope.is_some_and(|it| it.is_in_a_list && LOGS.iter().any(|name| Value::same_name(it.key, name)))
+}
+
+/// The texts beside the list that a record is in. One of them may name a second meter.
+fn tags_around<'a>(record: &Record<'a>) -> Vec<(&'a str, Cow<'a, str>)> {
+    let holder = record.envelope.filter(|it| it.is_in_a_list).map(|it| it.record.fields.entries());
+    let texts = holder.into_iter().flatten().filter_map(|(name, value)| Some((&**name, value.as_str()?)));
+    let tags = texts.filter(|(name, text)| text.len() <= LONGEST_TAG && !varies(name));
+    tags.take(MOST_TAGS).map(|(name, text)| (name, text.into())).collect()
 }
 
 /// `library` for `exports/library.csv.gz`, and for the sheet `meters.xlsx#library`.

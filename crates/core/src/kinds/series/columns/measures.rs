@@ -66,7 +66,8 @@ type Candidate = (usize, Heading);
 
 impl Chooser<'_, '_> {
     pub fn measures(&self) -> Result<Vec<Measure>, Reject> {
-        let all = self.chosen()?;
+        let mut all = self.chosen()?;
+        self.pair_with_times(&mut all)?;
         // Their difference need not climb, so nothing later could tell.
         let is_of_registers = |measure: &&Measure| {
             let any = |is: fn(&Sample, &str) -> bool, export| {
@@ -83,6 +84,30 @@ impl Chooser<'_, '_> {
             ))),
             None => Ok(all),
         }
+    }
+
+    /// In `Date,AAA,Date,BBB`, each meter or ticker has times of its own.
+    fn pair_with_times(&self, measures: &mut [Measure]) -> Result<(), Reject> {
+        let place = |measure: &Measure| measure.parts[0].at.filter(|_| measure.entity.is_some());
+        let Some((first, last)) = measures.iter().filter_map(place).minmax().into_option() else { return Ok(()) };
+        let start = |at: usize| words(&self.names[at]).into_iter().next().map(|word| word.lower);
+        let is_a_time = |&at: &usize| (self.sample)().sort(&self.names[at]) == Sort::Time;
+        let leading: HashSet<_> = (0..first).filter_map(start).collect();
+        let is_repeated = |&at: &usize| start(at).is_some_and(|word| leading.contains(&word));
+        let later = (first + 1..last).filter(is_repeated).filter(is_a_time).collect_vec();
+        if let Some((&date, &clock)) = later.iter().tuple_windows().find(|&(date, clock)| date + 1 == *clock) {
+            let (date, clock, series) = (&self.names[date], &self.names[clock], self.naming.series);
+            return Err(refusal(&format!(
+                "each {series} has its own `{date}` and `{clock}`; save each in a file of its own"
+            )));
+        }
+        for measure in measures {
+            let before = place(measure).map_or(0, |own| later.partition_point(|&at| at < own));
+            if let Some(&at) = later[..before].last() {
+                measure.when = When::Beside(at);
+            }
+        }
+        Ok(())
     }
 
     fn chosen(&self) -> Result<Vec<Measure>, Reject> {
@@ -219,12 +244,15 @@ impl Chooser<'_, '_> {
             && codes.iter().all(|name| matches!((self.sample)().sort(name), Sort::Number | Sort::Empty))
     }
 
-    /// Beside `Block N`, `Block W` is in no watts.
+    /// Beside `Block N`, `Block W` is in no watts. Nor is `Wing (W)` beside `Wing (E)`.
     fn ends_in_a_letter(&self, name: &str) -> bool {
-        let stem = name.strip_suffix(['W', 'L']).filter(|stem| stem.ends_with(' '));
-        stem.is_some_and(|stem| {
-            self.names.iter().any(|other| other != name && other.len() == name.len() && other.starts_with(stem))
-        })
+        let stem = name.trim_end_matches(')').strip_suffix(['W', 'L']).filter(|stem| stem.ends_with([' ', '(']));
+        // `Depot (V)` and `Depot (A)` are its voltage and its current.
+        let is_a_sibling = |other: &String, stem: &str| {
+            let rest = other.strip_prefix(stem).filter(|_| other != name && other.len() == name.len());
+            rest.is_some_and(|rest| stem.ends_with(' ') || rest.starts_with(['N', 'E', 'S']))
+        };
+        stem.is_some_and(|stem| self.names.iter().any(|other| is_a_sibling(other, stem)))
     }
 
     fn unit_of(&self, name: &str) -> Option<StatedUnit> {
@@ -344,7 +372,9 @@ impl Chooser<'_, '_> {
             let may_be_empty = parts.len() > 1 && (self.sample)().sort(name) == Sort::Empty;
             Ok(Part { name: name.to_owned(), at: self.place(name), is_export, factor, may_be_empty })
         };
-        let says_power = words(parts[0].0).iter().any(|word| word.lower == "power" || word.lower == "demand");
+        // The Power House is a meter.
+        let (name, is_alone) = (parts[0].0, || self.names.iter().filter(|it| says_power(it, 0)).take(2).count() == 1);
+        let says_power = says_power(name, 0) && (entity.is_none() || says_power(name, 1) || !is_alone());
         Ok(Measure { parts: parts.iter().map(part).try_collect()?, entity, when: When::Own, unit, says_power })
     }
 
@@ -368,6 +398,10 @@ impl Chooser<'_, '_> {
             "several columns may hold the value; choose one, as in {one}; if each is a {series}, {each}{parts}"
         ))
     }
+}
+
+fn says_power(name: &str, from_word: usize) -> bool {
+    words(name).iter().skip(from_word).any(|word| word.lower == "power" || word.lower == "demand")
 }
 
 fn lacks(setting: &str, pick: &Pick) -> Reject {

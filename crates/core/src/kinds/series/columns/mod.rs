@@ -10,6 +10,7 @@ mod timed;
 mod timing;
 mod vocabulary;
 
+use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::sync::{Arc, Mutex};
 
@@ -17,8 +18,8 @@ use foldhash::{HashMap, HashSet};
 use jiff::civil::Date;
 
 use self::hours::Hours;
-pub use self::identity::FILE_NAME;
-use self::identity::{Sources, stem};
+use self::identity::Sources;
+pub use self::identity::{FILE_NAME, FOLDER_AND_NAME, stem};
 use self::measures::Measure;
 pub use self::naming::{Naming, SeriesOf, says_export, unit_in};
 pub use self::plan::Plan;
@@ -29,7 +30,7 @@ use self::timing::Timing;
 use super::{Reading, Source};
 use crate::Settings;
 use crate::error::Result;
-use crate::kinds::fields::{Finder, USUAL_TIMES, edge_in};
+use crate::kinds::fields::{Finder, USUAL_TIMES, WrittenTime, edge_in};
 use crate::kinds::{Event, Events, Fields, Roles, opener};
 use crate::model::{Names, Reject, RejectReason, StatedUnit, Text, Value};
 use crate::pool::lock;
@@ -223,6 +224,9 @@ impl Columns {
             .measures
             .as_ref()
             .map_err(|it| Reject::new(it.reason, format!("{}; the record has: {}", it.detail, record.outline())))?;
+        if plan.is_a_total(record) {
+            return Ok(());
+        }
         for measure in measures {
             let placed =
                 |it: Reject| Reject::new(it.reason, format_args!("column {}: {}", measure.parts[0].name, it.detail));
@@ -235,6 +239,12 @@ impl Columns {
             let timing = |day| self.timing(record, plan, file, day);
             let moment = match &measure.when {
                 &When::At(stamp) => Moment::At(stamp, None),
+                &When::Beside(at) => {
+                    let (name, cell) = &record.fields.entries()[at];
+                    let written = WrittenTime { date: Cow::Borrowed(cell), clock: None };
+                    let edge = timing(None).map_or_else(|_| file.edge_in(name), |first| first.edge);
+                    Moment::At(written.read(record).map_err(placed)?, edge)
+                }
                 &When::Day(day) => timing(Some(day)).map(|it| Moment::At(it.stamp, it.edge))?,
                 when => {
                     let Timing { stamp, edge, .. } = *own_time.insert(own_time.map_or_else(|| timing(None), Ok)?);
@@ -276,7 +286,7 @@ impl Columns {
         let (plan, file) = (&scratch.plans[0], &scratch.file);
         let is_of_a_column = plan.measures.iter().flatten().any(|measure| measure.entity.is_some());
         if self.goes_by_its_file(is_of_a_column) && matches!(self.id(record, plan, is_of_a_column), Ok(None)) {
-            settled.name = record.origin.and_then(|origin| stem(origin.file)).map(Text::from);
+            settled.name = record.origin.and_then(|origin| self.name_of_file(origin.file));
         }
         let timing = self.timing(record, plan, file, None).ok().filter(|it| it.is_respelled);
         settled.stamp = file.hours.get().filter(|it| it.are_ends == Some(true)).map(|_| Edge::End);

@@ -4,22 +4,24 @@ use std::cell::{Cell, OnceCell};
 
 use itertools::Itertools;
 
+use super::Columns;
 use super::hours::ClockName;
+use super::identity::is_of_the_file;
 use super::measures::{Chooser, Measure, usual_among};
 use super::naming::{SeriesOf, is_another_number};
 use super::sample::Sample;
 use super::timed::When;
 use super::timing::PlainTime;
-use super::{Columns, FILE_NAME};
+use super::vocabulary::TOTALS;
 use crate::kinds::fields::{USUAL_TIMES, edge_in, says_utc};
-use crate::model::{Reject, Value, words};
+use crate::model::{Reject, Value, Word, words};
 use crate::record::layout::{Edge, Layout, Pick};
 use crate::record::{HeaderId, Record, Settled, Sort};
 
 /// A column with one of these in its name differs between a reading and its correction, and names no register.
 const NEVER_TAGS: &[&str] =
     &["time", "date", "stamp", "status", "statut", "quality", "version", "revision", "valid", "estimat", "correct"];
-const MOST_TAGS: usize = 8;
+pub(super) const MOST_TAGS: usize = 8;
 const UNIT_COLUMNS: &[&str] = &[
     "unit",
     "units",
@@ -58,6 +60,7 @@ pub struct Plan {
     sorts: Option<Vec<Sort>>,
     paths: Vec<(String, bool)>,
     pub(super) entity: Option<usize>,
+    has_dated_columns: bool,
     /// A field that may hold the time of day of a bare date.
     pub(super) clock: Option<usize>,
     pub(super) time: Option<PlainTime>,
@@ -71,6 +74,11 @@ pub struct Plan {
     is_guessed: bool,
     /// Whether the reader should be told of it.
     pub(super) is_unusual: bool,
+}
+
+pub(super) fn varies(name: &str) -> bool {
+    let lower = name.to_lowercase();
+    name.contains(':') || NEVER_TAGS.iter().any(|word| lower.contains(word))
 }
 
 fn layouts<'r>(record: &'r Record) -> impl Iterator<Item = usize> + 'r {
@@ -141,7 +149,7 @@ impl Plan {
                 .as_ref()
                 .or_else(|| record.hint(|layout| layout.fields.columns.as_ref()).filter(|_| !is_set)),
             entity: None,
-            has_id: id.is_some_and(|id| id.path() != Some(FILE_NAME)),
+            has_id: id.is_some_and(|id| !is_of_the_file(id)),
             // `North End` is a meter.
             clock: clock.filter(|&at| {
                 edge_in(&names[at]).is_none()
@@ -170,7 +178,8 @@ impl Plan {
         let measures = chooser.measures();
         let all = measures.as_deref().unwrap_or_default();
         // With a column for each date, a row can be nothing but a meter or a ticker.
-        if id.is_none() && all.iter().any(|measure| matches!(measure.when, When::Day(_) | When::At(_))) {
+        let has_dated_columns = all.iter().any(|measure| matches!(measure.when, When::Day(_) | When::At(_)));
+        if id.is_none() && has_dated_columns {
             entity = entity.or_else(|| names.iter().position(|name| sample().sort(name) == Sort::Text));
         }
 
@@ -183,10 +192,9 @@ impl Plan {
         let has_column_entities = all.iter().any(|measure| measure.entity.is_some());
         let may_tag = |&at: &usize| {
             let (name, lower) = (&names[at], names[at].to_lowercase());
-            let varies = name.contains(':') || NEVER_TAGS.iter().any(|word| lower.contains(word));
             let is_a_number = usual_among(std::slice::from_ref(name), naming.values).is_some()
                 || (naming.series == SeriesOf::Ticker && (has_column_entities || lower.contains("vol")));
-            !is_read[at] && !varies && !is_a_number && chooser.clock != Some(at)
+            !is_read[at] && !varies(name) && !is_a_number && chooser.clock != Some(at)
         };
         let has_type_word =
             |&at: &usize| !is_read[at] && words(&names[at]).iter().any(|word| TYPE_WORDS.contains(&&*word.lower));
@@ -203,6 +211,7 @@ impl Plan {
             paths: chooser.paths_asked.take(),
             sorts: own_sample.get().map(|_| sorts(record).collect()),
             entity,
+            has_dated_columns,
             clock: clock.filter(|&at| !is_read[at]),
             tags: (0..names.len()).filter(may_tag).take(MOST_TAGS).collect(),
             unit_column: usual_among(&names, UNIT_COLUMNS),
@@ -215,6 +224,14 @@ impl Plan {
             measures,
             names,
         }
+    }
+
+    /// Whether it is the row below the meters that adds them up.
+    #[inline]
+    pub(super) fn is_a_total(&self, record: &Record) -> bool {
+        let name = self.entity.filter(|_| self.has_dated_columns).and_then(|at| record.fields.entries()[at].1.as_str());
+        let is_one = |word: &Word| word.lower == "grand" || TOTALS.contains(&&*word.lower);
+        name.map(words).is_some_and(|all| !all.is_empty() && all.iter().all(is_one))
     }
 
     /// The columns of a record without an id that hold numbers and are not read, since each might be a meter.
@@ -238,7 +255,7 @@ impl Plan {
         let more = if all.len() > SHOWN { format!(" and {} more", all.len() - SHOWN) } else { String::new() };
         let each = match all.first()? {
             _ if all.len() == 1 => String::new(),
-            Measure { when: When::Own, .. } => format!(", each a {series}"),
+            Measure { when: When::Own | When::Beside(_), .. } => format!(", each a {series}"),
             _ => ", each a time".to_owned(),
         };
         Some(format!("{}{more}{each}", all.iter().take(SHOWN).map(sum).join(", ")))

@@ -23,6 +23,8 @@ struct Seen {
     numbers: usize,
     times: usize,
     others: usize,
+    first_text: Option<String>,
+    has_several_texts: bool,
     first: Option<String>,
     varies: bool,
     has_fractions: bool,
@@ -66,7 +68,11 @@ impl Sample {
                     self.has_clocks |= clock.is_some_and(|clock| !clock.trim().trim_matches(['0', ':']).is_empty());
                     time += &text;
                 }
-                Sort::Text | Sort::List | Sort::Object => seen.others += 1,
+                Sort::Text | Sort::List | Sort::Object => {
+                    let text = value.as_str().unwrap_or_default();
+                    seen.others += 1;
+                    seen.has_several_texts |= seen.first_text.get_or_insert_with(|| text.to_owned()) != text;
+                }
             }
         }
         self.times.insert(time);
@@ -76,7 +82,9 @@ impl Sample {
 
     /// What most of a column's values are.
     pub fn sort(&self, name: &str) -> Sort {
-        match self.columns.get(name).map_or((0, 0, 0), |seen| (seen.numbers, seen.times, seen.others)) {
+        // One text among numbers stands for a missing one, however often it does.
+        let others = |seen: &Seen| if seen.numbers > 0 && !seen.has_several_texts { 0 } else { seen.others };
+        match self.columns.get(name).map_or((0, 0, 0), |seen| (seen.numbers, seen.times, others(seen))) {
             (0, 0, 0) => Sort::Empty,
             (numbers, times, others) if times > numbers + others => Sort::Time,
             (numbers, _, others) if numbers >= others => Sort::Number,

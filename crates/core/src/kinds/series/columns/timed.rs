@@ -40,6 +40,8 @@ const COUNTED: &[&str] = &[
 pub enum When {
     /// That of its record.
     Own,
+    /// In another column of its record, at this place.
+    Beside(usize),
     Slot(Slot),
     /// At its record's time of day, if that has one.
     Day(Date),
