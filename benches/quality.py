@@ -77,9 +77,28 @@ def of_peers(posts: Path, texts: list[str], labels: list[str], folder: Path) -> 
     }
 
 
-def cells_of(binary: Path, posts: Path, peers: Path | None) -> Cells:
+def by_meaning(binary: Path, posts: Path, model: str) -> Cells:
+    """The level with the higher sum counts, and `s` marks the stories."""
+
+    def better(*settings: str) -> str:
+        topics, stories = levels(binary, posts, *settings)
+        return cell(topics) if sum(topics) >= sum(stories) else cell(stories) + " s"
+
+    named = f"meaning.model={model}"
+    return {
+        "Words": better(),
+        "Budget 2,000": better(named),
+        "A random 2,000": better(named, "meaning.choice=random"),
+        "Budget `all`": better(named, "meaning.budget=all"),
+    }
+
+
+def cells_of(binary: Path, posts: Path, peers: Path | None, model: str | None) -> Cells:
     records = [json.loads(line) for line in posts.read_bytes().splitlines()]
     texts, labels = [record["text"] for record in records], [record.get("label", "") for record in records]
+    theirs = of_peers(posts, texts, labels, peers) if peers else {}
+    if model:
+        return by_meaning(binary, posts, model) | theirs
     topics, stories = levels(binary, posts)
     own = {
         "Topics": cell(topics),
@@ -87,7 +106,7 @@ def cells_of(binary: Path, posts: Path, peers: Path | None) -> Cells:
         "Topics, given the count": cell(levels(binary, posts, f"cluster.count={len(set(labels))}")[0]),
         "Topics without FITS": cell(levels(binary, posts, "fits.rounds=[]")[0]),
     }
-    return own | of_samples(binary, posts) | (of_peers(posts, texts, labels, peers) if peers else {})
+    return own | of_samples(binary, posts) | theirs
 
 
 def main() -> None:
@@ -96,10 +115,11 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=SETS, help="the names of the sets in it")
     parser.add_argument("--binary", type=Path, default=Path("target/release/fitstream"))
     parser.add_argument("--peers", type=Path, metavar="DIR", help="also run the peers, and keep their clusters here")
+    parser.add_argument("--model", help="print the table of docs/methods/meaning.md, with this model")
     arguments = parser.parse_args()
 
     for at, name in enumerate(arguments.sets):
-        cells = cells_of(arguments.binary, arguments.data / "posts" / f"{name}.jsonl", arguments.peers)
+        cells = cells_of(arguments.binary, arguments.data / "posts" / f"{name}.jsonl", arguments.peers, arguments.model)
         if at == 0:
             print("| NMI / ARI | " + " | ".join(cells) + " |\n" + "|---" * (len(cells) + 1) + "|")
         print(f"| `{name}` | " + " | ".join(cells.values()) + " |", flush=True)

@@ -78,10 +78,10 @@ def by_stage(run: Run) -> str:
     return ", ".join(f"{name} {1000 * spent:.1f}" for name, spent in run.stages.items()) + " ms"
 
 
-def beside_a_peer(bench: Bench, name: str, peer: Callable[[list[str]], object], repeats: int) -> None:
+def beside_a_peer(bench: Bench, name: str, peer: Callable[[list[str]], object], repeats: int, *more: str) -> None:
     file = bench.posts / "trec-topics.jsonl"
     texts = [json.loads(line)["text"] for line in bench.lines(file.name)]
-    ours = bench.median(file, *ONE_WINDOW)
+    ours = bench.median(file, *ONE_WINDOW, *more)
     theirs = statistics.median(seconds_of(lambda: peer(texts)) for _ in range(repeats))
     print(f"fitstream {ours.seconds:.3f} s in {ours.megabytes:.0f} MB: {by_stage(ours)}")
     print(f"{name} {theirs:.2f} s: {theirs / ours.seconds:.1f} times as long")
@@ -98,6 +98,13 @@ def bertopic(bench: Bench) -> None:
 
     peers.download_model()
     beside_a_peer(bench, "BERTopic", peers.bertopic, repeats=1)
+
+
+def meaning(bench: Bench) -> None:
+    import peers
+
+    peers.download_model()
+    beside_a_peer(bench, "BERTopic", peers.bertopic, 1, "--model", peers.MODEL)
 
 
 def decoding(bench: Bench) -> None:
@@ -156,14 +163,23 @@ def spill(bench: Bench) -> None:
 def rate(bench: Bench) -> None:
     """Live, with checkpoints. A rate is kept up with while a minute of it takes less than a minute."""
     per_second = int(os.environ.get("POSTS_PER_SECOND", 5_000))
-    live = ("--follow", "--set", "window.size=5m", "--set", "window.slide=1m", "--set", "metrics.listen=off")
+    live: tuple[str, ...] = (
+        "--follow",
+        "--set",
+        "window.size=5m",
+        "--set",
+        "window.slide=1m",
+        "--set",
+        "metrics.listen=off",
+    )
+    live += ("--model", os.environ["MODEL"]) if "MODEL" in os.environ else ()
     filled, longer = (bench.once(bench.synthetic(minutes * 60 * per_second, per_second), *live) for minutes in (5, 7))
     minute = (longer.seconds - filled.seconds) / 2
     print(f"{per_second:,} posts a second at 5m / 1m: a minute takes {minute:.1f} s, in {longer.megabytes:.0f} MB")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (kmeans, bertopic, decoding, fits, step, scaling, spill, rate)}
+    parts = {part.__name__: part for part in (kmeans, bertopic, meaning, decoding, fits, step, scaling, spill, rate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     names = parser.parse_args().parts or list(parts)

@@ -100,6 +100,16 @@ impl Context {
         })
     }
 
+    /// Opens the model that the settings name, with the weights that the output was made with.
+    pub fn open_model(&mut self) -> Result<()> {
+        if self.config.meaning.model.is_none() {
+            return Ok(());
+        }
+        self.store.probe()?;
+        let pinned = checkpoint::any_state(&self.store)?.and_then(|state| state.model);
+        self.config.open_model(pinned.as_ref())
+    }
+
     pub fn is_live(&self) -> bool {
         self.retries.limit.is_none()
     }

@@ -4,6 +4,7 @@
 //! together from history after that.
 
 mod fleet;
+mod meaning;
 mod meter;
 mod scope;
 mod search;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use fitstream_core::model::{KindName, Period, Span, Time};
+use fitstream_core::tables::TopicRow;
 use fitstream_io::error::Result;
 use fitstream_io::history::{Batch, FileReader, Picks};
 use jiff::tz::TimeZone;
@@ -45,6 +46,12 @@ impl Scope {
 
     pub fn has_group(&self, key: &str) -> bool {
         self.group.as_deref().is_none_or(|group| group == key)
+    }
+
+    /// Whether it had rows, and lived in the period.
+    pub fn has_topic(&self, topic: &TopicRow) -> bool {
+        let life = Period { first: topic.started_at.unwrap_or(Time::UNKNOWN), last: topic.last_window };
+        life.meets(self.period()) && self.has_group(&topic.group_key) && topic.row_count > 0
     }
 
     /// The columns that [`Scope::marks`] needs of a file.

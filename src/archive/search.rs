@@ -90,13 +90,21 @@ impl Query {
     }
 }
 
+type Narrow<'a> = &'a (dyn Fn(&Batch, &mut [bool]) + Sync);
+
 #[derive(Default)]
 pub struct Matches {
     pub rows: usize,
     /// How many of them each cluster has.
     pub clusters: HashMap<ClusterId, i64>,
     /// The latest first.
-    pub latest: Vec<(Option<Time>, RowPlace)>,
+    pub latest: Vec<Match>,
+}
+
+pub struct Match {
+    time: Option<Time>,
+    pub cluster: Option<ClusterId>,
+    pub place: RowPlace,
 }
 
 impl Archive {
@@ -105,34 +113,34 @@ impl Archive {
         let kind = self.kind();
         let columns: &[_] =
             if matches!(kind, KindName::Posts | KindName::Records) { &["text", "features"] } else { &["entity"] };
+        self.matches(scope, (columns, &|batch, marks| query.narrow(batch, marks, kind)), most)
+    }
+
+    /// The rows of the scope that `narrow` leaves marked. It gets `columns`.
+    pub(super) fn matches(&self, scope: &Scope, (columns, narrow): (&[&str], Narrow), most: usize) -> Result<Matches> {
         let search = |reader: &FileReader| {
-            let picks = scope.pick(reader, columns, |batch, marks| query.narrow(batch, marks, kind))?;
+            let picks = scope.pick(reader, columns, narrow)?;
             let (mut found, mut places, file) = (Vec::new(), picks.places(), Arc::new(reader.file.clone()));
             reader.read(Some(&["event_time", "cluster_id"]), Some(&picks), |batch| {
                 for ((time, cluster), at) in
                     batch.times("event_time").iter().zip(batch.numbers("cluster_id")).zip(&mut places)
                 {
-                    found.push((
-                        cluster.map(ClusterId),
-                        time.map(Time::from_micros),
-                        RowPlace { file: file.clone(), at },
-                    ));
+                    let place = RowPlace { file: file.clone(), at };
+                    found.push(Match { time: time.map(Time::from_micros), cluster: cluster.map(ClusterId), place });
                 }
                 Ok(())
             })?;
             Ok(found)
         };
         let mut matches = Matches::default();
-        let keep_the_latest = |latest: &mut Vec<(Option<Time>, _)>| {
-            latest.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
+        let keep_the_latest = |latest: &mut Vec<Match>| {
+            latest.sort_by_key(|found| std::cmp::Reverse(found.time));
             latest.truncate(most);
         };
         self.scan::<HistoryRow, _>(scope.period(), search, |found| {
             matches.rows += found.len();
-            for (cluster, time, place) in found {
-                cluster.inspect(|&id| *matches.clusters.entry(id).or_default() += 1);
-                matches.latest.push((time, place));
-            }
+            found.iter().filter_map(|it| it.cluster).for_each(|id| *matches.clusters.entry(id).or_default() += 1);
+            matches.latest.extend(found);
             if matches.latest.len() / 2 > most {
                 keep_the_latest(&mut matches.latest);
             }
@@ -148,11 +156,7 @@ impl Archive {
         };
         let (mut topics, period) = (Vec::new(), scope.period());
         self.scan::<TopicRow, _>(Period { last: Time::MAX, ..period }, search, |some| topics.extend(some))?;
-        topics.retain(|it| {
-            let life = Period { first: it.started_at.unwrap_or(Time::UNKNOWN), last: it.last_window };
-            life.meets(period) && scope.has_group(&it.group_key) && it.row_count > 0
-        });
-        Ok(topics.into_iter().map(|topic| topic.cluster_id).collect())
+        Ok(topics.iter().filter(|topic| scope.has_topic(topic)).map(|topic| topic.cluster_id).collect())
     }
 }
 

@@ -55,7 +55,8 @@ impl Args {
                 || path.extension().is_some_and(|end| DATA_ENDINGS.iter().any(|it| end.eq_ignore_ascii_case(it)))
         };
         self.config.input.extend(self.config.config.take_if(is_data).map(|path| path.to_string_lossy().into_owned()));
-        let config = self.config.load()?;
+        let mut config = self.config.load()?;
+        config.open_model(None)?;
         config.with_kind(Check(&config, &self))
     }
 }
@@ -77,6 +78,7 @@ impl KindJob for Check<'_> {
         let destination = config.output.destination(source)?;
         let alerts = config.alert_destinations()?;
         print(&format!("Settings  are valid: {}, {shape}\n", config.kind))?;
+        config.pin().map_or(Ok(()), |pin| print(&format!("Model     works: {pin}\n")))?;
         if !connect {
             // Files that only the settings name may be those of another machine.
             let has_files = !self.1.config.input.is_empty();
@@ -104,6 +106,7 @@ impl KindJob for Check<'_> {
 
 fn try_output(context: &mut Context, shape: Shape, kafka: Option<&mut KafkaSource>) -> Result<()> {
     context.store.probe()?;
+    context.open_model()?;
     context.shards = kafka.as_ref().map_or(Ok(None), |kafka| kafka.layout.shards(&context.config.source))?;
     let mut marks = Marks::new();
     for id in context.streams() {

@@ -69,7 +69,9 @@ impl Args {
         for (name, value) in [("brokers", self.brokers), ("topic", self.topic)] {
             value.map_or(Ok(()), |value| layers.insert(&format!("source.{name}"), value.into()))?;
         }
-        let config = layers.build()?;
+        let mut config = layers.build()?;
+        // Only the run that reads the topic needs the model.
+        config.meaning.model = None;
         if config.source.brokers.is_none() || config.source.topic.is_empty() {
             return Err(Error::Usage("give --brokers and --topic, or a --config that has them".to_owned()));
         }

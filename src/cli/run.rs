@@ -19,6 +19,7 @@ const TIME_TO_WRITE_CERTIFICATES: Duration = Duration::from_secs(1);
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fitstream run --kind posts --input posts.jsonl --output out
+  fitstream run --kind posts --input posts.jsonl --model Xenova/all-MiniLM-L6-v2
   fitstream run --kind meters --input readings.csv --set timezone=Europe/London
   fitstream run posts.toml
   fitstream run posts.toml --until-end")]

@@ -24,6 +24,9 @@ pub struct ConfigArgs {
     /// A folder or s3://bucket/prefix [default: out]
     #[arg(long, short, value_name = "DIR")]
     pub output: Option<String>,
+    /// Cluster posts by meaning too, with this model on the Hugging Face hub or in a folder, such as Xenova/all-MiniLM-L6-v2
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
     /// Overrides one setting, such as window.size=1h
     #[arg(long, value_name = "KEY=VALUE")]
     pub set: Vec<String>,
@@ -42,6 +45,9 @@ impl ConfigArgs {
         }
         if let Some(output) = &self.output {
             layers.insert("output.path", output.as_str().into())?;
+        }
+        if let Some(model) = &self.model {
+            layers.insert("meaning.model", model.as_str().into())?;
         }
         if !self.input.is_empty() {
             layers.insert("source.input", self.input.clone().into())?;

@@ -2,6 +2,7 @@
 
 use std::collections::btree_map::Entry;
 
+use fitstream_core::Pin;
 use fitstream_core::engine::Progress;
 use fitstream_core::model::{KindName, StreamId};
 use fitstream_core::settings::MeterSettings;
@@ -31,6 +32,7 @@ pub(super) fn fresh(context: &Context, id: StreamId, shape: Shape) -> Result<Sta
         format: Format::PRESENT,
         settings: context.config.shaping().given(),
         decoded_with: None,
+        model: context.config.pin(),
         shape,
         progress: Progress::new(id),
         clocks: Clocks::default(),
@@ -75,6 +77,9 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
         }
         answer_whether_cumulative(&mut state, config);
         settings.refuse_changes(&state.settings, context.options.change_settings)?;
+        if !context.options.change_settings {
+            refuse_another_model(state.model.as_ref(), config.pin().as_ref())?;
+        }
     }
     if shape != state.shape && (!config.window.is_unset() || (context.is_live() && state.shape == Shape::All)) {
         return differs("window", &shape, &state.shape);
@@ -96,7 +101,17 @@ pub(super) fn continued(context: &Context, id: StreamId, mut state: State, shape
     if let Some((before, now)) = state.positions.shards.zip(context.shards) {
         refuse_resharding(before, now)?;
     }
-    Ok(State { settings: settings.given(), ..state })
+    Ok(State { settings: settings.given(), model: config.pin(), ..state })
+}
+
+/// The same weights may have another name, as when their folder has moved.
+fn refuse_another_model(before: Option<&Pin>, now: Option<&Pin>) -> Result<()> {
+    if before.map(|pin| &pin.fingerprint) == now.map(|pin| &pin.fingerprint) {
+        return Ok(());
+    }
+    let [before, now] = [before, now].map(|pin| pin.map_or_else(|| "no model".to_owned(), Pin::to_string));
+    let fix = "set it back, or use another output, or pass --change-settings to apply it from here on";
+    Err(Error::setting("meaning.model", format!("this run has {now}, but the output was made with {before}; {fix}")))
 }
 
 /// A run asks for `meters.cumulative` when it has stored readings already, so it takes the answer for those too.

@@ -65,12 +65,13 @@ impl<'a> Committer<'a> {
     pub fn recover(context: &'a Context, id: StreamId, shape: Shape) -> Result<Self> {
         let last = checkpoint::latest(&context.store, id)?;
         let chain = Chain::after(last.as_ref(), context.store.clone(), id);
-        let stored = last.as_ref().map(|last| (last.state.settings.clone(), last.state.positions.topic.clone()));
+        let changeable = |state: &State| (state.settings.clone(), state.positions.topic.clone(), state.model.clone());
+        let stored = last.as_ref().map(|last| changeable(&last.state));
         let (state, outbox) = match last {
             Some(last) => (continued(context, id, last.state, shape)?, last.outbox),
             None => (fresh(context, id, shape)?, Vec::new()),
         };
-        let has_changed = stored.is_some_and(|it| it.0 != state.settings || it.1 != state.positions.topic);
+        let has_changed = stored.is_some_and(|it| it != changeable(&state));
         let mut committer = Self {
             context,
             id,

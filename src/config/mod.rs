@@ -7,21 +7,23 @@ mod mistakes;
 mod shaping;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use fitstream_core::Settings;
 use fitstream_core::cluster::ClusterSettings;
 use fitstream_core::fits::FitsSettings;
 pub use fitstream_core::kinds::KindJob;
 use fitstream_core::model::{KindName, Span};
 use fitstream_core::settings::{
-    FieldSettings, Filter, Layout, MeterSettings, RecordSettings, SeriesSettings, WordSettings,
+    FieldSettings, Filter, Layout, MeaningSettings, MeterSettings, RecordSettings, SeriesSettings, WordSettings,
 };
 use fitstream_core::window::WindowSettings;
+use fitstream_core::{Encoder, Pin, Settings};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::SourceSettings;
 use fitstream_io::source::kafka::{Properties, checked_topic};
 use fitstream_kafka::Cluster;
 use fitstream_kafka::sink::MessageFormat;
+use fitstream_meaning::Model;
 use jiff::tz::TimeZone;
 pub use layers::Layers;
 use serde::{Deserialize, Serialize};
@@ -48,6 +50,7 @@ pub struct Config {
     pub cluster: ClusterSettings,
     pub output: OutputSettings,
     pub words: WordSettings,
+    pub meaning: MeaningSettings,
     pub meters: MeterSettings,
     pub series: SeriesSettings,
     pub records: RecordSettings,
@@ -60,6 +63,9 @@ pub struct Config {
     /// Those that `source.layouts` names.
     #[serde(skip)]
     pub layouts: Vec<Layout>,
+    /// The one that `meaning.model` names, once it is opened.
+    #[serde(skip)]
+    pub model: Option<Arc<dyn Encoder>>,
 }
 
 impl Config {
@@ -71,11 +77,28 @@ impl Config {
         self.alert.iter().enumerate().map(|(place, entry)| entry.checked(place, cluster_of)).collect()
     }
 
+    /// Opens `meaning.model`, if that is set. Where the output has `pinned` that model, these are the same weights.
+    pub fn open_model(&mut self, pinned: Option<&Pin>) -> Result<()> {
+        let Some(name) = &self.meaning.model else { return Ok(()) };
+        self.of_the_core().refuse_unusable_meaning()?;
+        self.model = Some(Arc::new(Model::open(name, pinned)?));
+        Ok(())
+    }
+
+    pub fn pin(&self) -> Option<Pin> {
+        self.model.as_ref().map(|model| model.pin().clone())
+    }
+
     /// Builds the configured kind and hands it to `job`.
     pub fn with_kind<T>(&self, job: impl KindJob<Output = Result<T>>) -> Result<T> {
-        let (config, inputs) = (self.clone(), &self.source.input);
         let dictionary = self.words.dictionary.as_deref().filter(|_| self.kind == KindName::Posts);
-        let settings = Settings {
+        let settings = Settings { dictionary: dictionary.map(dictionary::load).transpose()?, ..self.of_the_core() };
+        fitstream_core::kinds::with_kind(&settings, job)?
+    }
+
+    fn of_the_core(&self) -> Settings {
+        let (config, inputs) = (self.clone(), &self.source.input);
+        Settings {
             kind: config.kind,
             timezone: config.timezone,
             group_by: config.group_by,
@@ -90,13 +113,14 @@ impl Config {
             fits: config.fits,
             cluster: config.cluster,
             words: config.words,
-            dictionary: dictionary.map(dictionary::load).transpose()?,
+            dictionary: None,
+            meaning: config.meaning,
+            encoder: config.model,
             meters: config.meters,
             series: config.series,
             records: config.records,
             from_files: !inputs.is_empty() && inputs.iter().all(|input| input.as_os_str() != "-"),
-        };
-        fitstream_core::kinds::with_kind(&settings, job)?
+        }
     }
 }
 

@@ -13,8 +13,12 @@ use super::Config;
 /// A release that changes one of their defaults needs a migration.
 const FIXED: &[&str] = &["kind", "timezone", "group_by", "source.shard", "meters", "output.text"];
 /// These shape only the windows to come, so they may change on request.
-const CHANGEABLE: &[&str] =
-    &["fits", "cluster", "series", "words", "records", "output.keep", "meters.open", "meters.segments"];
+/// So may the model, which is known by its weights and not by its name.
+#[rustfmt::skip]
+const CHANGEABLE: &[&str] = &[
+    "fits", "cluster", "series", "words", "records", "output.keep", "meters.open", "meters.segments", "meaning.budget",
+    "meaning.choice", "fields.vector",
+];
 /// These only put a value on what is found, so they may change at any time.
 const FREE: &[&str] = &["meters.price", "meters.currency"];
 /// Their keys are the user's own, so one that is missing is unset, and not from another release.

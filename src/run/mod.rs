@@ -27,7 +27,8 @@ use crate::upkeep::with_upkeep;
 
 /// Returns when a bounded input has ended, or when a live run is stopped.
 pub fn run(context: &Context) -> Result<()> {
-    match context.config.with_kind(Run(context)) {
+    let mut context = context.clone();
+    match context.open_model().and_then(|()| context.config.with_kind(Run(&context))) {
         Err(Error::Stopped) if context.is_live() => Ok(()),
         ended => ended,
     }

@@ -111,7 +111,7 @@ impl<K: Kind> Stream<'_, K> {
     }
 
     /// Whether a window can take the event, or else history.
-    fn check_place(&self, event: &Event<K::Body>) -> Result<(), Reject> {
+    fn check_place(&mut self, event: &Event<K::Body>) -> Result<(), Reject> {
         match self.engine.check_place(event) {
             Err(reject) if reject.reason == RejectReason::Late && K::TAKES_LATE_EVENTS => Ok(()),
             verdict => verdict,
@@ -132,9 +132,10 @@ impl<K: Kind> Stream<'_, K> {
             let counted = file.outcomes.of(offset).counted().filter(|_| offset < file.first_new);
             let events =
                 record.iter().filter_map(|(_, item)| if let Decoded::Event(it) = item { Some(it) } else { None });
-            let mut verdicts = events.map(|it| self.check_time(it.time, now).and_then(|()| self.check_place(it)));
-            if counted.is_some() && verdicts.clone().all(|verdict| verdict.is_err()) {
-                file.missed += u64::from(verdicts.any(|it| it.is_err_and(|it| it.reason == RejectReason::Late)));
+            let verdicts = events.map(|it| self.check_time(it.time, now).and_then(|()| self.check_place(it)));
+            let rejects = counted.and_then(|_| verdicts.map(Result::err).collect::<Option<Vec<_>>>());
+            if let Some(rejects) = rejects {
+                file.missed += u64::from(rejects.iter().any(|it| it.reason == RejectReason::Late));
                 continue;
             }
             is_kept[at] = true;

@@ -832,6 +832,7 @@ def test_a_bucket_is_given_its_keys_and_its_region(binary, tmp_path, minio, word
 OLD_FILE = "cli/runs/strays.rs::a_file_that_is_mostly_older_than_the_open_windows_is_refused_and_both_ways_out_work"
 BACKFILL = "cli/posts/sending.rs::a_backfill_sends_only_when_asked_and_only_what_an_entry_wants"
 OWN_AUTHORITY = "acceptance/test_storage.py::test_an_untrusted_certificate_is_no_outage_and_can_be_trusted"
+OTHER_WEIGHTS = "cli/posts/meaning.rs::other_weights_are_taken_only_on_request_and_a_moved_folder_is_no_change"
 REGISTRY = "cli/registry.rs::wrong_registry_settings_end_the_run_and_commit_nothing"
 # Words of a message, and the test that provokes it and follows its advice.
 WRONG_LOGINS = "acceptance/test_logins.py::test_each_wrong_credential_ends_a_live_run_with_its_cause"
@@ -842,6 +843,9 @@ FOLLOWED_ELSEWHERE = {
     "give its authority's certificate in": WRONG_LOGINS,
     "or set {naming}=none to accept any": WRONG_LOGINS,
     "if each file is a meter": "cli/series/meters.rs::two_files_or_two_columns_of_energy_are_never_taken_for_one_meter",
+    "set meaning.dimensions=": "cli/posts/meaning.rs::a_stated_length_overrules_that_of_the_first_vector",
+    "set it back, or use another output, or pass": OTHER_WEIGHTS,
+    "was made without a model; name one": "cli/posts/meaning.rs::explain_and_search_go_by_meaning",
     "if it counts days, set": "cli/inputs/times.rs::a_spreadsheets_day_numbers_are_read_on_request",
     "set window.max_late=1": OLD_FILE,
     "to a run with another --output": OLD_FILE,
@@ -867,7 +871,7 @@ NOT_FOLLOWED = {
     "an alert is over its message size": OF_THE_BROKER,
 }
 
-SECTIONS = "cluster|enable|fields|fits|meters|metrics|output|records|series|source|window|words"
+SECTIONS = "cluster|enable|fields|fits|meaning|meters|metrics|output|records|series|source|window|words"
 SETTING = rf"(?:\b(?:{SECTIONS})\.[a-z]|\btimezone\b|\bgroup_by\b|--[a-z]|\bAWS_[A-Z]|\bSSL_CERT)"
 CLAUSE = r"(?:^|[;,:] |\b(?:or|and) )"
 # A string advises a setting if it has one of these. One that only points to a setting, as "see X" does, does not.

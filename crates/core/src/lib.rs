@@ -62,7 +62,7 @@ pub use error::Error;
 pub use fits::{Axis, Fits, Order, Round, RoundReport, Selection, Selector, Share, Threshold};
 pub use matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};
 pub use model::{ClusterId, KindName, Reason, Reject, RejectReason, StoryId, Time, Unit};
-pub use settings::{Dictionary, Layout, Settings};
+pub use settings::{Dictionary, Encoder, Layout, Pin, Settings};
 pub use stream::{Rejected, Stream, cluster};
 pub use tables::{
     AlertRow, Block, ChangeRow, ClusterRow, FeatureRow, MemberRow, MeterRow, Snapshot, StoryRow, WindowRow,

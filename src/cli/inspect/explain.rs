@@ -150,7 +150,8 @@ fn explain(archive: &Archive, stored: Option<&HistoryRow>, mut member: MemberRow
     let near = others.into_iter().filter(|it| !it.shared.is_empty());
     let others = near.sorted_by(|a, b| b.strength().total_cmp(&a.strength())).take(OTHERS_SHOWN).collect();
     let (kind, zone, complete) = (archive.kind(), archive.zone.clone(), stored.and_then(|row| row.complete));
-    let (why, amounts) = (why(&member, kind), amounts(&member, stored));
+    let by_meaning = cluster.as_ref().filter(|_| archive.goes_by_meaning()).map(|it| why_by_meaning(&member, it));
+    let (why, amounts) = (by_meaning.unwrap_or_else(|| why(&member, kind)), amounts(&member, stored));
     Ok(Explanation { kind, zone, window, why, amounts, member, text, complete, cluster, others })
 }
 
@@ -167,6 +168,14 @@ fn amounts(member: &MemberRow, stored: Option<&HistoryRow>) -> Vec<(f64, &'stati
         (day.expected, "expected"),
     ];
     all.into_iter().filter_map(|(amount, name)| Some((amount?, name))).collect()
+}
+
+fn why_by_meaning(member: &MemberRow, cluster: &Likeness) -> String {
+    let cause = match cluster.shared.is_empty() {
+        true => "It has none of this topic's own words, but means much the same as its posts.",
+        false => "By its words and its meaning, it is nearest to this topic's posts.",
+    };
+    format!("{cause} Its fit scores {:.2}; 1 is the best.", member.score.unwrap_or_default())
 }
 
 fn why(member: &MemberRow, kind: KindName) -> String {

@@ -79,6 +79,7 @@ impl Args {
             crate::config::OutputSettings { path: scratch.path().display().to_string(), ..Default::default() };
         config.report.clear();
         let repeat = std::mem::take(&mut config.fits.repeat);
+        config.open_model(None)?;
         let context = Context::new(config, Options::default(), stop_on_signal()?)?;
         let sweep = Sweep { args: &self, context: &context, labels: self.labels.read()?, repeat };
         print(&context.config.with_kind(sweep)?)

@@ -4,12 +4,14 @@ mod alerts;
 mod formats;
 mod inspecting;
 mod labels;
+mod meaning;
 mod own_fields;
 mod sending;
 mod settings;
 mod stories;
 mod thin;
 mod topics;
+mod toy_model;
 
 use serde_json::Value;
 

@@ -37,7 +37,7 @@ impl<K: Kind> Engine<K> {
     }
 
     /// Whether a window and a group can take the event.
-    pub fn check_place(&self, Event { time, group, .. }: &Event<K::Body>) -> Result<(), Reject> {
+    pub fn check_place(&mut self, Event { time, group, body }: &Event<K::Body>) -> Result<(), Reject> {
         if group.as_ref().is_some_and(|key| key.len() > LONGEST_GROUP_KEY) {
             let detail = format!("the value of group_by is over {LONGEST_GROUP_KEY} bytes long");
             return Err(Reject::new(RejectReason::TooLarge, detail));
@@ -45,6 +45,16 @@ impl<K: Kind> Engine<K> {
         if let Some(start) = self.late_before().filter(|start| time < start) {
             let detail = format!("{time} is before {start}, where the oldest open window starts");
             return Err(Reject::new(RejectReason::Late, detail));
+        }
+        if let Some(length) = self.kind.vector_length(body)
+            && let first = *self.progress.vector_length.get_or_insert(length)
+            && length != first
+        {
+            let detail = format!(
+                "the vector has the length {length}, and the stream's first had {first}; if {length} is right, set \
+                 meaning.dimensions={length}"
+            );
+            return Err(Reject::new(RejectReason::BadValue, detail));
         }
         Ok(())
     }

@@ -86,6 +86,9 @@ pub struct Progress {
     /// Where the input ended, if that closed the last window.
     #[serde(default)]
     cut_at: Option<Time>,
+    /// Of the first vector that a post brought.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    vector_length: Option<usize>,
 }
 
 impl Progress {
@@ -99,6 +102,7 @@ impl Progress {
             next_arrival,
             excess: Excess::default(),
             cut_at: None,
+            vector_length: None,
         }
     }
 }

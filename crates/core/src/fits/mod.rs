@@ -1,8 +1,10 @@
 //! FITS: select columns, transpose, select again (which picks rows), and so on.
 
+mod cover;
 mod params;
 mod ufvs;
 
+pub(crate) use cover::cover;
 pub use params::{FitsSettings, Order, Round, Share, Threshold};
 
 use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, RowIx};

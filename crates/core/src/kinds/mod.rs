@@ -88,6 +88,11 @@ pub trait Kind: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// The length of the vector that an event brings, if that must equal the length of the stream's first.
+    fn vector_length(&self, _body: &Self::Body) -> Option<usize> {
+        None
+    }
+
     fn admit(&self, held: &mut Self::Held, pane: Pane, event: Arrived<Self::Body>) -> Admission {
         held.admit(pane, event)
     }
@@ -264,6 +269,7 @@ pub trait KindJob {
 
 /// Builds the kind and hands it to `job`. This is the one place that matches on the kind.
 pub fn with_kind<J: KindJob>(settings: &Settings, job: J) -> Result<J::Output> {
+    settings.refuse_unusable_meaning()?;
     Ok(match settings.kind {
         KindName::Posts => job.run(posts::Posts::new(settings)?),
         KindName::Meters => job.run(meters::Meters::new(settings)?),

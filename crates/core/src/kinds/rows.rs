@@ -8,7 +8,7 @@ use jiff::civil::Date;
 
 use super::amounts::SlotAmounts;
 use crate::cluster::Defining;
-use crate::matrix::{Ix, Lists, Patterns, Place, RowIx};
+use crate::matrix::{Embedding, Ix, Lists, Patterns, Place, RowIx};
 use crate::model::{Kept, Reason, Text, Time, Unit};
 use crate::pool::compacted;
 use crate::tables::Blob;
@@ -69,6 +69,7 @@ pub struct RowBlock {
     /// In place of `texts`, in about half the room.
     packed_texts: Option<Arc<PackedTexts>>,
     kept: Vec<Kept>,
+    vectors: Vec<Option<Embedding>>,
     pub series: Vec<SeriesFacts>,
     /// A character for each slot of a meter-day: `1` on, `0` off, `-` exporting, `?` unknown.
     pub slots: Strings,
@@ -90,6 +91,18 @@ impl RowBlock {
         }
         self.ids.push(id);
         self.times.push(time);
+    }
+
+    /// For the row that is pushed next.
+    pub fn give_the_next(&mut self, vector: Option<Embedding>) {
+        if vector.is_some() {
+            self.vectors.resize(self.times.len(), None);
+            self.vectors.push(vector);
+        }
+    }
+
+    pub fn vector(&self, at: usize) -> Option<&Embedding> {
+        self.vectors.get(at)?.as_ref()
     }
 
     pub fn kept(&self, at: usize) -> &Kept {
@@ -136,7 +149,7 @@ impl RowBlock {
         let CompressorParts { symbols, lengths, .. } = table.into_parts();
         let packed_texts = Some(Arc::new(PackedTexts { symbols, lengths, texts: compacted(&packed) }));
         let (ids, times, kept) = (compacted(&self.ids), self.times.clone(), self.kept.clone());
-        Self { times, ids, packed_texts, kept, ..Self::default() }
+        Self { times, ids, packed_texts, kept, vectors: self.vectors.clone(), ..Self::default() }
     }
 }
 
@@ -219,6 +232,10 @@ impl<'a> Row<'a> {
 
     pub fn kept(self) -> &'a Kept {
         self.block.kept(self.at)
+    }
+
+    pub fn vector(self) -> Option<&'a Embedding> {
+        self.block.vector(self.at)
     }
 
     pub fn series(self) -> Option<&'a SeriesFacts> {

@@ -1,6 +1,7 @@
 //! Matrices: the sliding one that follows the stream, and the fixed ones that a window is clustered on.
 
 mod binary;
+mod embedding;
 mod features;
 mod fingerprint;
 mod firsts;
@@ -13,6 +14,7 @@ mod vectors;
 mod vocabulary;
 
 pub use binary::{BinaryMatrix, Lines};
+pub use embedding::Embedding;
 pub use features::Features;
 pub use fingerprint::{CHUNK, Fingerprint};
 pub use index::{ColumnIx, Ix, RowIx};

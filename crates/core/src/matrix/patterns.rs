@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::firsts::firsts;
-use super::{BinaryMatrix, ColumnIx, Features, Ix, RowIx, Vectors};
+use super::{BinaryMatrix, ColumnIx, Embedding, Features, Ix, RowIx, Vectors};
 
 const TIES_FOR_A_TASK: usize = 1024;
 
@@ -18,6 +18,8 @@ pub struct Patterns {
     pub weights: Vec<u32>,
     /// A series for each pattern, where those are what is clustered.
     pub vectors: Option<Vectors>,
+    /// The patterns whose meaning is known, ascending. All have one length.
+    pub meanings: Vec<(RowIx, Embedding)>,
     /// Whether no two patterns are the same.
     pub is_collapsed: bool,
 }
@@ -37,7 +39,8 @@ impl BinaryMatrix {
 impl Patterns {
     /// One pattern for each row.
     pub fn each(matrix: BinaryMatrix, features: Features) -> Self {
-        Self { weights: vec![1; matrix.height()], matrix, features, vectors: None, is_collapsed: false }
+        let weights = vec![1; matrix.height()];
+        Self { weights, matrix, features, vectors: None, meanings: Vec::new(), is_collapsed: false }
     }
 
     /// With `collapse` one pattern for each distinct row, or else one for each row; and the pattern of each row.
@@ -50,7 +53,7 @@ impl Patterns {
         let mut weights = vec![0; distinct.len()];
         pattern_of.iter().for_each(|pattern| weights[pattern.index()] += 1);
         matrix.keep(&distinct);
-        (Self { matrix, features, weights, vectors: None, is_collapsed: true }, pattern_of)
+        (Self { matrix, features, weights, vectors: None, meanings: Vec::new(), is_collapsed: true }, pattern_of)
     }
 
     /// Orders each run of patterns with equal `keys` by a hash of their content. Returns where each has gone, if any ties.

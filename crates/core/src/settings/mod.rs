@@ -1,5 +1,6 @@
 //! The settings that shape results: the sections of the kinds, composed with those that the other stages own.
 
+mod meaning;
 mod meters;
 mod series;
 
@@ -8,13 +9,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
+pub use meaning::{Choice, Encoder, MeaningSettings, Pin, ReadingBudget};
 pub use meters::{Baseline, MeterSettings, Price, Zeros};
 use serde::{Deserialize, Serialize};
 pub use series::{Normalisation, Reduction, Representation, SeriesSettings};
 use smart_default::SmartDefault;
 use vibrato::{SystemDictionaryBuilder, Tokenizer};
 
-use crate::cluster::ClusterSettings;
+use crate::cluster::{ClusterSettings, MethodName};
+use crate::error::Error;
 use crate::fits::FitsSettings;
 use crate::model::KindName;
 pub use crate::record::layout::{Edge, FieldSettings, Filter, Layout};
@@ -61,6 +64,11 @@ pub struct Settings {
     /// For posts in Japanese. The caller reads the folder that `words.dictionary` names.
     #[serde(skip)]
     pub dictionary: Option<Dictionary>,
+    /// For posts.
+    pub meaning: MeaningSettings,
+    /// The model that reads posts. The caller opens the one that `meaning.model` names.
+    #[serde(skip)]
+    pub encoder: Option<Arc<dyn Encoder>>,
     /// For meters.
     pub meters: MeterSettings,
     /// For meters and prices.
@@ -70,6 +78,26 @@ pub struct Settings {
     /// Whether the input can be mended and given again, so that a faulty series may end the run.
     #[serde(skip)]
     pub from_files: bool,
+}
+
+impl Settings {
+    /// Only the graph of posts goes by meaning, and only by one source of it.
+    #[doc(hidden)]
+    pub fn refuse_unusable_meaning(&self) -> Result<(), Error> {
+        let key = match (self.encoder.is_some() || self.meaning.model.is_some(), self.fields.vector.is_some()) {
+            (false, false) => return Ok(()),
+            (true, true) => return Err(Error::setting("fields.vector", "cannot be used together with meaning.model")),
+            (true, false) => "meaning.model",
+            (false, true) => "fields.vector",
+        };
+        match (self.kind, self.cluster.method(MethodName::Graph)) {
+            (KindName::Posts, MethodName::Graph) => Ok(()),
+            (KindName::Posts, other) => {
+                Err(Error::setting(key, format!("is for the method graph, and not for {other}")))
+            }
+            (other, _) => Err(Error::setting(key, format!("is for posts, and not for {other}"))),
+        }
+    }
 }
 
 /// The `[words]` section.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fitstream_core::Pin;
 use fitstream_core::engine::Progress;
 use fitstream_core::model::Time;
 use fitstream_core::tables::TableName;
@@ -40,6 +41,9 @@ pub struct State {
     pub settings: BTreeMap<String, serde_json::Value>,
     /// The field settings under which a record last decoded.
     pub decoded_with: Option<serde_json::Value>,
+    /// The model that reads the posts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<Pin>,
     pub shape: Shape,
     pub progress: Progress,
     pub clocks: Clocks,

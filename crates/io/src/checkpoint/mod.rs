@@ -96,6 +96,12 @@ pub fn latest(store: &Store, stream: StreamId) -> Result<Option<Manifest>> {
     Ok(None)
 }
 
+/// That of the first stream, for what all streams have alike.
+pub fn any_state(store: &Store) -> Result<Option<State>> {
+    let first = streams(store)?.first().map(|&stream| latest(store, stream)).transpose()?;
+    Ok(first.flatten().map(|manifest| manifest.state))
+}
+
 #[derive(serde::Serialize, serde::Deserialize)]
 struct ManifestCopy {
     manifest: String,

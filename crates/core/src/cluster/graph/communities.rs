@@ -8,14 +8,17 @@ use super::sparse::Sparse;
 const SWEEPS: usize = 4;
 
 /// The community of each node. A higher `resolution` makes smaller ones.
-pub fn find(mut graph: Links, resolution: f32) -> Groups {
-    let degree = |node| graph.of(node).iter().map(|links| links.iter().map(|(_, weight)| weight).sum::<f32>()).sum();
-    let mut degrees: Vec<f32> = (0..graph.nodes()).map(degree).collect();
-    let total: f64 = degrees.iter().copied().map(f64::from).sum();
-    let cost = (f64::from(resolution) / total.max(f64::MIN_POSITIVE)).min(f32::MAX.into()) as f32;
+pub fn find(graph: Links, resolution: f32) -> Groups {
+    let degrees = graph.degrees();
+    find_by_degrees(graph, degrees, resolution)
+}
+
+/// For nodes that stand for groups, whose degrees count the links within them too.
+pub fn find_by_degrees(mut graph: Links, mut degrees: Vec<f32>, resolution: f32) -> Groups {
+    let cost = cost(&degrees, resolution);
     let mut found = Groups { of_row: (0..graph.nodes() as u32).map(Some).collect(), count: graph.nodes() };
     loop {
-        let joined = move_nodes(&graph, &degrees, cost);
+        let joined = move_nodes(&graph, &degrees, cost, (0..graph.nodes() as u32).collect());
         let of_row = found.regroup(|node| Some(joined[node as usize]));
         if found.count == graph.nodes() {
             return found;
@@ -23,17 +26,29 @@ pub fn find(mut graph: Links, resolution: f32) -> Groups {
         let community: Vec<u32> = of_row.iter().map(|it| it.expect("every node has a row")).collect();
         let members = Groups { of_row, count: found.count }.members();
         degrees = members.iter().map(|nodes| nodes.iter().map(|&node| degrees[node as usize]).sum()).collect();
-        graph = between_communities(&graph, &community, &members);
+        graph = Links::symmetric(between(&graph, &community, &members));
     }
 }
 
-fn between_communities(graph: &Links, community: &[u32], members: &Members) -> Links {
+/// The given communities, after single nodes have moved where they fit better.
+pub fn polished(graph: &Links, resolution: f32, community: Vec<u32>) -> Vec<u32> {
+    let degrees = graph.degrees();
+    move_nodes(graph, &degrees, cost(&degrees, resolution), community)
+}
+
+fn cost(degrees: &[f32], resolution: f32) -> f32 {
+    let total: f64 = degrees.iter().copied().map(f64::from).sum();
+    (f64::from(resolution) / total.max(f64::MIN_POSITIVE)).min(f32::MAX.into()) as f32
+}
+
+/// The summed links between communities, at both their ends.
+pub fn between(graph: &Links, community: &[u32], members: &Members) -> Sparse {
     let mut links_of = vec![0; members.count()];
     for (node, &own) in community.iter().enumerate() {
         links_of[own as usize] += graph.of(node).iter().map(|links| links.len()).sum::<usize>();
     }
     let most = |own: usize| links_of[own].min(members.count());
-    Links::symmetric(Sparse::build_within(members.count(), members.count(), most, |own, sums, links| {
+    Sparse::build_within(members.count(), members.count(), most, |own, sums, links| {
         for (at, &node) in members.get(own).iter().enumerate() {
             graph.prefetch_ahead(&members.items[members.starts[own] + at..]);
             for links in graph.of(node as usize) {
@@ -45,15 +60,15 @@ fn between_communities(graph: &Links, community: &[u32], members: &Members) -> L
             links[count] = link;
             count + 1
         })
-    }))
+    })
 }
 
 /// Moves nodes to the neighbouring community that gains most.
-fn move_nodes(graph: &Links, degrees: &[f32], cost: f32) -> Vec<u32> {
+fn move_nodes(graph: &Links, degrees: &[f32], cost: f32, mut community: Vec<u32>) -> Vec<u32> {
     let count = graph.nodes();
-    let mut community: Vec<u32> = (0..count as u32).collect();
     // For each community, its volume, and its links to the node at hand. They are read together.
-    let mut totals: Vec<(f32, f32)> = degrees.iter().map(|&degree| (degree, 0.0)).collect();
+    let mut totals = vec![(0.0f32, 0.0f32); count];
+    community.iter().zip(degrees).for_each(|(&own, degree)| totals[own as usize].0 += degree);
     let (mut is_due, mut met) = (vec![true; count], Vec::new());
     for _ in 0..SWEEPS {
         for node in 0..count {

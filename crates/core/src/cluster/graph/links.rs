@@ -3,6 +3,7 @@
 use super::sparse::{Entry, Sparse};
 
 /// An undirected graph, in which two nodes may have two links.
+#[derive(Clone)]
 pub struct Links {
     /// The links that each node has made, and those that were made to it.
     outward: Sparse,
@@ -22,6 +23,11 @@ impl Links {
 
     pub fn nodes(&self) -> usize {
         self.outward.count()
+    }
+
+    pub fn degrees(&self) -> Vec<f32> {
+        let sum = |links: &[Entry]| links.iter().map(|(_, weight)| weight).sum::<f32>();
+        (0..self.nodes()).map(|node| self.of(node).into_iter().map(sum).sum()).collect()
     }
 
     #[inline]

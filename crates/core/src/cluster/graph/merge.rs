@@ -76,7 +76,7 @@ pub enum Rule {
 }
 
 impl Rule {
-    fn merit(self, candidate: Candidate) -> Option<f32> {
+    pub fn merit(self, candidate: Candidate) -> Option<f32> {
         match (self, candidate) {
             (Self::Alike(least), Candidate::Pair(first, second, cosines)) => {
                 let least = if first.origin.and(second.origin).is_some() { ALIKE_IF_ESTABLISHED } else { least };

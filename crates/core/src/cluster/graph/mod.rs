@@ -10,6 +10,7 @@ mod communities;
 mod crowding;
 mod joining;
 mod links;
+mod meaning;
 mod merge;
 mod misfits;
 mod neighbours;
@@ -82,7 +83,7 @@ impl Clusterer for Graph {
         }
         window.reassign();
         window.reassign_by_story();
-        let fits = if let Some(count) = self.count {
+        let mut fits = if let Some(count) = self.count {
             window.join(&window.joins(Rule::Cheapest, count));
             window.reassign();
             window.drop_misfits(Strictness::Placing)
@@ -93,7 +94,8 @@ impl Clusterer for Graph {
             window.add_storms(&mut fits);
             fits
         };
-        window.finish(&fits)
+        let stories = (!input.patterns.meanings.is_empty()).then(|| window.regroup_by_meaning(&mut fits, self.count));
+        window.finish(&fits, stories)
     }
 }
 
@@ -255,7 +257,8 @@ impl<'a> Window<'a> {
         self.join(&joins[..kept]);
     }
 
-    fn finish(mut self, fits: &[Fit]) -> Clustering {
+    /// Without `stories`, the words decide those.
+    fn finish(mut self, fits: &[Fit], stories: Option<Vec<u32>>) -> Clustering {
         self.regroup(Some);
         let signature = |profile: &[_]| {
             let mut words = profile.to_vec();
@@ -270,7 +273,7 @@ impl<'a> Window<'a> {
         };
         let members = self.groups.members();
         let (stories, signatures) = rayon::join(
-            || self.stories(&members),
+            || stories.unwrap_or_else(|| self.stories(&members)),
             || Profiles::of(&self.all, &members).words.iter().map(signature).collect(),
         );
         Clustering {

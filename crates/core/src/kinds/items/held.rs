@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::Item;
 use crate::kinds::rows::{COPIES_WHEN_WRITTEN, LONGEST_EXAMPLE, bytes_of_pairs, bytes_of_text, set_patterns};
 use crate::kinds::{Added, Admission, EventBody, Held, RowBlock, Rows};
-use crate::matrix::{Patterns, Place, RowIx, SlidingMatrix};
+use crate::matrix::{Embedding, Patterns, Place, RowIx, SlidingMatrix};
 use crate::model::{Forgotten, Reason, Text, Time};
 use crate::window::{Arrival, Arrived, Contents, Pane, WindowIx};
 
@@ -73,7 +73,8 @@ fn is_of(blocks: &[Block], hash: u32, id: &str) -> impl Fn(&(u32, Place)) -> boo
 
 /// Of two items with one id, the one with the lesser rank stands.
 fn rank(event: &Arrived<Item>) -> impl Ord {
-    (event.time, &event.body.terms, event.body.text.as_deref().unwrap_or_default(), &event.body.kept)
+    let Item { terms, text, kept, vector, .. } = &event.body;
+    (event.time, terms, text.as_deref().unwrap_or_default(), kept, vector)
 }
 
 impl Held<Item> for HeldItems {
@@ -97,7 +98,8 @@ impl Held<Item> for HeldItems {
             let block = &mut self.blocks[place.block as usize];
             block.bytes += id.len() + event.body.heap_bytes();
             block.arrivals.push(event.arrival);
-            let (rows, Item { terms, text, kept, .. }) = (Arc::make_mut(&mut block.rows), event.body);
+            let (rows, Item { terms, text, kept, vector, .. }) = (Arc::make_mut(&mut block.rows), event.body);
+            rows.give_the_next(vector);
             rows.push([&*id], event.time, kept);
             rows.texts.push(text.as_deref());
             self.matrix.push(place.block as usize, &terms);
@@ -152,7 +154,8 @@ impl Held<Item> for HeldItems {
         let written = item.id.as_ref().map_or(0, bytes_of_text) + bytes_of_pairs(item.kept.pairs());
         // Where clusters are small, every row is an example. The cost of a row covers a short one.
         let example = text.min(LONGEST_EXAMPLE).saturating_sub(SHORT_TEXT);
-        let bytes = text + text / 4 + (1 + COPIES_WHEN_WRITTEN) * written + COPIES_OF_AN_EXAMPLE * example;
+        let vector = item.vector.as_ref().map_or(0, Embedding::bytes);
+        let bytes = vector + text + text / 4 + (1 + COPIES_WHEN_WRITTEN) * written + COPIES_OF_AN_EXAMPLE * example;
         Added {
             own: Contents { events: 1, rows: 1, values, columns: 0, bytes },
             shared: Contents { columns: values, ..Contents::NONE },
@@ -188,8 +191,8 @@ impl HeldItems {
     fn event(&self, place: Place) -> Arrived<Item> {
         let (Block { rows, arrivals, .. }, at) = (&self.blocks[place.block as usize], place.at as usize);
         let terms = self.matrix.terms(place);
-        let text = rows.text(at).map(String::from);
-        let body = Item { id: Some(rows.ids.get(at).into()), terms, text, kept: rows.kept(at).clone() };
+        let (text, vector) = (rows.text(at).map(String::from), rows.vector(at).cloned());
+        let body = Item { id: Some(rows.ids.get(at).into()), terms, text, kept: rows.kept(at).clone(), vector };
         Arrived { arrival: arrivals[at], time: rows.times[at], body }
     }
 
@@ -210,6 +213,7 @@ impl HeldItems {
         hasher.update(&event.time.micros().to_le_bytes());
         hasher.update(event.body.text.as_ref().map_or(event.body.terms.as_bytes(), |text| text.as_bytes()));
         event.body.kept.pairs().iter().for_each(|(_, value)| hasher.update(value.as_bytes()));
+        event.body.vector.iter().flat_map(Embedding::numbers).for_each(|number| hasher.update(&number.to_le_bytes()));
         let hash = hasher.digest();
         let id = |occurrence: u64| format!("{hash:016x}-{occurrence}");
         let taken = |occurrence| {

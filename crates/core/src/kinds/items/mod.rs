@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 pub use self::held::HeldItems;
 use super::rows::{bytes_of_pairs, bytes_of_text};
 use super::{Costs, Description, EventBody, Gathered, Revised, Revision, Row, Rows};
-use crate::matrix::{Ix, Terms};
+use crate::matrix::{Embedding, Ix, Terms};
 use crate::model::{Kept, Span, Text};
 use crate::tables::HistoryRow;
 use crate::window::{Arrived, Contents, WindowDefaults};
@@ -34,25 +34,33 @@ pub struct Item {
     pub terms: Terms,
     pub text: Option<String>,
     pub kept: Kept,
+    /// From `fields.vector`.
+    pub vector: Option<Embedding>,
 }
 
 impl EventBody for Item {
     type Columns = ItemColumns;
 
     fn push_to(self, columns: &mut ItemColumns) {
+        if self.vector.is_some() {
+            columns.vectors.resize(columns.ids.len(), None);
+            columns.vectors.push(self.vector);
+        }
         columns.ids.push(self.id);
         columns.terms.push(self.terms);
         columns.texts.push(self.text);
         columns.kept.push(self.kept);
     }
 
-    fn all_of(ItemColumns { ids, terms, texts, kept }: ItemColumns) -> impl Iterator<Item = Self> {
-        itertools::izip!(ids, terms, texts, kept).map(|(id, terms, text, kept)| Self { id, terms, text, kept })
+    fn all_of(ItemColumns { ids, terms, texts, kept, vectors }: ItemColumns) -> impl Iterator<Item = Self> {
+        let columns = itertools::izip!(ids, terms, texts, kept, vectors.into_iter().chain(std::iter::repeat(None)));
+        columns.map(|(id, terms, text, kept, vector)| Self { id, terms, text, kept, vector })
     }
 
     fn heap_bytes(&self) -> usize {
         let texts = self.id.iter().map(bytes_of_text).chain(self.text.iter().map(String::capacity));
-        self.terms.len() + texts.sum::<usize>() + bytes_of_pairs(self.kept.pairs())
+        let vector = self.vector.as_ref().map_or(0, Embedding::bytes);
+        self.terms.len() + texts.sum::<usize>() + bytes_of_pairs(self.kept.pairs()) + vector
     }
 
     fn prefetch(&self) {
@@ -82,6 +90,9 @@ pub struct ItemColumns {
     terms: Vec<Terms>,
     texts: Vec<Option<String>>,
     kept: Vec<Kept>,
+    /// It ends with the last item that has one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    vectors: Vec<Option<Embedding>>,
 }
 
 /// Gives history the items that wait for the next window, without a cluster.

@@ -1,6 +1,7 @@
 //! From a record to its posts.
 
 use super::Posts;
+use super::meaning::Meaning;
 use super::text::{Included, USUAL_TEXTS};
 use super::words::Scratch;
 use crate::Settings;
@@ -24,6 +25,7 @@ impl Posts {
         // All posts of a page may pass on one long text.
         let (included, mut drawn) = (Included::new(message.fields), 0);
         each_record(&self.opener, message, events, |post, events| {
+            self.refuse_a_copied_envelope(post)?;
             let (event, text_bytes) = self.event(post, &included, scratch)?;
             if post.envelope.is_some() {
                 let kept = event.body.kept.pairs().iter().map(|(_, value)| value);
@@ -66,7 +68,9 @@ impl Posts {
                         note(&found);
                         // Where the settings name the id, it may be a part of the address that the notice has.
                         self.id.named.iter().filter_map(|named| named.find(record)).for_each(|id| note(&id));
-                    } else if let Ok(Some(id)) = self.id.optional(&Record::lone(&found)) {
+                    } else if let Some(row) = self.opener.deleted_row(record, &found).filter(|row| self.is_a_post(row))
+                        && let Ok(Some(id)) = self.id.optional(&row)
+                    {
                         note(&id);
                     }
                 }
@@ -76,10 +80,33 @@ impl Posts {
         ids
     }
 
+    /// A like has a `post_id` too. Some databases send a deleted row with its text null, or with nothing but its key.
+    fn is_a_post(&self, row: &Record) -> bool {
+        let is_among = |name: &str, named: &Option<Pick>, usual: &[&str]| match named {
+            Some(pick) => pick.paths().iter().flat_map(|path| path.split('.')).any(|step| Value::same_name(step, name)),
+            None => usual.iter().any(|usual| Value::same_name(usual, name)),
+        };
+        match row.fields.entries() {
+            [(key, _)] => is_among(key, &self.id.named, &["id"]),
+            fields => fields.iter().any(|(name, _)| is_among(name, &self.text.finder.named, USUAL_TEXTS)),
+        }
+    }
+
+    /// Which fields are envelopes shows only in a message, so [`refuse_fields_with_text`] cannot know them all.
+    #[inline]
+    fn refuse_a_copied_envelope(&self, post: &Record) -> Result<(), Reject> {
+        let is_an_envelope = |path: &str| post.envelopes().any(|it| Value::same_name(it.key, last_name(path)));
+        match self.copied_without_text.iter().find(|(_, path)| is_an_envelope(path)) {
+            Some((key, path)) => Err(post.doubt(RejectReason::BadValue, format!("{key}: {}", holding_text(path)))),
+            None => Ok(()),
+        }
+    }
+
     /// With the length of its text.
     #[inline]
     fn event(&self, post: &Record, included: &Included, scratch: &mut Scratch) -> Result<(Event<Item>, usize), Reject> {
         let original = included.original(post);
+        let vector = if let Meaning::Given(given) = &self.meaning { Some(given.read(post)?) } else { None };
         let text = self.text.read(post, original)?;
         let (id, time, bytes) = (self.id.optional(post)?, self.fields.time(post)?, text.len());
         let declared = |fields| first_code(LANGUAGE_FIELDS.find(fields)?);
@@ -95,6 +122,7 @@ impl Posts {
             terms: if self.keeps_text { terms } else { terms.sorted() },
             text: self.keeps_text.then(|| text.into()),
             kept: self.fields.kept(post),
+            vector,
         };
         Ok((Event { time, group, body }, bytes))
     }
@@ -126,20 +154,32 @@ pub fn refuse_fields_with_text(common: &Settings, layouts: &Layouts) -> Result<(
     let around: Vec<_> = around.flat_map(|path| path.split('.')).collect();
     let own = common.fields.text.as_ref().map_or(USUAL_TEXTS.to_vec(), Pick::paths);
     let holds_text = |path: &str| {
-        let name = path.rsplit('.').find(|step| step.parse::<usize>().is_err()).unwrap_or_default();
+        let name = last_name(path);
         // A path may start at any envelope, so its end tells what it holds.
         let mut steps =
             own.iter().flat_map(|text| text.split('.')).chain(around.iter().copied().filter(|&it| it != "title"));
         steps.any(|step| Value::same_name(step, name))
     };
-    let (kept, id) =
-        (common.keep.iter().map(|path| ("output.keep", path.as_str())), common.fields.id.iter().flat_map(Pick::paths));
-    let mut paths =
-        kept.chain(common.group_by.as_deref().map(|path| ("group_by", path))).chain(id.map(|path| ("fields.id", path)));
-    match paths.find(|(_, path)| holds_text(path)) {
-        Some((key, path)) => Err(Error::setting(key, format!("`{path}` holds the text, and output.text is false"))),
+    match copied_fields(common).into_iter().find(|(_, path)| holds_text(path)) {
+        Some((key, path)) => Err(Error::setting(key, holding_text(&path))),
         None => Ok(()),
     }
+}
+
+/// The settings that copy a field into the output, each with its path.
+pub fn copied_fields(common: &Settings) -> Vec<(&'static str, String)> {
+    let kept = common.keep.iter().map(|path| ("output.keep", path.as_str()));
+    let id = common.fields.id.iter().flat_map(Pick::paths).map(|path| ("fields.id", path));
+    let group = common.group_by.as_deref().map(|path| ("group_by", path));
+    kept.chain(group).chain(id).map(|(key, path)| (key, path.to_owned())).collect()
+}
+
+fn last_name(path: &str) -> &str {
+    path.rsplit(['.', '/']).find(|step| step.parse::<usize>().is_err()).unwrap_or_default()
+}
+
+fn holding_text(path: &str) -> String {
+    format!("`{path}` holds the text, and output.text is false")
 }
 
 pub fn bluesky_address(did: &str, rkey: &str) -> String {

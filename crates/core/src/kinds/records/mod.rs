@@ -123,7 +123,7 @@ impl Records {
             terms.push(&key, &key);
         }
         let id = self.id.optional(record)?.as_deref().map(id_text).transpose()?.flatten();
-        let body = Item { id, terms, text: None, kept: self.fields.kept(record) };
+        let body = Item { id, terms, text: None, kept: self.fields.kept(record), vector: None };
         events.push(Ok(Event { time: self.fields.time(record)?, group: self.fields.group(record), body }));
         Ok(())
     }

@@ -54,6 +54,8 @@ pub struct FieldSettings {
     /// The date, where `time` is only a time of day.
     pub date: Option<Pick>,
     pub text: Option<Pick>,
+    /// What a post means, as a list of numbers. It changes how all posts are clustered, so no layout may name it.
+    pub vector: Option<Pick>,
     pub value: Option<Pick>,
     /// What a meter has sent out. It is taken from the value.
     pub export: Option<Pick>,
@@ -138,6 +140,9 @@ impl Layout {
         })?;
         if layout.conditions().any(|when| when.telling_names().is_empty()) {
             return Err("each `when` needs `has` or `any`, or it would take all records".to_owned());
+        }
+        if layout.fields.vector.is_some() {
+            return Err("`fields.vector` belongs in the settings, and not in a layout".to_owned());
         }
         Ok(Self { name: name.to_owned(), ..layout })
     }

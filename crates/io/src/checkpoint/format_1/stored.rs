@@ -23,7 +23,7 @@ pub struct Item(Option<Text>, Terms, Option<String>, Option<Pairs>);
 
 impl From<Item> for kinds::Item {
     fn from(Item(id, terms, text, kept): Item) -> Self {
-        Self { id, terms, text, kept: Kept(kept.map(Arc::from)) }
+        Self { id, terms, text, kept: Kept(kept.map(Arc::from)), vector: None }
     }
 }
 
