@@ -18,11 +18,19 @@ use super::{Archive, RowPlace, Scope};
 const MOST_POSTS_READ: usize = 2_000;
 const MOST_LABELS_READ: usize = 10_000;
 const TOPICS_OPENED: usize = 20;
+const UNASSIGNED_READ: usize = 500;
 const WORDS_OF_A_LABEL: usize = 8;
 /// Of so many of the latest posts of those topics, each topic has an even share read.
 const POSTS_SHARED_OUT: usize = 200_000;
 /// Unrelated texts have less with the usual models.
 const LEAST_SIMILARITY: f32 = 0.3;
+
+pub struct Near {
+    /// With their cosines to the question, the nearest first.
+    pub posts: Vec<(HistoryRow, f32)>,
+    /// How many posts of the scope the model has not read.
+    pub unread: usize,
+}
 
 impl Archive {
     /// The model that the output's run uses.
@@ -36,20 +44,21 @@ impl Archive {
         state.is_some_and(|state| state.model.is_some() || state.settings.contains_key("fields.vector"))
     }
 
-    /// Posts with their cosines to the question, the nearest first.
-    pub fn posts_meaning(&self, question: &str, model: &dyn Encoder, scope: &Scope) -> Result<Vec<(HistoryRow, f32)>> {
+    pub fn posts_meaning(&self, question: &str, model: &dyn Encoder, scope: &Scope) -> Result<Near> {
         let all = self.matches(scope, (&[], &|_, _| {}), MOST_POSTS_READ)?;
         let places = match all.rows <= MOST_POSTS_READ {
             true => all.latest.into_iter().map(|found| found.place).collect(),
             false => self.some_posts_of(&self.topics_meaning(question, model, scope)?, scope)?,
         };
-        let posts = self.rows_at(&places)?;
+        let mut posts = self.rows_at(&places)?;
         let said = |post: &HistoryRow| {
             post.text.as_deref().map_or_else(|| post.features.as_deref().unwrap_or_default().join(" "), gist)
         };
+        // A model gives even no text a meaning.
+        posts.retain(|post| !said(post).is_empty());
         let cosines = cosines(question, posts.iter().map(said), model)?;
         let near = posts.into_iter().zip(cosines).filter(|&(_, cosine)| cosine >= LEAST_SIMILARITY);
-        Ok(near.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect())
+        Ok(Near { posts: near.sorted_by(|a, b| b.1.total_cmp(&a.1)).collect(), unread: all.rows - places.len() })
     }
 
     fn topics_meaning(&self, question: &str, model: &dyn Encoder, scope: &Scope) -> Result<Vec<ClusterId>> {
@@ -67,17 +76,18 @@ impl Archive {
 
     fn some_posts_of(&self, topics: &[ClusterId], scope: &Scope) -> Result<Vec<RowPlace>> {
         let narrow = |batch: &Batch, marks: &mut [bool]| {
-            let is_wanted = |id: Option<i64>| id.is_some_and(|id| topics.contains(&ClusterId(id)));
+            let is_wanted = |id: Option<i64>| id.is_none_or(|id| topics.contains(&ClusterId(id)));
             marks.iter_mut().zip(batch.numbers("cluster_id")).for_each(|(mark, id)| *mark &= is_wanted(id));
         };
         let latest = self.matches(scope, (&["cluster_id"], &narrow), POSTS_SHARED_OUT)?.latest;
         let mut by_topic = latest.into_iter().into_group_map_by(|found| found.cluster);
-        let share = |topic: &ClusterId| {
-            let all = by_topic.remove(&Some(*topic)).unwrap_or_default();
-            let step = all.len().div_ceil(MOST_POSTS_READ / TOPICS_OPENED).max(1);
+        let share = |(topic, most): (Option<ClusterId>, usize)| {
+            let all = by_topic.remove(&topic).unwrap_or_default();
+            let step = all.len().div_ceil(most).max(1);
             all.into_iter().step_by(step).map(|found| found.place)
         };
-        Ok(topics.iter().flat_map(share).collect())
+        let shares = topics.iter().map(|&topic| (Some(topic), MOST_POSTS_READ / TOPICS_OPENED));
+        Ok(shares.chain([(None, UNASSIGNED_READ)]).flat_map(share).collect())
     }
 }
 

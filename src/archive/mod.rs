@@ -26,6 +26,7 @@ pub use fleet::{Fleet, Prices, Segment};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
+pub use meaning::Near;
 pub use meter::{Meter, Peak, Schedule, surprise};
 pub use scope::Scope;
 pub use search::{Matches, Query};

@@ -101,7 +101,7 @@ pub fn settings_hash(config: &Config) -> String {
     let (input, kafka, registry) = Default::default();
     let source = SourceSettings { input, kafka, registry, ..config.source.clone() };
     let settings = serde_json::json!([source, config.fields, config.records, config.meters, config.window.future]);
-    let settings = format!("{settings}{:?}", config.layouts);
+    let settings = format!("{settings}{:?}{:?}", config.layouts, config.meaning.dimensions);
     format!("{:032x}", xxh3_128(settings.as_bytes()))
 }
 

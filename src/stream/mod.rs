@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fitstream_core::engine::{Engine, EngineSettings, Limit};
+use fitstream_core::engine::{Engine, EngineSettings, Limit, Progress};
 use fitstream_core::kinds::{Event, EventBody, Kind, Run};
 use fitstream_core::model::wording::grouped;
 use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId};
@@ -50,7 +50,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     /// Recovers the stream from its last checkpoint, or starts it.
     pub fn open(context: &'a Context, kind: &Arc<K>, id: StreamId) -> Result<Self> {
         let committer = Committer::recover(context, id, context.config.window.shape(K::WINDOW)?)?;
-        let mut engine = new_engine(context, kind, &committer);
+        let mut engine = new_engine(context, kind, &committer, committer.state.progress.clone());
         committer.restore(&mut engine)?;
         let shape_is_open =
             K::WINDOW.from_rate && context.config.window.is_unset() && committer.is_fresh() && context.shards.is_none();
@@ -73,7 +73,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     pub fn choose_shape(&mut self, shape: Shape) {
         self.shape_is_open = false;
         self.committer.state.shape = shape;
-        self.engine = new_engine(self.context, &self.decoder.kind, &self.committer);
+        self.engine = new_engine(self.context, &self.decoder.kind, &self.committer, self.engine.progress().clone());
     }
 
     /// A function that decodes a batch, for any thread to call.
@@ -218,7 +218,7 @@ impl<'a, K: Kind> Stream<'a, K> {
     }
 }
 
-fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, committer: &Committer) -> Engine<K> {
+fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, committer: &Committer, progress: Progress) -> Engine<K> {
     let config = &context.config;
     let settings = EngineSettings {
         kind: config.kind,
@@ -237,5 +237,5 @@ fn new_engine<K: Kind>(context: &Context, kind: &Arc<K>, committer: &Committer) 
         timings: context.stats.timings.clone(),
         capture: context.capture.clone(),
     };
-    Engine::new(kind.clone(), settings, committer.state.progress.clone())
+    Engine::new(kind.clone(), settings, progress)
 }

@@ -30,6 +30,9 @@ def follow(binary, tmp_path, topic, request):
         (tmp_path / "bin").mkdir()
         (tmp_path / "bin/fitstream").symlink_to(binary)
         environment = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+        if "--model" in commands:
+            # The hub's cache, and the way to the hub.
+            environment = {key: it for key, it in os.environ.items() if not key.startswith("FITSTREAM")} | environment
         if "$FITSTREAM_DATA" in commands:
             environment["FITSTREAM_DATA"] = str(request.getfixturevalue("data"))
         # The pages name the usual ports. Here they lead to the tests' own broker, and to a free port.

@@ -141,3 +141,32 @@ def test_vectors_in_parquet_give_what_those_in_json_do(binary, fitstream, data, 
         for end in ("parquet", "jsonl")
     ]
     assert found[0] == found[1] and found[0][0] > scores(fitstream, tmp_path / "posts.jsonl", tmp_path / "words")[0]
+
+
+SMALL_TOPICS = [
+    "the 7:40 ferry is not sailing|no boats leave the harbour today|crossings to the island are called off|"
+    "rough seas keep every vessel in port|passenger ships stay docked in the gale",
+    "what a header from the winger|the keeper stopped two penalties|our football team lost at home|"
+    "a late goal settled the derby|the referee sent off their striker",
+    "this lasagne tastes wonderful|I baked a pizza for supper|fresh pasta with basil sauce|"
+    "the risotto at that restaurant is great|a recipe for creamy gnocchi",
+]
+
+
+@pytest.mark.parametrize("others", [0, 200])
+def test_small_topics_without_shared_words_are_found(fitstream, tables, data, tmp_path, others):
+    posts = [
+        {"id": f"own-{at}-{n}", "text": it}
+        for at, all in enumerate(SMALL_TOPICS)
+        for n, it in enumerate(all.split("|"))
+    ]
+    posts += read(data / "posts/banking77.jsonl")[:others]
+    (tmp_path / "posts.jsonl").write_text("".join(json.dumps(post) + "\n" for post in posts))
+    fitstream(
+        "run", "--kind=posts", "--input", tmp_path / "posts.jsonl", "--output", tmp_path / "out", "--model", MODEL
+    )
+    query = (
+        "select list(distinct id[5]), count(*) from members where id like 'own%' and reason is null group by cluster_id"
+    )
+    found = tables(tmp_path / "out").sql(query).fetchall()
+    assert sorted(topics for topics, _ in found) == [["0"], ["1"], ["2"]] and all(size >= 4 for _, size in found)

@@ -34,6 +34,8 @@ pub struct Files {
 #[serde(default)]
 struct PoolingConfig {
     pooling_mode_cls_token: bool,
+    pooling_mode_lasttoken: bool,
+    pooling_mode_max_tokens: bool,
     pooling_mode: String,
 }
 
@@ -53,6 +55,9 @@ impl Files {
             let mut find = |file: &str| Ok(Some(folder.join(file)).filter(|path| path.is_file()));
             return Self::found_by(&mut find, &name, pin_of(&name));
         }
+        if Path::new(name).is_file() {
+            return Err(format!("it is a file; name the folder that has {TOKENISER}"));
+        }
         let mut repository = Repository::named(name, pin_of(name).and_then(|pin| pin.revision.clone()))?;
         let files = Self::found_by(&mut |file| repository.file(file), name, pin_of(name));
         files.map(|files| Self { revision: repository.revision.clone(), ..files }).map_err(|it| repository.cause(it))
@@ -61,6 +66,12 @@ impl Files {
     fn found_by(find: Find, name: &str, pin: Option<&Pin>) -> Result<Self, String> {
         let tokeniser = find(TOKENISER)?.ok_or_else(|| format!("it has no {TOKENISER}"))?;
         let pooling: PoolingConfig = config(find, "1_Pooling/config.json")?;
+        if pooling.pooling_mode_lasttoken
+            || pooling.pooling_mode_max_tokens
+            || !["", "mean", "cls"].contains(&&*pooling.pooling_mode)
+        {
+            return Err("it pools its tokens otherwise than by their mean or by the CLS token".to_owned());
+        }
         let is_first = pooling.pooling_mode_cls_token || pooling.pooling_mode == "cls";
         let sentences: SentenceConfig = config(find, "sentence_bert_config.json")?;
         let mut names = WEIGHTS;

@@ -12,7 +12,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::when::{ScopeArgs, local};
-use crate::archive::{Archive, Matches, Query, Scope};
+use crate::archive::{Archive, Matches, Near, Query, Scope};
 use crate::cli::settings::OutputArgs;
 use crate::cli::terminal::{TEXT_WIDTH, clipped, json, print, table, with_tables};
 
@@ -113,7 +113,7 @@ impl Args {
         let pinned = archive.model()?;
         let name = self.model.as_ref().or(pinned.as_ref().map(|pin| &pin.name)).ok_or_else(|| {
             Error::Usage(
-                "the output was made without a model; name one, as in --model Xenova/all-MiniLM-L6-v2".to_owned(),
+                "the output's last run had no model; name one, as in --model Xenova/all-MiniLM-L6-v2".to_owned(),
             )
         })?;
         Ok(Model::open(name, pinned.as_ref())?)
@@ -131,7 +131,10 @@ fn by_words(archive: &Archive, query: &Query, scope: &Scope, top: usize) -> Resu
 }
 
 fn by_meaning(archive: &Archive, (question, model): (&str, &Model), scope: &Scope, top: usize) -> Result<Found> {
-    let posts = archive.posts_meaning(question, model, scope)?;
+    let Near { posts, unread } = archive.posts_meaning(question, model, scope)?;
+    if unread > 0 {
+        tracing::info!("the model has read the likeliest posts, and not the other {}", grouped(unread));
+    }
     let clusters = || posts.iter().filter_map(|(post, _)| post.cluster_id);
     let (counts, row_count) = (clusters().counts(), posts.len());
     let best = clusters().unique().take(top).map(|id| (id, counts[&id] as i64)).collect_vec();

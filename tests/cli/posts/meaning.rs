@@ -158,20 +158,26 @@ fn posts_may_bring_their_vectors_and_a_bad_one_is_rejected_with_its_cause() {
     scratch.run(&format!("{RUN} --set fields.vector=v")).succeeds();
     assert_by_meaning(&scratch.table("out/members"));
     let details = column(&scratch.table("out/rejects"), "detail").join("\n");
-    for cause in ["length 3, and the stream's first had 8", "not a list of numbers", "all zeros", "no value at `v`"] {
+    for cause in ["length 3, and most have 8", "not a list of numbers", "all zeros", "no value at `v`"] {
         assert!(details.contains(cause), "{details}");
     }
 }
 
 #[test]
-fn a_stated_length_overrules_that_of_the_first_vector() {
-    let mut first = post("odd", "10:00", "ferry");
-    first["v"] = json!([1, 2, 3]);
-    let scratch = Scratch::new();
-    scratch.write_lines("in.jsonl", std::iter::once(first).chain(with_vectors("10:01")));
-    scratch.run(&format!("{RUN} --set fields.vector=v --set meaning.dimensions=8")).succeeds();
-    assert_by_meaning(&scratch.table("out/members"));
-    assert_eq!(scratch.table("out/rejects").len(), 1);
+fn the_usual_length_holds_from_run_to_run_until_another_is_stated() {
+    let short = |mut post: Value| {
+        post["v"] = json!([1, 2, 3]);
+        post
+    };
+    let (scratch, run) = (Scratch::new(), "run --kind posts --input in.jsonl --set fields.vector=v");
+    scratch.write_lines("in.jsonl", std::iter::once(short(post("odd", "10:00", "ferry"))).chain(with_vectors("10:01")));
+    scratch.run(run).succeeds();
+    assert_eq!((scratch.sum("out/intake", "accepted"), scratch.sum("out/intake", "rejected")), (150, 1));
+    scratch.write_lines("in.jsonl", posts("10:11", 2).into_iter().map(short));
+    scratch.run(run).succeeds();
+    assert!(column(&scratch.table("out/rejects"), "detail").join("").contains("set meaning.dimensions=3"));
+    scratch.run(&format!("{run} --set meaning.dimensions=3")).succeeds();
+    assert_eq!(scratch.sum("out/intake", "accepted"), 160);
 }
 
 #[test]

@@ -51,7 +51,7 @@ impl<K: Kind> Engine<K> {
             && length != first
         {
             let detail = format!(
-                "the vector has the length {length}, and the stream's first had {first}; if {length} is right, set \
+                "the vector has the length {length}, and those before it had {first}; if {length} is right, set \
                  meaning.dimensions={length}"
             );
             return Err(Reject::new(RejectReason::BadValue, detail));

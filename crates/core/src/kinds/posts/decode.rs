@@ -106,7 +106,8 @@ impl Posts {
     #[inline]
     fn event(&self, post: &Record, included: &Included, scratch: &mut Scratch) -> Result<(Event<Item>, usize), Reject> {
         let original = included.original(post);
-        let vector = if let Meaning::Given(given) = &self.meaning { Some(given.read(post)?) } else { None };
+        let vector =
+            if let Meaning::Given(given) = &self.meaning { Some(given.read(post, &self.opener)?) } else { None };
         let text = self.text.read(post, original)?;
         let (id, time, bytes) = (self.id.optional(post)?, self.fields.time(post)?, text.len());
         let declared = |fields| first_code(LANGUAGE_FIELDS.find(fields)?);

@@ -9,7 +9,7 @@ pub const MOST_AXES: usize = 96;
 const MOST_SAMPLED: usize = 2048;
 const ITERATIONS: usize = 3;
 /// The mean of a few posts is their subject, so it counts as if there were so many more of no meaning.
-const POSTS_OF_NO_MEANING: f32 = 20.0;
+const POSTS_OF_NO_MEANING: f32 = 60.0;
 /// What is left of an axis that earlier ones explain is rounding.
 const LEAST_REMAINDER: f32 = 1e-4;
 
@@ -25,7 +25,7 @@ impl Axes {
         let sampled: Vec<_> = meanings.iter().copied().step_by(meanings.len().div_ceil(MOST_SAMPLED)).collect();
         let sample = units(&sampled, meanings[0].dimensions());
         let mean = sample.sum_axis(Axis(0)) / (sampled.len() as f32 + POSTS_OF_NO_MEANING);
-        let (sample, mut chance) = (sample - &mean, fastrand::Rng::with_seed(0));
+        let (sample, mut chance) = (centred(sample, &mean), fastrand::Rng::with_seed(0));
         let axes = (mean.len() > MOST_AXES).then(|| {
             let start = Dense::from_shape_simple_fn((MOST_AXES, mean.len()), || chance.f32() - 0.5);
             (0..ITERATIONS).fold(start, |axes, _| orthonormal(dense::cosines(axes.view(), &sample).dot(&sample)))
@@ -39,7 +39,7 @@ impl Axes {
 
     /// A unit vector for each.
     pub fn project(&self, meanings: &[&Embedding]) -> Dense {
-        let centred = units(meanings, self.mean.len()) - &self.mean;
+        let centred = centred(units(meanings, self.mean.len()), &self.mean);
         dense::normalised(match &self.axes {
             Some(axes) => dense::cosines(centred.view(), axes),
             None => centred,
@@ -53,6 +53,16 @@ fn units(meanings: &[&Embedding], dimensions: usize) -> Dense {
         row.into_iter().zip(meaning.unit()).for_each(|(place, value)| *place = value);
     }
     units
+}
+
+/// A vector loses the mean only as far as it has it. Or all posts that are off the window's subject would be alike in that.
+fn centred(mut vectors: Dense, mean: &Array1<f32>) -> Dense {
+    let square = mean.dot(mean).max(f32::EPSILON);
+    for mut vector in vectors.rows_mut() {
+        let share = (vector.dot(mean) / square).clamp(0.0, 1.0);
+        vector.scaled_add(-share, mean);
+    }
+    vectors
 }
 
 fn orthonormal(axes: Dense) -> Dense {

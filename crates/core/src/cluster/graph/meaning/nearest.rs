@@ -14,6 +14,8 @@ const NEIGHBOURS: usize = 26;
 /// In a small window, so many would reach far beyond a topic.
 const FEWEST_NEIGHBOURS: usize = 3;
 const ROWS_FOR_A_NEIGHBOUR: usize = 10;
+/// A neighbour needs this share of the cosine of the third nearest, or small topics would all be linked to each other.
+const LEAST_OF_THE_THIRD: f32 = 0.6;
 /// A link's weight falls to a third over so many ranks.
 const RANKS_OF_A_FALL: f32 = 12.0;
 /// A vague row is near to all, so a link counts less the more rows link to its end. This many count in any case.
@@ -51,7 +53,9 @@ pub fn links(vectors: &Dense) -> Sparse {
     Sparse::build(count, 0, |row, _, links| {
         let link =
             |(&(other, cosine), fall): (&Entry, &f32)| (other, cosine * fall / popularity[other as usize].sqrt());
-        links.extend(found[row].1.iter().zip(&falls).map(link));
+        let nearest = &found[row].1;
+        let least = LEAST_OF_THE_THIRD * nearest.get(FEWEST_NEIGHBOURS - 1).map_or(0.0, |it| it.1);
+        links.extend(nearest.iter().take_while(|it| it.1 >= least).zip(&falls).map(link));
     })
 }
 

@@ -17,7 +17,8 @@ use crate::model::Reason;
 /// Chatter can be grouped by meaning too. A group is a topic if the words have placed this share of its rows,
 const PLACED_BY_WORDS: f32 = 0.6;
 /// or if two of its known vectors have this cosine on average.
-const COHESIVE: f32 = 0.4;
+/// Among few posts, chatter has less choice of what to group, so the cosine rises with the rows from the first to the second.
+const COHESIVE: [(f32, f32); 2] = [(100.0, 0.15), (3000.0, 0.4)];
 /// In any case, its vectors need this much of that cosine.
 const LEAST_COHESION: f32 = 0.1;
 const MOST_ROWS_COMPARED: usize = 256;
@@ -51,11 +52,13 @@ impl<'s> Settling<'s> {
             of_words.of_row[seed as usize].is_some()
                 || patterns.matrix.line(RowIx(senses.seeds[seed as usize])).is_empty()
         };
+        let [(few, least), (many, most)] = COHESIVE;
+        let cohesive = least + (most - least) * (patterns.count() as f32 / few).log(many / few).clamp(0.0, 1.0);
         let is_real = |(topic, seeds): (usize, &[u32])| {
             let is_cohesive = || {
                 let known = seeds.iter().map(|&seed| senses.seeds[seed as usize]).filter(|&row| senses.is_known(row));
                 let known = senses.as_known(&known.take(MOST_ROWS_COMPARED).collect_vec());
-                cohesion(known.sum_axis(Axis(0)).view(), known.nrows()) >= COHESIVE
+                cohesion(known.sum_axis(Axis(0)).view(), known.nrows()) >= cohesive
             };
             let is_vouched_for = seeds.iter().filter(is_placed).count() as f32 >= PLACED_BY_WORDS * seeds.len() as f32;
             has_a_count
@@ -112,10 +115,14 @@ impl<'s> Settling<'s> {
             let placed = |topic: u32| (topic, vector.dot(&self.centres.row(topic as usize)).clamp(0.0, 1.0));
             let real = own.filter(|&topic| self.is_real[topic as usize]).map(placed);
             let fitting = real.filter(|&(_, cosine)| cosine >= self.least_fit);
+            let reason = match fit {
+                Err(Reason::NoSelectedFeatures) if self.senses.is_known(row) => Reason::Chatter,
+                fit => fit.err().unwrap_or(Reason::WeakFit),
+            };
             match (group, home) {
                 (Some(group), None) if !self.has_a_count => fit.map(|fit| (self.centres.nrows() as u32 + group, fit)),
                 (_, Some((home, _))) => Ok(fitting.unwrap_or_else(|| placed(home))),
-                _ => fitting.ok_or(if real.is_some() { Reason::WeakFit } else { fit.err().unwrap_or(Reason::WeakFit) }),
+                _ => fitting.ok_or(if real.is_some() { Reason::WeakFit } else { reason }),
             }
         };
         rows.iter().map(place).collect()

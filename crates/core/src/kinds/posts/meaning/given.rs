@@ -1,5 +1,7 @@
 //! The vectors that posts bring with them.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use itertools::Itertools;
 
@@ -8,26 +10,56 @@ use crate::kinds::Rows;
 use crate::kinds::fields::Finder;
 use crate::matrix::{BinaryMatrix, Embedding, Ix, RowIx};
 use crate::model::{Reject, RejectReason, Value};
-use crate::record::Record;
+use crate::record::{Opened, Opener, Record};
 
 const MOST_DIMENSIONS: usize = 8192;
+const MESSAGES_SAMPLED: usize = 100;
 
 pub struct Given {
     pub finder: Finder,
     /// Where the settings state it.
     pub dimensions: Option<usize>,
+    /// The commonest in the run's first file, so that an odd first vector does not shut out the rest.
+    usual_length: OnceLock<Option<usize>>,
 }
 
 impl Given {
     pub fn new(common: &Settings) -> Self {
         let finder = Finder::new("fields.vector", common, |fields| &fields.vector, &[]);
-        Self { finder, dimensions: common.meaning.dimensions.map(|it| it.get() as usize) }
+        Self {
+            finder,
+            dimensions: common.meaning.dimensions.map(|it| it.get() as usize),
+            usual_length: OnceLock::new(),
+        }
     }
 
-    pub fn read(&self, post: &Record) -> Result<Embedding, Reject> {
+    fn commonest_length(&self, post: &Record, opener: &Opener) -> Option<usize> {
+        let (mut lengths, mut left) = (Vec::new(), MESSAGES_SAMPLED);
+        post.reread(&mut |message| {
+            let _ = opener.open(message, &mut |part| {
+                if let Ok(Opened::Record(other)) = part {
+                    lengths.extend(self.finder.optional(other)?.and_then(|it| numbers(&it)).map(|it| it.len()));
+                }
+                Ok(())
+            });
+            left -= 1;
+            left > 0
+        });
+        commonest(lengths.into_iter().filter(|length| (2..=MOST_DIMENSIONS).contains(length)))
+    }
+
+    pub fn read(&self, post: &Record, opener: &Opener) -> Result<Embedding, Reject> {
         let value = self.finder.optional(post)?.ok_or_else(|| self.finder.missing(post, None))?;
         let bad = |problem: &str| Reject::new(RejectReason::BadValue, format_args!("the vector {problem}"));
-        let numbers = numbers(&value).ok_or_else(|| bad("is not a list of numbers, such as [0.12, -0.5, 0.07]"))?;
+        let numbers = numbers(&value).ok_or_else(|| match value.as_str().is_some_and(|text| text.contains("...")) {
+            true => bad("is cut short with `...`, as NumPy prints a long one; save it as a list, or in Parquet"),
+            false => bad("is not a list of numbers, such as [0.12, -0.5, 0.07]"),
+        })?;
+        let of_file = post.origin.filter(|_| self.dimensions.is_none());
+        let usual = of_file.and_then(|_| *self.usual_length.get_or_init(|| self.commonest_length(post, opener)));
+        if let Some(usual) = usual.filter(|&usual| usual != numbers.len()) {
+            return Err(bad(&format!("has the length {}, and most have {usual}", numbers.len())));
+        }
         match (numbers.len(), self.dimensions) {
             (length, Some(stated)) if length != stated => {
                 Err(bad(&format!("has the length {length}, and meaning.dimensions is {stated}")))
@@ -42,8 +74,7 @@ impl Given {
     /// Makes patterns of the rows that have the same words and the same vector. A row with a vector needs no words.
     pub fn note(rows: &mut Rows, collapse: bool) {
         // Those of another length are from before a change of the settings. Their words stand in for them.
-        let lengths = rows.iter().filter_map(|row| row.vector()).map(Embedding::dimensions).counts();
-        let length = lengths.into_iter().max_by_key(|&(length, count)| (count, length)).map(|it| it.0);
+        let length = commonest(rows.iter().filter_map(|row| row.vector()).map(Embedding::dimensions));
         let (mut numbers, mut matrix) = (HashMap::default(), BinaryMatrix::new(rows.patterns.matrix.width()));
         let (mut weights, mut meanings) = (Vec::<u32>::new(), Vec::new());
         let pattern_of = rows.iter().enumerate().map(|(at, row)| {
@@ -67,6 +98,10 @@ impl Given {
         rows.pattern_of = pattern_of;
         (rows.patterns.matrix, rows.patterns.weights, rows.patterns.meanings) = (matrix, weights, meanings);
     }
+}
+
+fn commonest(lengths: impl Iterator<Item = usize>) -> Option<usize> {
+    lengths.counts().into_iter().max_by_key(|&(length, count)| (count, length)).map(|(length, _)| length)
 }
 
 /// A list, or one as a table's cell has it: with commas or spaces, in brackets or not.
