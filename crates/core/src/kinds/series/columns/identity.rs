@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::naming::SeriesOf;
+use super::naming::{FILE_NAME, FOLDER_AND_NAME, SeriesOf, is_of_the_file};
 use super::plan::{MOST_TAGS, Plan, varies};
 use super::{Columns, Manner};
 use crate::kinds::fields::id_text;
@@ -15,10 +15,6 @@ use crate::model::{Reject, RejectReason, Text, Value};
 use crate::record::layout::Pick;
 use crate::record::{Record, STANDARD_INPUT};
 
-/// As `fields.id`, the name of the input file. As a tag, the file of a reading that names no meter.
-pub const FILE_NAME: &str = "file:name";
-/// As `fields.id`, for files of one name in several folders.
-pub const FOLDER_AND_NAME: &str = "file:folder/name";
 /// In a list that is called so, a whole number under `id` counts the items.
 const LOGS: &[&str] = &["readings", "values", "measurements", "samples", "intervals", "history", "prices", "bars"];
 const LONGEST_TAG: usize = 64;
@@ -190,10 +186,6 @@ impl Columns {
     pub fn entity_of(&self, record: &Record) -> String {
         self.id.optional(record).ok().flatten().map(|id| id.to_text().into_owned()).unwrap_or_default()
     }
-}
-
-pub fn is_of_the_file(id: &Pick) -> bool {
-    id.path().is_some_and(|path| [FILE_NAME, FOLDER_AND_NAME].contains(&path))
 }
 
 fn is_one_of_a_log(record: &Record) -> bool {

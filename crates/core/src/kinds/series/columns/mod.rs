@@ -19,9 +19,9 @@ use jiff::civil::Date;
 
 use self::hours::Hours;
 use self::identity::Sources;
-pub use self::identity::{FILE_NAME, FOLDER_AND_NAME, stem};
+pub use self::identity::stem;
 use self::measures::Measure;
-pub use self::naming::{Naming, SeriesOf, says_export, unit_in};
+pub use self::naming::{FILE_NAME, FOLDER_AND_NAME, Naming, SeriesOf, says_export, unit_in};
 pub use self::plan::Plan;
 use self::sample::Sample;
 use self::timed::When;

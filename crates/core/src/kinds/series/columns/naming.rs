@@ -6,6 +6,12 @@ use itertools::Itertools;
 
 use super::vocabulary::{COUNTS, CURRENCIES, EXPORTS, IMPORTS, MEASURES, QUANTITIES, TARIFFS, TOTALS, VIEWS};
 use crate::model::{StatedUnit, Unit, Word, words};
+use crate::record::layout::Pick;
+
+/// As `fields.id`, the name of the input file. As a tag, the file of a reading that names no meter.
+pub const FILE_NAME: &str = "file:name";
+/// As `fields.id`, for files of one name in several folders.
+pub const FOLDER_AND_NAME: &str = "file:folder/name";
 
 /// The usual names of a kind's columns, best first. Case and separators do not matter.
 pub struct Naming {
@@ -95,6 +101,10 @@ impl Heading {
 /// As `LOW` is in `Close (LOW)`.
 fn is_a_code(name: &str, word: &Word) -> bool {
     !name[word.place.clone()].contains(char::is_lowercase) && name.contains(char::is_lowercase)
+}
+
+pub fn is_of_the_file(id: &Pick) -> bool {
+    id.path().is_some_and(|path| [FILE_NAME, FOLDER_AND_NAME].contains(&path))
 }
 
 /// Where a name has the words of `wanted`, one after another.

@@ -6,12 +6,10 @@ use itertools::Itertools;
 
 use super::Columns;
 use super::hours::ClockName;
-use super::identity::is_of_the_file;
 use super::measures::{Chooser, Measure, usual_among};
-use super::naming::{SeriesOf, is_another_number};
+use super::naming::{SeriesOf, is_another_number, is_of_the_file};
 use super::sample::Sample;
 use super::timed::When;
-use super::timing::PlainTime;
 use super::vocabulary::TOTALS;
 use crate::kinds::fields::{USUAL_TIMES, edge_in, says_utc};
 use crate::model::{Reject, Value, Word, words};
@@ -48,6 +46,16 @@ const TYPE_WORDS: &[&str] = &[
     "flow",
     "obis",
 ];
+
+/// A time that needs no more than to be read.
+#[derive(Clone, Copy)]
+pub struct PlainTime {
+    pub at: usize,
+    /// What its name says.
+    pub edge: Option<Edge>,
+    /// Whether the record has no field that could hold its time of day.
+    pub stands_alone: bool,
+}
 
 /// Places are among a record's own fields.
 pub struct Plan {

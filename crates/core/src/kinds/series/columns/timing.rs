@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::hours::{Clock, ClockName, Hearing, Hours, Numbering, hour_and_minute};
 use super::naming::SeriesOf;
-use super::plan::{Plan, clock_among};
+use super::plan::{PlainTime, Plan, clock_among};
 use super::timed::{MINUTES_A_DAY, minute_of};
 use super::{Columns, FileFacts};
 use crate::kinds::fields::WrittenTime;
@@ -27,16 +27,6 @@ pub struct Timing {
     pub edge: Option<Edge>,
     /// Whether only its file could tell what its time of day means.
     pub is_respelled: bool,
-}
-
-/// A time that needs no more than to be read.
-#[derive(Clone, Copy)]
-pub struct PlainTime {
-    pub at: usize,
-    /// What its name says.
-    pub edge: Option<Edge>,
-    /// Whether the record has no field that could hold its time of day.
-    pub stands_alone: bool,
 }
 
 /// The field beside a date that holds its time of day.
