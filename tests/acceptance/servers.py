@@ -8,6 +8,7 @@ import time
 
 import minio
 import pyarrow.fs
+import urllib3
 
 PORTS_GIVEN = set()
 
@@ -133,4 +134,8 @@ class Minio(Server):
 
     def read(self, path):
         """In one request. pyarrow asks for the size first, and so may tear a file that is being replaced."""
-        return self.client.get_object(*path.split("/", 1)).data
+        try:
+            return self.client.get_object(*path.split("/", 1)).data
+        except urllib3.exceptions.ProtocolError:
+            # A test has killed the server in the middle of its answer. The client waits for it to come back.
+            return self.client.get_object(*path.split("/", 1)).data

@@ -229,7 +229,7 @@ CASES = {
         {"records.fields=colour": [(str(n), ["colour=red"]) for n in range(3)]},
     ),
     "a-sheet-that-is-left-out": Case(
-        ["to read more, list them, as in"],
+        ["no totals, list them, as in"],
         METERS,
         workbook(
             {"Main": table("meter,time,kwh", "a,{t},1", step=15), "Gym": table("site,time,kwh", "b,{t},2", hours=3)}

@@ -53,7 +53,7 @@ fn once_a_live_run_is_under_way_no_reading_ends_it() {
     );
     for day in 4..9 {
         broker.send(0, messages(day..day + 1, "offtake", office));
-        broker.send(0, messages(day..day + 1, "injection", |_| 0.5));
+        broker.send(0, messages(day..day + 1, "heating", |_| 0.5));
     }
     let run = Running::start(&scratch, &arguments(&broker));
     run.until_windows(7);
@@ -93,7 +93,7 @@ fn stored_readings_that_conflict_do_not_end_every_scheduled_run() {
     let to_end = |more: &str| scratch.run(&format!("{} --until-end {more}", arguments(&broker))).succeeds();
     let send = |days: std::ops::Range<usize>| {
         broker.send(0, messages(days.clone(), "offtake", office));
-        broker.send(0, messages(days, "injection", |_| 0.5));
+        broker.send(0, messages(days, "heating", |_| 0.5));
     };
     send(0..1);
     to_end("");

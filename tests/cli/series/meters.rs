@@ -94,14 +94,14 @@ fn watts_stamped_at_the_end_follow_a_change_of_interval_and_skip_a_gap() {
 
 fn with_two_registers(meters: usize, doubled: usize) -> Scratch {
     let offtake = hourly(meters, 0..2, |_, _, hour| office(hour)).into_iter().map(|line| line + ",offtake");
-    let injection = hourly(doubled, 0..2, |_, _, _| 0.5).into_iter().map(|line| line + ",injection");
-    with_csv("meter,time,kwh,flow", offtake.chain(injection))
+    let heating = hourly(doubled, 0..2, |_, _, _| 0.5).into_iter().map(|line| line + ",heating");
+    with_csv("meter,time,kwh,flow", offtake.chain(heating))
 }
 
 #[test]
 fn two_registers_stop_the_run_and_the_message_names_their_column() {
     let scratch = with_two_registers(1, 1);
-    scratch.run(METERS).fails(1, &["`flow`", "injection, offtake", "source.filter"]);
+    scratch.run(METERS).fails(1, &["`flow`", "heating, offtake", "source.filter"]);
     scratch.run(&format!("{METERS} --set source.filter.flow=offtake")).succeeds();
     assert_eq!(column(&latest(&scratch, "members"), "total_kwh"), json!([128.0, 128.0]));
 }
@@ -122,7 +122,7 @@ fn stored_conflicts_end_no_later_run_over_files_but_its_own_do() {
     let log = crate::harness::Finished::from(log).succeeds().stderr;
     assert!(log.contains("source.filter") && log.contains("stay until they leave the window"), "{log}");
 
-    let flows = |line| [format!("{line},offtake"), format!("{line}5,injection")];
+    let flows = |line| [format!("{line},offtake"), format!("{line}5,heating")];
     write_csv(
         &scratch,
         "next.csv",
@@ -178,7 +178,7 @@ fn settings_that_cannot_work_are_refused_by_name() {
 fn a_second_register_that_runs_only_at_noon_is_noticed() {
     let offtake = hourly(1, 0..3, |_, _, _| 2.0).into_iter().map(|line| line + ",offtake");
     let noon = hourly(1, 0..3, |_, _, _| 0.5).into_iter().enumerate().filter(|(at, _)| (10..15).contains(&(at % 24)));
-    let scratch = with_csv("meter,time,kwh,direction", offtake.chain(noon.map(|(_, line)| line + ",injection")));
+    let scratch = with_csv("meter,time,kwh,direction", offtake.chain(noon.map(|(_, line)| line + ",heating")));
     scratch.run(METERS).fails(1, &["`direction`"]);
 }
 

@@ -53,7 +53,7 @@ fn a_price_may_change_at_any_time_and_opening_hours_on_request() {
     assert_says(&report(&scratch, ""), &["What to mend first", "160 kWh 40.00 CHF"]);
 
     for (setting, saying) in [
-        ("meters.open=8am-6pm", "neither days nor hours"),
+        ("meters.open=8am-late", "neither days nor hours"),
         ("meters.price=£0.24", "meters.currency"),
         ("meters.price=-1", "not negative"),
         ("meters.price.kW=1", "is a rate"),

@@ -130,11 +130,12 @@ mod tests {
     #[test]
     fn hours_are_read_as_people_write_them() {
         assert_eq!(hours("Monday – FRIDAY 8:00 - 18:00"), hours("Mon-Fri 08:00-18:00"));
+        assert_eq!(hours("Mon-Fri 8am-6pm"), hours("Mon-Fri 08:00-18:00"));
         assert_eq!(hours("24/7"), vec![vec![(0, 24)]; 7]);
         let split = hours("Mon,Wed 09:00-12:00, 14:00-17:00; Sun 22:00-02:00");
         assert_eq!(split[0], [(0, 2), (9, 12), (14, 17)]);
         assert_eq!((split[1].len(), &split[2][..], &split[6][..]), (0, &[(9, 12), (14, 17)][..], &[(22, 24)][..]));
-        for wrong in ["", "Mon-Fri", "Mon-Fri 8am-6pm", "08:00-18:00 Sat", "Mon 25:00-26:00"] {
+        for wrong in ["", "Mon-Fri", "Mon-Fri 8am-late", "08:00-18:00 Sat", "Mon 25:00-26:00"] {
             assert!(OpeningHours::new(wrong).is_err(), "{wrong}");
         }
     }

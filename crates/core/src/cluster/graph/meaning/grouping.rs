@@ -19,6 +19,9 @@ const TOPICS: Level = Level { resolution: 2.2, least_cosine: 0.45 };
 pub const STORIES: Level = Level { resolution: 0.33, least_cosine: 0.25 };
 /// Two topics are one if this share of their links runs between them. Modularity cuts large topics up.
 const ENTWINED: f32 = 0.05;
+/// A topic of up to so many seeds may be several, if two of them have less than that cosine on average.
+const SEEDS_OF_A_SMALL_TOPIC: usize = 40;
+const LOOSE: f32 = 0.35;
 /// Groups whose centres have this cosine are one, whether they are linked or not.
 const TWIN_TOPICS: f32 = 0.88;
 const TWIN_STORIES: f32 = 0.65;
@@ -72,7 +75,7 @@ impl<'v> Web<'v> {
         let fine = Partition::new(communities::find(self.links.clone(), finest).of_row.into_iter().flatten());
         let Some(count) = count else {
             let level = Level { resolution: TOPICS.resolution.min(finest), ..TOPICS };
-            let topics = self.untwined(&self.coarser(&fine, level));
+            let topics = self.parted(&self.untwined(&self.coarser(&fine, level)));
             return topics.joined(&self.twins(&topics.members, TWIN_TOPICS));
         };
         let resolutions = std::iter::successors(Some(STORIES.resolution), |it| Some(it * RESOLUTION_STEP));
@@ -143,6 +146,29 @@ impl<'v> Web<'v> {
         };
         let joins = joining::joins(self.volumes(topics).into_iter().map(node).collect(), links, 0, merit);
         topics.joined(&joining::targets(topics.members.count(), &joins))
+    }
+
+    /// A few posts that are unlike all others can only link to each other, whatever each is about. Seen alone, they come apart.
+    fn parted(&self, topics: &Partition) -> Partition {
+        let (sums, mut of_seed, mut count) =
+            (dense::sums(self.vectors, &topics.members), topics.of_seed.clone(), topics.members.count());
+        for (seeds, sum) in topics.members.iter().zip(sums.rows()) {
+            if seeds.len() > SEEDS_OF_A_SMALL_TOPIC || dense::cohesion(sum, seeds.len()) >= LOOSE {
+                continue;
+            }
+            let within = Sparse::build(seeds.len(), 0, |at, _, within| {
+                let links = self.links.of(seeds[at] as usize).into_iter().flatten();
+                within.extend(
+                    links.filter_map(|(other, weight)| Some((seeds.binary_search(other).ok()? as u32, *weight))),
+                );
+            });
+            let parts = communities::find(Links::symmetric(within), 1.0);
+            for (&seed, part) in seeds.iter().zip(parts.of_row.into_iter().flatten()) {
+                of_seed[seed as usize] = count as u32 + part;
+            }
+            count += parts.count;
+        }
+        Partition::new(of_seed.into_iter())
     }
 
     /// For each group, the cosines of the centres that are nearest to its own.
