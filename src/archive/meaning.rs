@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use fitstream_core::kinds::posts::gist;
-use fitstream_core::model::{ClusterId, Period, Time};
+use fitstream_core::model::{ClusterId, KindName, Period, Time};
 use fitstream_core::tables::{HistoryRow, TopicRow};
 use fitstream_core::{Encoder, Pin};
 use fitstream_io::checkpoint;
@@ -40,8 +40,9 @@ impl Archive {
 
     /// An output that has lost its checkpoints is still read, as one of words.
     pub fn goes_by_meaning(&self) -> bool {
-        let state = checkpoint::any_state(&self.store).ok().flatten();
-        state.is_some_and(|state| state.model.is_some() || state.settings.contains_key("fields.vector"))
+        let state = || checkpoint::any_state(&self.store).ok().flatten();
+        self.kind() == KindName::Posts
+            && state().is_some_and(|state| state.model.is_some() || state.settings.contains_key("fields.vector"))
     }
 
     pub fn posts_meaning(&self, question: &str, model: &dyn Encoder, scope: &Scope) -> Result<Near> {

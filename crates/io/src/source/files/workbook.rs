@@ -178,20 +178,27 @@ fn head(sheet: &Sheet) -> Vec<u8> {
     head
 }
 
+/// For each of its first rows that is not empty, whether a cell of it is wanted.
+fn rows_with(sheet: &Sheet, is_wanted: impl Fn(&str) -> bool) -> Vec<bool> {
+    let has_one = |row: &str| row.split('\t').any(|cell| is_wanted(cell.trim_matches('"')));
+    String::from_utf8_lossy(&head(sheet))
+        .lines()
+        .take(ROWS_SAMPLED)
+        .filter(|row| !row.is_empty())
+        .map(has_one)
+        .collect()
+}
+
 /// Whether most of its first rows have one.
 fn has_times(sheet: &Sheet) -> bool {
-    let head = String::from_utf8_lossy(&head(sheet)).into_owned();
-    let has_one = |row: &str| row.split('\t').any(|cell| read_time(cell.trim_matches('"')).is_some());
-    let rows = head.lines().take(ROWS_SAMPLED).filter(|row| !row.is_empty()).map(has_one).counts();
+    let rows = rows_with(sheet, |cell| read_time(cell).is_some()).into_iter().counts();
     rows.get(&true) > rows.get(&false)
 }
 
 /// Whether a time in its first rows is no midnight.
 fn has_times_of_day(sheet: &Sheet) -> bool {
-    let is_one = |cell: &str| is_clock(cell) || read_time(cell).is_some();
-    let head = String::from_utf8_lossy(&head(sheet)).into_owned();
-    let mut cells = head.lines().take(ROWS_SAMPLED).flat_map(|row| row.split('\t')).map(|cell| cell.trim_matches('"'));
-    cells.any(|cell| cell.contains(':') && !cell.ends_with("00:00:00") && !cell.ends_with(" 00:00") && is_one(cell))
+    let is_within_a_day = |cell: &str| cell.contains(':') && !cell.ends_with("00:00:00") && !cell.ends_with(" 00:00");
+    rows_with(sheet, |cell| is_within_a_day(cell) && (is_clock(cell) || read_time(cell).is_some())).contains(&true)
 }
 
 fn write_out(

@@ -5,7 +5,7 @@ use ndarray::{Array1, Axis};
 use super::dense::{self, Dense};
 use crate::matrix::Embedding;
 
-pub const MOST_AXES: usize = 96;
+const MOST_AXES: usize = 96;
 const MOST_SAMPLED: usize = 2048;
 const ITERATIONS: usize = 3;
 /// The mean of a few posts is their subject, so it counts as if there were so many more of no meaning.

@@ -49,6 +49,11 @@ pub fn sums(vectors: &Dense, groups: &Members) -> Dense {
     })
 }
 
+/// The direction of each group's vectors.
+pub fn centres(vectors: &Dense, groups: &Members) -> Dense {
+    normalised(sums(vectors, groups))
+}
+
 /// For each of `vectors`, a row of its cosines to all `others`.
 pub fn cosines(vectors: ArrayView2<f32>, others: &Dense) -> Dense {
     let mut cosines = Dense::zeros((vectors.nrows(), others.nrows()));

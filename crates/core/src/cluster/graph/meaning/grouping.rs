@@ -49,6 +49,11 @@ impl Partition {
         Self { members: groups.members(), of_seed: groups.of_row.into_iter().flatten().collect() }
     }
 
+    /// How many of `seeds` each group has, and that group.
+    pub fn shares(&self, seeds: &[u32]) -> impl Iterator<Item = (usize, u32)> {
+        seeds.iter().map(|&seed| self.of_seed[seed as usize]).sorted_unstable().dedup_with_count()
+    }
+
     fn joined(&self, targets: &[Option<u32>]) -> Self {
         Self::new(self.of_seed.iter().map(|&group| targets[group as usize].unwrap_or(group)))
     }
@@ -114,7 +119,7 @@ impl<'v> Web<'v> {
     /// The links between groups whose centres have at least this cosine.
     fn between(&self, groups: &Partition, least_cosine: f32) -> Sparse {
         let all = communities::between(&self.links, &groups.of_seed, &groups.members);
-        let centres = dense::normalised(dense::sums(self.vectors, &groups.members));
+        let centres = dense::centres(self.vectors, &groups.members);
         Sparse::build(all.count(), 0, |group, _, kept| {
             let is_near = |other: u32| centres.row(group).dot(&centres.row(other as usize)) >= least_cosine;
             kept.extend(all.get(group).iter().filter(|it| is_near(it.0)));
@@ -139,7 +144,7 @@ impl<'v> Web<'v> {
 
     fn untwined(&self, topics: &Partition) -> Partition {
         let node = |weight| Node { weight, inner: 0.0, origin: None, lead: None };
-        let links = joining::both_ways(&self.between(topics, -1.0), |_| 1.0);
+        let links = joining::both_ways(&communities::between(&self.links, &topics.of_seed, &topics.members), |_| 1.0);
         let merit = |candidate: Candidate| {
             let Candidate::Pair(first, second, link) = candidate else { return None };
             Some(link / (first.weight * second.weight).sqrt()).filter(|&share| share > ENTWINED)
@@ -173,7 +178,7 @@ impl<'v> Web<'v> {
 
     /// For each group, the cosines of the centres that are nearest to its own.
     fn alike(&self, groups: &Members) -> Sparse {
-        let centres = dense::normalised(dense::sums(self.vectors, groups));
+        let centres = dense::centres(self.vectors, groups);
         let near = dense::in_blocks(&(0..groups.count() as u32).collect_vec(), |block| {
             let cosines = dense::cosines(dense::picked(&centres, block).view(), &centres);
             cosines.rows().into_iter().map(|cosines| nearest::highest(cosines, CENTRES_COMPARED)).collect()
@@ -207,7 +212,7 @@ impl<'v> Web<'v> {
         let targets = joining::targets(groups.members.count(), &joins);
         let mut left = Groups { of_row: groups.of_seed.iter().map(|&it| Some(it)).collect(), count: targets.len() };
         left.regroup(|group| targets[group as usize]);
-        let centres = dense::normalised(dense::sums(self.vectors, &left.members()));
+        let centres = dense::centres(self.vectors, &left.members());
         let nearest = |seed: usize| dense::highest(centres.dot(&self.vectors.row(seed)).view()).unwrap_or(0);
         Partition::new(left.of_row.iter().enumerate().map(|(seed, group)| group.unwrap_or_else(|| nearest(seed))))
     }

@@ -75,6 +75,7 @@ impl Window<'_> {
         {
             new.inspect(|&topic| stories_by_meaning[topic as usize] = story);
         }
+        // They name groups of the words, which are gone.
         self.standings.iter_mut().for_each(|standing| standing.favoured = None);
         self.completed(&stories_by_meaning[..self.groups.count])
     }
@@ -82,11 +83,11 @@ impl Window<'_> {
     fn words(&self, seeds: &[u32], links: &Sparse) -> Words {
         let of_row = seeds.iter().map(|&row| self.groups.of_row[row as usize]).collect();
         let of_seed = Groups { of_row, count: self.groups.count };
-        let retained = retention(links, &of_seed);
+        let (members, retained) = (self.groups.members(), retention(links, &of_seed));
         Words {
-            sizes: self.groups.members().iter().map(<[_]>::len).collect(),
+            sizes: members.iter().map(<[_]>::len).collect(),
             is_borne_out: retained.into_iter().map(|share| share > BORNE_OUT).collect(),
-            is_named: wording::named(&self.all, &self.groups),
+            is_named: wording::named(&self.all, &members),
             of_seed,
         }
     }

@@ -94,7 +94,7 @@ fn cells(vectors: &Dense) -> (Members, Sparse) {
         Groups { of_row: near.iter().map(|cells| Some(cells.first().map_or(0, |it| it.0))).collect(), count }.members()
     };
     let start = dense::picked(vectors, &rows.iter().copied().step_by(ROWS_OF_A_CELL).collect_vec());
-    let better = |centres: Dense, _| dense::normalised(dense::sums(vectors, &homes(&near(&centres, 1))));
+    let better = |centres: Dense, _| dense::centres(vectors, &homes(&near(&centres, 1)));
     let near = near(&(0..CELL_ITERATIONS).fold(start, better), CELLS_FOR_A_ROW);
     let by_row = Sparse::build(rows.len(), 0, |row, _, cells| cells.extend(&near[row]));
     (homes(&near), by_row.transpose(count).heaviest(MOST_CANDIDATES))

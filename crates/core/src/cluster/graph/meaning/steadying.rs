@@ -15,10 +15,10 @@ const LEAD: f32 = 0.3;
 /// `before` has the seeds' clusters in the previous window.
 pub fn steadied(topics: &Partition, before: &Groups, vectors: &Dense) -> Partition {
     let (established, mut count) = (before.members(), topics.members.count() as u32);
-    let old_centres = dense::normalised(dense::sums(vectors, &established));
+    let old_centres = dense::centres(vectors, &established);
     let heir = |(cluster, seeds): (usize, &[u32])| {
-        let counts = seeds.iter().map(|&seed| topics.of_seed[seed as usize]).sorted_unstable().dedup_with_count();
-        counts
+        topics
+            .shares(seeds)
             .max()
             .filter(|_| seeds.len() >= FEWEST_ROWS)
             .map(|(share, topic)| (topic, std::cmp::Reverse(share), cluster))
@@ -40,7 +40,7 @@ pub fn steadied(topics: &Partition, before: &Groups, vectors: &Dense) -> Partiti
     let parted =
         |(seed, &topic): (usize, &u32)| home(seed).filter(|it| parts[topic as usize].contains(it)).or(Some(topic));
     let parted = Groups { of_row: topics.of_seed.iter().enumerate().map(parted).collect(), count: count as usize };
-    let centres = dense::normalised(dense::sums(vectors, &parted.members()));
+    let centres = dense::centres(vectors, &parted.members());
     let best = |(seed, &topic): (usize, &u32)| {
         let fit = |topic: &u32| {
             vectors.row(seed).dot(&centres.row(*topic as usize)) + LEAD * f32::from(home(seed) == Some(*topic))

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::dense::{self, Dense};
 use super::grouping::Partition;
 use crate::cluster::graph::FEWEST_ROWS;
-use crate::cluster::graph::space::{Groups, Space};
+use crate::cluster::graph::space::{Groups, Members, Space};
 use crate::cluster::graph::sums::in_parts;
 
 /// A topic of words stays by itself if its vectors have this cohesion, and less than that cosine to its nearest.
@@ -36,8 +36,7 @@ pub fn fates(
     let members = of_words.members();
     let sums = dense::sums(vectors, &members);
     let fate = |(group, seeds): (usize, &[u32])| {
-        let counts =
-            seeds.iter().map(|&seed| topics.of_seed[seed as usize]).sorted_unstable().dedup_with_count().collect_vec();
+        let counts = topics.shares(seeds).collect_vec();
         let (&(most, nearest), sum, size) = (counts.iter().max()?, sums.row(group), seeds.len() as f32);
         let cosine = sum.dot(&centres.row(nearest as usize)) / sum.dot(&sum).sqrt().max(f32::EPSILON);
         let share =
@@ -51,9 +50,8 @@ pub fn fates(
 }
 
 /// Whether each group has a word of its own.
-pub fn named(space: &Space, groups: &Groups) -> Vec<bool> {
-    let members = groups.members();
-    let parts = in_parts(groups.count, space.width(), |some, sums| {
+pub fn named(space: &Space, members: &Members) -> Vec<bool> {
+    let parts = in_parts(members.count(), space.width(), |some, sums| {
         let is_named = |rows: &[u32]| {
             rows.iter().for_each(|&row| sums.extend(space.words(row).iter().map(|word| (word.0, 1.0))));
             let is_a_name = |&(word, count): &(u32, f32)| {
