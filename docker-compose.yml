@@ -2,6 +2,8 @@
 #
 #   docker compose up --build
 #   docker compose exec fitstream fitstream show out
+#
+# The explorer is at http://127.0.0.1:9464/ if FITSTREAM_EXPLORER__TOKEN is set, to 16 characters or more.
 name: fitstream
 
 services:
@@ -59,6 +61,7 @@ services:
       FITSTREAM_WINDOW__SLIDE: 5m
       FITSTREAM_OUTPUT__TOPIC: clusters
       FITSTREAM_METRICS__LISTEN: 0.0.0.0:9464
+      FITSTREAM_EXPLORER__TOKEN:
     ports:
       - 127.0.0.1:9464:9464
     volumes:

@@ -25,6 +25,8 @@ mod cli;
 mod commit;
 mod config;
 mod context;
+mod explorer;
+mod export;
 mod forgetting;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]

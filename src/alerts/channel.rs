@@ -13,6 +13,7 @@ use reqwest::{StatusCode, Url};
 
 use super::message;
 use super::settings::{Destination, Target};
+use crate::explorer::PublicUrl;
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 const JSON: &str = "application/json";
@@ -37,8 +38,8 @@ impl<'a> Channel<'a> {
     }
 
     /// Returns once the destination has the alert.
-    pub fn send(&mut self, alert: &AlertRow, retries: &RetryPolicy) -> Result<()> {
-        let payload = message::encode(alert);
+    pub fn send(&mut self, alert: &AlertRow, explorer: Option<&PublicUrl>, retries: &RetryPolicy) -> Result<()> {
+        let payload = message::encode(alert, explorer);
         match self {
             Self::Webhook { client, url, place } => retries.retry(
                 || format!("send the alert {} to the webhook of alert[{place}]", alert.alert_id),

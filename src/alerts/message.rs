@@ -5,8 +5,11 @@ use std::sync::LazyLock;
 use fitstream_core::model::Text;
 use fitstream_core::model::wording::is_active;
 use fitstream_core::tables::AlertRow;
+use itertools::Itertools;
 use regex::Regex;
 use serde::Serialize;
+
+use crate::explorer::PublicUrl;
 
 /// In this order.
 static DEFUSALS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
@@ -29,6 +32,8 @@ struct Message {
     mrkdwn: bool,
     unfurl_links: bool,
     unfurl_media: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    link: Option<String>,
     #[serde(flatten)]
     alert: AlertRow,
 }
@@ -39,7 +44,8 @@ fn harmless(text: &str) -> Text {
     DEFUSALS.iter().fold(visible, |text, (pattern, stand_in)| pattern.replace_all(&text, *stand_in).into_owned()).into()
 }
 
-pub fn encode(alert: &AlertRow) -> Vec<u8> {
+pub fn encode(alert: &AlertRow, explorer: Option<&PublicUrl>) -> Vec<u8> {
+    let link = explorer.map(|url| url.link_to(alert).to_string());
     let alert = AlertRow {
         group_key: harmless(&alert.group_key),
         entity: alert.entity.as_deref().map(harmless),
@@ -50,8 +56,8 @@ pub fn encode(alert: &AlertRow) -> Vec<u8> {
         ..alert.clone()
     };
     let group = if alert.group_key.is_empty() { String::new() } else { format!("[{}] ", alert.group_key) };
-    let text = format!("{group}{}", alert.summary).replace('&', "&amp;");
-    let message = Message { text, mrkdwn: false, unfurl_links: false, unfurl_media: false, alert };
+    let text = [format!("{group}{}", alert.summary)].iter().chain(&link).join("\n").replace('&', "&amp;");
+    let message = Message { text, mrkdwn: false, unfurl_links: false, unfurl_media: false, link, alert };
     serde_json::to_vec(&message).expect("an alert is plain data")
 }
 

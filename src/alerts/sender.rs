@@ -121,7 +121,7 @@ impl Sender<'_> {
                 // One that has failed is dropped, and with it what its client has queued.
                 let mut channel =
                     self.channel.take().map_or_else(|| Channel::open(self.destination, self.retries), Ok)?;
-                channel.send(&alert, self.retries)?;
+                channel.send(&alert, self.destination.explorer.as_ref(), self.retries)?;
                 self.channel = Some(channel);
                 self.post.stats.figures().alerts_sent += 1;
             }

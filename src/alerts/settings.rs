@@ -8,6 +8,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use crate::archive::Query;
+use crate::explorer::PublicUrl;
 
 /// A story is known by one form of each word, which need not be the one that the user gave.
 const ENDINGS: [&str; 6] = ["", "s", "es", "d", "ed", "ing"];
@@ -33,12 +34,19 @@ pub struct Destination {
     /// Its place among the entries, by which logs and notes name it.
     pub place: usize,
     pub target: Target,
+    /// With it, each alert has a link to its page.
+    pub explorer: Option<PublicUrl>,
     wanted: Vec<Query>,
 }
 
 impl AlertSettings {
     /// `cluster_of` checks a topic, given the name of its setting.
-    pub fn checked(&self, place: usize, cluster_of: impl Fn(&str, &str) -> Result<Cluster>) -> Result<Destination> {
+    pub fn checked(
+        &self,
+        place: usize,
+        explorer: Option<PublicUrl>,
+        cluster_of: impl Fn(&str, &str) -> Result<Cluster>,
+    ) -> Result<Destination> {
         let key = |name: &str| format!("alert[{place}]{name}");
         let target = match (&self.webhook, &self.topic) {
             (Some(address), None) => {
@@ -52,7 +60,7 @@ impl AlertSettings {
         let unfit = |_| Error::setting(key(".words"), "each is a word or a few, and a word may end in *");
         let forms = self.words.iter().flat_map(|words| forms(words.trim()));
         let wanted = forms.map(|words| Query::new(&words).map_err(unfit)).try_collect()?;
-        Ok(Destination { place, target, wanted })
+        Ok(Destination { place, target, explorer, wanted })
     }
 }
 

@@ -7,7 +7,7 @@ use fitstream_core::tables::{ChangeRow, MeterRow};
 use fitstream_io::error::Result;
 use itertools::Itertools;
 use jiff::civil::Date;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Archive, Scope};
 
@@ -35,6 +35,42 @@ pub struct Segment<'a> {
     /// The mean load of each hour, over each meter's mean.
     pub weekday: &'a [f64],
     pub weekend: &'a [f64],
+}
+
+/// The column of `meters` to sort by. Names rise, and figures fall.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MeterOrder {
+    Entity,
+    SegmentLabel,
+    TotalPerWeek,
+    #[default]
+    OutOfHoursPerWeek,
+    CostPerWeek,
+    BaseLoad,
+    PeakLoad,
+}
+
+impl MeterOrder {
+    /// Meters without the figure come last either way. Amounts are compared only within their unit.
+    pub fn sort(self, meters: &mut [&MeterRow], reverse: bool) {
+        let key = |it: &MeterRow| match self {
+            Self::Entity => Some((None, 0.0, it.entity.to_lowercase())),
+            Self::SegmentLabel => Some((None, 0.0, it.segment_label.as_ref()?.to_lowercase())),
+            Self::CostPerWeek => Some((None, -it.cost_per_week?, String::new())),
+            Self::TotalPerWeek => Some((Some(it.unit), -it.total_per_week?, String::new())),
+            Self::OutOfHoursPerWeek => Some((Some(it.unit), -it.out_of_hours_per_week?, String::new())),
+            Self::BaseLoad => Some((Some(it.unit), -it.base_load?, String::new())),
+            Self::PeakLoad => Some((Some(it.unit), -it.peak_load?, String::new())),
+        };
+        let mut keyed = meters.iter().map(|&meter| (key(meter), meter)).collect_vec();
+        keyed.sort_by(|(a, _), (b, _)| {
+            let Some((a, b)) = a.as_ref().zip(b.as_ref()) else { return a.is_none().cmp(&b.is_none()) };
+            let order = a.1.total_cmp(&b.1).then_with(|| a.2.cmp(&b.2));
+            a.0.cmp(&b.0).then(if reverse { order.reverse() } else { order })
+        });
+        meters.iter_mut().zip(keyed).for_each(|(place, (_, meter))| *place = meter);
+    }
 }
 
 impl Fleet {

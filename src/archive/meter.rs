@@ -1,10 +1,11 @@
 //! One meter over a period: its days, its load curve, its peak, its schedules and its changes.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use fitstream_core::model::wording::clock;
 use fitstream_core::model::{ClusterId, KindName, Period, Span, Text, Time, Unit};
-use fitstream_core::tables::{HistoryRow, MeterRow};
+use fitstream_core::tables::{ChangeRow, HistoryRow, MeterRow};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::history::{Batch, FileReader};
 use foldhash::HashSet;
@@ -46,6 +47,24 @@ pub struct Peak {
     pub load: f64,
     pub date: Date,
     pub time: String,
+}
+
+#[derive(Serialize)]
+pub struct MeterFacts<'a> {
+    group_key: &'a Text,
+    entity: &'a Text,
+    unit: Unit,
+    #[serde(flatten)]
+    used: Use,
+    /// Its row of `meters`.
+    now: Option<&'a MeterRow>,
+    peak: Option<Peak>,
+    weekday_load: Vec<f64>,
+    weekend_load: Vec<f64>,
+    base_loads: BTreeMap<Date, f64>,
+    schedules: &'a [Schedule],
+    changes: &'a [ChangeRow],
+    days: BTreeMap<Date, Use>,
 }
 
 impl Archive {
@@ -91,6 +110,23 @@ impl Meter {
         let used = days.iter().map(|(_, row)| Use::of(row)).sum();
         let meter = Self { group, name, unit, days, days_left_out, used, fleet, schedules: Vec::new() };
         Ok(Self { schedules: meter.find_schedules(archive)?, ..meter })
+    }
+
+    pub fn facts(&self, zone: &TimeZone) -> MeterFacts<'_> {
+        MeterFacts {
+            group_key: &self.group,
+            entity: &self.name,
+            unit: self.unit,
+            used: self.used,
+            now: self.fleet.meters.first(),
+            peak: self.peak(zone),
+            weekday_load: self.curve(false),
+            weekend_load: self.curve(true),
+            base_loads: self.base_loads().into_iter().collect(),
+            schedules: &self.schedules,
+            changes: &self.fleet.changes,
+            days: self.days.iter().map(|(date, day)| (*date, Use::of(day))).collect(),
+        }
     }
 
     /// A schedule that ended and came back has two ids, and is one here.

@@ -3,9 +3,18 @@
 //! Every question about a period goes to history. A window is read from its snapshot while that is kept, and pieced
 //! together from history after that.
 
+mod accounts;
+mod amounts;
+mod bars;
+mod counts;
+mod findings;
 mod fleet;
+mod lineage;
+mod listing;
 mod meaning;
+mod memo;
 mod meter;
+mod ranking;
 mod scope;
 mod search;
 pub mod stories;
@@ -14,24 +23,31 @@ mod usage;
 mod windows;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use fitstream_core::model::{ClusterId, KindName, Period, Text, Time};
-use fitstream_core::tables::{HistoryRow, HistoryTable, TopicRow, WindowRow};
+pub use accounts::{Intake, Rejected, Rejects};
+pub use amounts::Use;
+pub use findings::Findings;
+use fitstream_core::model::{ClusterId, KindName, Period, Span, Text, Time};
+use fitstream_core::tables::{HistoryRow, HistoryTable, Lifetime, TopicRow, WindowRow};
 use fitstream_io::error::{Error, Result};
-use fitstream_io::history::{DataFile, FileReader, History, Picks, scan};
+use fitstream_io::history::{Batch, DataFile, FileReader, History, Picks, scan};
 use fitstream_io::store::Store;
 use fitstream_io::tables::Catalogue;
-pub use fleet::{Fleet, Prices, Segment};
+pub use fleet::{Fleet, MeterOrder, Prices, Segment};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
-pub use meaning::Near;
-pub use meter::{Meter, Peak, Schedule, surprise};
-pub use scope::Scope;
-pub use search::{Matches, Query};
+pub use lineage::{Change, Flow, Frame, Life, Lineage};
+pub use listing::{AlertsAbout, RowOrder};
+pub use memo::Memo;
+pub use meter::{Meter, Schedule, surprise};
+pub use ranking::{Field, Level};
+pub use scope::{Scope, Subject};
+pub use search::Query;
 pub use tally::{ClusterTally, Tally, Totals};
-pub use usage::{MeterUse, UnitUsage, Usage, Use};
+pub use usage::{MeterUse, UnitUsage, Usage};
 
 pub struct Archive {
     pub store: Store,
@@ -43,6 +59,7 @@ pub struct Archive {
     history: OnceLock<History>,
     snapshots: OnceLock<Catalogue>,
     ends: OnceLock<Vec<Time>>,
+    memo: Option<Arc<Memo>>,
 }
 
 /// [`OnceLock::get_or_init`] for what may fail.
@@ -91,6 +108,20 @@ impl Archive {
             history,
             snapshots,
             ends: OnceLock::new(),
+            memo: None,
+        }))
+    }
+
+    pub fn remembering(self, memo: Arc<Memo>) -> Self {
+        Self { memo: Some(memo), ..self }
+    }
+
+    /// From the first row to the end of the latest window, or of the last day for meters. Absent if no row has a time.
+    pub fn extent(&self) -> Result<Option<Range<Time>>> {
+        let rows = Period::around(self.files::<HistoryRow>(Period::ALWAYS)?.iter().filter_map(|file| file.period));
+        Ok(rows.map(|Period { first, last }| match self.kind() {
+            KindName::Meters => first..bars::Step::Day.around(last, &self.zone).end,
+            _ => first..self.newest.window_end.max(last + Span::MICROSECOND),
         }))
     }
 
@@ -199,24 +230,26 @@ impl Archive {
 
     /// Those of these clusters that had a window from `since` on.
     pub fn topics(&self, ids: &HashSet<ClusterId>, since: Option<Time>) -> Result<HashMap<ClusterId, TopicRow>> {
-        let (least, most) = ids.iter().map(|id| id.0).minmax().into_option().unwrap_or_default();
+        let topics = self.lives::<TopicRow>(&ids.iter().map(|id| id.0).collect(), since)?;
+        Ok(topics.into_iter().map(|topic| (topic.cluster_id, topic)).collect())
+    }
+
+    pub fn topic(&self, id: ClusterId) -> Result<TopicRow> {
+        let topic = self.lives(&[id.0].into_iter().collect(), None)?.pop();
+        topic.ok_or_else(|| Error::Usage(format!("--cluster: this output has no cluster {id}")))
+    }
+
+    fn lives<T: Lifetime>(&self, ids: &HashSet<i64>, since: Option<Time>) -> Result<Vec<T>> {
+        let Some((&least, &most)) = ids.iter().minmax().into_option() else { return Ok(Vec::new()) };
         let read = |reader: &FileReader| {
-            if !reader.may_have_one_of("cluster_id", &(least..=most)) {
+            if !reader.may_have_one_of(T::ID, &(least..=most)) {
                 return Ok(Vec::new());
             }
-            let is_wanted = |&id: &i64| ids.contains(&ClusterId(id));
-            let picks = reader
-                .pick(&["cluster_id"], |batch| batch.numbers("cluster_id").values().iter().map(is_wanted).collect())?;
-            reader.rows_at::<TopicRow>(Some(&picks))
+            let are_wanted = |batch: &Batch| batch.numbers(T::ID).values().iter().map(|id| ids.contains(id)).collect();
+            reader.rows_at::<T>(Some(&reader.pick(&[T::ID], are_wanted)?))
         };
-        let (period, mut topics) =
-            (Period { first: since.unwrap_or(Time::UNKNOWN), ..Period::ALWAYS }, HashMap::default());
-        if !ids.is_empty() {
-            self.scan::<TopicRow, _>(period, read, |some| {
-                topics.extend(some.into_iter().map(|it| (it.cluster_id, it)))
-            })?;
-        }
-        Ok(topics)
+        let (period, mut lives) = (Period { first: since.unwrap_or(Time::UNKNOWN), ..Period::ALWAYS }, Vec::new());
+        self.scan::<T, _>(period, read, |some| lives.extend(some)).map(|()| lives)
     }
 
     /// The error of a question about a period that has no rows.

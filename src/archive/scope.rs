@@ -2,11 +2,43 @@
 
 use std::ops::Range;
 
-use fitstream_core::model::{KindName, Period, Span, Time};
+use fitstream_core::model::{ClusterId, KindName, Period, Span, StoryId, Time};
 use fitstream_core::tables::TopicRow;
 use fitstream_io::error::Result;
-use fitstream_io::history::{Batch, FileReader, Picks};
+use fitstream_io::history::{Batch, DataFile, FileReader, Picks};
 use jiff::tz::TimeZone;
+
+/// Which of a scope's rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    All,
+    Story(StoryId),
+    Cluster(ClusterId),
+}
+
+impl Subject {
+    pub fn of(story: Option<StoryId>, cluster: Option<ClusterId>) -> Self {
+        cluster.map(Self::Cluster).or(story.map(Self::Story)).unwrap_or(Self::All)
+    }
+
+    fn column_and_id(self) -> Option<(&'static str, i64)> {
+        match self {
+            Self::All => None,
+            Self::Story(id) => Some(("story_id", id.0)),
+            Self::Cluster(id) => Some(("cluster_id", id.0)),
+        }
+    }
+
+    /// What [`Subject::narrow`] needs of a file.
+    pub fn column(self) -> Option<&'static str> {
+        self.column_and_id().map(|(column, _)| column)
+    }
+
+    pub fn narrow(self, batch: &Batch, marks: &mut [bool]) {
+        let Some((column, wanted)) = self.column_and_id() else { return };
+        marks.iter_mut().zip(batch.numbers(column)).for_each(|(mark, id)| *mark &= id == Some(wanted));
+    }
+}
 
 /// The rows from `from` up to but without `to`. Its windows are those that end after `from` and by `to`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +57,10 @@ impl Scope {
     pub fn for_kind(self, kind: KindName, zone: &TimeZone) -> Self {
         let edge = |time: Time| if kind == KindName::Meters { Time::start_of(time.date(zone), zone) } else { time };
         Self { from: self.from.map(edge), to: self.to.map(edge), ..self }
+    }
+
+    pub fn is_backwards(&self) -> bool {
+        self.from.zip(self.to).is_some_and(|(from, to)| to <= from)
     }
 
     pub fn period(&self) -> Period {
@@ -54,11 +90,15 @@ impl Scope {
         life.meets(self.period()) && self.has_group(&topic.group_key) && topic.row_count > 0
     }
 
+    /// Whether all of a file lies in its period.
+    pub fn spans(&self, file: &DataFile) -> bool {
+        let own = file.period.unwrap_or(Period::at(Time::UNKNOWN));
+        self.period().holds(own.first) && self.period().holds(own.last)
+    }
+
     /// The columns that [`Scope::marks`] needs of a file.
     pub fn columns(&self, reader: &FileReader) -> Vec<&'static str> {
-        let is_inside =
-            reader.file.period.is_some_and(|own| self.period().holds(own.first) && self.period().holds(own.last));
-        let needs = [("event_time", !is_inside), ("group_key", self.group.is_some())];
+        let needs = [("event_time", !self.spans(reader.file)), ("group_key", self.group.is_some())];
         needs.into_iter().filter_map(|(column, is_needed)| is_needed.then_some(column)).collect()
     }
 

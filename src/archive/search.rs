@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{Array, StringArray};
 use fitstream_core::kinds::posts::is_unspaced;
-use fitstream_core::model::{ClusterId, KindName, Period, Time};
+use fitstream_core::model::{ClusterId, KindName, Period, Span, Time};
 use fitstream_core::tables::{HistoryRow, TopicRow};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::history::{Batch, FileReader};
@@ -81,8 +81,12 @@ impl Query {
     }
 
     /// A row without a text is found by its feature values, and a meter or ticker by its name.
-    fn narrow(&self, batch: &Batch, marks: &mut [bool], kind: KindName) {
-        let column = if matches!(kind, KindName::Posts | KindName::Records) { "text" } else { "entity" };
+    pub fn columns(kind: KindName) -> &'static [&'static str] {
+        if matches!(kind, KindName::Posts | KindName::Records) { &["text", "features"] } else { &["entity"] }
+    }
+
+    pub fn narrow(&self, batch: &Batch, marks: &mut [bool], kind: KindName) {
+        let column = Self::columns(kind)[0];
         let (texts, found) = (batch.texts(column), self.marks(batch.texts(column)));
         for (at, mark) in marks.iter_mut().enumerate().filter(|(_, mark)| **mark) {
             *mark = found[at] || (texts.is_null(at) && self.is_in(&batch.words("features", at).join(" ")));
@@ -111,9 +115,18 @@ impl Archive {
     /// `most` rows at most are listed, and all are counted.
     pub fn search(&self, query: &Query, scope: &Scope, most: usize) -> Result<Matches> {
         let kind = self.kind();
-        let columns: &[_] =
-            if matches!(kind, KindName::Posts | KindName::Records) { &["text", "features"] } else { &["entity"] };
-        self.matches(scope, (columns, &|batch, marks| query.narrow(batch, marks, kind)), most)
+        self.matches(scope, (Query::columns(kind), &|batch, marks| query.narrow(batch, marks, kind)), most)
+    }
+
+    /// Where the latest part of a scope begins that has about so many rows. Absent if all of it has no more.
+    pub fn start_of_the_latest(&self, rows: usize, scope: &Scope) -> Result<Option<Time>> {
+        let (files, mut seen) = (self.files::<HistoryRow>(scope.period())?, 0);
+        let mut left_out = files.iter().rev().skip_while(|file| {
+            seen += file.rows;
+            seen <= rows.max(file.rows)
+        });
+        let start = left_out.find_map(|file| file.period).map(|period| period.last + Span::MICROSECOND);
+        Ok(start.filter(|&start| scope.period().holds(start)))
     }
 
     /// The rows of the scope that `narrow` leaves marked. It gets `columns`.

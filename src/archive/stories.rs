@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 
 use fitstream_core::engine::story_name;
 use fitstream_core::model::{ClusterId, KindName, Period, StoryId, Text, Time};
-use fitstream_core::tables::{AlertRow, ClusterRow, StoryRow};
+use fitstream_core::tables::{AlertRow, ClusterRow, StoryRow, TimelineRow, WindowRow};
 use fitstream_io::error::Result;
+use fitstream_io::history::FileReader;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Archive, Tally};
+use super::{Archive, Scope, Subject, Tally};
 
 /// A story is named after so many of its largest topics.
 const TOPICS_IN_A_NAME: usize = 20;
@@ -99,13 +100,47 @@ impl Tally {
 impl Archive {
     /// The story that has this id, or had it before it proved to be part of another.
     pub fn story(&self, id: StoryId) -> Result<Option<StoryRow>> {
-        let mut found = None;
+        let mut found = self.lives(&[id.0].into_iter().collect(), None)?.pop();
+        if found.is_some() {
+            return Ok(found);
+        }
         self.each(Period::ALWAYS, |story: StoryRow| {
-            if story.story_id == id || story.former_ids.contains(&id) {
+            if story.former_ids.contains(&id) {
                 found = Some(story);
             }
         })?;
         Ok(found)
+    }
+
+    /// Follows a story into the one that it proved to be part of. Its rows may be kept for longer than it is.
+    pub fn as_it_stands(&self, subject: Subject) -> Result<Subject> {
+        let Subject::Story(id) = subject else { return Ok(subject) };
+        Ok(Subject::Story(self.story(id)?.map_or(id, |story| story.story_id)))
+    }
+
+    /// The rows that the windows from `first` to `last` have held.
+    pub fn scope_of_windows(&self, first: Option<Time>, last: Time) -> Result<Scope> {
+        let opening = first.map(|end| self.recorded::<WindowRow>(end)).transpose()?.and_then(|mut it| it.pop());
+        let from = opening.map(|window| window.window_start).filter(|&start| start != Time::EPOCH);
+        Ok(Scope { from, to: from.map(|_| last), group: None })
+    }
+
+    /// A story's size in each of its windows.
+    pub fn sizes_of(&self, story: StoryId, ends: Period) -> Result<BTreeMap<Time, i64>> {
+        let read = |reader: &FileReader| {
+            let mut sizes = Vec::new();
+            reader.read(Some(&["window_end", "story_id", "size"]), None, |batch| {
+                let own = batch.numbers("story_id").iter().positions(|id| id == Some(story.0));
+                sizes.extend(own.map(|at| (batch.times("window_end").value(at), batch.numbers("size").value(at))));
+                Ok(())
+            })?;
+            Ok(sizes)
+        };
+        let mut sizes = BTreeMap::new();
+        self.scan::<TimelineRow, _>(ends, read, |some| {
+            some.into_iter().for_each(|(end, size)| *sizes.entry(Time::from_micros(end)).or_default() += size);
+        })?;
+        Ok(sizes)
     }
 
     /// Those of the windows that end in the period, oldest first.

@@ -1,17 +1,14 @@
-//! Counting the rows of a period, each once.
+//! The counts of a period, added up by group and by cluster.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use arrow_array::Array;
 use fitstream_core::model::{ClusterId, Period, Reason, StoryId, Text, Time};
-use fitstream_core::tables::HistoryRow;
 use fitstream_io::error::Result;
-use fitstream_io::history::FileReader;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Archive, RowPlace, Scope};
+use super::counts::{Counts, Part};
+use super::{Archive, RowPlace, Scope, Subject};
 
 #[derive(Clone, Default)]
 pub struct Totals {
@@ -88,88 +85,38 @@ impl Tally {
         let clusters = self.clusters.iter().map(|(&id, cluster)| (id, cluster));
         clusters.k_smallest_by_key(most.min(self.clusters.len()), |&(id, cluster)| (-cluster.rows, id)).collect()
     }
+}
 
-    fn add(&mut self, other: Self) {
-        other.groups.into_iter().for_each(|(key, totals)| self.groups.entry(key).or_default().add(&totals));
-        for (id, cluster) in other.clusters {
-            let Some(own) = self.clusters.get_mut(&id) else {
-                self.clusters.insert(id, cluster);
-                continue;
-            };
-            own.rows += cluster.rows;
-            cluster.stories.into_iter().for_each(|part| own.count(part));
-            own.period = own.period.and(cluster.period);
-            if cluster.typical.0 > own.typical.0 {
-                own.typical = cluster.typical;
-            }
-        }
-        self.period = Period::around(self.period.into_iter().chain(other.period));
+impl Counts {
+    pub fn tally(&self, subject: Subject) -> Tally {
+        self.tally_where(|part| part.is_of(subject))
     }
 
-    fn of_file(reader: &FileReader, scope: &Scope) -> Result<Self> {
-        let (mut tally, file) = (Self::default(), Arc::new(reader.file.clone()));
-        let mut period = Period { first: Time::MAX, last: Time::UNKNOWN };
-        reader.read(
-            Some(&["group_key", "event_time", "cluster_id", "story_id", "score", "reason"]),
-            None,
-            |batch| {
-                let (groups, reasons, times) =
-                    (batch.texts("group_key"), batch.texts("reason"), batch.times("event_time"));
-                let (ids, stories, scores) =
-                    (batch.numbers("cluster_id"), batch.numbers("story_id"), batch.floats("score"));
-                let in_scope = scope.marks(&batch).into_iter().positions(|is_in| is_in);
-                for (group, rows) in &in_scope.chunk_by(|&at| groups.value(at)) {
-                    let (mut assigned, mut unassigned) = (0, Vec::<(&str, i64)>::new());
-                    for at in rows {
-                        let time = Period::at(if times.is_valid(at) {
-                            Time::from_micros(times.value(at))
-                        } else {
-                            Time::UNKNOWN
-                        });
-                        period = period.and(time);
-                        if ids.is_null(at) {
-                            let reason = reasons.value(at);
-                            match unassigned.iter_mut().find(|(other, _)| *other == reason) {
-                                Some((_, rows)) => *rows += 1,
-                                None => unassigned.push((reason, 1)),
-                            }
-                            continue;
-                        }
-                        let typical = || (scores.value(at), RowPlace { file: file.clone(), at: batch.first + at });
-                        let first = || ClusterTally {
-                            group: group.into(),
-                            rows: 0,
-                            period: time,
-                            typical: typical(),
-                            stories: Vec::new(),
-                        };
-                        let cluster = tally.clusters.entry(ClusterId(ids.value(at))).or_insert_with(first);
-                        (assigned, cluster.rows, cluster.period) =
-                            (assigned + 1, cluster.rows + 1, cluster.period.and(time));
-                        if stories.is_valid(at) {
-                            cluster.count(StoryPart { story: StoryId(stories.value(at)), rows: 1, period: time });
-                        }
-                        if scores.value(at) > cluster.typical.0 {
-                            cluster.typical = typical();
-                        }
-                    }
-                    let totals = tally.groups.entry(group.into()).or_default();
-                    totals.count(None, assigned);
-                    unassigned
-                        .into_iter()
-                        .for_each(|(reason, rows)| totals.count(reason.parse().ok().or(Some(Reason::Late)), rows));
+    pub(super) fn tally_where(&self, is_wanted: impl Fn(&Part) -> bool) -> Tally {
+        let mut tally = Tally::default();
+        for file in &self.files {
+            for part in self.parts_in(file).filter(|part| is_wanted(part)) {
+                let (group, &Part { rows, period, score, .. }) = (file.group_of(part), part);
+                tally.groups.entry(group.clone()).or_default().count(part.reason, rows);
+                tally.period = Some(tally.period.map_or(period, |own| own.and(period)));
+                let Some(id) = part.cluster else { continue };
+                let typical = || (score, file.typical_of(part));
+                let first =
+                    || ClusterTally { group: group.clone(), rows: 0, period, typical: typical(), stories: Vec::new() };
+                let cluster = tally.clusters.entry(id).or_insert_with(first);
+                (cluster.rows, cluster.period) = (cluster.rows + rows, cluster.period.and(period));
+                part.story.inspect(|&story| cluster.count(StoryPart { story, rows, period }));
+                if score > cluster.typical.0 {
+                    cluster.typical = typical();
                 }
-                Ok(())
-            },
-        )?;
-        Ok(Self { period: Some(period).filter(|period| period.last != Time::UNKNOWN), ..tally })
+            }
+        }
+        Tally { period: tally.period.filter(|period| period.last != Time::UNKNOWN), ..tally }
     }
 }
 
 impl Archive {
     pub fn tally(&self, scope: &Scope) -> Result<Tally> {
-        let mut tally = Tally::default();
-        self.scan::<HistoryRow, _>(scope.period(), |reader| Tally::of_file(reader, scope), |part| tally.add(part))?;
-        Ok(tally)
+        Ok(self.counts(scope, None)?.tally(Subject::All))
     }
 }

@@ -1,105 +1,24 @@
 //! What meters have used in a period, by unit, and within a unit by day, meter and schedule.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use fitstream_core::kinds::meters::implausible_above;
-use fitstream_core::model::{ClusterId, Reason, Span, Text, Time, Unit};
-use fitstream_core::tables::HistoryRow;
+use fitstream_core::model::{ClusterId, Span, Text, Time, Unit};
+use fitstream_core::tables::{ChangeRow, HistoryRow};
 use fitstream_io::error::Result;
+use fitstream_io::history::FileReader;
+use foldhash::HashMap;
 use itertools::Itertools;
 use jiff::civil::Date;
 use serde::{Serialize, Serializer};
 
+use super::amounts::{MeterDay, Use, each_day};
+use super::memo::Digest;
 use super::{Archive, Scope};
 
 const WEEK: usize = 7;
-/// Of what was imported.
-const NOTABLE_EXPORT: f64 = 0.002;
-
-/// A sum over meter-days of one unit.
-#[derive(
-    Clone, Copy, Default, Serialize, derive_more::Add, derive_more::AddAssign, derive_more::SubAssign, derive_more::Sum,
-)]
-pub struct Use {
-    pub meter_days: i64,
-    pub total: f64,
-    pub exported: f64,
-    pub base: f64,
-    pub out_of_hours: f64,
-    pub avoidable: f64,
-    pub unusual_days: i64,
-    pub incomplete_days: i64,
-    /// What the days took in that have a base load, and those that have a use out of hours.
-    #[serde(skip)]
-    with_base: f64,
-    #[serde(skip)]
-    with_hours: f64,
-    /// Of the days that have earlier weeks to be held against: what they used, and what was expected.
-    #[serde(skip)]
-    pub compared: f64,
-    #[serde(skip)]
-    pub expected: f64,
-    /// The days with enough readings to be judged, and what they took in.
-    #[serde(skip)]
-    pub known_days: i64,
-    #[serde(skip)]
-    pub known: f64,
-}
-
-impl Use {
-    pub fn of(day: &HistoryRow) -> Self {
-        let [total, exported, base, out_of_hours, avoidable, expected] =
-            [day.total, day.exported, day.base, day.out_of_hours, day.avoidable, day.expected]
-                .map(|it| it.unwrap_or(0.0));
-        let is_known =
-            day.total.is_some() && !matches!(day.reason, Some(Reason::TooLittleData | Reason::LongerThanADay));
-        Self {
-            meter_days: 1,
-            total,
-            exported,
-            base,
-            out_of_hours,
-            avoidable,
-            unusual_days: i64::from(day.unusual == Some(true)),
-            incomplete_days: i64::from(day.complete != Some(true)),
-            with_base: day.base.map_or(0.0, |_| total + exported),
-            with_hours: day.out_of_hours.map_or(0.0, |_| total + exported),
-            compared: day.expected.map_or(0.0, |_| total),
-            expected,
-            known_days: i64::from(is_known),
-            known: if is_known { total + exported } else { 0.0 },
-        }
-    }
-
-    pub fn imported(self) -> f64 {
-        self.total + self.exported
-    }
-
-    /// A few negative readings are slips, and not worth a figure of their own.
-    pub fn exports(self) -> bool {
-        self.exported > NOTABLE_EXPORT * self.imported()
-    }
-
-    /// Of the import of the days that have one. Daily readings do not.
-    pub fn base_share(self) -> Option<f64> {
-        (self.with_base > 0.0).then(|| self.base / self.with_base)
-    }
-
-    /// The same for a part of the use out of hours, which the days of version 0.1.0 lack too.
-    pub fn closed_share(self, part: f64) -> Option<f64> {
-        (self.with_hours > 0.0).then(|| part / self.with_hours)
-    }
-
-    /// What the mean known day took in, if there is one and it took any.
-    pub fn daily(self) -> Option<f64> {
-        (self.known > 0.0).then(|| self.known / self.known_days as f64)
-    }
-
-    /// For the sum of one meter.
-    pub fn per_week(self, part: f64) -> f64 {
-        7.0 * part / self.meter_days.max(1) as f64
-    }
-}
 
 #[derive(Serialize)]
 pub struct MeterUse {
@@ -112,6 +31,27 @@ pub struct MeterUse {
     pub last_used: Option<Date>,
     /// Its largest day is far beyond those of the other meters.
     pub implausible: bool,
+}
+
+impl MeterUse {
+    fn of(day: &MeterDay) -> Self {
+        let &MeterDay { date, used, .. } = day;
+        Self {
+            group_key: day.group.into(),
+            entity: day.entity.into(),
+            used,
+            largest_day: (used.total, date),
+            last_used: Some(date).filter(|_| used.total != 0.0 || used.exported > 0.0),
+            implausible: false,
+        }
+    }
+
+    fn add(&mut self, more: &Self) {
+        (self.used, self.last_used) = (self.used + more.used, self.last_used.max(more.last_used));
+        if more.largest_day > self.largest_day {
+            self.largest_day = more.largest_day;
+        }
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -133,6 +73,19 @@ fn as_a_list<S: Serializer>(meters: &BTreeMap<(Text, Text), MeterUse>, to: S) ->
 }
 
 impl UnitUsage {
+    fn count_day(&mut self, day: &MeterDay) {
+        self.all += day.used;
+        *self.days.entry(day.date).or_default() += day.used;
+        day.cluster.inspect(|&id| *self.clusters.entry(id).or_default() += day.used);
+    }
+
+    fn count_meter(&mut self, more: MeterUse) {
+        match self.meters.entry((more.group_key.clone(), more.entity.clone())) {
+            Entry::Occupied(mut known) => known.get_mut().add(&more),
+            Entry::Vacant(unknown) => _ = unknown.insert(more),
+        }
+    }
+
     pub fn meters(&self) -> impl ExactSizeIterator<Item = &MeterUse> + Clone {
         self.meters.values()
     }
@@ -152,32 +105,79 @@ impl UnitUsage {
 #[derive(Default, Serialize)]
 pub struct Usage(BTreeMap<Unit, UnitUsage>);
 
+impl Digest for Usage {
+    fn bytes(&self) -> usize {
+        // A tree is about half full.
+        let of_unit =
+            |it: &UnitUsage| 2 * size_of::<MeterUse>() * (it.meters.len() + it.days.len() + it.clusters.len());
+        self.0.values().map(of_unit).sum()
+    }
+}
+
 impl Usage {
-    pub fn read(archive: &Archive, scope: &Scope) -> Result<Self> {
-        let mut usage = Self::default();
-        archive.each_row(scope, |day| usage.count(&day))?;
-        usage.find_the_implausible(archive, scope).map(|()| usage)
+    pub fn read(archive: &Archive, scope: &Scope) -> Result<Arc<Self>> {
+        archive.digest::<HistoryRow, _>(scope, || {
+            let mut usage = Self::of_meters(archive, scope)?;
+            usage.find_the_implausible(archive, scope).map(|()| usage)
+        })
     }
 
-    pub fn count(&mut self, day: &HistoryRow) {
-        let (Some(entity), Some(date), Some(unit)) = (&day.entity, day.local_date, day.unit) else { return };
-        let (own, used) = (self.0.entry(unit).or_default(), Use::of(day));
-        own.all += used;
-        *own.days.entry(date).or_default() += used;
-        day.cluster_id.inspect(|&id| *own.clusters.entry(id).or_default() += used);
-        let meter = own.meters.entry((day.group_key.clone(), entity.clone())).or_insert_with(|| MeterUse {
-            group_key: day.group_key.clone(),
-            entity: entity.clone(),
-            used: Use::default(),
-            largest_day: (used.total, date),
-            last_used: None,
-            implausible: false,
-        });
-        meter.used += used;
-        meter.last_used = meter.last_used.max(Some(date).filter(|_| used.total != 0.0 || used.exported > 0.0));
-        if (used.total, date) > meter.largest_day {
-            meter.largest_day = (used.total, date);
+    fn of_meters(archive: &Archive, scope: &Scope) -> Result<Self> {
+        let read = |reader: &FileReader| {
+            let (mut days, mut meters) = (Self::default(), Vec::<(Unit, MeterUse)>::new());
+            each_day(reader, scope, |day| {
+                days.0.entry(day.unit).or_default().count_day(&day);
+                let (more, last) = (MeterUse::of(&day), meters.last_mut().filter(|(unit, _)| *unit == day.unit));
+                match last.filter(|(_, it)| (&it.entity, &it.group_key) == (&more.entity, &more.group_key)) {
+                    Some((_, meter)) => meter.add(&more),
+                    None => meters.push((day.unit, more)),
+                }
+            })?;
+            Ok((days, meters))
+        };
+        let (mut usage, mut meters) = (Self::default(), HashMap::<_, MeterUse>::default());
+        archive.scan::<HistoryRow, _>(scope.period(), read, |(days, some)| {
+            usage.add_days(&days);
+            for (unit, more) in some {
+                let key = (unit, more.group_key.clone(), more.entity.clone());
+                meters.entry(key).and_modify(|meter| meter.add(&more)).or_insert(more);
+            }
+        })?;
+        meters.into_iter().for_each(|((unit, ..), meter)| usage.0.entry(unit).or_default().count_meter(meter));
+        Ok(usage)
+    }
+
+    /// Without its meters, which is far quicker for a long period.
+    pub fn by_day(archive: &Archive, scope: &Scope) -> Result<Self> {
+        let read = |reader: &FileReader| {
+            let mut days = Self::default();
+            each_day(reader, scope, |day| days.0.entry(day.unit).or_default().count_day(&day)).map(|()| days)
+        };
+        let mut usage = Self::default();
+        archive.digests::<HistoryRow, _>((scope, &scope.group), read)?.iter().for_each(|days| usage.add_days(days));
+        Ok(usage)
+    }
+
+    fn add_days(&mut self, other: &Self) {
+        for (&unit, more) in &other.0 {
+            let own = self.0.entry(unit).or_default();
+            own.all += more.all;
+            more.days.iter().for_each(|(&date, &used)| *own.days.entry(date).or_default() += used);
+            more.clusters.iter().for_each(|(&id, &used)| *own.clusters.entry(id).or_default() += used);
         }
+    }
+
+    pub fn count(&mut self, row: &HistoryRow) {
+        let Some(day) = MeterDay::of(row) else { return };
+        let own = self.0.entry(day.unit).or_default();
+        own.count_day(&day);
+        own.count_meter(MeterUse::of(&day));
+    }
+
+    /// An implausible or silent meter is to be checked, before anyone mends its building.
+    pub fn bears_out(&self, change: &ChangeRow) -> bool {
+        let meter = change.entity.as_ref().and_then(|name| self.meter(change.unit, &change.group_key, name));
+        meter.zip(self.of(change.unit)).is_some_and(|(meter, unit)| !meter.implausible && !unit.is_silent(meter))
     }
 
     /// Call it when all the scope's days are counted.
@@ -220,9 +220,7 @@ impl Usage {
         };
         let week = |dates: &[&Date]| {
             let [from, last] = [dates[0], dates[WEEK - 1]].map(|&date| Time::start_of(date, &archive.zone));
-            let (days, mut usage) =
-                (Scope { from: Some(from), to: Some(last + Span::HOUR), ..scope.clone() }, Self::default());
-            archive.each_row(&days, |day| usage.count(&day)).map(|()| usage)
+            Self::of_meters(archive, &Scope { from: Some(from), to: Some(last + Span::HOUR), ..scope.clone() })
         };
         let [first, last] = [week(&dates)?, week(&dates[dates.len() - WEEK..])?];
         let daily = |week: &Self, it: &MeterUse| week.meter(unit, &it.group_key, &it.entity)?.used.daily();

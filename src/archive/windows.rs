@@ -1,13 +1,20 @@
 //! One window's rows, from its snapshot or else from history.
 
-use fitstream_core::model::{KindName, Period, Time};
+use fitstream_core::model::{KindName, Period, Text, Time};
 use fitstream_core::tables::{ClusterRow, FeatureRow, HistoryTable, MemberRow, TimelineRow, WindowRow};
 use fitstream_io::error::Result;
 use fitstream_io::history::FileReader;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
+use super::memo::Digest;
 use super::{Archive, Scope, once};
+
+impl Digest for Vec<Text> {
+    fn bytes(&self) -> usize {
+        self.iter().map(|text| size_of::<Text>() + text.len()).sum()
+    }
+}
 
 impl Archive {
     /// The ends of the windows that history has, oldest first.
@@ -28,6 +35,20 @@ impl Archive {
         once(&self.ends, all).map(Vec::as_slice)
     }
 
+    /// The values of `group_by` that have had a window, in order.
+    pub fn groups(&self) -> Result<Vec<Text>> {
+        let read = |reader: &FileReader| {
+            let mut keys = HashSet::<Text>::default();
+            reader.read(Some(&["group_key"]), None, |batch| {
+                keys.extend(batch.texts("group_key").iter().flatten().map(Text::from));
+                Ok(())
+            })?;
+            Ok(Vec::from_iter(keys))
+        };
+        let files = self.digests::<WindowRow, _>((&Scope::default(), "groups"), read)?;
+        Ok(files.iter().flat_map(|keys| keys.iter()).unique().sorted().cloned().collect())
+    }
+
     /// The ends of all windows of which anything is left, oldest first. There is at least one.
     pub fn ends(&self) -> Result<Vec<Time>> {
         let recorded = if self.has_history { self.recorded_ends()? } else { &[] };
@@ -35,7 +56,7 @@ impl Archive {
         Ok(kept.merge(recorded.iter().copied()).dedup().collect())
     }
 
-    fn recorded<T: HistoryTable>(&self, end: Time) -> Result<Vec<T>> {
+    pub(super) fn recorded<T: HistoryTable>(&self, end: Time) -> Result<Vec<T>> {
         let mut rows = Vec::new();
         self.each(Period::at(end), |row| rows.push(row)).map(|()| rows)
     }

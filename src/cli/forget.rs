@@ -9,7 +9,7 @@ use fitstream_core::kinds::id_text;
 use fitstream_core::model::wording::{counted, grouped};
 use fitstream_core::model::{RowKey, Text, Time, Value};
 use fitstream_io::checkpoint;
-use fitstream_io::erasure::{Condition, has_unfinished_files, ids_where};
+use fitstream_io::erasure::{Condition, Removed, has_unfinished_files, ids_where};
 use fitstream_io::error::{Error, Result, reading_afresh};
 use fitstream_io::forgotten::{self, Origin};
 use fitstream_io::history::History;
@@ -91,12 +91,17 @@ impl Args {
         if let Some(condition) = condition {
             ids.extend(reading_afresh(|| ids_where(history, condition))?);
         }
-        forgotten::add(&store, ids.iter().map(|id| RowKey::of(id)), Origin::Requested)?;
+        let keys = || ids.iter().map(|id| RowKey::of(id));
+        // Once the ids are on the list, a run may erase their rows before this command has seen them.
+        let ahead =
+            alone.is_none().then(|| reading_afresh(|| Removed::ahead(history, &keys().collect()))).transpose()?;
+        forgotten::add(&store, keys(), Origin::Requested)?;
 
         // Beside a run, the request stays pending, so that the run looks once more when it has surely read it.
         let known_by = if alone.is_some() { Time::MAX } else { Time::UNKNOWN };
         let erasing = Erasing { history, stop, condition, is_alone: alone.is_some(), known_by };
-        let mut erased = erasing.run()?;
+        let mut erased = Erased { removed: ahead.unwrap_or_default(), reports: 0 };
+        erased.add(erasing.run()?);
         for _ in (1..MOST_PASSES).take_while(|_| alone.is_none()) {
             if has_unfinished_files(history)? {
                 std::thread::sleep(TIME_FOR_A_COMMIT);

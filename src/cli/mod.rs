@@ -11,6 +11,7 @@ mod repair;
 mod report;
 mod run;
 mod saving;
+mod serve;
 mod settings;
 mod signals;
 mod terminal;
@@ -26,9 +27,10 @@ use fitstream_io::error::{Error, Invalid, Result};
 #[command(
     version,
     after_help = "Examples:
-  fitstream demo
+  fitstream demo --live
   fitstream run --kind posts --input posts.jsonl --output out
-  fitstream show out"
+  fitstream show out
+  fitstream serve out"
 )]
 struct Cli {
     #[command(subcommand)]
@@ -50,6 +52,7 @@ enum Command {
     Check(check::Args),
     Produce(produce::Args),
     Show(inspect::show::Args),
+    Serve(serve::Args),
     Explain(inspect::explain::Args),
     Search(inspect::search::Args),
     Export(inspect::export::Args),
@@ -79,6 +82,7 @@ impl Command {
             Self::Check(args) => args.execute(),
             Self::Produce(args) => args.execute(),
             Self::Show(args) => args.execute(),
+            Self::Serve(args) => args.execute(),
             Self::Explain(args) => args.execute(),
             Self::Search(args) => args.execute(),
             Self::Export(args) => args.execute(),

@@ -6,11 +6,11 @@ use fitstream_io::error::{Error, Invalid, Result};
 use fitstream_kafka::Cluster;
 
 use super::progress::{summary, watched};
+use super::serve::serve_run;
 use super::settings::ConfigArgs;
 use super::signals::stop_on_signal;
 use super::terminal::print;
 use crate::context::{Context, Options};
-use crate::metrics::{self, Observed};
 
 /// A certificate and its key may be written one after the other.
 const TIME_TO_WRITE_CERTIFICATES: Duration = Duration::from_secs(1);
@@ -34,8 +34,13 @@ impl Args {
     pub fn execute(self) -> Result<()> {
         let context = Context::new(self.config.load()?, self.options, stop_on_signal()?)?;
         if let Some(listener) = context.config.metrics.bind(context.is_live())? {
-            let Context { stats, retries, store, .. } = context.clone();
-            metrics::serve(listener, Observed { stats, retries, store })?;
+            let address = serve_run(listener, &context)?;
+            match address.ip().is_loopback() || context.config.explorer.token.is_some() {
+                true => tracing::info!("the explorer, metrics and health are at http://{address}/"),
+                false => tracing::info!(
+                    "metrics and health are at http://{address}/; the explorer and /report are closed there without explorer.token"
+                ),
+            }
         }
         let started = Instant::now();
         run_through_renewals(&context)?;

@@ -8,15 +8,7 @@ use std::path::Path;
 use fitstream_io::error::{Error, Result};
 
 use super::terminal::inert;
-
-/// Why a file was not written: the file itself, or what was to go into it.
-#[derive(derive_more::From)]
-pub enum Unsaved {
-    File(io::Error),
-    Content(Error),
-}
-
-pub type Saved = std::result::Result<(), Unsaved>;
+use crate::export::{Saved, Unsaved};
 
 /// `fill` may be called twice.
 pub fn save(path: &Path, mut fill: impl FnMut(&mut (dyn Write + Send)) -> Saved) -> Result<()> {

@@ -30,6 +30,7 @@ use serde::{Deserialize, Serialize};
 use smart_default::SmartDefault;
 
 use crate::alerts::{AlertSettings, Destination};
+use crate::explorer::ExplorerSettings;
 use crate::metrics::MetricsSettings;
 use crate::report::ReportSettings;
 
@@ -55,6 +56,7 @@ pub struct Config {
     pub series: SeriesSettings,
     pub records: RecordSettings,
     pub metrics: MetricsSettings,
+    pub explorer: ExplorerSettings,
     pub report: Vec<ReportSettings>,
     pub alert: Vec<AlertSettings>,
     /// The dotted keys that were set, in any layer. All others have their defaults.
@@ -74,7 +76,8 @@ impl Config {
             Some(own) if own == topic => Err(Error::setting(key, "is the topic that gets the clusters")),
             _ => self.output.cluster_of(key, topic, &self.source),
         };
-        self.alert.iter().enumerate().map(|(place, entry)| entry.checked(place, cluster_of)).collect()
+        let checked = |(place, entry): (_, &AlertSettings)| entry.checked(place, self.explorer.url.clone(), cluster_of);
+        self.alert.iter().enumerate().map(checked).collect()
     }
 
     /// Opens `meaning.model`, if that is set. Where the output has `pinned` that model, these are the same weights.

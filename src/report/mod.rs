@@ -32,6 +32,6 @@ pub fn of_meter(archive: &Archive, name: &str, scope: &Scope) -> Result<String> 
 
 fn draw(archive: &Archive, digest: &Digest) -> Result<String> {
     // A row of `intake` spans many windows and all groups, so it cannot be shared out among them.
-    let intake = (digest.scope == Scope::default()).then(|| Intake::read(archive.snapshots()?)).transpose()?;
+    let intake = (digest.scope == Scope::default()).then(|| Intake::read(archive.snapshots()?, None)).transpose()?;
     Ok(page::render(digest, intake.as_ref()))
 }

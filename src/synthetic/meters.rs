@@ -1,10 +1,11 @@
 //! Synthetic meters: buildings on a few schedules, one whose base load rises, and one that starts to run through the night.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use jiff::civil::{Weekday, date};
 
-use super::{Message, Synthetic};
+use super::{Message, Ongoing, Synthetic, days_since};
 
 const DAYS: usize = 42;
 /// From this day on, the first office's plant is never switched off.
@@ -29,14 +30,13 @@ const USES: [Use; 5] = [
     Use { name: "car-park", buildings: 4, weekdays: 19..30, weekends: 19..30 },
 ];
 
-pub fn stream() -> Synthetic {
+fn days() -> impl Iterator<Item = Vec<Message>> {
     let mut random = fastrand::Rng::with_seed(7);
     let buildings = USES.iter().flat_map(|used| (1..=used.buildings).map(move |number| (used, number)));
     let buildings: Vec<_> =
         buildings.map(|(used, number)| (used, format!("{}-{number}", used.name), 2.0 + 18.0 * random.f64())).collect();
-    let mut messages = Vec::new();
-    let dates = std::iter::successors(Some(date(2024, 1, 8)), |date| date.tomorrow().ok());
-    for (day, date) in dates.take(DAYS).enumerate() {
+    days_since(date(2024, 1, 8)).enumerate().map(move |(day, date)| {
+        let mut messages = Vec::new();
         let is_weekend = matches!(date.weekday(), Weekday::Saturday | Weekday::Sunday);
         for hour in 0..24 {
             for (at, (used, name, base_kw)) in buildings.iter().enumerate() {
@@ -49,11 +49,22 @@ pub fn stream() -> Synthetic {
                 messages.push(Message { key: name.clone(), value });
             }
         }
-    }
+        messages
+    })
+}
+
+pub fn ongoing() -> Ongoing {
+    let about = "Hourly readings from 24 buildings, a day every five seconds. The base load of gym-1 has risen, \
+                 and office-1 will soon stop switching off.";
+    let settings = "kind = \"meters\"\nmeters.price = 0.25\nmeters.currency = \"£\"\n";
+    Ongoing::after(FAULT_FROM_DAY, days(), Duration::from_secs(5), (about, settings))
+}
+
+pub fn stream() -> Synthetic {
     Synthetic {
         about: "Six weeks of synthetic hourly readings from 24 buildings. After three, the base load of gym-1 rises. \
                 In the last week, office-1 never switches off.",
         settings: "kind = \"meters\"\n",
-        messages,
+        messages: days().take(DAYS).flatten().collect(),
     }
 }

@@ -4,11 +4,14 @@ use fastrand::Rng;
 use fitstream_core::model::{Span, Time};
 use serde_json::json;
 
-use super::{Message, Synthetic};
+use super::{Message, Ongoing, Synthetic};
 
 /// 2024-06-01T18:00:00Z.
 const START: Time = Time::from_micros(1_717_264_800_000_000);
-const MINUTES: u32 = 90;
+const MINUTES: usize = 90;
+/// From this minute on, the topics come back in turn, each after a rest that is long enough for it to be news again.
+const FIRST_RETURN: u32 = 150;
+const MINUTES_BETWEEN_RETURNS: u32 = 70;
 const CHATTER_A_MINUTE: u32 = 30;
 const RETWEET_SHARE: f32 = 0.15;
 const FIRST_ID: u64 = 1_796_964_000_000_000_000;
@@ -147,9 +150,12 @@ fn chatter(random: &mut Rng) -> String {
 
 fn texts_of_minute(minute: u32, random: &mut Rng) -> Vec<String> {
     let mut texts: Vec<_> = (0..CHATTER_A_MINUTE).map(|_| chatter(random)).collect();
-    for topic in TOPICS {
+    for (turn, topic) in (0..).zip(TOPICS) {
+        let since_its_return = minute.checked_sub(FIRST_RETURN + turn * MINUTES_BETWEEN_RETURNS);
+        let again =
+            since_its_return.map(|since| topic.life[0] + since % (TOPICS.len() as u32 * MINUTES_BETWEEN_RETURNS));
         let first = topic.post(random);
-        for _ in 0..topic.posts_in(minute) {
+        for _ in 0..topic.posts_in(again.unwrap_or(minute)) {
             texts.push(if random.f32() < RETWEET_SHARE { format!("RT @news: {first}") } else { topic.post(random) });
         }
     }
@@ -157,27 +163,47 @@ fn texts_of_minute(minute: u32, random: &mut Rng) -> Vec<String> {
     texts
 }
 
-pub fn stream() -> Synthetic {
-    let (mut random, mut messages) = (Rng::with_seed(1), Vec::new());
-    for minute in 0..MINUTES {
+/// The posts of each minute, which lasts for `length`.
+fn minutes(start: Time, length: Span) -> impl Iterator<Item = Vec<Message>> {
+    let (mut random, mut numbers) = (Rng::with_seed(1), 0..);
+    (0..).map(move |minute| {
         let texts = texts_of_minute(minute, &mut random);
-        for (at, text) in texts.iter().enumerate() {
-            let time = START + Span::MINUTE * minute.into() + Span::SECOND * (60 * at / texts.len()) as i64;
-            let id = (FIRST_ID + messages.len() as u64).to_string();
-            let value = match messages.len() {
+        let message = |((at, text), number): ((usize, &String), u64)| {
+            let time = start
+                + length * minute.into()
+                + Span::SECOND * (length.micros() * at as i64 / texts.len() as i64 / Span::SECOND.micros());
+            let id = (FIRST_ID + number).to_string();
+            let value = match number {
                 1000 => format!(r#"{{"id":"{id}","created_at":"{time}","text":"cut off in mid-mess"#),
                 2000 => json!({"id": id, "created_at": "around teatime", "text": text}).to_string(),
                 3000 => json!({"id": id, "created_at": time}).to_string(),
                 4000 => json!({"delete": {"status": {"id_str": FIRST_ID.to_string()}}}).to_string(),
                 _ => json!({"id": id, "created_at": time, "lang": "en", "text": text}).to_string(),
             };
-            messages.push(Message { key: id, value });
-        }
-    }
+            Message { key: id, value }
+        };
+        texts.iter().enumerate().zip(&mut numbers).map(message).collect()
+    })
+}
+
+/// The same town on the wall clock, where a minute passes in two seconds. It starts shortly before the power fails.
+pub fn ongoing(now: Time) -> Ongoing {
+    const SLIDES_PAST: i64 = 13;
+    let (minute, slide) = (Span::SECOND * 2, Span::SECOND * 10);
+    // Windows then lie as they do in the stream that ends.
+    let start = Time::from_micros((now.micros() / slide.micros() - SLIDES_PAST) * slide.micros());
+    let about =
+        "Posts from a town in which topics start, grow and end. A story breaks within a minute, and then every few.";
+    let settings = "kind = \"posts\"\n[window]\nsize = \"1m\"\nslide = \"10s\"\nlateness = \"1s\"\n[output.retain]\nsnapshots = \"10m\"\n";
+    let past = (now - start).micros() / minute.micros();
+    Ongoing::after(past as usize, minutes(start, minute), minute.duration(), (about, settings))
+}
+
+pub fn stream() -> Synthetic {
     Synthetic {
         about: "90 minutes of synthetic posts: seven topics that start, grow and end amid chatter, retweets and three bad records",
         settings: "kind = \"posts\"\n[window]\nsize = \"30m\"\nslide = \"5m\"\n",
-        messages,
+        messages: minutes(START, Span::MINUTE).take(MINUTES).flatten().collect(),
     }
 }
 

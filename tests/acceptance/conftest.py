@@ -1,6 +1,7 @@
 """Checks of a built binary from outside, on real data and real servers. See docs/development.md."""
 
 import os
+import re
 import shutil
 import subprocess
 import uuid
@@ -9,7 +10,12 @@ from pathlib import Path
 import duckdb
 import pytest
 from brokers import Kafka
+from deltalake import DeltaTable
+from playwright.sync_api import sync_playwright
 from servers import Minio
+from visitors import Visitor
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def required_path(variable):
@@ -56,6 +62,42 @@ def tables():
 
 def program(name):
     return shutil.which(name) or pytest.fail(f"{name} must be on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def visitor(browser):
+    """Makes visitors of an explorer, and afterwards asserts that their browsers had nothing to complain of."""
+    made = []
+
+    def make(explorer, way="mouse"):
+        made.append(Visitor(browser, explorer.url, way))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.context.close()
+    assert [complaint for each in made for complaint in each.complaints] == []
+
+
+@pytest.fixture(scope="session")
+def history():
+    """Asks DuckDB about the history tables of an output."""
+
+    def ask(output, query):
+        database = duckdb.connect()
+        database.sql("set timezone = 'UTC'")
+        for table in (output / "history").iterdir():
+            if re.search(rf"\b(from|join) {table.name}\b", query):
+                database.read_parquet(DeltaTable(table).file_uris()).create_view(table.name)
+        return database.sql(query).fetchall()
+
+    return ask
 
 
 @pytest.fixture(scope="session")

@@ -43,8 +43,8 @@ def status_of(child, field):
 
 
 class Process:
-    def __init__(self, command, folder, name, environment=None):
-        self.command, self.folder = [str(part) for part in command], folder
+    def __init__(self, command, folder, name, environment=None, stdin=None):
+        self.command, self.folder, self.stdin = [str(part) for part in command], folder, stdin
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder), **(environment or {})}
         self.log_path = folder / f"{name}.log"
         self.kills = 0
@@ -52,7 +52,9 @@ class Process:
 
     def start(self):
         with self.log_path.open("w") as log:
-            self.child = subprocess.Popen(self.command, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
+            self.child = subprocess.Popen(
+                self.command, cwd=self.folder, env=self.environment, stdin=self.stdin, stdout=log, stderr=log
+            )
 
     def log(self):
         return self.log_path.read_text()

@@ -1,10 +1,9 @@
 """Reports of real data, in a real browser."""
 
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 RUNS = {
     "boxing": ("posts", "posts/boxing-night.jsonl", "--set", "window.size=10m", "--set", "window.slide=2m"),
@@ -13,7 +12,6 @@ RUNS = {
     "prices": ("prices", "prices/sp500-2015-2016-all.csv.gz"),
 }
 DESKTOP, PHONE = 1280, 360
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 OVERLAPPING_LABELS = """() => [...document.querySelectorAll('.plot, .lanes > .x-axis, .map')].flatMap(chart => {
     const labels = [...chart.querySelectorAll('b, .unit, .tag')].filter(label => label.checkVisibility());
@@ -26,14 +24,6 @@ OVERLAPPING_LABELS = """() => [...document.querySelectorAll('.plot, .lanes > .x-
 LINK_COLOURS = """() => [...document.querySelectorAll('a[href^="#cluster-"]')].map(link =>
     [link.querySelector('path') ?? link, document.querySelector(link.getAttribute('href'))]
         .map(element => getComputedStyle(element).getPropertyValue('--c'))).filter(([own]) => own)"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium must be on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture(scope="module")

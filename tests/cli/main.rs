@@ -1,6 +1,7 @@
 //! The `fitstream` command, as users run it, on synthetic data. One binary keeps the build short.
 
 mod broker;
+mod explorer;
 mod feed;
 mod harness;
 mod history;

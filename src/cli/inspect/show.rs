@@ -98,7 +98,7 @@ impl Args {
         let scope = self.scope.resolve(archive)?.for_kind(archive.kind(), &archive.zone);
         if let Some(name) = &self.meter {
             let (meter, zone) = (Meter::read(archive, name, &scope)?, &archive.zone);
-            return Ok(if self.json { meter::as_json(&meter, zone) } else { meter::render(&meter, zone, self.top) });
+            return Ok(if self.json { json(&meter.facts(zone)) } else { meter::render(&meter, zone, self.top) });
         }
         let end = match (self.scope.has_a_period(), archive.kind()) {
             (false, _) => self.window.choose(archive)?,

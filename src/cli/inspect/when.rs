@@ -58,10 +58,11 @@ impl ScopeArgs {
 
     pub fn resolve(&self, archive: &Archive) -> Result<Scope> {
         let [from, to] = [self.from, self.to].map(|stamp| stamp.map(|stamp| stamp.resolve(&archive.zone)));
-        if from.zip(to).is_some_and(|(from, to)| to <= from) {
+        let scope = Scope { from, to, group: self.group.clone() };
+        if scope.is_backwards() {
             return Err(Error::Usage("--to must be after --from; a date is the midnight that starts it".to_owned()));
         }
-        Ok(Scope { from, to, group: self.group.clone() })
+        Ok(scope)
     }
 
     /// The same for rows, of which a meter's are whole days.

@@ -9,7 +9,7 @@ use fitstream_io::error::Result;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Change, Energy, History, Life};
+use super::{Change, Energy, Life, Lineage};
 use crate::archive::stories::Story;
 use crate::archive::{Archive, Scope};
 
@@ -51,7 +51,7 @@ pub struct Chapter {
     pub has_snapshot: bool,
     pub members: Vec<MemberRow>,
     pub selected: Vec<FeatureRow>,
-    pub history: History,
+    pub lineage: Lineage,
     /// Those with a colour come first.
     pub portraits: Vec<Portrait>,
     /// Of the period, the largest first. Only those that a page shows have labels.
@@ -72,7 +72,7 @@ impl Chapter {
             window: window.clone(),
             has_snapshot,
             selected: source.own(archive.features(source.end)?, |it| &it.group_key),
-            history: History::default(),
+            lineage: Lineage::default(),
             portraits: Vec::new(),
             stories: Vec::new(),
             alerts: Vec::new(),
@@ -85,27 +85,27 @@ impl Chapter {
     /// `chapters` is how many share the page.
     pub(super) fn finish(&mut self, archive: &Archive, chapters: usize) -> Result<()> {
         let shown = STORIES_SHOWN.min(self.stories.len());
-        archive.name_stories(&mut self.stories[..shown], self.history.frames.first().map(|frame| frame.end))?;
-        let (chosen, last) = (self.choose(MOST_PORTRAITS / chapters), self.history.last());
+        archive.name_stories(&mut self.stories[..shown], self.lineage.frames.first().map(|frame| frame.end))?;
+        let (chosen, last) = (self.choose(MOST_PORTRAITS / chapters), self.lineage.last());
         let mut by_frame = BTreeMap::<usize, BTreeSet<ClusterId>>::new();
         for &id in &chosen {
-            let life = &self.history.lives[&id];
+            let life = &self.lineage.lives[&id];
             by_frame.entry(if life.last() == last { last } else { life.peak().0 }).or_default().insert(id);
         }
         let source =
-            |frame: usize| Source { archive, group: &self.window.group_key, end: self.history.frames[frame].end };
+            |frame: usize| Source { archive, group: &self.window.group_key, end: self.lineage.frames[frame].end };
         for (frame, ids) in by_frame {
             self.portraits.extend(source(frame).portraits(frame, &ids)?);
         }
         if self.window.kind == KindName::Prices {
-            let frames: BTreeSet<_> = last.checked_sub(1).into_iter().chain(self.history.reference).collect();
+            let frames: BTreeSet<_> = last.checked_sub(1).into_iter().chain(self.lineage.reference).collect();
             for frame in frames.into_iter().rev() {
                 self.earlier_members.push((frame, source(frame).members()?.0));
             }
         }
         self.portraits.sort_by_key(|portrait| chosen.iter().position(|&id| id == portrait.row.cluster_id));
         for Portrait { row, .. } in &self.portraits {
-            self.history.lives.entry(row.cluster_id).and_modify(|life| life.label = row.label.clone());
+            self.lineage.lives.entry(row.cluster_id).and_modify(|life| life.label = row.label.clone());
         }
         self.paint();
         if self.window.kind == KindName::Posts { self.quote(archive) } else { Ok(()) }
@@ -138,17 +138,17 @@ impl Chapter {
 
     /// The clusters of the last window, largest first.
     pub fn current(&self) -> Vec<(ClusterId, &Life)> {
-        self.ranked(|life| life.size_in(self.history.last()))
+        self.ranked(|life| life.size_in(self.lineage.last()))
     }
 
     /// Those of the current clusters whose change is `wanted`.
     pub fn changed(&self, wanted: fn(Change) -> bool) -> Vec<(ClusterId, &Life)> {
-        self.current().into_iter().filter(|(_, life)| wanted(self.history.change(life))).collect()
+        self.current().into_iter().filter(|(_, life)| wanted(self.lineage.change(life))).collect()
     }
 
     /// The clusters for which `measure` is above zero, by that measure.
     pub fn ranked(&self, measure: impl Fn(&Life) -> i64) -> Vec<(ClusterId, &Life)> {
-        let lives = self.history.lives.iter().map(|(&id, life)| (id, life)).filter(|(_, life)| measure(life) > 0);
+        let lives = self.lineage.lives.iter().map(|(&id, life)| (id, life)).filter(|(_, life)| measure(life) > 0);
         lives.sorted_by_cached_key(|(_, life)| Reverse(measure(life))).collect()
     }
 

@@ -103,13 +103,8 @@ impl Energy {
         }
     }
 
-    /// An implausible or silent meter is to be checked, before anyone mends its building.
     pub fn to_mend(&self) -> Vec<&ChangeRow> {
-        let is_believed = |it: &ChangeRow| {
-            let meter = self.usage.meter(it.unit, &it.group_key, it.entity.as_ref()?)?;
-            Some(!meter.implausible && !self.usage.of(it.unit)?.is_silent(meter))
-        };
-        self.fleet.to_mend().filter(|it| is_believed(it) == Some(true)).collect()
+        self.fleet.to_mend().filter(|change| self.usage.bears_out(change)).collect()
     }
 
     pub fn meters(&self) -> usize {

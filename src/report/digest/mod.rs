@@ -1,9 +1,7 @@
 //! Boiling a period of history down to what a page can show.
 
-mod accounts;
 mod chapter;
 mod energy;
-mod history;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,13 +13,11 @@ use fitstream_io::error::Result;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 
-pub use self::accounts::{Intake, Rejected, Rejects};
 pub use self::chapter::{Chapter, Colour, Portrait, STORIES_SHOWN};
 pub use self::energy::{Day, Energy};
-pub use self::history::{Change, History, Life};
 use super::schedule::floor;
-pub use crate::archive::Totals;
-use crate::archive::{Archive, Scope, Tally};
+use crate::archive::{Archive, Frame, Scope, Tally};
+pub use crate::archive::{Change, Intake, Life, Lineage, Rejected, Rejects, Totals};
 
 const MOST_CHAPTERS: usize = 6;
 
@@ -193,12 +189,12 @@ fn follow_clusters(
     let mut windows = vec![Vec::new(); chapters.len()];
     let place = |key: &Text, chapters: &[Chapter]| chapters.iter().position(|chapter| chapter.window.group_key == *key);
     archive.each(ends, |window: WindowRow| {
-        place(&window.group_key, chapters).into_iter().for_each(|at| windows[at].push(history::Frame::of(&window)));
+        place(&window.group_key, chapters).into_iter().for_each(|at| windows[at].push(Frame::of(&window)));
     })?;
     chapters
         .iter_mut()
         .zip(windows)
-        .for_each(|(chapter, frames)| chapter.history = History::over(frames, &chapter.window));
+        .for_each(|(chapter, frames)| chapter.lineage = Lineage::over(frames, &chapter.window));
     let leaders: BTreeSet<ClusterId> =
         tally.largest(usize::MAX).into_iter().unique_by(|(_, it)| &it.group).map(|(id, _)| id).collect();
     let lasts = matches!(archive.kind(), KindName::Meters | KindName::Prices);
@@ -207,10 +203,10 @@ fn follow_clusters(
         if if lasts { cluster.window_end == group.window.window_end } else { leaders.contains(&cluster.cluster_id) } {
             group.largest = group.largest.take().max(Some((cluster.size, cluster.label.clone())));
         }
-        place(&cluster.group_key, chapters).into_iter().for_each(|at| chapters[at].history.add(&cluster));
+        place(&cluster.group_key, chapters).into_iter().for_each(|at| chapters[at].lineage.add(&cluster));
     })?;
     for chapter in chapters {
-        chapter.history.finish(|id| tally.clusters.get(&id).map_or(0, |cluster| cluster.rows));
+        chapter.lineage.finish(|id| tally.clusters.get(&id).map_or(0, |cluster| cluster.rows));
     }
     Ok(())
 }

@@ -119,7 +119,7 @@ pub fn counts(digest: &Digest, totals: &Totals, intake: Option<&Intake>) -> Mark
                 }
                 table {
                     tr { th { "Events" } th.n { "Count" } }
-                    @if let Some(Intake { events, lost }) = intake {
+                    @if let Some(Intake { events, lost, .. }) = intake {
                         tr.sum { td { "Read" } td.n { (grouped(events.total())) } }
                         (line("Accepted", "", events[Outcome::Accepted]))
                         (line("Duplicate", "", events[Outcome::Duplicate]))

@@ -11,13 +11,13 @@ use crate::report::digest::{Change, Portrait};
 
 pub fn section(view: &View) -> Option<Section> {
     let View { chapter, nouns, .. } = *view;
-    let (things, last) = (format!("{}s", nouns.cluster), chapter.history.last());
+    let (things, last) = (format!("{}s", nouns.cluster), chapter.lineage.last());
     let (mut coloured, others): (Vec<_>, Vec<_>) = chapter.portraits.iter().partition(|it| it.colour.is_some());
     if coloured.is_empty() {
         return None;
     }
     let weight =
-        |it: &Portrait| if it.frame == last { it.row.size } else { chapter.history.lives[&it.row.cluster_id].rows };
+        |it: &Portrait| if it.frame == last { it.row.size } else { chapter.lineage.lives[&it.row.cluster_id].rows };
     coloured.sort_by_key(|it| (it.frame != last, !is_news(view, it), std::cmp::Reverse(weight(it))));
     let current = chapter.portraits.iter().filter(|it| it.frame == last).count();
     view.shows("There are cards for", current, chapter.current().len(), &format!("{things} of the last window"));
@@ -45,29 +45,29 @@ pub fn section(view: &View) -> Option<Section> {
 }
 
 fn is_news(view: &View, portrait: &Portrait) -> bool {
-    let history = &view.chapter.history;
-    let change = history.change(&history.lives[&portrait.row.cluster_id]);
+    let lineage = &view.chapter.lineage;
+    let change = lineage.change(&lineage.lives[&portrait.row.cluster_id]);
     view.chapter.window.kind == KindName::Posts && matches!(change, Change::New | Change::Growing(_))
 }
 
 fn card(view: &View, portrait: &Portrait) -> Markup {
-    let (history, id, size) = (&view.chapter.history, portrait.row.cluster_id, portrait.row.size);
-    let life = &history.lives[&id];
+    let (lineage, id, size) = (&view.chapter.lineage, portrait.row.cluster_id, portrait.row.size);
+    let life = &lineage.lives[&id];
     html! {
         div.card.(view.colour(id)) id={ "cluster-" (id.0) } {
             h3 { (name(&view.label(id))) }
             p.facts {
-                @if history.last() > 0 && matches!(view.chapter.window.kind, KindName::Posts | KindName::Records) {
+                @if lineage.last() > 0 && matches!(view.chapter.window.kind, KindName::Posts | KindName::Records) {
                     b { (counted(life.rows, view.nouns.row)) } " in the period · " (grouped(size))
-                    " (" (percent(history.share(size, portrait.frame))) ")"
-                    @if portrait.frame == history.last() { " in the last window" }
+                    " (" (percent(lineage.share(size, portrait.frame))) ")"
+                    @if portrait.frame == lineage.last() { " in the last window" }
                 } @else {
-                    b { (counted(size, view.nouns.row)) } " · " (percent(history.share(size, portrait.frame)))
+                    b { (counted(size, view.nouns.row)) } " · " (percent(lineage.share(size, portrait.frame)))
                 }
-                @if portrait.frame != history.last() { " at its peak, " (view.end_of(portrait.frame)) }
+                @if portrait.frame != lineage.last() { " at its peak, " (view.end_of(portrait.frame)) }
                 " · no.\u{a0}" (id.0) " " (view.badge(life))
             }
-            @match history.change(life) {
+            @match lineage.change(life) {
                 Change::SplitFrom(parent) => p.kin { "Split from " (view.link(parent)) },
                 Change::MergedInto(heir) => p.kin { "Merged into " (view.link(heir)) },
                 _ => {},

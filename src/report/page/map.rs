@@ -78,7 +78,7 @@ fn places(chapter: &Chapter, sample: &[&MemberRow]) -> Vec<Point> {
         return given;
     }
     let mut leanings = BTreeMap::<&Text, Vec<(ClusterId, f64)>>::new();
-    for portrait in chapter.portraits.iter().filter(|portrait| portrait.frame == chapter.history.last()) {
+    for portrait in chapter.portraits.iter().filter(|portrait| portrait.frame == chapter.lineage.last()) {
         for value in portrait.values.iter().filter(|value| value.support > 1 && value.lift > 1.0) {
             let purity = value.lift * portrait.row.size as f64 / chapter.members.len() as f64;
             leanings.entry(&value.name).or_default().push((portrait.row.cluster_id, purity * value.lift.ln()));

@@ -96,7 +96,7 @@ fn page((title, zone): (&str, Option<&TimeZone>), scope: Option<&Scope>, main: M
 fn clock_of(digest: &Digest) -> Clock {
     let zone = digest.zone.clone();
     let is_midnight = |time: Time| Time::start_of(time.date(&zone), &zone) == time;
-    let mut frames = digest.chapters.iter().flat_map(|chapter| &chapter.history.frames);
+    let mut frames = digest.chapters.iter().flat_map(|chapter| &chapter.lineage.frames);
     let in_days = digest.kind == KindName::Meters
         || frames.all(|it| is_midnight(it.start) && is_midnight(it.end) && it.end - it.start > Span::HOUR * 22);
     let in_one_day = digest.period.as_ref().is_none_or(|period| period.end - period.start < Span::HOUR * 23);

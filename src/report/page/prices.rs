@@ -1,11 +1,9 @@
 //! Prices: the clusters' mean paths and members, and who moved between them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use fitstream_core::model::wording::{counted, grouped};
-use fitstream_core::model::{ClusterId, Text, Time};
-use fitstream_core::tables::MemberRow;
+use fitstream_core::model::{Text, Time};
 use itertools::Itertools;
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -15,6 +13,7 @@ use super::chart::{self, Point};
 use super::timeline;
 use super::view::{Overview, Section, View, folded, shortlist, tags};
 use super::words::{length, names, signed_percent};
+use crate::archive::Flow;
 use crate::report::digest::Portrait;
 
 /// How many of the strongest, and of the weakest, share the first chart.
@@ -27,27 +26,6 @@ const FLAWED_NAMED: usize = 20;
 const MOST_FLOWS: usize = 100;
 const FLOWS_IN_VIEW: usize = 6;
 const TICKERS_IN_A_FLOW: usize = 30;
-
-/// Tickers that went from one cluster to another.
-struct Flow {
-    from: ClusterId,
-    to: ClusterId,
-    tickers: Vec<Text>,
-}
-
-/// Largest first. A ticker whose cluster was merged into its present one has not moved.
-fn flows(view: &View, earlier: &[MemberRow]) -> Vec<Flow> {
-    let before: BTreeMap<_, _> = earlier.iter().filter_map(|it| Some((&it.id, it.cluster_id?))).collect();
-    let mut moved = BTreeMap::<_, Vec<_>>::new();
-    for member in &view.chapter.members {
-        let clusters = before.get(&member.id).copied().zip(member.cluster_id);
-        if let Some(clusters) = clusters.filter(|&(from, to)| view.chapter.history.heir(from) != to) {
-            moved.entry(clusters).or_default().push(member.id.clone());
-        }
-    }
-    let flows = moved.into_iter().map(|((from, to), tickers)| Flow { from, to, tickers });
-    flows.sorted_by_key(|flow| Reverse(flow.tickers.len())).collect()
-}
 
 fn movers(flows: &[Flow]) -> usize {
     flows.iter().map(|flow| flow.tickers.len()).sum()
@@ -66,8 +44,11 @@ pub fn overview(view: &View) -> Overview {
     let (chapter, window) = (view.chapter, &view.chapter.window);
     let mut current: Vec<_> = chapter.current().iter().filter_map(|&(id, _)| chapter.portrait(id)).collect();
     current.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
-    let moves: Vec<_> =
-        chapter.earlier_members.iter().map(|(frame, rows)| (view.end_of(*frame), flows(view, rows))).collect();
+    let moves: Vec<_> = chapter
+        .earlier_members
+        .iter()
+        .map(|(frame, rows)| (view.end_of(*frame), chapter.lineage.flows(rows, &chapter.members)))
+        .collect();
 
     let headline = html! {
         (counted(window.assigned_count, "ticker")) " in " (counted(window.cluster_count, "cluster"))

@@ -11,7 +11,7 @@ use super::axes::{Scale, Tick, time_ticks};
 use super::chart::{self, Point, key, position};
 use super::view::{Section, View, tags};
 use super::words::capitalised;
-use crate::report::digest::{History, Life};
+use crate::report::digest::{Life, Lineage};
 
 const MOST_STEPS: usize = 240;
 const FEWEST_WINDOWS: usize = 3;
@@ -26,14 +26,14 @@ struct Steps {
 
 impl Steps {
     /// None for a single window.
-    fn new(history: &History) -> Option<Self> {
-        let mut gaps: Vec<_> = history.frames.windows(2).map(|pair| (pair[1].end - pair[0].end).micros()).collect();
+    fn new(lineage: &Lineage) -> Option<Self> {
+        let mut gaps: Vec<_> = lineage.frames.windows(2).map(|pair| (pair[1].end - pair[0].end).micros()).collect();
         gaps.sort_unstable();
         let slide = *gaps.get(gaps.len() / 4)? as f64;
-        let since_first = |frame: usize| (history.frames[frame].end - history.frames[0].end).micros() as f64;
-        let length = since_first(history.last());
+        let since_first = |frame: usize| (lineage.frames[frame].end - lineage.frames[0].end).micros() as f64;
+        let length = since_first(lineage.last());
         let last = (length / slide).round().clamp(1.0, (MOST_STEPS - 1) as f64);
-        let of_frame = (0..=history.last()).map(|frame| (since_first(frame) / length * last).round() as usize);
+        let of_frame = (0..=lineage.last()).map(|frame| (since_first(frame) / length * last).round() as usize);
         Some(Self { count: last as usize + 1, of_frame: of_frame.collect() })
     }
 
@@ -42,10 +42,10 @@ impl Steps {
     }
 
     /// The fullest window of each step, so that no burst is thinned out.
-    fn frames(&self, history: &History) -> Vec<Option<usize>> {
+    fn frames(&self, lineage: &Lineage) -> Vec<Option<usize>> {
         let mut chosen: Vec<Option<usize>> = vec![None; self.count];
         for (frame, &step) in self.of_frame.iter().enumerate() {
-            chosen[step] = chosen[step].into_iter().chain([frame]).max_by_key(|&it| history.frames[it].rows);
+            chosen[step] = chosen[step].into_iter().chain([frame]).max_by_key(|&it| lineage.frames[it].rows);
         }
         chosen
     }
@@ -60,27 +60,27 @@ impl Steps {
 }
 
 fn ticks(view: &View) -> Vec<Tick> {
-    let history = &view.chapter.history;
-    time_ticks(history.frames[0].end..history.frames[history.last()].end, &view.clock.zone)
+    let lineage = &view.chapter.lineage;
+    time_ticks(lineage.frames[0].end..lineage.frames[lineage.last()].end, &view.clock.zone)
 }
 
 /// The coloured clusters, oldest first.
 fn coloured<'a>(view: &'a View) -> Vec<(ClusterId, &'a Life)> {
     let ids = view.chapter.portraits.iter().filter(|it| it.colour.is_some()).map(|it| it.row.cluster_id);
-    ids.map(|id| (id, &view.chapter.history.lives[&id])).sorted_by_key(|(id, life)| (life.first(), *id)).collect()
+    ids.map(|id| (id, &view.chapter.lineage.lives[&id])).sorted_by_key(|(id, life)| (life.first(), *id)).collect()
 }
 
 /// All rows of each window, by cluster.
 pub fn stacked(view: &View) -> Option<Markup> {
-    let (history, nouns) = (&view.chapter.history, view.nouns);
-    let frames = Steps::new(history)?.frames(history);
+    let (lineage, nouns) = (&view.chapter.lineage, view.nouns);
+    let frames = Steps::new(lineage)?.frames(lineage);
     view.shows(
         "The chart of sizes draws the fullest",
         frames.iter().flatten().count(),
-        history.frames.len(),
+        lineage.frames.len(),
         "windows",
     );
-    let scale = Scale::over(history.frames.iter().map(|frame| frame.rows as f64).chain([0.0]), 1.0);
+    let scale = Scale::over(lineage.frames.iter().map(|frame| frame.rows as f64).chain([0.0]), 1.0);
     let heights = |rows: &dyn Fn(usize) -> i64| frames.iter().map(|it| scale.at(it.map_or(0, rows) as f64)).collect();
     let (floor, mut layers): (Vec<f64>, _) = (heights(&|_| 0), Vec::new());
     let (mut lower, mut spots) = (floor.clone(), Vec::new());
@@ -91,13 +91,13 @@ pub fn stacked(view: &View) -> Option<Markup> {
         lower = upper;
     }
     let marks = html! {
-        path.fill.unassigned d=(chart::band(&floor, &heights(&|frame| history.frames[frame].rows))) {}
-        path.fill.other d=(chart::band(&floor, &heights(&|frame| history.frames[frame].assigned))) {}
+        path.fill.unassigned d=(chart::band(&floor, &heights(&|frame| lineage.frames[frame].rows))) {}
+        path.fill.other d=(chart::band(&floor, &heights(&|frame| lineage.frames[frame].assigned))) {}
         @for (id, path) in layers {
             a href={ "#cluster-" (id.0) } { path.fill.(view.colour(id)) d=(path) { title { (view.label(id)) } } }
         }
     };
-    spots.sort_by_key(|(id, _)| Reverse(history.lives[id].peak().1));
+    spots.sort_by_key(|(id, _)| Reverse(lineage.lives[id].peak().1));
     let unit = format!("{}s in each window, at its end, by {}", capitalised(nouns.row), nouns.cluster);
     Some(html! {
         figure {
@@ -124,8 +124,8 @@ struct Event {
     rows: i64,
 }
 
-fn events(history: &History) -> impl Iterator<Item = Event> {
-    history.lives.iter().flat_map(|(&id, life)| {
+fn events(lineage: &Lineage) -> impl Iterator<Item = Event> {
+    lineage.lives.iter().flat_map(|(&id, life)| {
         let (frame, rows) = (life.first(), life.size_in(life.first()));
         let split = life.split_from.map(|from| Event { is_merge: false, frame, from, to: id, rows });
         let (frame, rows) = (life.last() + 1, life.size_in(life.last()));
@@ -136,19 +136,19 @@ fn events(history: &History) -> impl Iterator<Item = Event> {
 }
 
 pub fn lanes(view: &View) -> Option<Section> {
-    let (history, nouns, lives) = (&view.chapter.history, view.nouns, coloured(view));
-    let (steps, largest) = (Steps::new(history)?, lives.iter().map(|(_, life)| life.peak().1).max()?);
-    if history.frames.len() < FEWEST_WINDOWS && events(history).next().is_none() {
+    let (lineage, nouns, lives) = (&view.chapter.lineage, view.nouns, coloured(view));
+    let (steps, largest) = (Steps::new(lineage)?, lives.iter().map(|(_, life)| life.peak().1).max()?);
+    if lineage.frames.len() < FEWEST_WINDOWS && events(lineage).next().is_none() {
         return None;
     }
-    view.shows("The timeline has", lives.len(), history.lives.len(), &format!("{}s of the period", nouns.cluster));
+    view.shows("The timeline has", lives.len(), lineage.lives.len(), &format!("{}s of the period", nouns.cluster));
     let lane = |id: ClusterId| lives.iter().position(|&(other, _)| other == id);
     let middle = |lane: usize| 1.0 - (lane as f64 + 0.5) / lives.len() as f64;
 
-    let in_lanes = events(history).filter(|it| lane(it.from).or(lane(it.to)).is_some());
+    let in_lanes = events(lineage).filter(|it| lane(it.from).or(lane(it.to)).is_some());
     let ranked = in_lanes.sorted_by_key(|it| (lane(it.from).and(lane(it.to)).is_none(), Reverse(it.rows)));
     let shown = ranked.take(MOST_EVENTS).sorted_by_key(|it| it.frame).collect_vec();
-    view.shows("The timeline marks", shown.len(), events(history).count(), "merges and splits");
+    view.shows("The timeline marks", shown.len(), events(lineage).count(), "merges and splits");
     let told = |event: &Event| {
         let (from, to, when) = (view.label(event.from), view.label(event.to), view.end_of(event.frame));
         if event.is_merge {

@@ -24,7 +24,7 @@ const RANKED: usize = 12;
 
 pub fn overview(view: &View, totals: &Totals) -> Overview {
     let View { chapter, nouns, .. } = *view;
-    let (current, last) = (chapter.current(), chapter.history.last());
+    let (current, last) = (chapter.current(), chapter.lineage.last());
     let new = chapter.changed(|change| change == Change::New);
     let growing = chapter.changed(|change| matches!(change, Change::Growing(_)));
     let quoted = |&(id, _): &(ClusterId, &Life)| {
@@ -91,8 +91,8 @@ pub fn overview(view: &View, totals: &Totals) -> Overview {
 }
 
 fn changes(view: &View, since: &str, new: &[(ClusterId, &Life)], growing: &[(ClusterId, &Life)]) -> Markup {
-    let (history, rows) = (&view.chapter.history, format!("{}s", view.nouns.row));
-    let new = new.iter().map(|&(id, life)| (view.link(id), html! { (grouped(life.size_in(history.last()))) }));
+    let (lineage, rows) = (&view.chapter.lineage, format!("{}s", view.nouns.row));
+    let new = new.iter().map(|&(id, life)| (view.link(id), html! { (grouped(life.size_in(lineage.last()))) }));
     let growing = growing.iter().map(|&(id, life)| (view.link(id), view.trend(life)));
     let largest = view.chapter.ranked(|life| life.rows).into_iter().map(|(id, life)| {
         (view.link(id), html! { small { "peak " (view.end_of(life.peak().0)) " · " } (grouped(life.rows)) })

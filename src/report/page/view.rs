@@ -64,10 +64,10 @@ impl<'a> View<'a> {
     }
 
     pub fn label(&self, id: ClusterId) -> String {
-        let life = self.chapter.history.lives.get(&id).filter(|life| !life.label.is_empty());
+        let life = self.chapter.lineage.lives.get(&id).filter(|life| !life.label.is_empty());
         // A schedule that comes back after it has ended is a new cluster with the old label.
         let is_outlived = |life: &Life| {
-            self.chapter.history.lives.values().any(|other| other.label == life.label && other.last() > life.last())
+            self.chapter.lineage.lives.values().any(|other| other.label == life.label && other.last() > life.last())
         };
         match life {
             None => format!("{} {id}", self.nouns.cluster),
@@ -92,7 +92,7 @@ impl<'a> View<'a> {
     /// The share of the last window, after the earlier one if it has grown or faded.
     pub fn trend(&self, life: &Life) -> Markup {
         html! {
-            @match self.chapter.history.change(life) {
+            @match self.chapter.lineage.change(life) {
                 Change::Growing(before) | Change::Fading(before) => small { (percent(before)) " → " },
                 _ => { (self.badge(life)) " " },
             }
@@ -101,23 +101,23 @@ impl<'a> View<'a> {
     }
 
     pub fn end_of(&self, frame: usize) -> String {
-        self.clock.end(self.chapter.history.frames[frame].end)
+        self.clock.end(self.chapter.lineage.frames[frame].end)
     }
 
     /// The time of the window that the last is compared with.
     pub fn since(&self) -> Option<String> {
-        self.chapter.history.reference.map(|frame| self.end_of(frame))
+        self.chapter.lineage.reference.map(|frame| self.end_of(frame))
     }
 
     pub fn share_now(&self, life: &Life) -> f64 {
-        let history = &self.chapter.history;
-        history.share(life.size_in(history.last()), history.last())
+        let lineage = &self.chapter.lineage;
+        lineage.share(life.size_in(lineage.last()), lineage.last())
     }
 
     /// A word or two on how a cluster has changed.
     pub fn badge(&self, life: &Life) -> Markup {
         html! {
-            @match self.chapter.history.change(life) {
+            @match self.chapter.lineage.change(life) {
                 Change::New => span.badge.rising { "new" },
                 Change::SplitFrom(_) => span.badge { "split off" },
                 Change::Growing(before) => span.badge.rising { "▲ from " (percent(before)) },

@@ -75,6 +75,16 @@ fn a_backfill_sends_only_when_asked_and_only_what_an_entry_wants() {
 }
 
 #[test]
+fn an_alert_links_to_its_story_once_the_explorer_has_an_address() {
+    let (scratch, hook) = (Scratch::new(), Webhook::answering(200));
+    let entries = format!("explorer.url = 'https://desk.test/news/'\nalert.webhook = '{}'", hook.url);
+    scratch.run(&format!("{} --input in.jsonl --send-alerts", configured(&scratch, &entries))).succeeds();
+    let [message] = &hook.answered(200)[..] else { panic!("not one") };
+    let link = format!("https://desk.test/news/?story={}", message["story_id"]);
+    assert!(message["link"] == link && message["text"].as_str().unwrap().contains(&link), "{message}");
+}
+
+#[test]
 fn a_failing_webhook_loses_no_alert_holds_up_no_window_and_stays_secret() {
     for status in [500, 404, HANGS_UP] {
         let (scratch, hook) = (Scratch::new(), Webhook::answering(status));

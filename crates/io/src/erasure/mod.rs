@@ -49,6 +49,31 @@ pub struct Removed {
     pub rejects: usize,
 }
 
+impl Removed {
+    /// What an erasure will find of rows that are not on the list yet.
+    pub fn ahead(history: &History, rows: &Forgotten) -> Result<Self> {
+        let checkpoints = Checkpoint::all(history)?;
+        let (found, mut removed) = stored_rows(history, &checkpoints, rows)?;
+        removed.name(&found, kind_and_size(history, &checkpoints)?.0);
+        Ok(removed)
+    }
+
+    fn name(&mut self, found: &[Found], kind: KindName) {
+        self.ids = found.iter().map(|row| row.id.clone()).collect();
+        let meters = self.ids.iter().filter(|_| kind == KindName::Meters).filter_map(|id| id.rsplit_once('/'));
+        self.entities = meters.map(|(meter, _)| meter.into()).collect();
+    }
+}
+
+fn stored_rows(history: &History, checkpoints: &[Checkpoint], rows: &Forgotten) -> Result<(Vec<Found>, Removed)> {
+    // Checkpoints come first, because a run soon replaces them.
+    let mut found: Vec<_> = checkpoints.iter().map(|it| it.find(history.store(), rows)).flatten_ok().try_collect()?;
+    let open_rows = found.len();
+    found.extend(history::find(history, rows)?);
+    let history_rows = found.len() - open_rows;
+    Ok((found, Removed { open_rows, history_rows, ..Removed::default() }))
+}
+
 pub struct Erasure<'a> {
     history: &'a History,
     pub forgotten: Forgotten,
@@ -69,19 +94,14 @@ impl<'a> Erasure<'a> {
     pub fn find(history: &'a History) -> Result<Self> {
         let (store, checkpoints) = (history.store(), Checkpoint::all(history)?);
         let (pending, forgotten) = (forgotten::pending(store)?, List::of(store)?.forgotten);
-        // Checkpoints come first, because a run soon replaces them.
-        let mut found: Vec<_> = checkpoints.iter().map(|it| it.find(store, &forgotten)).flatten_ok().try_collect()?;
-        let mut removed = Removed { open_rows: found.len(), ..Removed::default() };
-        found.extend(history::find(history, &forgotten)?);
-        removed.history_rows = found.len() - removed.open_rows;
+        let (mut found, mut removed) = stored_rows(history, &checkpoints, &forgotten)?;
         let mut touched = snapshots::with_members(store, &forgotten)?;
         let members = touched.iter().flat_map(|window| &window.erased);
         found.extend(members.map(|member| Found::from(HistoryRow::of_member(member.clone()))));
-        (removed.windows, removed.ids) = (touched.len(), found.iter().map(|row| row.id.clone()).collect());
+        removed.windows = touched.len();
 
         let (kind, size) = kind_and_size(history, &checkpoints)?;
-        let meters = removed.ids.iter().filter(|_| kind == KindName::Meters).filter_map(|id| id.rsplit_once('/'));
-        removed.entities = meters.map(|(meter, _)| meter.into()).collect();
+        removed.name(&found, kind);
         let around = |row: &Found| match row.time.zip(size).filter(|_| kind != KindName::Prices) {
             Some((time, size)) => Period { first: time - size, last: time + size },
             None => Period::ALWAYS,

@@ -11,6 +11,7 @@ use fitstream_core::tables::{Block, HistoryTable};
 use itertools::{Itertools, MinMaxResult};
 use parquet::basic::Encoding;
 use parquet::file::properties::EnabledStatistics;
+use parquet::schema::types::ColumnPath;
 use serde::{Deserialize, Serialize};
 
 use crate::store::random_id;
@@ -21,6 +22,8 @@ const ROWS_OF_A_FILE: usize = 131_072;
 const BYTES_OF_A_FILE: usize = 48 << 20;
 /// Encoding a list of numbers takes levels and a dictionary besides.
 const COPIES_OF_A_SLOT: usize = 8;
+/// One meter has a few days in each file, and to read them takes unpacking a page and the dictionary.
+const BYTES_OF_A_PAGE_OF_SLOTS: usize = 128 << 10;
 const MOSTLY_DISTINCT: &[&str] =
     &["text", "reading_log", "total", "imported", "base", "out_of_hours", "avoidable", "expected", "event_time"];
 const WITHOUT_STATISTICS: &[&str] = &["text", "reading_log", "slots", "label", "headline", "headline_id", "summary"];
@@ -126,6 +129,10 @@ impl<T: HistoryTable> FileWriter<T> {
         for &column in WITHOUT_STATISTICS {
             properties = properties.set_column_statistics_enabled(column.into(), EnabledStatistics::None);
         }
+        let slots = ColumnPath::new(["slot_amounts", "list", "element"].map(str::to_owned).into());
+        let properties = properties
+            .set_column_data_page_size_limit(slots.clone(), BYTES_OF_A_PAGE_OF_SLOTS)
+            .set_column_dictionary_page_size_limit(slots, BYTES_OF_A_PAGE_OF_SLOTS);
         let properties = properties.set_column_encoding("event_time".into(), Encoding::DELTA_BINARY_PACKED);
         let threads = if threads == Threads::One { threads } else { Threads::for_rows(rows) };
         let file = codec::encode_blocks(&blocks, properties, threads);

@@ -42,6 +42,16 @@ impl Catalogue {
         Ok(Self::of_names(store.clone(), file_names(store, TableName::Windows)?))
     }
 
+    /// For `intake` and `rejects` alone, which need no list of the windows.
+    pub fn without_windows(store: &Store) -> Self {
+        Self::of_names(store.clone(), Vec::new())
+    }
+
+    /// The day of the latest file of `intake`.
+    pub fn day_of_the_last_commit(&self) -> Result<Option<Date>> {
+        Ok(file_names(&self.store, TableName::Intake)?.iter().filter_map(FileName::date).max())
+    }
+
     /// Lists one stream's windows, of which there may be none.
     pub(crate) fn of_stream(store: &Store, stream: StreamId) -> Result<Self> {
         let mut names = file_names(store, TableName::Windows)?;

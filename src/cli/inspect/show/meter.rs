@@ -1,56 +1,15 @@
 //! `fitstream show --meter`: one meter in full.
 
-use std::collections::BTreeMap;
-
 use fitstream_core::model::wording::{counted, figure, grouped, percent};
-use fitstream_core::model::{Text, Unit};
-use fitstream_core::tables::{ChangeRow, MeterRow};
 use itertools::Itertools;
-use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use serde::Serialize;
 
 use super::energy::{self, amount};
 use super::rest;
-use crate::archive::{Meter, Peak, Schedule, Use};
-use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, json, table, with_tables};
+use crate::archive::{Meter, Use};
+use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, table, with_tables};
 
 const UNUSUAL_DAYS_SHOWN: usize = 5;
-
-#[derive(Serialize)]
-struct Detail<'a> {
-    group_key: &'a Text,
-    entity: &'a Text,
-    unit: Unit,
-    #[serde(flatten)]
-    used: Use,
-    /// Its row of `meters`.
-    now: Option<&'a MeterRow>,
-    peak: Option<Peak>,
-    weekday_load: Vec<f64>,
-    weekend_load: Vec<f64>,
-    base_loads: BTreeMap<Date, f64>,
-    schedules: &'a [Schedule],
-    changes: &'a [ChangeRow],
-    days: BTreeMap<Date, Use>,
-}
-
-pub fn as_json(meter: &Meter, zone: &TimeZone) -> String {
-    json(&Detail {
-        group_key: &meter.group,
-        entity: &meter.name,
-        unit: meter.unit,
-        used: meter.used,
-        now: meter.fleet.meters.first(),
-        peak: meter.peak(zone),
-        weekday_load: meter.curve(false),
-        weekend_load: meter.curve(true),
-        base_loads: meter.base_loads().into_iter().collect(),
-        schedules: &meter.schedules,
-        changes: &meter.fleet.changes,
-        days: meter.days.iter().map(|(date, day)| (*date, Use::of(day))).collect(),
-    })
-}
 
 pub fn render(meter: &Meter, zone: &TimeZone, top: usize) -> String {
     let &Meter { unit, used, ref days, ref fleet, .. } = meter;

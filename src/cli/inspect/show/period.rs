@@ -1,6 +1,7 @@
 //! `fitstream show --from --to`: a period's clusters and totals, with each row counted once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fitstream_core::model::wording::{Nouns, counted, grouped, percent, share};
 use fitstream_core::model::{ClusterId, KindName, Reason, Span, StoryId, Text, Time, Unit};
@@ -34,7 +35,7 @@ pub struct Summary {
     stories: Vec<Story>,
     clusters: Vec<Cluster>,
     /// By unit.
-    energy: Option<Usage>,
+    energy: Option<Arc<Usage>>,
     #[serde(flatten, serialize_with = "changes_and_segments")]
     fleet: Option<Fleet>,
     #[serde(skip)]
@@ -77,7 +78,7 @@ impl Summary {
         let places = largest.iter().filter(|_| kind == KindName::Posts).map(|(_, it)| it.typical.1.clone());
         let mut examples = archive.rows_at(&places.collect_vec())?.into_iter();
         let energy = (kind == KindName::Meters).then(|| Usage::read(archive, scope)).transpose()?;
-        let units = energy.as_ref().map(Usage::units).unwrap_or_default();
+        let units = energy.as_deref().map(Usage::units).unwrap_or_default();
         let cluster = |(id, tally): (ClusterId, &ClusterTally)| Cluster {
             cluster_id: id,
             story_id: tally.story(),

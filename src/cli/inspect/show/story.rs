@@ -1,16 +1,14 @@
 //! `fitstream show --story`: one story over its life.
 
-use std::collections::BTreeMap;
-
 use fitstream_core::model::wording::{Nouns, counted, grouped};
 use fitstream_core::model::{ClusterId, Period, StoryId, Text, Time};
-use fitstream_core::tables::{AlertRow, StoryRow, TimelineRow};
+use fitstream_core::tables::{AlertRow, StoryRow};
 use fitstream_io::error::{Error, Result};
 use itertools::Itertools;
 use serde::Serialize;
 
 use super::alerts;
-use crate::archive::{Archive, Scope};
+use crate::archive::{Archive, Subject};
 use crate::cli::inspect::when::local;
 use crate::cli::terminal::{TEXT_WIDTH, clipped, facts, sparkline, table, with_tables};
 
@@ -50,18 +48,9 @@ impl Detail {
             archive.story(id)?.ok_or_else(|| Error::Usage(format!("--story: this output has no story {id}")))?;
         let (id, ends) =
             (story.story_id, Period { first: story.first_window.unwrap_or(Time::UNKNOWN), last: story.last_window });
-        let mut sizes = BTreeMap::<Time, i64>::new();
-        archive.each(ends, |row: TimelineRow| {
-            if row.story_id == Some(id) {
-                *sizes.entry(row.window_end).or_default() += row.size;
-            }
-        })?;
-        let first = story.first_window.map(|end| archive.windows(end)).transpose()?;
-        let from = first.and_then(|windows| Some(windows.first()?.window_start)).filter(|&start| start != Time::EPOCH);
-        let scope = Scope { from, to: from.map(|_| story.last_window), group: None };
-        let parts =
-            archive.tally(&scope)?.stories().into_iter().filter(|it| it.story_id == id).flat_map(|it| it.topics);
-        let parts = parts.collect_vec();
+        let (sizes, scope) = (archive.sizes_of(id, ends)?, archive.scope_of_windows(story.first_window, ends.last)?);
+        let stories = archive.counts(&scope, None)?.tally(Subject::Story(id)).stories();
+        let parts = stories.into_iter().flat_map(|it| it.topics).collect_vec();
         let mut lives = archive.topics(&parts.iter().map(|it| it.cluster_id).collect(), story.first_window)?;
         let topics = parts.into_iter().filter_map(|part| {
             let life = lives.remove(&part.cluster_id)?;

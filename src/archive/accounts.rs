@@ -9,14 +9,16 @@ use fitstream_io::error::Result;
 use fitstream_io::runtime::wall_clock;
 use fitstream_io::tables::Catalogue;
 use itertools::Itertools;
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use serde::Serialize;
 
-use crate::archive::Archive;
+use super::Archive;
 
 /// For time zones, and producers whose clocks run ahead.
 const CLOCK_SLACK: Span = Span::from_micros(3 * Span::DAY.micros());
 
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub struct Rejected {
     pub events: i64,
     /// The least of their details, which is the same in any order of reading.
@@ -37,8 +39,17 @@ pub struct Rejects(BTreeMap<(usize, RejectReason), Rejected>);
 impl Rejects {
     /// Those that can lie at `from` or later. An event is committed after it happens, so older files are not read.
     pub fn read(archive: &Archive, from: Time) -> Result<Self> {
-        let (catalogue, ends) = (archive.snapshots()?, archive.recorded_ends()?);
-        let (mut counts, first_day) = (BTreeMap::new(), (from.min(wall_clock()) - CLOCK_SLACK).date(&TimeZone::UTC));
+        let first_day = (from.min(wall_clock()) - CLOCK_SLACK).date(&TimeZone::UTC);
+        Self::among(archive.recorded_ends()?, archive.snapshots()?, first_day)
+    }
+
+    /// All that were committed from a day on.
+    pub fn since(first_day: Date, catalogue: &Catalogue) -> Result<BTreeMap<RejectReason, Rejected>> {
+        Ok(Self::among(&[], catalogue, first_day)?.of(0..1))
+    }
+
+    fn among(ends: &[Time], catalogue: &Catalogue, first_day: Date) -> Result<Self> {
+        let mut counts = BTreeMap::new();
         for reject in catalogue.scan::<RejectRow>(Some(first_day))?.flatten_ok() {
             let RejectRow { near_time, reason, detail, .. } = reject?;
             let window = near_time.map_or(0, |time| ends.partition_point(|&end| end <= time));
@@ -47,7 +58,7 @@ impl Rejects {
         Ok(Self(counts))
     }
 
-    pub(super) fn of(&self, windows: Range<usize>) -> BTreeMap<RejectReason, Rejected> {
+    pub fn of(&self, windows: Range<usize>) -> BTreeMap<RejectReason, Rejected> {
         let mut counts = BTreeMap::new();
         for ((_, reason), rejected) in self.0.iter().filter(|((window, _), _)| windows.contains(window)) {
             rejected.clone().add_to(&mut counts, *reason);
@@ -61,12 +72,14 @@ impl Rejects {
 pub struct Intake {
     pub events: Tally,
     pub lost: i64,
+    pub last_commit: Option<Time>,
 }
 
 impl Intake {
-    pub fn read(catalogue: &Catalogue) -> Result<Self> {
+    /// Of the commits from a day on, or else of all.
+    pub fn read(catalogue: &Catalogue, first_day: Option<Date>) -> Result<Self> {
         let mut intake = Self::default();
-        for row in catalogue.scan::<IntakeRow>(None)?.flatten_ok() {
+        for row in catalogue.scan::<IntakeRow>(first_day)?.flatten_ok() {
             let row = row?;
             let counts = [row.accepted, row.delayed, row.duplicate, row.skipped, row.rejected];
             // A count is negative where a file was read again, and some of it has moved to another outcome.
@@ -74,6 +87,7 @@ impl Intake {
                 intake.events[outcome] = intake.events[outcome].saturating_add_signed(events);
             }
             intake.lost += row.lost;
+            intake.last_commit = intake.last_commit.max(Some(row.committed_at));
         }
         Ok(intake)
     }

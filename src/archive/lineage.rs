@@ -1,11 +1,17 @@
 //! The sizes and kinship of one group's clusters, window by window.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fitstream_core::model::wording::share;
-use fitstream_core::model::{ClusterId, Text, Time, Trend};
-use fitstream_core::tables::{TimelineRow, WindowRow};
+use fitstream_core::model::{ClusterId, Period, Text, Time, Trend};
+use fitstream_core::tables::{MemberRow, TimelineRow, WindowRow};
 use fitstream_core::track::Status;
+use fitstream_io::error::Result;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Archive;
 
 /// A window of the group.
 #[derive(Clone)]
@@ -18,7 +24,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub(super) fn of(window: &WindowRow) -> Self {
+    pub fn of(window: &WindowRow) -> Self {
         let WindowRow {
             window_start: start, window_end: end, row_count: rows, assigned_count: assigned, partial, ..
         } = *window;
@@ -32,7 +38,7 @@ pub struct Life {
     labelled_in: usize,
     /// The period's rows whose last window put them in it.
     pub rows: i64,
-    /// Places in [`History::frames`], ascending, with the cluster's size there. Never empty.
+    /// Places in [`Lineage::frames`], ascending, with the cluster's size there. Never empty.
     pub sizes: Vec<(usize, i64)>,
     pub split_from: Option<ClusterId>,
     pub merged_into: Option<ClusterId>,
@@ -74,17 +80,39 @@ pub enum Change {
     Unknown,
 }
 
+/// Tickers that went from one cluster to another.
+#[derive(Serialize)]
+pub struct Flow {
+    pub from: ClusterId,
+    pub to: ClusterId,
+    pub tickers: Vec<Text>,
+}
+
 #[derive(Default)]
-pub struct History {
+pub struct Lineage {
     pub frames: Vec<Frame>,
     pub lives: BTreeMap<ClusterId, Life>,
-    /// The frame that the last is compared with. See [`History::choose_reference`].
+    /// The frame that the last is compared with. See [`Lineage::choose_reference`].
     pub reference: Option<usize>,
 }
 
-impl History {
+impl Lineage {
+    /// Of the group of `last`, from the window that ends at `first` up to that one.
+    pub fn read(archive: &Archive, first: Time, last: &WindowRow) -> Result<Self> {
+        let (ends, mut frames) = (Period { first, last: last.window_end }, Vec::new());
+        archive.each(ends, |it: WindowRow| frames.extend((it.group_key == last.group_key).then(|| Frame::of(&it))))?;
+        let mut lineage = Self::over(frames, last);
+        archive.each(ends, |cluster: TimelineRow| {
+            if cluster.group_key == last.group_key {
+                lineage.add(&cluster);
+            }
+        })?;
+        lineage.finish(|_| 0);
+        Ok(lineage)
+    }
+
     /// `frames` are in any order. A group whose rows all came late has none, and gets that of `last`.
-    pub(super) fn over(mut frames: Vec<Frame>, last: &WindowRow) -> Self {
+    pub fn over(mut frames: Vec<Frame>, last: &WindowRow) -> Self {
         frames.extend(frames.is_empty().then(|| Frame::of(last)));
         frames.sort_by_key(|frame| frame.end);
         // Several streams have a row for one group when the topic is not keyed by it.
@@ -99,7 +127,7 @@ impl History {
     }
 
     /// Takes a cluster of any of the frames, in any order.
-    pub(super) fn add(&mut self, cluster: &TimelineRow) {
+    pub fn add(&mut self, cluster: &TimelineRow) {
         let Ok(frame) = self.frames.binary_search_by_key(&cluster.window_end, |frame| frame.end) else { return };
         let (id, life) = (cluster.cluster_id, self.lives.entry(cluster.cluster_id).or_default());
         if frame >= life.labelled_in {
@@ -114,7 +142,7 @@ impl History {
     }
 
     /// Call it after the last cluster.
-    pub(super) fn finish(&mut self, rows_of: impl Fn(ClusterId) -> i64) {
+    pub fn finish(&mut self, rows_of: impl Fn(ClusterId) -> i64) {
         let known: BTreeSet<_> = self.lives.keys().copied().collect();
         let mut merges = Vec::new();
         for (&id, life) in &mut self.lives {
@@ -149,6 +177,20 @@ impl History {
     pub fn heir(&self, id: ClusterId) -> ClusterId {
         let heirs = std::iter::successors(Some(id), |id| self.lives.get(id)?.merged_into);
         heirs.take(self.frames.len()).last().unwrap_or(id)
+    }
+
+    /// Largest first. A ticker whose cluster was merged into its present one has not moved.
+    pub fn flows(&self, earlier: &[MemberRow], later: &[MemberRow]) -> Vec<Flow> {
+        let before: BTreeMap<_, _> = earlier.iter().filter_map(|it| Some((&it.id, it.cluster_id?))).collect();
+        let mut moved = BTreeMap::<_, Vec<_>>::new();
+        for member in later {
+            let clusters = before.get(&member.id).copied().zip(member.cluster_id);
+            if let Some(clusters) = clusters.filter(|&(from, to)| self.heir(from) != to) {
+                moved.entry(clusters).or_default().push(member.id.clone());
+            }
+        }
+        let flows = moved.into_iter().map(|((from, to), tickers)| Flow { from, to, tickers });
+        flows.sorted_by_key(|flow| Reverse(flow.tickers.len())).collect()
     }
 
     pub fn change(&self, life: &Life) -> Change {
@@ -186,14 +228,14 @@ mod tests {
     use super::*;
 
     /// Windows of 1,000 rows that end a minute apart. Only the first `partial` are partial.
-    fn history(windows: i64, minutes: i64, partial: i64) -> History {
+    fn lineage(windows: i64, minutes: i64, partial: i64) -> Lineage {
         let frame = |at: i64| {
             let end = Time::EPOCH + Span::MINUTE * at;
             Frame { start: end - Span::MINUTE * minutes, end, rows: 1000, assigned: 1000, partial: at < partial }
         };
-        let mut history = History { frames: (0..windows).map(frame).collect(), ..History::default() };
-        history.choose_reference();
-        history
+        let mut lineage = Lineage { frames: (0..windows).map(frame).collect(), ..Lineage::default() };
+        lineage.choose_reference();
+        lineage
     }
 
     fn life(sizes: &[(usize, i64)], absorbed: &[i64]) -> Life {
@@ -203,16 +245,16 @@ mod tests {
 
     #[test]
     fn the_reference_shares_as_few_rows_with_the_last_window_as_a_whole_window_can() {
-        let references = [(10, 3, 2), (6, 4, 3), (3, 5, 3), (1, 1, 0)].map(|(a, b, c)| history(a, b, c).reference);
+        let references = [(10, 3, 2), (6, 4, 3), (3, 5, 3), (1, 1, 0)].map(|(a, b, c)| lineage(a, b, c).reference);
         assert_eq!(references, [Some(6), Some(3), Some(1), None]);
     }
 
     #[test]
     fn a_merge_is_not_growth() {
-        let mut history = history(2, 1, 0);
-        history.lives.insert(ClusterId(2), life(&[(0, 100)], &[]));
-        assert_eq!(history.change(&life(&[(0, 100), (1, 200)], &[2])), Change::Steady);
-        assert_eq!(history.change(&life(&[(0, 100), (1, 200)], &[])), Change::Growing(0.1));
-        assert_eq!(history.change(&life(&[(1, 200)], &[])), Change::New);
+        let mut lineage = lineage(2, 1, 0);
+        lineage.lives.insert(ClusterId(2), life(&[(0, 100)], &[]));
+        assert_eq!(lineage.change(&life(&[(0, 100), (1, 200)], &[2])), Change::Steady);
+        assert_eq!(lineage.change(&life(&[(0, 100), (1, 200)], &[])), Change::Growing(0.1));
+        assert_eq!(lineage.change(&life(&[(1, 200)], &[])), Change::New);
     }
 }

@@ -1,13 +1,11 @@
-//! The files that `fitstream export` writes. All three have the same columns.
+//! The files that an export writes. All three have the same columns.
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use fitstream_core::model::{ClusterId, KindName, Text};
 use fitstream_core::tables::{BLOCK_ROWS, Block, HistoryRow};
-use fitstream_io::error::{Error, Result};
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 use parquet::arrow::ArrowWriter;
@@ -17,8 +15,8 @@ use serde::Serializer;
 use serde::ser::SerializeMap;
 use serde_json::{Value, json};
 
+use super::{Saved, Unsaved};
 use crate::archive::Archive;
-use crate::cli::saving::{Saved, Unsaved};
 
 /// Without it, Excel reads UTF-8 as another encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -32,12 +30,21 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn of(path: &Path) -> Result<Self> {
-        match path.extension().and_then(|it| it.to_str()).map(str::to_lowercase).as_deref() {
-            Some("csv") => Ok(Self::Csv),
-            Some("parquet") => Ok(Self::Parquet),
-            Some("jsonl" | "ndjson") => Ok(Self::JsonLines),
-            _ => Err(Error::Usage("--file: its name must end in .csv, .parquet or .jsonl".to_owned())),
+    /// By the ending of a file's name.
+    pub fn named(ending: &str) -> Option<Self> {
+        match &*ending.to_lowercase() {
+            "csv" => Some(Self::Csv),
+            "parquet" => Some(Self::Parquet),
+            "jsonl" | "ndjson" => Some(Self::JsonLines),
+            _ => None,
+        }
+    }
+
+    pub fn ending_and_media_type(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Csv => ("csv", "text/csv; charset=utf-8"),
+            Self::Parquet => ("parquet", "application/vnd.apache.parquet"),
+            Self::JsonLines => ("jsonl", "application/jsonl"),
         }
     }
 }
@@ -88,10 +95,7 @@ impl<'a> Sheet<'a> {
     ) -> Result<Self, Unsaved> {
         let cells = Cells { columns: columns(archive.kind()), labels, zone: &archive.zone };
         let writer = match format {
-            Format::Csv => {
-                out.write_all(format!("{BYTE_ORDER_MARK}{}\n", cells.columns.join(",")).as_bytes())?;
-                Writer::Csv(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out).into())
-            }
+            Format::Csv => Writer::Csv(csv_under(cells.columns, out)?.into()),
             Format::Parquet => {
                 let properties =
                     WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default())).build();
@@ -187,6 +191,18 @@ impl Cells<'_> {
             self.columns.iter().map(|&name| (name, all.column_by_name(name).unwrap_or(&labels).clone(), true));
         RecordBatch::try_from_iter_with_nullable(columns).expect("the columns have one length")
     }
+}
+
+fn csv_under<W: Write>(headings: &[&str], mut out: W) -> io::Result<csv::Writer<W>> {
+    out.write_all(format!("{BYTE_ORDER_MARK}{}\n", headings.join(",")).as_bytes())?;
+    Ok(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out))
+}
+
+/// Some fields of JSON objects.
+pub fn table_as_csv(headings: &[&str], rows: &[Value]) -> io::Result<Vec<u8>> {
+    let mut file = csv_under(headings, Vec::new())?;
+    rows.iter().try_for_each(|row| file.write_record(headings.iter().map(|&it| for_a_spreadsheet(row[it].clone()))))?;
+    file.into_inner().map_err(|error| error.into_error())
 }
 
 /// A spreadsheet would run a text that starts like a formula. An apostrophe before it keeps it text.
