@@ -44,6 +44,8 @@ impl Query {
     pub fn new(words: &str) -> Result<Self> {
         let refusal = |problem: String| Error::Usage(format!("WORDS: {problem}"));
         let word = |given: &str| {
+            // People put a phrase in quotes, and paste a label with its commas.
+            let given = Some(given.trim_matches(['"', '“', '”', ','])).filter(|it| !it.is_empty()).unwrap_or(given);
             let letters = given.trim_end_matches('*');
             if letters.is_empty() || letters.chars().count() > LONGEST_WORD {
                 return Err(refusal(format!("a word has 1 to {LONGEST_WORD} letters, and may end in *")));

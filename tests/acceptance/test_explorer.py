@@ -78,11 +78,16 @@ def test_the_first_page_leads_from_a_story_to_a_topic_and_its_posts_and_back(vis
 
     topic = user.ranking()[0][0]
     user.use(page.locator(".ranking a").first)
+    assert [(user.section("What sets it apart").get_by_role("link").all_text_contents(),)] == sql(
+        f"select [it.name for it in features] from topics where cluster_id = {topic}"
+    )
     user.follow("Earliest")
     user.follow("Show more", user.section("Posts"))
     texts = page.locator(".rows p").all_text_contents()
     stored = sql(f"select event_time, text from rows where cluster_id = {topic} order by 1")
-    assert len(texts) == min(100, len(stored)) and texts[0] in {text for time, text in stored if time == stored[0][0]}
+    copies = sum(map(number, page.locator(".rows bdi", has_text=re.compile(r"^and \d+ cop")).all_text_contents()))
+    assert len(texts) + copies == min(100, len(stored))
+    assert texts[0] in {text for time, text in stored if time == stored[0][0]}
     assert sorted(
         pyarrow.parquet.read_table(user.export("Its posts of the period as Parquet"))["text"].to_pylist()
     ) == sorted(text for _, text in stored)
@@ -118,13 +123,13 @@ def test_a_period_is_typed_selected_and_scrubbed_and_its_stories_follow(visit, w
     if way == "keyboard":
         user.follow("Zoom in")
     else:
-        with page.expect_navigation():
+        with user.moving_on():
             user.drag(page.locator(".chart"), 0.4, 0.7)
     selected = chosen()
     assert typed[0] < selected[0] < selected[1] < typed[1]
 
     user.reach(page.get_by_label("Move through time"))
-    with page.expect_navigation():
+    with user.moving_on():
         page.keyboard.press("PageUp")
     assert chosen()[0] > selected[0]
     page.go_back()
@@ -161,7 +166,7 @@ def test_an_alert_leads_to_its_story_which_one_viewer_mutes(visit):
 
 def test_a_search_finds_posts_and_their_topics(visit):
     user, sql = visit("boxing")
-    user.enter(user.page.get_by_role("searchbox"), "Referee")
+    user.enter(user.page.get_by_role("searchbox"), '"Referee",')
     found = sql(r"select id from rows where regexp_matches(text, '(?i)\breferee\b')")
     assert f": {len(found)} posts found" in user.lede() and len(found) > 3
     assert {it.lower() for it in user.page.locator("mark").all_text_contents()} == {"referee"}
@@ -213,7 +218,7 @@ def test_the_fleet_leads_from_what_to_mend_to_a_meter_and_its_load(visit, way):
     if way != "keyboard":
         user.use(user.section("Heat map").locator(".chart"))
         expect(curve).to_contain_text(re.compile(r"2\d Mar 2020 to \d+ (Mar|Apr) 2020"))
-        with page.expect_navigation():
+        with user.moving_on():
             user.drag(curve.locator(".chart"), 0.15, 0.3, height=0.94)
         assert re.fullmatch(r"2020-03-0\d_2020-03-\d\d", address(user)["zoom"])
     assert len(read_csv(user.export("Its days of the period as CSV"))) == 61

@@ -136,7 +136,7 @@ def marked_up(kind):
     if kind == "posts":
         texts = [f"ferry harbour storm {MARKUP}", "comet telescope orbit"]
         more = [{"id": f"{MARKUP}{n}", "text": texts[n % 2]} for n in range(40)]
-        return more, ["", "?story=1", "?topic=1", "?story=2", "?topic=2", "?view=search&words=ferry <img src=x>"]
+        return more, ["", "?story=1", "?topic=1", "?story=2", "?topic=2", "?view=search&words=ferry <img"]
     if kind == "records":
         more = [{"id": n, MARKUP: f"{n % 2}{MARKUP}", "colour": f"c{n % 2}", "size": f"s{n % 2}"} for n in range(40)]
         return more, ["", "?story=1", "?topic=1"]

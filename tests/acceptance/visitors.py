@@ -1,6 +1,7 @@
 """The explorer of an output, and people who use it in Chromium: with a mouse, on a phone, or by keyboard."""
 
 import re
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 from servers import Process
@@ -51,6 +52,14 @@ class Visitor:
         expect(self.page.locator(".chart:not(:has(canvas))")).to_have_count(0)
         assert self.page.evaluate("document.documentElement.scrollWidth") <= WAYS[self.way]["viewport"]["width"]
         return self.page
+
+    @contextmanager
+    def moving_on(self):
+        """For a drag, which changes the address only once it rests."""
+        before = self.page.url
+        yield
+        expect(self.page).not_to_have_url(before)
+        self.settled()
 
     def reach(self, control):
         """By keyboard, only Tab leads to a control."""

@@ -40,7 +40,7 @@ impl Served {
     }
 
     fn text(&self, question: &str) -> String {
-        self.get(&format!("api/{question}"), &[]).text().unwrap()
+        String::from_utf8(self.get(&format!("api/{question}"), &[]).bytes().unwrap().into()).unwrap()
     }
 
     #[track_caller]
@@ -140,7 +140,8 @@ fn the_api_agrees_with_history_and_the_commands_and_writes_nothing() {
     assert_eq!(served.ask("search?words=cider&top=5")["rows"], searched["rows"]);
     scratch.run(&format!("export out --from {from} --to {to} --file rows.csv")).succeeds();
     let exported = served.text(&format!("export?from={from}&to={to}"));
-    assert!(exported.as_bytes() == std::fs::read(scratch.path("rows.csv")).unwrap() && exported.contains("'=SUM(A1)"));
+    let saved = std::fs::read_to_string(scratch.path("rows.csv")).unwrap();
+    assert!(exported == saved && exported.contains("'=SUM(A1)"));
     assert_eq!(served.text("stories?table=ranked").lines().count(), 4);
     assert_eq!(files_below(&scratch.path("out")), files);
 }

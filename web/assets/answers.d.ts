@@ -64,7 +64,7 @@ export interface Life extends Named {
   peak_size: number;
   peak_window: Time;
   headline?: string | null;
-  features?: string[];
+  features?: { name: string }[];
 }
 
 export interface Row {

@@ -4,15 +4,15 @@
 import { DAY, HOUR } from "./format.js";
 
 /** @param {Intl.DateTimeFormatOptions} options */
-const format = (options) => new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options });
-const DATE = format({ day: "numeric", month: "short", year: "numeric" });
+const format = (options) => new Intl.DateTimeFormat("en", { timeZone: "UTC", ...options });
+const MONTH_AND_YEAR = format({ month: "short", year: "numeric" });
 const WEEKDAY = format({ weekday: "short" });
 
 /** @param {number} wall */
 export const isoOf = (wall) => new Date(wall).toISOString();
 
 /** @param {number | string} day A wall time, or YYYY-MM-DD. */
-export const dateOf = (day) => DATE.format(new Date(day));
+export const dateOf = (day) => `${new Date(day).getUTCDate()} ${MONTH_AND_YEAR.format(new Date(day))}`;
 
 /** @param {number | string} day */
 export const weekdayAndDate = (day) => `${WEEKDAY.format(new Date(day))} ${dateOf(day)}`;

@@ -18,7 +18,7 @@ export function alertList(page, alerts, form) {
   /** @param {Alert} alert */
   const item = (alert) => {
     const { window_end, row_count, burst, label } = alert;
-    const size = `${counted(row_count, page.nouns.row)}${burst ? `, ${figure(burst)} times the expected` : ""}`;
+    const size = `${counted(row_count, page.nouns.row)}${burst ? `, ${figure(burst)}× usual` : ""}`;
     return h(
       "li",
       { key: alert.alert_id },

@@ -132,12 +132,13 @@ export const line = (name, data) => ({ type: "line", name, data, showSymbol: fal
 /** Curves over the 24 hours. @param {string} label @param {Record<string, Curve>} curves @param {string} unit */
 export function dayChart(label, curves, unit) {
   const known = Object.entries(curves).filter(([, curve]) => curve.length > 0);
+  const scale = unit === "%" ? { max: 100, interval: 50, axisLabel: { formatter: "{value}%" } } : {};
   /** @param {number} hour */
   const time = (hour) => (hour === 24 ? "24:00" : slotTime(hour, 24));
   /** @type {Drawing["option"]} */
   const option = () => ({
     xAxis: { type: "value", min: 0, max: 24, interval: 6, splitLine: { show: false }, axisLabel: { formatter: time } },
-    yAxis: { type: "value", splitNumber: 3, axisLine: { show: false }, axisTick: { show: false } },
+    yAxis: { type: "value", splitNumber: 3, axisLine: { show: false }, axisTick: { show: false }, ...scale },
     tooltip: tooltipOf(time, unit),
     series: known.map(([name, curve]) => ({
       ...line(

@@ -22,8 +22,8 @@ export const meterLink = (page, meter) => [
 export function figuresOfUse({ total, exported, base, out_of_hours, avoidable, unit }) {
   return {
     [exported > 0 ? "Used, less export" : "Used"]: figure(total, unit),
-    "Base load": percent(base, total + exported),
-    "Out of hours": percent(out_of_hours, total + exported),
+    "Of that, base load": percent(base, total + exported),
+    "Of that, out of hours": percent(out_of_hours, total + exported),
     Avoidable: figure(avoidable, unit),
   };
 }

@@ -3,11 +3,12 @@
 /** @import { Entry, Named } from "../answers.d.ts" */
 /** @import { Page } from "../page.js" */
 /** @import { Query } from "../route.js" */
-import { counted, grouped } from "../format.js";
+import { counted, grouped, plural } from "../format.js";
 import { linkTo } from "../route.js";
 import { h } from "../vendor/preact.js";
 import { groupTag } from "./layout.js";
 
+const BARS_OF_A_SPARKLINE = 32;
 const TRENDS = {
   new: "It began in the later half of this period",
   growing: "Its share rose in the last quarter of this period",
@@ -30,6 +31,13 @@ export function linkToNamed(page, named, period) {
 
 /** @param {string | null | undefined} text */
 export const example = (text) => text && h("p", { class: "example", dir: "auto" }, text);
+
+/** Sums of neighbours, from the end. @param {number[]} counts */
+function coarser(counts) {
+  const each = Math.ceil(counts.length / BARS_OF_A_SPARKLINE);
+  const ends = counts.map((_, at) => at + 1).filter((end) => (counts.length - end) % each === 0);
+  return ends.map((end) => counts.slice(Math.max(end - each, 0), end).reduce((sum, count) => sum + count));
+}
 
 /** @param {number[]} counts */
 export function sparkline(counts) {
@@ -67,13 +75,14 @@ export function ranking(page, entries, period) {
   /** @param {Entry} entry */
   const item = (entry) => {
     const { story_id, cluster_id, trend, topic_count } = entry;
+    const noun = entry.row_count === 1 ? page.nouns.row : plural(page.nouns.row);
     const topics = topic_count > 1 && h("small", null, counted(topic_count, page.nouns.cluster));
     return h(
       "li",
       { key: `${story_id}/${cluster_id}` },
       h("div", { class: "name" }, h("h3", null, linkToNamed(page, entry, period), topics), example(entry.example)),
-      entry.counts.length > 1 && sparkline(entry.counts),
-      h("b", { class: "count", title: counted(entry.row_count, page.nouns.row) }, grouped(entry.row_count)),
+      entry.counts.length > 1 && sparkline(coarser(entry.counts)),
+      h("span", { class: "count" }, h("b", null, grouped(entry.row_count)), h("small", null, ` ${noun}`)),
       h("span", { class: "trend" }, trend && h("span", { class: `badge ${trend}`, title: TRENDS[trend] }, trend)),
       cluster_id === null && story_id !== null && muteButton(page, story_id, labelOf(entry)),
     );

@@ -1,5 +1,6 @@
 /** @import { Row } from "../answers.d.ts" */
 /** @import { Page } from "../page.js" */
+import { counted } from "../format.js";
 import { linkTo } from "../route.js";
 import { h } from "../vendor/preact.js";
 import { groupTag } from "./layout.js";
@@ -11,18 +12,30 @@ function marked(text, words) {
   return text.split(new RegExp(`(${anyWord})`, "i")).map((part, at) => (at % 2 ? h("mark", null, part) : part));
 }
 
+/** Neighbours with one text go together, since reposts would fill a list. @param {Row[]} rows */
+function withCopies(rows) {
+  const starts = rows.flatMap(({ text }, at) => (text !== null && text === rows[at - 1]?.text ? [] : [at]));
+  return starts.map((start, at) => rows.slice(start, starts[at + 1]));
+}
+
 /** Posts or records. @param {Page} page @param {Row[]} rows @param {string[]} [words] Those to mark. */
 export function rowList(page, rows, words = []) {
   const { clock, nouns, route } = page;
-  /** @param {Row} row */
-  const item = ({ id, group_key, event_time, cluster_id, text, features, kept }) => {
+  /** @param {Row[]} copies */
+  const item = ([{ id, group_key, event_time, cluster_id, text, features, kept }, ...copies]) => {
     const content = text ?? features?.join(", ");
     const topic =
       cluster_id === null
         ? `in no ${nouns.cluster}`
         : h("a", { href: linkTo({ topic: cluster_id }) }, `${nouns.cluster} ${cluster_id}`);
     const fields = Object.entries(kept ?? {}).map(([name, value]) => value && `${name}: ${value}`);
-    const facts = [event_time && clock.moment(event_time), `id ${id}`, ...fields, !route.has("topic") && topic];
+    const facts = [
+      event_time && clock.moment(event_time),
+      `id ${id}`,
+      ...fields,
+      copies.length > 0 && `and ${counted(copies.length, "copy")}`,
+      !route.has("topic") && topic,
+    ];
     return h(
       "li",
       { key: `${group_key}/${id}/${event_time}` },
@@ -35,5 +48,5 @@ export function rowList(page, rows, words = []) {
       ),
     );
   };
-  return h("ol", { class: "rows" }, rows.map(item));
+  return h("ol", { class: "rows" }, withCopies(rows).map(item));
 }

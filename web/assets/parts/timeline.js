@@ -53,6 +53,8 @@ export function timeline({ clock, nouns }, { edges, counts, alerts }, addressOf)
     series: [
       {
         type: "custom",
+        // Without it, the library logs a warning at the first drag.
+        zlevel: 0,
         data: bars,
         encode: { x: 0, y: 1 },
         renderItem: ({ dataIndex }, api) => {

@@ -91,7 +91,7 @@ export function frame(state, update) {
     isLoading && h("p", { class: "loading", role: "status" }, "Loading…"),
     h(
       "main",
-      { tabindex: -1, "aria-busy": isLoading || !status, "aria-labelledby": "title" },
+      { tabindex: -1, "aria-busy": isLoading || !(status || fault), "aria-labelledby": "title" },
       h("h1", { id: "title", dir: "auto" }, title),
       body,
     ),

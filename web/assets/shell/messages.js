@@ -39,7 +39,7 @@ export function login() {
   };
   /** @param {{ currentTarget: HTMLInputElement }} event */
   const onInput = (event) => event.currentTarget.setCustomValidity("");
-  const field = h("input", { name: "token", type: "password", required: true, onInput });
+  const field = h("input", { name: "token", type: "password", required: true, autocomplete: "one-time-code", onInput });
   const body = [
     h("p", null, "Whoever runs fitstream has it, as the setting explorer.token. This browser will remember it."),
     form(send, h("label", null, "Token", field), h("button", null, "Open")),

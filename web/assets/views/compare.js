@@ -29,7 +29,7 @@ export async function compare(page) {
     ? between(period.start - spanOf(shift), period.end - spanOf(shift))
     : { before_from: route.get("before_from"), before_to: route.get("before_to") };
   const later = { ...period.query, from: period.query.from ?? period.spelled(period.start) };
-  const query = { ...later, ...before, ...page.mutes.query, top: page.listed("top", 15) };
+  const query = { ...later, ...before, ...page.mutes.query, top: page.listed("top", 10) };
   const answer = await page.ask("compare", query);
   const earlier = { from: answer.before_from, to: answer.before_to };
   const [start, end] = [

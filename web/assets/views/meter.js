@@ -64,7 +64,7 @@ export async function meter(page) {
       typical && section("Its mean day", `In ${unit_of_load}.`, typical),
       section(
         "Unusual days",
-        "The furthest from what its earlier weeks let expect.",
+        "The furthest from the same weekday in the weeks before.",
         unusual.length > 0 ? unusualDays : nothing("None in this period."),
         more("top", unusual.length, own.unusual.length),
       ),

@@ -33,7 +33,7 @@ export async function meters(page) {
     column("Use a week", "total_per_week", (it) => figure(it.total_per_week, it.unit)),
     column("Out of hours", "out_of_hours_per_week", (it) => figure(it.out_of_hours_per_week, it.unit)),
     meters.some((it) => it.cost_per_week !== null) &&
-      column("Its cost", "cost_per_week", (it) => money(it.cost_per_week, it.currency)),
+      column("Cost out of hours", "cost_per_week", (it) => money(it.cost_per_week, it.currency)),
     column("Base load", "base_load", (it) => figure(it.base_load, it.unit_of_load)),
     column("Peak load", "peak_load", (it) => figure(it.peak_load, it.unit_of_load)),
   ]);

@@ -34,7 +34,7 @@ export async function schedules(page) {
       { key: cluster_id },
       h("h3", null, capital(label), groupTag(page, group_key)),
       h("small", null, `${counted(size, "meter-day")}, ${percent(size, all)} of all`),
-      dayChart(`The mean day of: ${label}`, { Mean: profile ?? [] }, ""),
+      dayChart(`When these days are on: ${label}`, { On: profile?.map((share) => share && 100 * share) ?? [] }, "%"),
     );
   });
   const exports = downloads(page, {
@@ -56,7 +56,7 @@ export async function schedules(page) {
     ),
     section(
       "Schedules",
-      `${wordsOfWindow(page, days)}. A chart has the mean of each slot.`,
+      `${wordsOfWindow(page, days)}. A chart has the share of its days on which the meter is on, above its base load.`,
       bar(windowSteps(days)),
       kinds.length > 0 ? h("ol", { class: "cards" }, kinds) : nothing("The days of this window make no schedule."),
       more("top", kinds.length, days.count),

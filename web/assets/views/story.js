@@ -14,12 +14,16 @@ import { inThisView, timeline } from "../parts/timeline.js";
 import { linkTo } from "../route.js";
 import { h } from "../vendor/preact.js";
 
-const ORDERS = { typical: "Most typical", latest: "Latest", earliest: "Earliest" };
+const ORDERS = { latest: "Latest", earliest: "Earliest", typical: "Best fitting" };
 
 /** What a story's page and a topic's have in common. @param {Page} page @param {Life} life @param {Query} subject */
 async function partsOf(page, life, subject) {
   const { clock, nouns, route, output } = page;
-  const [period, order, rows] = [new Period(page, "all", life), route.get("order") ?? "typical", plural(nouns.row)];
+  const [period, order, rows] = [
+    new Period(page, "all", life),
+    route.get("order") ?? (output.from ? "latest" : "typical"),
+    plural(nouns.row),
+  ];
   const query = { ...subject, ...period.query, group: null };
   const [listing, course, alerts, topics] = await Promise.all([
     page.ask("rows", { ...query, order, top: page.listed("rows", 20) }),
@@ -98,8 +102,8 @@ export async function topic(page) {
     ", in the story ",
     h("a", { href: linkTo({ story: whole.story_id }), dir: "auto" }, labelOf(whole)),
   ];
-  const features = life.features?.map((it) =>
-    h("li", null, h("a", { href: linkTo({ view: "search", words: it }), dir: "auto" }, it)),
+  const features = life.features?.map(({ name }) =>
+    h("li", null, h("a", { href: linkTo({ view: "search", words: name }), dir: "auto" }, name)),
   );
   const defining = section("What sets it apart", "The most telling first.", h("ul", { class: "chips" }, features));
   const body = [
