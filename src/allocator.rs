@@ -1,7 +1,4 @@
-//! The allocator, and keeping what it holds back from adding to the peak of a large run.
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+//! Keeping what the allocator holds back from adding to the peak of a large run.
 
 /// mimalloc keeps freed memory for some seconds, in huge pages. That makes small runs fast, and would add half to the
 /// peak of large ones. So a large process gives back large allocations at once, and the rest at each new high.

@@ -20,11 +20,14 @@
 //! ```
 
 mod alerts;
+mod allocator;
 mod archive;
 mod cli;
 mod commit;
 mod config;
 mod context;
+#[doc(hidden)]
+pub mod embedded;
 mod explorer;
 mod export;
 mod forgetting;

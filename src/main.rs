@@ -1,9 +1,8 @@
 //! The `fitstream` command.
 
-mod allocator;
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    #[cfg(target_os = "linux")]
-    allocator::trim_when_large();
-    fitstream::main()
+    fitstream::main(std::env::args_os().collect()).into()
 }

@@ -176,12 +176,7 @@ impl Archive {
             let holds = |time: &i64| period.holds(Time::from_micros(*time));
             let picks = reader.pick(&[T::TIME], |batch| batch.times(T::TIME).values().iter().map(holds).collect())?;
             // Rows take several times the room of their columns, so they are made one at a time.
-            let mut blocks = Vec::new();
-            reader.blocks::<T>(Some(&picks), |block| {
-                blocks.push(block);
-                Ok(())
-            })?;
-            Ok(blocks)
+            reader.all_blocks::<T>(&picks)
         };
         self.scan::<T, _>(period, read, |blocks| blocks.iter().flat_map(|block| block.to_rows()).for_each(&mut take))
     }

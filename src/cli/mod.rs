@@ -16,7 +16,7 @@ mod settings;
 mod signals;
 mod terminal;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use fitstream_core::model::KindName;
@@ -100,18 +100,20 @@ impl Command {
     }
 }
 
-/// Runs the `fitstream` command.
-pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+/// Runs the `fitstream` command, and returns its exit status. The first argument is the program's name.
+pub fn main(arguments: Vec<OsString>) -> u8 {
+    #[cfg(target_os = "linux")]
+    crate::allocator::trim_when_large();
+    let cli = Cli::parse_from(arguments);
     cli.logging.start();
     allow_more_open_files();
     match cli.command.execute() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Ok(()) => 0,
+        Err(Error::Io { source, .. }) if source.kind() == std::io::ErrorKind::BrokenPipe => 0,
         Err(error) => {
             tracing::error!("{error}");
             let is_misuse = matches!(error, Error::Usage(_) | Error::Invalid(Invalid::Setting { .. }));
-            ExitCode::from(if is_misuse { 2 } else { 1 })
+            if is_misuse { 2 } else { 1 }
         }
     }
 }

@@ -4,10 +4,10 @@ mod formats;
 
 use std::io::{self, Write};
 
-use fitstream_core::model::{ClusterId, Period, StoryId, Text};
+use fitstream_core::model::{ClusterId, KindName, Period, StoryId, Text};
 use fitstream_core::tables::{HistoryRow, TopicRow};
 use fitstream_io::error::{Error, Result};
-use fitstream_io::history::{Batch, DataFile, FileReader};
+use fitstream_io::history::{Batch, DataFile, FileReader, Picks};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
@@ -65,21 +65,24 @@ impl Selection {
         archive.scan::<TopicRow, _>(since, read, |some| labels.extend(some)).map(|()| labels)
     }
 
-    /// Hands over the rows in the order of their times, a few files at a time.
-    fn each_run(&self, archive: &Archive, mut take: impl FnMut(&[HistoryRow]) -> Saved) -> Saved {
-        let (Self { scope, words, meter, without, .. }, kind) = (self, archive.kind());
-        let subject = archive.as_it_stands(self.subject)?;
-        let mut columns = Vec::from_iter(subject.column());
+    /// Its rows in a file, with the muted ones. `subject` is its own, as that now stands.
+    pub fn pick(&self, reader: &FileReader, subject: Subject, kind: KindName) -> Result<Picks> {
+        let (Self { scope, words, meter, .. }, mut columns) = (self, Vec::from_iter(subject.column()));
         columns.extend(words.iter().flat_map(|_| Query::columns(kind)));
         columns.extend(meter.iter().map(|_| "entity"));
-        let narrow = |batch: &Batch, marks: &mut [bool]| {
+        scope.pick(reader, &columns, |batch: &Batch, marks: &mut [bool]| {
             subject.narrow(batch, marks);
             words.iter().for_each(|words| words.narrow(batch, marks, kind));
             if let Some(meter) = meter {
                 marks.iter_mut().zip(batch.texts("entity")).for_each(|(mark, name)| *mark &= name == Some(meter));
             }
-        };
-        let read = |reader: &FileReader| reader.brief_rows(&scope.pick(reader, &columns, narrow)?);
+        })
+    }
+
+    /// Hands over the rows in the order of their times, a few files at a time.
+    fn each_run(&self, archive: &Archive, mut take: impl FnMut(&[HistoryRow]) -> Saved) -> Saved {
+        let (Self { scope, without, .. }, subject) = (self, archive.as_it_stands(self.subject)?);
+        let read = |reader: &FileReader| reader.brief_rows(&self.pick(reader, subject, archive.kind())?);
         let (files, mut waiting) = (archive.files::<HistoryRow>(scope.period())?, Vec::<HistoryRow>::new());
         for (some, next) in files.chunks(2).zip(files.chunks(2).skip(1).map(<[_]>::first).chain([None])) {
             archive.scan_files(some, read, |rows| {

@@ -19,6 +19,7 @@ use fitstream_io::store::Company;
 use fitstream_kafka::Topics;
 use fitstream_kafka::sink::ClusterSink;
 
+pub use self::bounded::{BoundedInput, Ending};
 use crate::commit::check_compatibility;
 use crate::config::KindJob;
 use crate::context::Context;

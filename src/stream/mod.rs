@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use fitstream_core::engine::{Engine, EngineSettings, Limit, Progress};
 use fitstream_core::kinds::{Event, EventBody, Kind, Run};
 use fitstream_core::model::wording::grouped;
-use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId};
+use fitstream_core::model::{Outcome, PartitionId, Reject, RejectReason, Span, Stage, StreamId, Time};
+use fitstream_core::tables::Snapshot;
 use fitstream_core::window::{Shape, Watermark};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::source::Batch;
@@ -41,6 +42,8 @@ pub struct Stream<'a, K: Kind> {
     /// In a run over files, those that it reads.
     pub files: BTreeMap<PartitionId, FileIntake>,
     pub decoder: Arc<Decoder<K>>,
+    /// If it is there, closed windows wait in it for the caller, and nothing is written. There is then no history.
+    pub unwritten: Option<Vec<Snapshot>>,
     late: LateEvents<K::Body>,
     /// When the list of forgotten ids was last looked at.
     looked: Option<Instant>,
@@ -64,6 +67,7 @@ impl<'a, K: Kind> Stream<'a, K> {
             has_decoded: false,
             files: BTreeMap::new(),
             decoder,
+            unwritten: None,
             late: LateEvents::default(),
             looked: None,
         })
@@ -74,6 +78,13 @@ impl<'a, K: Kind> Stream<'a, K> {
         self.shape_is_open = false;
         self.committer.state.shape = shape;
         self.engine = new_engine(self.context, &self.decoder.kind, &self.committer, self.engine.progress().clone());
+    }
+
+    /// For a part of an input, before any event is admitted: its windows are whole from this time on.
+    pub fn begin_at(&mut self, earliest: Time) {
+        let mut progress = self.engine.progress().clone();
+        progress.earliest = Some(earliest);
+        self.engine = new_engine(self.context, &self.decoder.kind, &self.committer, progress);
     }
 
     /// A function that decodes a batch, for any thread to call.
@@ -142,7 +153,10 @@ impl<'a, K: Kind> Stream<'a, K> {
             }
             let Some(closed) = self.engine.close_next(watermark)? else { return Ok(()) };
             self.context.stats.figures().windows_closed += 1;
-            self.committer.stage_window(closed)?;
+            match &mut self.unwritten {
+                Some(snapshots) => snapshots.push(closed.snapshot),
+                None => self.committer.stage_window(closed)?,
+            }
             let has_staged_many = self.committer.staged_windows() >= MOST_STAGED_WINDOWS;
             if has_staged_many && self.context.is_live() && self.misconfigured().is_none() {
                 self.commit()?;

@@ -113,7 +113,9 @@ impl<K: Kind> Stream<'_, K> {
     /// Whether a window can take the event, or else history.
     fn check_place(&mut self, event: &Event<K::Body>) -> Result<(), Reject> {
         match self.engine.check_place(event) {
-            Err(reject) if reject.reason == RejectReason::Late && K::TAKES_LATE_EVENTS => Ok(()),
+            Err(Reject { reason: RejectReason::Late, .. }) if K::TAKES_LATE_EVENTS && self.unwritten.is_none() => {
+                Ok(())
+            }
             verdict => verdict,
         }
     }
@@ -148,7 +150,8 @@ impl<K: Kind> Stream<'_, K> {
 
     pub(super) fn reject(&mut self, batch: &Batch, frame: &Frame, reject: Reject, near: Option<Time>) -> Result<()> {
         self.intake.reject(batch, frame, reject, near, self.context.config.output.text);
-        if self.intake.reject_bytes >= self.context.budget.share_of(REJECT_BYTES_FOR_A_FILE) {
+        let most_bytes = self.context.budget.share_of(REJECT_BYTES_FOR_A_FILE);
+        if self.unwritten.is_none() && self.intake.reject_bytes >= most_bytes {
             self.intake.erase_rejects(&self.context.forgetting.list().forgotten);
             self.committer.stage_rejects(self.intake.take_rejects())?;
         }

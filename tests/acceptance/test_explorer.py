@@ -195,7 +195,7 @@ def test_two_periods_are_compared_by_their_shares(visit):
 
 def test_the_fleet_leads_from_what_to_mend_to_a_meter_and_its_load(visit, way):
     user, sql = visit("campus")
-    page, lately = user.page, "local_date > (select max(local_date) - 28 from rows)"
+    lately = "local_date > (select max(local_date) - 28 from rows)"
     [(total, avoidable)] = sql(f"select sum(total), sum(avoidable) from rows where {lately}")
     shown = [user.figure(name) for name in ("Used", "Avoidable", "Cost of the avoidable")]
     assert shown == pytest.approx([total, avoidable, 0.24 * avoidable], abs=0.5)

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import random
 import subprocess
 import threading
@@ -10,36 +9,16 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from pathlib import Path
 
 import duckdb
 import polars
 import pytest
 from checker import Output, synthetic_post
 from deltalake import DeltaTable
-from pyspark.sql import SparkSession
 from runs import WINDOW, Live
 from servers import settings, wait_until
 
 TABLES = ("rows", "timeline", "topics", "windows")
-
-
-@pytest.fixture
-def spark(tmp_path, monkeypatch):
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    options = {
-        "spark.jars": ",".join(map(str, Path(os.environ["FITSTREAM_DELTA"]).glob("*.jar"))),
-        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
-        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-        "spark.sql.warehouse.dir": str(tmp_path / "warehouse"),
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.ui.enabled": "false",
-        "spark.sql.shuffle.partitions": "1",
-        "spark.databricks.delta.snapshotPartitions": "1",
-    }
-    with SparkSession.builder.master("local[1]").config(map=options).getOrCreate() as session:
-        yield session
 
 
 def through_duckdb(path):
@@ -50,6 +29,7 @@ def compactions(table):
     return {commit["version"] for commit in table.history() if commit["operation"] == "OPTIMIZE"}
 
 
+@pytest.mark.xdist_group("spark")
 def test_four_readers_see_each_row_once_while_a_run_compacts(binary, spark, tmp_path):
     readers = {
         "deltalake": lambda path: DeltaTable(path).to_pyarrow_table(engine="datafusion"),

@@ -2,6 +2,7 @@
 
 mod agglomerative;
 mod classes;
+mod classifier;
 mod contract;
 mod dbscan;
 mod defining;
@@ -11,6 +12,7 @@ mod params;
 pub mod points;
 mod tsne;
 
+pub use classifier::{Classifier, Post};
 pub use contract::*;
 pub use defining::*;
 pub use linkage::{Linkage, Tree};

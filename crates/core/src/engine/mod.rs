@@ -168,6 +168,11 @@ impl<K: Kind> Engine<K> {
         self.held
     }
 
+    /// For one window of all posts or records, before it closes: the arrival of each of its `members`.
+    pub fn arrivals(&self) -> Vec<Arrival> {
+        self.groups.values().flat_map(|group| group.held.arrivals(WHOLE.first)).collect()
+    }
+
     /// Events before this time have missed all their windows, and must not be admitted.
     pub fn late_before(&self) -> Option<Time> {
         self.open.map(|open| open.start)

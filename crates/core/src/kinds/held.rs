@@ -34,6 +34,11 @@ pub trait Held<Body>: Default + Send {
     /// The events that arrived at or after `from`. To admit them again, in this order, gives the same rows.
     fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Body>>;
 
+    /// Where each event is a row: the arrival of each row of a window that has not closed yet, in the order of the rows.
+    fn arrivals(&self, _window: WindowIx) -> Vec<Arrival> {
+        Vec::new()
+    }
+
     /// Lets the panes leave whose last window has closed. They have the events before `next_start`.
     fn expire(&mut self, closed: WindowIx, next_start: Time);
 

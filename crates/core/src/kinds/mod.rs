@@ -188,6 +188,11 @@ pub trait EventBody: Clone + Serialize + DeserializeOwned + Send + Sync + 'stati
         None
     }
 
+    /// Itself, if it is a post or record.
+    fn as_item(&self) -> Option<&Item> {
+        None
+    }
+
     fn is_forgotten(&self, time: Time, zone: &TimeZone, forgotten: &Forgotten) -> bool {
         let has_its_day = |entity: &Text| forgotten.has_day(entity, time.date(zone));
         !forgotten.is_empty()

@@ -29,6 +29,13 @@ impl Embedding {
         &self.0
     }
 
+    /// The cosine, if both have the same length.
+    pub fn cosine(&self, other: &Self) -> Option<f32> {
+        let dot = |a: &[i8], b: &[i8]| a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>() as f32;
+        let (a, b) = (&*self.0, &*other.0);
+        (a.len() == b.len()).then(|| dot(a, b) / (dot(a, a) * dot(b, b)).sqrt())
+    }
+
     /// Of length one.
     pub fn unit(&self) -> impl Iterator<Item = f32> {
         let square: i64 = self.0.iter().map(|&value| i64::from(i32::from(value).pow(2))).sum();

@@ -77,6 +77,10 @@ impl Terms {
         Self(terms.concat())
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator(char::from(TERM_END)).map(|term| key_and_name(term).0)
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.0.split_terminator(char::from(TERM_END)).map(|term| key_and_name(term).1)
     }

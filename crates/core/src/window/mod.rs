@@ -12,7 +12,7 @@ pub use clocks::{Clocks, Standing, Watermark};
 pub use contents::Contents;
 pub use grid::{Grid, Pane, Shape, Window, WindowIx};
 pub use panes::{Arrival, Arrived, Panes};
-pub use params::{WindowDefaults, WindowSettings};
+pub use params::{Size, WindowDefaults, WindowSettings};
 
 use crate::model::named_enum;
 

@@ -217,6 +217,15 @@ impl<'a> FileReader<'a> {
         self.read(None, picks, |batch| take(self.block(&batch)?))
     }
 
+    pub fn all_blocks<T: HistoryTable>(&self, picks: &Picks) -> Result<Vec<Block<T>>> {
+        let mut blocks = Vec::new();
+        self.blocks(Some(picks), |block| {
+            blocks.push(block);
+            Ok(())
+        })?;
+        Ok(blocks)
+    }
+
     fn block<T: HistoryTable>(&self, batch: &Batch) -> Result<Block<T>> {
         let foreign =
             || damaged(self.store, &self.file.path, format_args!("its columns are not those of `{}`", T::IN_HISTORY));

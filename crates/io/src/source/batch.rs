@@ -12,8 +12,9 @@ use super::parquet_row::ParquetRow;
 use super::table::Header;
 
 /// Enough to share out among threads, and few enough to keep them all busy from the start.
-const FULL_AT_RECORDS: usize = 1024;
+pub(super) const FULL_AT_RECORDS: usize = 1024;
 const FULL_AT_BYTES: usize = 1 << 18;
+pub(super) const KEPT_OF_A_LONG_RECORD: usize = 4096;
 
 #[derive(Default)]
 pub struct Batch {

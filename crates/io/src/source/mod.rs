@@ -1,5 +1,6 @@
 //! Sources frame every format into batches of records, for all kinds alike. `[source]` has their settings.
 
+mod arrow_table;
 mod batch;
 mod files;
 pub mod kafka;
@@ -9,6 +10,7 @@ mod table;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use arrow_table::ArrowTable;
 pub use batch::{Batch, Codec, Content, Frame};
 pub use files::{FileMark, InputFile, KnownFiles, LeftOut, decoded};
 use fitstream_core::model::{Span, named_enum};

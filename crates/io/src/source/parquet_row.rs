@@ -1,18 +1,21 @@
 //! Arrow's rows as fields.
 
 use std::borrow::Cow;
+use std::io::Cursor;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, StructArray, downcast_integer_array};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 use fitstream_core::model::{MOST_VALUES, Value};
-use fitstream_core::record::{MAX_NESTING, typed};
+use fitstream_core::record::{MAX_NESTING, MAX_RECORD_BYTES, typed};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Serialize, Serializer};
+
+use super::batch::{Content, KEPT_OF_A_LONG_RECORD};
 
 const NANOS_IN_DAY: i128 = 86_400_000_000_000;
 /// What any value adds to a row's size, beside its name and its text.
@@ -39,8 +42,22 @@ impl ParquetRow {
     }
 
     /// Whether it is certain to be within every limit for a record.
-    pub(super) fn is_small(&self) -> bool {
+    fn is_small(&self) -> bool {
         self.size() <= SMALL_ROW_BYTES
+    }
+
+    /// A frame's bytes and content. `buffer` is only for reuse.
+    pub(super) fn framed(self, buffer: &mut Vec<u8>) -> (&[u8], Content) {
+        if self.is_small() {
+            return (&[], Content::Parquet(self));
+        }
+        // As JSON, a large row is held to the limits, and only the parts that are used of it are ever parsed.
+        buffer.resize(MAX_RECORD_BYTES, 0);
+        let mut json = Cursor::new(&mut buffer[..]);
+        match serde_json::to_writer(&mut json, &self).map(|()| json.position() as usize) {
+            Ok(length) => (&buffer[..length], Content::Json),
+            Err(_) => (&buffer[..KEPT_OF_A_LONG_RECORD], Content::too_large()),
+        }
     }
 
     pub(crate) fn fields(&self) -> Value<'_> {
@@ -51,6 +68,28 @@ impl ParquetRow {
 impl Serialize for ParquetRow {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         Cell(&*self.columns, self.at as usize).serialize(to)
+    }
+}
+
+/// The type with the same values that rows can be read from. Parquet files are read as these types anyway.
+pub(super) fn readable(data_type: &DataType) -> DataType {
+    use DataType::*;
+    let field = |field: &FieldRef| Arc::new(Field::clone(field).with_data_type(readable(field.data_type())));
+    match data_type {
+        Utf8 | LargeUtf8 => Utf8View,
+        LargeBinary | BinaryView => Binary,
+        Date64 => Date32,
+        Timestamp(TimeUnit::Second, zone) => Timestamp(TimeUnit::Millisecond, zone.clone()),
+        Time32(_) => Time32(TimeUnit::Millisecond),
+        &(Decimal32(precision, scale) | Decimal64(precision, scale)) => Decimal128(precision, scale),
+        Dictionary(_, values) => readable(values),
+        RunEndEncoded(_, values) => readable(values.data_type()),
+        List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => {
+            List(field(item))
+        }
+        Map(entries, is_sorted) => Map(field(entries), *is_sorted),
+        Struct(fields) => Struct(fields.iter().map(field).collect()),
+        other => other.clone(),
     }
 }
 

@@ -40,6 +40,14 @@ fn batch<T: Cell>(rows: &[T]) -> RecordBatch {
     batch.expect("the columns come from the same declaration as the schema")
 }
 
+/// With the declared type of each column, where a block has dictionaries.
+pub fn plain_batch<T: Cell>(block: &Block<T>) -> RecordBatch {
+    let schema = schema(T::data_type());
+    let columns = block.columns.iter().zip(schema.fields()).map(|(it, field)| arrow_cast::cast(it, field.data_type()));
+    let batch = columns.collect::<Result<_, _>>().and_then(|columns| RecordBatch::try_new(schema.clone(), columns));
+    batch.expect("the columns come from the same declaration as the schema")
+}
+
 /// The rows become columns a few at a time, so that their text is not held twice.
 pub fn to_parquet<T: Cell>(rows: &[T]) -> Bytes {
     let mut batches = rows.chunks(ROWS_ENCODED_AT_ONCE).map(batch).peekable();

@@ -8,7 +8,7 @@ mod expiry;
 
 pub(crate) use catalogue::file_names;
 pub use catalogue::{Catalogue, WindowFiles};
-pub use codec::{blocks_to_parquet, empty_parquet, from_parquet, rows_of, to_arrow_stream, to_parquet};
+pub use codec::{blocks_to_parquet, empty_parquet, from_parquet, plain_batch, rows_of, to_arrow_stream, to_parquet};
 pub use expiry::expire_snapshots;
 use fitstream_core::model::{StreamId, Time};
 use fitstream_core::tables::TableName;

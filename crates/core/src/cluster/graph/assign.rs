@@ -10,7 +10,7 @@ use super::sums::in_parts;
 use crate::matrix::{ColumnIx, Ix, RowIx};
 
 /// The count that a group is credited with for every word.
-pub(super) const SMOOTHING: f32 = 0.15;
+pub const SMOOTHING: f32 = 0.15;
 const GROUPS_FOR_A_WORD: usize = 24;
 /// The logarithm of how much likelier another group must be for a row to leave its previous cluster.
 pub(super) const LOYALTY: f32 = 4.0;

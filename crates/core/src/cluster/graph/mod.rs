@@ -24,6 +24,7 @@ mod tests;
 mod ties;
 mod variants;
 
+pub(super) use self::assign::SMOOTHING;
 use self::assign::{Assigner, Standing};
 use self::crowding::Crowding;
 use self::joining::Join;

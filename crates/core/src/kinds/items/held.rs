@@ -116,6 +116,10 @@ impl Held<Item> for HeldItems {
         })
     }
 
+    fn arrivals(&self, window: WindowIx) -> Vec<Arrival> {
+        self.order(window).iter().map(|it| self.blocks[it.block as usize].arrivals[it.at as usize]).collect()
+    }
+
     fn expire(&mut self, closed: WindowIx, _: Time) {
         let first_freed = self.free.len();
         self.free.extend(self.panes.extract_if(.., |pane, _| pane.last <= closed).flat_map(|(_, blocks)| blocks));
@@ -238,7 +242,19 @@ impl HeldItems {
         holders.is_none_or(|holders| holders.values().next() == Some(&place)) && !self.erased.contains(&place)
     }
 
-    /// The window's rows by time and id. With `collapse`, identical rows share a pattern.
+    /// The window's items by time and id.
+    fn order(&self, window: WindowIx) -> Vec<Place> {
+        let within = self.panes.iter().take_while(|(pane, _)| pane.first <= window).flat_map(|(_, blocks)| blocks);
+        let count = |block: u32| self.blocks[block as usize].arrivals.len();
+        let mut order = Vec::with_capacity(within.clone().map(|&block| count(block)).sum());
+        let places = within.flat_map(|&block| (0..count(block) as u32).map(move |at| Place { block, at }));
+        order.extend(places.filter(|&place| self.stands(place)));
+        let time = |place: Place| self.blocks[place.block as usize].rows.times[place.at as usize];
+        order.sort_by(|&a, &b| time(a).cmp(&time(b)).then_with(|| id_at(&self.blocks, a).cmp(id_at(&self.blocks, b))));
+        order
+    }
+
+    /// With `collapse`, identical rows share a pattern.
     pub fn rows(&mut self, window: WindowIx, collapse: bool) -> Rows {
         if self.unique.len() >= ROWS_WORTH_PACKING {
             let full = self.blocks.par_iter_mut().filter(|block| block.is_full() && !block.rows.is_packed());
@@ -249,14 +265,7 @@ impl HeldItems {
             self.unique = HashTable::new();
             self.matrix.seal();
         }
-        let within = self.panes.iter().take_while(|(pane, _)| pane.first <= window).flat_map(|(_, blocks)| blocks);
-        let count = |block: u32| self.blocks[block as usize].arrivals.len();
-        let mut order = Vec::with_capacity(within.clone().map(|&block| count(block)).sum());
-        let places = within.flat_map(|&block| (0..count(block) as u32).map(move |at| Place { block, at }));
-        order.extend(places.filter(|&place| self.stands(place)));
-        let time = |place: Place| self.blocks[place.block as usize].rows.times[place.at as usize];
-        order.sort_by(|&a, &b| time(a).cmp(&time(b)).then_with(|| id_at(&self.blocks, a).cmp(id_at(&self.blocks, b))));
-
+        let order = self.order(window);
         let (matrix, features) = self.matrix.freeze(&order);
         let (patterns, of_featured) = Patterns::of_rows(matrix, features, collapse);
         let mark = |&place: &Place| if self.matrix.is_blank(place) { Err(Reason::NoFeatures) } else { Ok(RowIx(0)) };

@@ -79,6 +79,10 @@ impl EventBody for Item {
         self.text.as_deref()
     }
 
+    fn as_item(&self) -> Option<&Item> {
+        Some(self)
+    }
+
     fn outline(&self) -> String {
         format!("{}: {}", self.id.as_deref().unwrap_or("no id"), self.terms.names().collect::<Vec<_>>().join(", "))
     }

@@ -30,11 +30,10 @@ use self::archive::Archive;
 use self::bytes::{Bytes, spool};
 use self::listing::{FolderColumn, Listed};
 pub use self::text::decoded;
+use super::batch::KEPT_OF_A_LONG_RECORD;
 use super::table::Start;
 use super::{Batch, Content, SourceSettings};
 use crate::error::{Error, Result};
-
-const KEPT_OF_A_LONG_RECORD: usize = 4096;
 
 /// A bounded input, as long as it was when it was opened.
 pub struct InputFile {

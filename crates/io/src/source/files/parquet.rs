@@ -1,11 +1,10 @@
 //! Parquet files. The reading thread unpacks columns, and rows become fields while decoding, on all threads.
 
-use std::io::{BufReader, Cursor, Read};
+use std::io::{BufReader, Read};
 use std::sync::Arc;
 
 use arrow_array::{Array, RecordBatch, StringViewArray, StructArray};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, TimeUnit};
-use fitstream_core::record::MAX_RECORD_BYTES;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
@@ -16,9 +15,8 @@ use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::listing::FolderColumn;
-use super::{Bytes, KEPT_OF_A_LONG_RECORD, Outlet, contained};
+use super::{Bytes, Outlet, contained};
 use crate::error::{Error, Result};
-use crate::source::Content;
 use crate::source::parquet_row::ParquetRow;
 
 /// A page is unpacked whole. Most writers aim at 1 MiB, and DuckDB at 100.
@@ -32,21 +30,13 @@ pub fn frame(content: &Bytes, from_path: &[FolderColumn], outlet: &mut Outlet) -
     let name = outlet.batch.source.clone();
     let unreadable = |why: String| Error::input(&name, format_args!("cannot be read as Parquet: {why}"));
     let mut reader = contained(|| open(content)).map_err(unreadable)?;
-    let (mut number, mut json) = (0, None);
+    let (mut number, mut json) = (0, Vec::new());
     let mut next = || Ok::<_, ParquetError>(reader.next().map(|rows| with_constants(rows?, from_path)).transpose()?);
     while let Some(columns) = contained(&mut next).map_err(unreadable)?.map(Arc::new) {
         for row in (0..columns.len()).map(|at| ParquetRow::new(&columns, at)) {
             number += 1;
-            if row.is_small() {
-                outlet.push(number, &[], Content::Parquet(row))?;
-                continue;
-            }
-            // As JSON, a large row is held to the limits, and only the parts that are used of it are ever parsed.
-            let mut json = Cursor::new(&mut json.get_or_insert_with(|| vec![0; MAX_RECORD_BYTES])[..]);
-            match serde_json::to_writer(&mut json, &row) {
-                Ok(()) => outlet.push(number, &json.get_ref()[..json.position() as usize], Content::Json)?,
-                Err(_) => outlet.push(number, &json.get_ref()[..KEPT_OF_A_LONG_RECORD], Content::too_large())?,
-            }
+            let (raw, content) = row.framed(&mut json);
+            outlet.push(number, raw, content)?;
         }
     }
     Ok(())
