@@ -12,7 +12,7 @@ from fitstream.spark import cluster_windows
 from history import seconds
 from pyspark.sql import SparkSession
 
-DAYS, POSTS_A_DAY = 16, 144_000
+DAYS, POSTS_A_DAY = 8, 144_000
 SETTINGS = {"window.size": "30m", "window.slide": "5m"}
 
 
@@ -36,10 +36,12 @@ def session(executors: int, folder: Path) -> SparkSession:
 
 def write_posts(folder: Path) -> None:
     """The texts of `trec-stream` come round again, evenly in time."""
-    texts = f"select row_number() over () - 1 as place, text from '{os.environ['FITSTREAM_DATA']}/posts/trec-stream.jsonl.gz'"
-    duckdb.sql(f"set enable_progress_bar = false; create table texts as {texts}")
-    posts = f"""select n as id, timestamptz '2024-01-01 00:00Z' + to_milliseconds(n * {86_400_000 // POSTS_A_DAY}) as time, text
-        from range({DAYS * POSTS_A_DAY}) numbers(n) join texts on place = n % (select count(*) from texts) order by n"""
+    file = f"{os.environ['FITSTREAM_DATA']}/posts/trec-stream.jsonl.gz"
+    duckdb.sql("set enable_progress_bar = false")
+    duckdb.sql(f"select row_number() over () - 1 as place, text from '{file}'").to_table("texts")
+    time = f"timestamptz '2024-01-01 00:00Z' + to_milliseconds(n * {86_400_000 // POSTS_A_DAY})"
+    posts = f"""select n as id, {time} as time, text from range({DAYS * POSTS_A_DAY}) numbers(n)
+        join texts on place = n % (select count(*) from texts) order by n"""
     duckdb.sql(f"copy ({posts}) to '{folder}/posts.parquet'")
 
 

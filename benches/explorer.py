@@ -28,7 +28,7 @@ import duckdb
 import history
 from volume import real_texts
 
-ROUNDS, VIEWERS, SLIDES = 11, 10, 60
+ROUNDS, VIEWERS, SLIDES = 11, 10, 40
 METERS, METER_DAYS = 10_000, 364
 BINARY, DATA = os.environ.get("FITSTREAM_BIN", "target/release/fitstream"), Path(os.environ["FITSTREAM_DATA"])
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -190,17 +190,19 @@ def time_windows(output: Path, viewers: int) -> list[float]:
             browsing = [pool.submit(browse, random.Random(at)) for at in range(viewers)]
             try:
                 for slide in range(SLIDES):
-                    numbers = range(slide * posts + 1, (slide + 1) * posts + 1)
+                    # A run's clock is the median of its last hundred posts.
+                    numbers = range(slide * posts + 100, (slide + 1) * posts + 100)
                     lines = (
                         json.dumps({"id": f"new-{n}", "time": stamp(start + n * step), "text": texts[n]})
                         for n in numbers
                     )
-                    batch, end = "".join(f"{line}\n" for line in lines).encode(), start + numbers[-1] * step
+                    batch, end = "".join(f"{line}\n" for line in lines).encode(), start + (slide + 1) * posts * step
                     assert run.stdin
                     sent = time.perf_counter()
                     run.stdin.write(batch)
                     run.stdin.flush()
                     while published() < end.timestamp():
+                        assert time.perf_counter() - sent < 60, "no window has come"
                         time.sleep(0.002)
                     delays.append(time.perf_counter() - sent)
                     time.sleep(max(1 - delays[-1], 0))

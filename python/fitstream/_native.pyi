@@ -2,6 +2,8 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Protocol, final
 
+__all__ = ["VERSION", "Answer", "Job", "Output", "Settings", "Table", "TopicModel", "main", "warnings"]
+
 VERSION: str
 
 class _Rows(Protocol):

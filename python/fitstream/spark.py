@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from . import _job, _native, _settings
@@ -108,7 +108,7 @@ def _schema_of_a_task() -> pa.Schema:
 
 
 def _as_a_row(name: str, batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    own = pa.ListArray.from_arrays([0, batch.num_rows], batch.to_struct_array()).cast(schema.field(name).type)
+    own = pa.ListArray.from_arrays([0, batch.num_rows], batch.to_struct_array(), schema.field(name).type)
     return pa.record_batch([own if it.name == name else pa.nulls(1, it.type) for it in schema], schema=schema)
 
 
@@ -211,10 +211,10 @@ def cluster_windows(
     )
     # Left to itself, Spark would put small inputs into one partition, however long they take to cluster.
     partitions = min(tasks, int(df.sparkSession.conf.get("spark.sql.shuffle.partitions") or tasks))
-    schema = from_arrow_schema(_schema_of_a_task())
-    work = partial(_cluster, plan, to_arrow_schema(schema))
+    schema = _schema_of_a_task()
+    work = partial(_cluster, plan, schema)
     by_task = shared_out.repartition(partitions, _TASK).groupBy(_TASK, _STRETCH)
-    cached = by_task.applyInArrow(lambda key, rows: work(key, rows), schema).persist()
+    cached = by_task.applyInArrow(lambda key, rows: work(key, rows), from_arrow_schema(schema)).persist()
     rejects = located.where(place.reason.isNotNull()).withColumn(
         "reject", sql.struct(place.reason.alias("reason"), place.detail.alias("detail"))
     )

@@ -164,14 +164,15 @@ def test_history_is_read_as_a_delta_reader_reads_it(command, data, history):
     for name in ("rows", "timeline", "topics", "stories", "alerts", "windows"):
         assert getattr(opened, name)().num_rows == DeltaTable(output / "history" / name).count() > 0
     period = "event_time >= '2017-08-27 04:30Z' and event_time < '2017-08-27 04:40Z'"
+    [(story,)] = history(output, f"select mode(story_id) from rows where {period}")
     for start, end in [
         ("2017-08-27 00:30", datetime(2017, 8, 27, 0, 40)),
         (pd.Timestamp("2017-08-27 04:30Z"), "2017-08-27T04:40Z"),
     ]:
-        rows = opened.rows(start=start, end=end, story=1)
+        rows = opened.rows(start=start, end=end, story=story)
         assert (
             sorted((it,) for it in rows["id"].to_pylist())
-            == history(output, f"select id from rows where {period} and story_id = 1 order by 1")
+            == history(output, f"select id from rows where {period} and story_id = {story} order by 1")
             != []
         )
     assert opened.rows(end=date(2017, 1, 1)).schema == opened.rows(words="referee").schema

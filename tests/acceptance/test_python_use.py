@@ -1,4 +1,4 @@
-"""The Python package in use: mistakes, interruptions, notebooks, the docs' code and the wheel. The data is synthetic."""
+"""The Python package in use: mistakes, interruptions, notebooks, the docs' code and the wheel. On synthetic data."""
 
 import json
 import os
@@ -59,6 +59,8 @@ def test_rows_that_are_left_out_are_named_and_labels_keep_their_places():
     assert topics.result_.rejects["row"].to_pylist() == [2]
     with pytest.warns(package.InputWarning, match="count once: 1"):
         assert package.cluster([*POSTS, POSTS[0]]).members.num_rows == len(POSTS)
+    notice = {"delete": {"status": {"id_str": str(POSTS[3]["id"])}}}
+    assert package.cluster([*POSTS, notice]).members["row"].to_pylist()[:4] == [0, 1, 2, 4]
     empty = package.cluster([])
     assert empty.members.schema.names[:3] == ["window_start", "window_end", "group_key"] and "0 posts" in repr(empty)
 
@@ -90,7 +92,7 @@ def test_other_threads_run_meanwhile_and_may_cluster_too():
     expected = package.Topics().fit_predict(texts)
     job = package._native.Job.live(package._native.Settings(None, '{"kind": "posts"}'))
     with ThreadPoolExecutor(3) as pool:
-        # Nothing was asked of the job, so this waits its full time, and the loop below runs only if it lets go of the lock.
+        # The job has nothing to do, so this waits a second. The loop runs meanwhile only if it lets go of the lock.
         waiting = pool.submit(lambda: (ticks.clear(), job.wait(1000), len(ticks), done.set())[2])
         while not done.wait(0.001):
             ticks.append(None)

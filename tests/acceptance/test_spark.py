@@ -51,13 +51,10 @@ def test_stretches_of_time_have_the_rows_of_one_process_under_ids_of_their_own(s
     assert differences(result.windows.toArrow(), theirs["windows"], "window_end, row_count, closed_by, partial") == []
 
     # An id that two tasks had both used would be in windows that do not follow each other.
-    lives = "select cluster_id // 1e12::bigint, epoch(max(window_end) - min(window_end)) / 10800 + 1 = count(*) from clusters group by cluster_id"
-    lives = duckdb.sql(lives).fetchall()
-    assert (
-        all(is_unbroken for _, is_unbroken in lives)
-        and len({task for task, _ in lives}) > 3
-        and clusters.num_rows > 1000
-    )
+    is_unbroken = "epoch(max(window_end) - min(window_end)) / 10800 + 1 = count(*)"
+    lives = duckdb.sql(f"select cluster_id // 1e12::bigint, {is_unbroken} from clusters group by cluster_id").fetchall()
+    assert all(unbroken for _, unbroken in lives)
+    assert len({task for task, _ in lives}) > 3 and clusters.num_rows > 1000
     assert spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() == 1 + 2
 
 

@@ -1,6 +1,7 @@
 //! Placing new posts in the topics of a finished window, which stay as they are.
 //!
-//! It is the graph method's multinomial model of words. The window's unassigned posts are a class too, so that chatter
+//! It is the graph method's multinomial model of words, helped by the cosine to each topic.
+//! The window's unassigned posts are a class too, so that chatter
 //! stays unassigned. `docs/methods/topics.md` has the measurements.
 
 use std::cmp::Reverse;
@@ -17,8 +18,9 @@ use crate::model::{ClusterId, Text};
 
 const CLASSES_FOR_A_WORD: usize = 64;
 /// A post with a smaller cosine to its likeliest topic shares only an incidental word with it.
-const LEAST_FIT: f32 = 0.05;
-/// What a cosine of one between vectors is worth, as the logarithm of a likelihood.
+const LEAST_FIT: f32 = 0.03;
+/// What a cosine of one is worth, as the logarithm of a likelihood. By likelihood alone, large topics take small ones' posts.
+const WEIGHT_OF_FIT: f32 = 25.0;
 const WEIGHT_OF_MEANING: f32 = 40.0;
 
 pub struct Post {
@@ -116,8 +118,10 @@ impl Classifier {
         }
         let scored = self.classes.iter().zip(&*sums).filter_map(|(class, &(evidence, product))| {
             let meaning = post.vector.as_ref().zip(class.centre.as_ref()).and_then(|(own, centre)| own.cosine(centre));
-            let score = evidence + class.prior - known * class.all_words + WEIGHT_OF_MEANING * meaning.unwrap_or(0.0);
-            let fits = meaning.is_some() || product >= LEAST_FIT * class.norm * square.sqrt();
+            let fit = product / (class.norm * square.sqrt()).max(f32::MIN_POSITIVE);
+            let likelihood = evidence + class.prior - known * class.all_words;
+            let score = likelihood + WEIGHT_OF_FIT * fit + WEIGHT_OF_MEANING * meaning.unwrap_or(0.0);
+            let fits = meaning.is_some() || fit >= LEAST_FIT;
             (evidence > 0.0 || meaning.is_some()).then_some((score, class.cluster.filter(|_| fits)))
         });
         scored.max_by(|a, b| a.0.total_cmp(&b.0))?.1

@@ -15,7 +15,7 @@ pub struct Condition {
     any: Vec<String>,
     lacks: Vec<String>,
     is: Filter,
-    /// Whether the record has no fields but those of `has` and `any`.
+    /// Whether the record has no fields but those of `has` and `any`. In a table, the others are there as nulls.
     nothing_else: bool,
     /// Whether the record is a row of a table.
     pub(super) table: bool,
@@ -34,7 +34,8 @@ impl Condition {
             && (self.any.is_empty() || self.any.iter().any(has))
             && !self.lacks.iter().any(has)
             && self.is.holds(|path| fields.at(path))
-            && (!self.nothing_else || fields.entries().iter().all(|(name, _)| is_listed(name)))
+            && (!self.nothing_else
+                || fields.entries().iter().all(|(name, it)| matches!(it, Value::Null) || is_listed(name)))
     }
 }
 
