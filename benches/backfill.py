@@ -38,7 +38,7 @@ def write_posts(folder: Path) -> None:
     """The texts of `trec-stream` come round again, evenly in time."""
     file = f"{os.environ['FITSTREAM_DATA']}/posts/trec-stream.jsonl.gz"
     duckdb.sql("set enable_progress_bar = false")
-    duckdb.sql(f"select row_number() over () - 1 as place, text from '{file}'").to_table("texts")
+    duckdb.sql(f"create table texts as select row_number() over () - 1 as place, text from '{file}'")
     time = f"timestamptz '2024-01-01 00:00Z' + to_milliseconds(n * {86_400_000 // POSTS_A_DAY})"
     posts = f"""select n as id, {time} as time, text from range({DAYS * POSTS_A_DAY}) numbers(n)
         join texts on place = n % (select count(*) from texts) order by n"""

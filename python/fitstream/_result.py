@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _job, _native, _settings
 from ._display import Display, counted
-from ._input import as_table
+from ._input import as_table, zone_of
 from ._settings import Kind, Settings
 
 if TYPE_CHECKING:
@@ -169,7 +169,11 @@ def cluster(
     Raises:
         ValueError: A setting is wrong, or no row can be read. If only some cannot, there is an `InputWarning`.
     """
-    loaded = _settings.load(settings, {"kind": kind, **_settings.of_meaning(model, vectors is not None)})
-    table, job = as_table(data, vectors), _native.Job.bounded(loaded.or_one_window(), 0)
+    overrides = {"kind": kind, **_settings.of_meaning(model, vectors is not None)}
+    loaded, table = _settings.load(settings, overrides), as_table(data, vectors)
+    # DuckDB puts every time in the zone of the machine, which says nothing of the data.
+    if _settings.lacks_a_timezone(loaded) and "duckdb" not in type(data).__module__:
+        loaded = _settings.load(settings, overrides | {"timezone": zone_of(table)})
+    job = _native.Job.bounded(loaded.or_one_window(), 0)
     job.cluster(table, False)
     return result_of(loaded.kind, _job.finish(job, progress, stacklevel=2))

@@ -58,3 +58,8 @@ def of_meaning(model: str | PathLike[str] | None, has_vectors: bool) -> dict[str
 
 def spelled(time: When | None) -> str | None:
     return None if time is None else time.isoformat() if isinstance(time, date) else str(time)
+
+
+def lacks_a_timezone(loaded: _native.Settings) -> bool:
+    """Whether days and hours would be those of UTC, although they are what is clustered."""
+    return loaded.kind in ("meters", "prices") and not loaded.has_a_timezone

@@ -1,5 +1,6 @@
 """Sliding windows over tables that keep coming."""
 
+import warnings
 from collections.abc import Callable
 from os import PathLike
 from threading import Lock
@@ -8,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from . import _job, _native, _settings
-from ._input import as_table
+from ._input import as_table, zone_of
 from ._result import Result
 from ._settings import Kind, Settings, When
 
@@ -38,6 +39,7 @@ class Stream:
     ) -> None:
         loaded = _settings.load(settings, {"kind": kind, "meaning.model": model})
         self.kind, self._progress, self._turn = loaded.kind, progress, Lock()
+        self._lacks_a_timezone = _settings.lacks_a_timezone(loaded)
         self._job, self._ended_by = _native.Job.live(loaded), ""
         self.rejects = _job.rejects_of(self._answer(self._job.describe))
 
@@ -48,7 +50,7 @@ class Stream:
             try:
                 ask()
                 return _job.wait(self._job, self._progress)
-            except (ValueError, RuntimeError):
+            except ValueError:
                 raise
             except BaseException as interruption:
                 self._end(type(interruption).__name__)
@@ -69,6 +71,9 @@ class Stream:
         `window.lateness`. A table that raises a `ValueError` has changed nothing.
         """
         table = as_table(data)
+        if self._lacks_a_timezone and (zone := zone_of(table)):
+            advice = f"the times are in {zone}, but this stream's days are in UTC; make it with the setting timezone"
+            warnings.warn(advice, _job.InputWarning, stacklevel=2)
         answer = self._answer(lambda: self._job.push(table))
         self.rejects = _job.rejects_of(answer)
         return self._snapshots(answer)

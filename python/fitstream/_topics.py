@@ -1,5 +1,6 @@
 """The topics of some texts, with scikit-learn's conventions. It needs no scikit-learn."""
 
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
@@ -12,21 +13,25 @@ from . import _job, _native, _settings
 from ._display import Display, counted
 from ._input import as_table
 from ._result import Result, result_of
-from ._settings import Settings
+from ._settings import VECTOR_COLUMN, Settings
 
 Labels = NDArray[np.int64]
 
 _PARAMETERS = ("count", "model", "settings", "progress")
 _ROW_COLUMN = "fitstream_row"
-_ONE_WINDOW = {"kind": "posts", "window.size": "all"}
+_ONE_WINDOW: dict[str, Any] = {"kind": "posts", "window.size": "all"}
 
 
-def _posts(data: Any, vectors: ArrayLike | None) -> pa.Table:
-    """Each row is a post of its own, whatever id it has."""
+def _posts(data: Any, vectors: ArrayLike | None) -> tuple[pa.Table, bool]:
+    """Each row is a post of its own, whatever id it has. Also says whether they are texts and nothing else."""
     table = as_table(data, vectors)
-    if table.num_columns == 1 + (vectors is not None):
+    if are_bare := table.num_columns == 1 + (vectors is not None):
         table = table.rename_columns(["text", *table.column_names[1:]])
-    return table.append_column(_ROW_COLUMN, pa.array(np.arange(table.num_rows)))
+    return table.append_column(_ROW_COLUMN, pa.array(np.arange(table.num_rows))), are_bare
+
+
+def _dimensions(posts: pa.Table) -> int:
+    return int(posts[VECTOR_COLUMN].type.list_size) if VECTOR_COLUMN in posts.column_names else 0
 
 
 class Topics:
@@ -62,9 +67,14 @@ class Topics:
     ) -> None:
         self.count, self.model, self.settings, self.progress = count, model, settings, progress
 
-    def _load(self, has_vectors: bool) -> _native.Settings:
-        own = _ONE_WINDOW | {"cluster.count": self.count, "fields.id": _ROW_COLUMN}
-        loaded = _settings.load(self.settings, own | _settings.of_meaning(self.model, has_vectors))
+    def _load(self, posts: pa.Table, are_bare: bool) -> _native.Settings:
+        own, settings = _ONE_WINDOW | {"cluster.count": self.count, "fields.id": _ROW_COLUMN}, self.settings
+        if are_bare:
+            # Settings about a table's columns would reject every text.
+            own |= {"fields": {"text": "text"}, "source": {}}
+            if isinstance(settings, Mapping):
+                settings = {key: it for key, it in settings.items() if not key.startswith(("fields.", "source."))}
+        loaded = _settings.load(settings, own | _settings.of_meaning(self.model, _dimensions(posts) > 0))
         if loaded.has_groups:
             raise ValueError("group_by: Topics has no groups; use fitstream.cluster")
         return loaded
@@ -74,13 +84,16 @@ class Topics:
 
         `vectors` is an array with a vector for each text, to go by meaning without a `model`.
         """
-        posts, job = _posts(X, vectors), _native.Job.bounded(self._load(vectors is not None), 0)
+        if len(getattr(y, "shape", ())) == 2 and np.asarray(y).dtype.kind == "f" and vectors is None:
+            raise TypeError("the second argument is y, as in scikit-learn; give embeddings as vectors=")
+        posts, are_bare = _posts(X, vectors)
+        job = _native.Job.bounded(self._load(posts, are_bare), 0)
         if posts.num_rows == 0:
             raise ValueError("there are no texts to fit")
         job.cluster(posts, True)
         answer = _job.finish(job, self.progress, stacklevel=2)
         self.result_, self._topic_model = result_of("posts", answer), answer.model
-        self._dimensions = None if vectors is None else np.shape(vectors)[1]
+        self._dimensions = _dimensions(posts)
         members, rows = (pa.table(answer.results[0][name]) for name in ("members", "places"))
         clusters = self.result_.clusters
         stories = self.result_.stories.sort_by([("row_count", "descending"), ("story_id", "ascending")])["story_id"]
@@ -111,13 +124,17 @@ class Topics:
         """
         if not self.__sklearn_is_fitted__():
             raise _not_fitted()
-        posts = _posts(X, vectors)
-        if vectors is not None and np.shape(vectors)[1] != self._dimensions:
-            raise ValueError(f"vectors have {np.shape(vectors)[1]} dimensions, and those at fit had {self._dimensions}")
-        job = _native.Job.reading(self._load(vectors is not None))
+        posts, are_bare = _posts(X, vectors)
+        if _dimensions(posts) not in (0, self._dimensions):
+            raise ValueError(
+                f"vectors have {_dimensions(posts)} dimensions, and fit had {self._dimensions or 'no vectors'}"
+            )
+        job = _native.Job.reading(self._load(posts, are_bare))
         assert self._topic_model is not None
         job.predict(posts, self._topic_model)
         answer = _job.finish(job, self.progress, stacklevel=2)
+        if not are_bare and 0 < posts.num_rows == len(answer.rejects):
+            raise ValueError(f"nothing could be read; row 0: {_job.rejects_of(answer)['detail'][0]}")
         members, rows = (pa.table(answer.results[0][name]) for name in ("members", "places"))
         return _by_row(_places(members["cluster_id"], self.result_.clusters["cluster_id"]), rows, posts.num_rows, -1)
 

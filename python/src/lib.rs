@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use fitstream::embedded::{self, Error, Filter, Mode, Request, Stretch};
 use fitstream_core::model::{StreamId, Time};
-use pyo3::exceptions::{PyOSError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -24,8 +24,7 @@ fn raised(error: Error) -> PyErr {
     let message = error.to_string().trim_start_matches("--").to_owned();
     match error {
         Error::Usage(_) | Error::Invalid(_) => PyValueError::new_err(message),
-        Error::Io { .. } | Error::Output { .. } | Error::Vanished { .. } => PyOSError::new_err(message),
-        _ => PyRuntimeError::new_err(message),
+        _ => PyOSError::new_err(message),
     }
 }
 
@@ -47,6 +46,11 @@ impl Settings {
     #[getter]
     fn has_groups(&self) -> bool {
         self.0.has_groups()
+    }
+
+    #[getter]
+    fn has_a_timezone(&self) -> bool {
+        self.0.has_a_timezone()
     }
 
     fn or_one_window(&self) -> Self {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use fitstream_core::kinds::Kind;
-use fitstream_core::model::{RowKey, StreamId, Time};
+use fitstream_core::model::StreamId;
 use fitstream_core::pool::lock;
 use fitstream_io::error::{Error, Result};
 use fitstream_io::runtime::Stop;
@@ -16,8 +16,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::session::{Answer, Session};
-use super::{Settings, Table, TopicModel};
+use super::Settings;
+use super::session::{Answer, Request, Session};
 use crate::config::KindJob;
 use crate::context::{Context, Options};
 use crate::metrics::Stats;
@@ -30,33 +30,6 @@ pub enum Mode {
     Live,
     /// Only decodes, and so opens no model.
     Reading,
-}
-
-/// One task's share of a backfill.
-pub struct Stretch {
-    /// Its windows end after the first time and by the second. It has the rows of all of them.
-    pub ends: (Time, Time),
-    /// The times of the earliest and the newest row of the whole input.
-    pub input: (Time, Time),
-    /// What delete notices name, anywhere in the input.
-    pub forgotten: Vec<RowKey>,
-}
-
-pub enum Request {
-    /// Asks only for the window's size, and so tries the settings.
-    Describe,
-    Cluster {
-        rows: Table,
-        learns: bool,
-    },
-    Backfill(Table, Stretch),
-    Push(Table),
-    /// The time is spelled as on the command line.
-    Advance(String),
-    Finish,
-    /// The group and the times of each row.
-    Locate(Table),
-    Predict(Table, Arc<TopicModel>),
 }
 
 /// It stops when it is dropped.

@@ -15,10 +15,10 @@ use std::path::Path;
 
 use fitstream_core::window::Size;
 pub use fitstream_io::error::{Error, Result};
-pub use job::{Job, Mode, Request, Stretch, warnings};
+pub use job::{Job, Mode, warnings};
 pub use output::{Filter, Output};
 pub use places::TopicModel;
-pub use session::Answer;
+pub use session::{Answer, Request, Stretch};
 pub use tables::{Table, Tables};
 
 use crate::config::{Config, Layers, OutputSettings};
@@ -50,6 +50,10 @@ impl Settings {
 
     pub fn has_groups(&self) -> bool {
         self.0.group_by.is_some()
+    }
+
+    pub fn has_a_timezone(&self) -> bool {
+        self.0.given.contains("timezone")
     }
 
     /// Without a window of their own, all rows make one.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow_array::{Int64Array, StringArray};
 use fitstream_core::kinds::Kind;
 use fitstream_core::model::wording::counted;
-use fitstream_core::model::{Outcome, Span, StreamId, Text, Time};
+use fitstream_core::model::{Outcome, RowKey, Span, StreamId, Text, Time};
 use fitstream_core::record::Stamp;
 use fitstream_core::tables::Snapshot;
 use fitstream_core::window::{ClosedBy, Watermark};
@@ -17,7 +17,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::places::{Places, post_of};
-use super::{Request, Stretch, Table, Tables, TopicModel, tables};
+use super::{Table, Tables, TopicModel, tables};
 use crate::context::Context;
 use crate::intake::{DecodedBatch, IntakeCounts, ValidEvents};
 use crate::run::{BoundedInput, Ending};
@@ -25,6 +25,33 @@ use crate::stream::Stream;
 
 /// So many are decoded while as many are taken in.
 const BATCHES_FOR_A_THREAD: usize = 3;
+
+/// One task's share of a backfill.
+pub struct Stretch {
+    /// Its windows end after the first time and by the second. It has the rows of all of them.
+    pub ends: (Time, Time),
+    /// The times of the earliest and the newest row of the whole input.
+    pub input: (Time, Time),
+    /// What delete notices name, anywhere in the input.
+    pub forgotten: Vec<RowKey>,
+}
+
+pub enum Request {
+    /// Asks only for the window's size, and so tries the settings.
+    Describe,
+    Cluster {
+        rows: Table,
+        learns: bool,
+    },
+    Backfill(Table, Stretch),
+    Push(Table),
+    /// The time is spelled as on the command line.
+    Advance(String),
+    Finish,
+    /// The group and the times of each row.
+    Locate(Table),
+    Predict(Table, Arc<TopicModel>),
+}
 
 #[derive(Default)]
 pub struct Answer {

@@ -228,7 +228,11 @@ def test_changes_segments_and_all_meters_are_listed_sorted_and_searched(visit):
     user, sql = visit("campus")
     user.follow("Changes")
     user.follow("Still lasting")
-    assert f": {sql('select count(*) from changes where ended is null')[0][0]} changes" in user.lede()
+    is_seen = "last_window + interval 28 days > (select max(window_end) from windows)"
+    [(lasting, unseen)] = sql(
+        f"select count(*) filter ({is_seen}), count(*) filter (not {is_seen}) from changes where ended is null"
+    )
+    assert f": {lasting} changes" in user.lede() and unseen > 0
 
     user.follow("Schedules")
     sizes = sql("select size from timeline where window_end = (select max(window_end) from windows) order by 1 desc")

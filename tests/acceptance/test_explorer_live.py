@@ -172,3 +172,22 @@ def test_markup_stays_text_under_a_strict_policy(binary, fitstream, visitor, tmp
         assert user.page.evaluate(attempt) == "TypeError"
         user.page.close()
     user.complaints[:] = [it for it in user.complaints if "TrustedHTML" not in it]
+
+
+def test_periods_keep_their_hours_when_the_clocks_go_back(binary, fitstream, visitor, tmp_path):
+    posts = (json.loads(synthetic_post(n)) | {"created_at": 1730505600 + 120 * n} for n in range(4 * 720))
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, posts)))
+    settings = ["--set=timezone=America/New_York", "--set=window.size=6h", "--set=window.slide=6h"]
+    fitstream("run", "--kind=posts", "--input=in.jsonl", *settings, cwd=tmp_path)
+    with serve(binary, tmp_path / "out") as server:
+        user = visitor(server)
+        user.open("?view=stories&from=2024-11-04&to=2024-11-05")
+        user.follow("Earlier")
+        assert user.lede().startswith("3 Nov 2024: 750 posts")
+        user.open("?view=stories&from=2024-11-03T05:30:00Z&to=2024-11-03T06:30:00Z")
+        user.use(user.page.get_by_text("Dates", exact=True))
+        user.use(user.page.get_by_role("button", name="Show", exact=True))
+        assert user.lede().startswith("3 Nov 2024, 01:30 to 01:30, across a change of the clocks: 30 posts")
+        user.open("?view=compare&from=2024-11-03T12:00&to=2024-11-03T18:00&before=1d")
+        expect(user.page.locator("main")).to_contain_text("Then is 2 Nov 2024, 12:00 to 18:00")
+        user.page.close()

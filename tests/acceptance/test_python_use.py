@@ -29,7 +29,10 @@ MISTAKES = {
     "row 1 is of the type int": lambda: package.Topics().fit(["storm", 7]),
     "row 0 is no valid text": lambda: package.cluster(["\ud800"]),
     "vectors go in `vectors`": lambda: package.Topics().fit(np.zeros((5, 3))),
-    "the column 'size' has no one type": lambda: package.cluster(pd.DataFrame({"size": [1, "large"]}), "records"),
+    "two columns have the name 'a'": lambda: package.cluster(pd.DataFrame([[1, 2]], columns=["a", "a"]), "records"),
+    "put a single row in a list": lambda: package.cluster(POSTS[0]),
+    "give embeddings as vectors=": lambda: package.Topics().fit(TEXTS, np.ones((720, 8))),
+    "nothing could be read; row 0": lambda: package.Topics().fit(TEXTS).predict({"size": [1], "age": [2]}),
     "did you mean `window.size`": lambda: package.cluster(TEXTS, settings={"window.sise": "1h"}),
     "kind": lambda: package.cluster(TEXTS, "tweets"),
     "is no setting": lambda: package.cluster(TEXTS, settings={"cluster.count": object()}),
@@ -63,6 +66,29 @@ def test_rows_that_are_left_out_are_named_and_labels_keep_their_places():
     assert package.cluster([*POSTS, notice]).members["row"].to_pylist()[:4] == [0, 1, 2, 4]
     empty = package.cluster([])
     assert empty.members.schema.names[:3] == ["window_start", "window_end", "group_key"] and "0 posts" in repr(empty)
+
+
+def test_readings_are_taken_as_pandas_users_have_them():
+    hours = pd.date_range("2024-03-04", periods=24 * 14, freq="h", tz="Asia/Tokyo")
+    wide = pd.DataFrame(
+        {f"office-{n}": np.where((hours.hour >= 8) & (hours.hour < 18), 5.0, 1.0) for n in range(4)}, hours
+    )
+    stacked = wide.rename_axis(index="time", columns="meter").stack().rename("kwh")
+    mixed = wide.astype(object)
+    mixed.iloc[3, 0] = "n/a"
+    for table in (wide, stacked, mixed, wide.tz_localize(None).to_period("h")):
+        assert package.cluster(table, "meters").clusters.select(["label", "size"]).to_pylist() == [
+            {"label": "on 08:00–18:00", "size": 56}
+        ]
+    with pytest.warns(package.InputWarning, match="the times are in Asia/Tokyo"):
+        package.Stream("meters").push(wide)
+
+
+def test_topics_that_were_fitted_on_named_columns_place_bare_texts():
+    frame = pd.DataFrame(POSTS).rename(columns={"text": "abstract"}).assign(desk="news")
+    topics = package.Topics(settings={"fields.text": "abstract", "source": {"filter": {"desk": "news"}}}).fit(frame)
+    assert list(topics.predict(TEXTS[:9])) == list(topics.predict(frame[:9])) == list(topics.labels_[:9])
+    assert topics.fit(frame[["abstract"]], vectors=pd.Series(list(np.eye(4)[topics.labels_]))).labels_.min() == 0
 
 
 def test_a_stream_outlives_a_refused_table_and_closes_windows_when_it_is_told_the_time():

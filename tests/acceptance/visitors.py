@@ -106,8 +106,7 @@ class Visitor:
 
     def export(self, name):
         """The path of the file."""
-        if not self.page.locator(".downloads[open]").count():
-            self.use(self.page.get_by_text("Export", exact=True))
+        self.use(self.page.get_by_role("button", name="Export"))
         with self.page.expect_download() as download:
             self.follow(name)
         return download.value.path()

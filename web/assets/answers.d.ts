@@ -123,6 +123,7 @@ export interface Change {
   what: string;
   since: Day;
   ended: Day | null;
+  last_window: Time;
   unit: string;
   amount_per_week: number;
   cost_per_week: number | null;

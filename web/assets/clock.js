@@ -18,7 +18,7 @@ export const dateOf = (day) => `${new Date(day).getUTCDate()} ${MONTH_AND_YEAR.f
 export const weekdayAndDate = (day) => `${WEEKDAY.format(new Date(day))} ${dateOf(day)}`;
 
 /** Seconds are left out where there are none. @param {number} wall */
-const timeOf = (wall) => isoOf(wall).slice(-13, -5).replace(/:00$/, "");
+export const timeOf = (wall) => isoOf(wall).slice(-13, -5).replace(/:00$/, "");
 
 export class Clock {
   /** @param {string} zone */
@@ -37,9 +37,19 @@ export class Clock {
   instant(text) {
     if (/T.*(Z|[+-]\d\d:?\d\d)$/i.test(text)) return Date.parse(text);
     const wall = Date.parse(text.length > 10 ? `${text}Z` : text);
-    if (Number.isNaN(wall)) return wall;
+    return Number.isNaN(wall) ? wall : this.instantOf(wall);
+  }
+
+  /** @param {number} wall */
+  instantOf(wall) {
     const guess = wall - (this.wall(wall) - wall);
     return wall - (this.wall(guess) - guess);
+  }
+
+  /** Whole days, give or take a change of the clocks, keep the time of day. @param {number} instant @param {number} span */
+  shifted(instant, span) {
+    const days = Math.round(span / DAY) * DAY;
+    return days !== 0 && Math.abs(span - days) <= HOUR ? this.instantOf(this.wall(instant) + days) : instant + span;
   }
 
   /** @param {number | string} time */
@@ -52,10 +62,17 @@ export class Clock {
     return `${this.date(time)}, ${timeOf(this.wall(time))}`;
   }
 
+  /** A midnight is named by the day that it ends. @param {number | string} time */
+  end(time) {
+    return this.wall(time) % DAY === 0 ? dateOf(this.wall(time) - DAY) : this.moment(time);
+  }
+
   /** Whole days are named by the first and the last. @param {number | string} from @param {number | string} to */
   period(from, to) {
     const [start, end] = [this.wall(from), this.wall(to)];
     if (start % DAY === 0 && end % DAY === 0) return [...new Set([start, end - DAY].map(dateOf))].join(" to ");
-    return `${this.moment(from)} to ${dateOf(start) === dateOf(end) ? timeOf(end) : this.moment(to)}`;
+    if (dateOf(start) !== dateOf(end)) return `${this.moment(from)} to ${this.moment(to)}`;
+    const isPlain = end - start === new Date(to).getTime() - new Date(from).getTime();
+    return `${this.moment(from)} to ${timeOf(end)}${isPlain ? "" : ", across a change of the clocks"}`;
   }
 }

@@ -64,9 +64,13 @@ pub fn fleet(archive: &Archive, asked: &Question) -> Result<Value> {
 }
 
 pub fn changes(archive: &Archive, asked: &Question) -> Result<Value> {
-    let (fleet, is_named) = (Fleet::read(archive, &scope_of_meters(archive, asked)?)?, has_in_its_name(asked));
-    let changes = fleet.changes.iter().filter(|it| (!asked.lasting || fleet.lasts(it)) && is_named(it.subject()));
-    let changes = changes.collect_vec();
+    let scope = scope_of_meters(archive, asked)?;
+    let (fleet, is_named) = (Fleet::read(archive, &scope)?, has_in_its_name(asked));
+    let end = scope.ends().last.min(archive.newest.window_end);
+    // Nothing ends the change of a meter that has stopped reporting.
+    let is_unseen = |it: &ChangeRow| it.ended.is_none() && it.last_window + LATELY < end;
+    let is_wanted = |it: &&ChangeRow| (!asked.lasting || (fleet.lasts(it) && !is_unseen(it))) && is_named(it.subject());
+    let changes = fleet.changes.iter().filter(is_wanted).sorted_by_key(|it| is_unseen(it)).collect_vec();
     Ok(json!({ "count": changes.len(), "changes": described(asked.page(changes)?) }))
 }
 

@@ -147,7 +147,7 @@ impl From<Error> for Refusal {
 impl From<QueryRejection> for Refusal {
     fn from(rejection: QueryRejection) -> Self {
         let why = std::error::Error::source(&rejection).map_or_else(|| rejection.body_text(), ToString::to_string);
-        Self::new(StatusCode::BAD_REQUEST, &why)
+        Self::new(StatusCode::BAD_REQUEST, &why.replace("invalid digit found in string", "it must be a whole number"))
     }
 }
 

@@ -18,7 +18,9 @@ export function alertList(page, alerts, form) {
   /** @param {Alert} alert */
   const item = (alert) => {
     const { window_end, row_count, burst, label } = alert;
-    const size = `${counted(row_count, page.nouns.row)}${burst ? `, ${figure(burst)}× usual` : ""}`;
+    // Under one row expected, the server's multiple is only the count again.
+    const usual = burst && burst < row_count ? `${figure(burst)}× usual` : "hardly any is usual";
+    const size = `${counted(row_count, `recent ${page.nouns.row}`)}, ${usual}`;
     return h(
       "li",
       { key: alert.alert_id },

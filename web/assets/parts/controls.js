@@ -56,6 +56,8 @@ export function more(parameter, listed, count) {
 /** Pages of a long list. @param {number} skip @param {number} top @param {number} count */
 export function pager(skip, top, count) {
   if (skip === 0 && count <= top) return null;
+  if (skip >= count)
+    return h("p", { class: "more" }, h("a", { href: changed({ skip: null }) }, "Go to the start of the list"));
   const turn = steps([
     ["Previous page", skip > 0 ? { skip: Math.max(skip - top, 0) } : null],
     ["Next page", skip + top < count ? { skip: skip + top } : null],
@@ -78,15 +80,15 @@ export function downloads(page, tables, rows) {
   /** @param {string} name @param {string} path @param {Query} query */
   const link = (name, path, query) => h("a", { href: page.addressOf(path, query), download: "" }, name);
   const formats = Object.entries({ csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" });
-  return h(
-    "details",
-    { class: "downloads" },
-    h("summary", null, "Export"),
+  /** @param {{ currentTarget: HTMLElement }} event */
+  const onClick = (event) => event.currentTarget.hidePopover();
+  return [
+    h("button", { class: "export", popovertarget: "downloads" }, "Export"),
     h(
       "div",
-      null,
+      { id: "downloads", popover: "auto", onClick },
       Object.entries(tables).map(([name, [path, query]]) => link(`${name} as CSV`, path, query)),
       rows && formats.map(([format, name]) => link(`${rows[0]} as ${name}`, "export", { ...rows[1], format })),
     ),
-  );
+  ];
 }

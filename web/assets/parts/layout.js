@@ -30,7 +30,7 @@ export function figures(values) {
 
 /** @param {Page} page @param {string} key */
 export const groupTag = ({ output, route }, key) =>
-  output.group_count > 1 && !route.has("group") && h("bdi", { class: "tag" }, key || "(none)");
+  output.group_count > 1 && route.get("group") !== key && h("bdi", { class: "tag" }, key || "(none)");
 
 /** @param {Page} page @param {string | null} time */
 export const expiry = ({ clock, nouns }, time) =>

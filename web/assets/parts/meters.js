@@ -3,14 +3,15 @@
 /** @import { Change, MeterName, Use } from "../answers.d.ts" */
 /** @import { Page } from "../page.js" */
 import { dateOf } from "../clock.js";
-import { capital, figure, money, percent } from "../format.js";
+import { capital, DAY, figure, money, percent } from "../format.js";
 import { linkTo } from "../route.js";
 import { h } from "../vendor/preact.js";
 import { groupTag, table } from "./layout.js";
 
-/** @param {MeterName} meter */
-export const addressOfMeter = ({ entity, group_key }) =>
-  linkTo({ meter: entity, ...(group_key && { group: group_key }) });
+const LATELY = 28 * DAY;
+
+/** Its group is `of`, since `group` would narrow the other views too. @param {MeterName} meter */
+export const addressOfMeter = ({ entity, group_key }) => linkTo({ meter: entity, ...(group_key && { of: group_key }) });
 
 /** @param {Page} page @param {MeterName} meter */
 export const meterLink = (page, meter) => [
@@ -22,8 +23,8 @@ export const meterLink = (page, meter) => [
 export function figuresOfUse({ total, exported, base, out_of_hours, avoidable, unit }) {
   return {
     [exported > 0 ? "Used, less export" : "Used"]: figure(total, unit),
-    "Of that, base load": percent(base, total + exported),
-    "Of that, out of hours": percent(out_of_hours, total + exported),
+    "Share at base load": percent(base, total + exported),
+    "Share while closed": percent(out_of_hours, total + exported),
     Avoidable: figure(avoidable, unit),
   };
 }
@@ -32,6 +33,8 @@ export function figuresOfUse({ total, exported, base, out_of_hours, avoidable, u
 export function changeTable(page, changes) {
   /** @param {Change} change @param {string} amount */
   const signed = (change, amount) => `${change.amount_per_week < 0 ? "−" : "+"}${amount}`;
+  /** @param {Change} change */
+  const isUnseen = (change) => Date.parse(change.last_window) + LATELY < Date.parse(page.output.window_end);
   return table(changes, [
     {
       name: "Meter",
@@ -40,7 +43,10 @@ export function changeTable(page, changes) {
     },
     { name: "Change", cell: (it) => capital(it.what) },
     { name: "Since", cell: (it) => dateOf(it.since) },
-    changes.some((it) => it.ended) && { name: "Ended", cell: (it) => (it.ended ? dateOf(it.ended) : "Still lasts") },
+    changes.some((it) => it.ended || isUnseen(it)) && {
+      name: "Ended",
+      cell: (it) => (it.ended ? dateOf(it.ended) : isUnseen(it) ? "Unknown: it has stopped reporting" : "Still lasts"),
+    },
     { name: "A week", isNumber: true, cell: (it) => signed(it, figure(Math.abs(it.amount_per_week), it.unit)) },
     changes.some((it) => it.cost_per_week) && {
       name: "Cost a week",

@@ -29,24 +29,34 @@ export class Period {
   constructor(page, usual, life) {
     const { route, clock, output } = page;
     const whole = life ?? output;
-    const [from, to] = ["from", "to"].map((name) => route.get(name));
+    const [from, to] = ["from", "to"].map((name) => route.get(name) || null);
     this.clock = clock;
     this.isOfDays = output.kind === "meters";
     this.hasTimes = output.from !== null;
     this.first = Math.max(...[whole.from, output.from].map((time) => Date.parse(time ?? output.from ?? "")));
     this.last = Date.parse(whole.to ?? output.to ?? "");
     this.choice = from || to ? null : (route.get("last") ?? usual);
+    if (this.choice && this.choice !== "all" && !Number.isFinite(spanOf(this.choice))) {
+      throw new Refusal(BAD_REQUEST, "last must be all, or a length such as 90m, 24h or 7d");
+    }
     if (this.choice && !(spanOf(this.choice) < this.last - this.first)) this.choice = "all";
     this.end = to ? clock.instant(to) : this.last;
     this.start = from ? clock.instant(from) : Math.max(this.first, this.last - spanOf(this.choice ?? "all"));
     if (this.hasTimes && Number.isNaN(this.end - this.start)) {
       throw new Refusal(BAD_REQUEST, "from and to must be dates or times, such as 2024-03-01T12:00");
     }
+    if (this.end <= this.start) {
+      throw new Refusal(
+        BAD_REQUEST,
+        `this period is empty; there are results from ${clock.period(this.first, this.last)}`,
+      );
+    }
     const since = this.choice && this.choice !== "all" ? this.spelled(this.start) : life?.from;
     /** For the API. */
     this.query = this.hasTimes ? { from: from ?? since, to: to ?? life?.to } : {};
     /** For a link to another view of the same period. */
     this.link = { from, to, last: this.choice };
+    this.offered = [...this.choices, "all"];
     if (this.isOfDays && this.query.from) this.start = clock.instant(this.spelled(this.start));
   }
 
@@ -69,6 +79,12 @@ export class Period {
     return this.between(from, from + span);
   }
 
+  /** @param {number} by */
+  stepped(by) {
+    const [start, end] = [this.start, this.end].map((time) => this.clock.shifted(time, by));
+    return this.first <= start && end <= this.last ? this.between(start, end) : this.moved(start, end - start);
+  }
+
   get words() {
     return this.hasTimes ? this.clock.period(this.start, this.end) : "All results";
   }
@@ -83,7 +99,7 @@ export class Period {
   /** @param {import("preact").ComponentChildren[]} others What stands at the end of the same line. */
   controls(...others) {
     if (!this.hasTimes) return bar(...others);
-    const choices = [...this.choices, "all"].map((last) => {
+    const choices = this.offered.map((last) => {
       const name = last === "all" ? "All" : last === "24h" ? "24 hours" : length(spanOf(last));
       const changes = { from: null, to: null, skip: null, zoom: null, last };
       return /** @type {[string, Query, boolean]} */ ([name, changes, last === this.choice]);
@@ -108,7 +124,9 @@ export class Period {
       );
     /** @param {HTMLFormElement} own */
     const send = (own) => {
-      const [from, to] = [this.clock.instant(own.from.value), this.clock.instant(own.to.value) + lastDay];
+      // A time that the clocks repeat stays the one that it was.
+      const from = own.from.value === isoOf(first).slice(0, digits) ? start : this.clock.instant(own.from.value);
+      const to = own.to.value === isoOf(last).slice(0, digits) ? end : this.clock.instant(own.to.value) + lastDay;
       own.to.setCustomValidity(from < to ? "" : "The period must end after it begins.");
       if (own.reportValidity()) choose(from, to);
       own.addEventListener("input", () => own.to.setCustomValidity(""), { once: true });
@@ -128,8 +146,8 @@ export class Period {
     const names = { "aria-label": "Move through time", "aria-valuetext": this.words };
     const place = room > 0 ? (SLIDER_STEPS * (this.start - this.first)) / room : 0;
     const moves = steps([
-      ["Earlier", this.start > this.first ? this.moved(this.start - span, span) : null],
-      ["Later", this.end < this.last ? this.moved(this.end, span) : null],
+      ["Earlier", this.start > this.first ? this.stepped(-span) : null],
+      ["Later", this.end < this.last ? this.stepped(span) : null],
       ["Zoom in", span > 2 * least ? this.moved(this.start + half / 2, half) : null],
       ["Zoom out", room > 0 ? this.moved(this.start - half, 2 * span) : null],
     ]);

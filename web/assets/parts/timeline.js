@@ -4,7 +4,7 @@
 /** @import { Page } from "../page.js" */
 /** @import { Drawing } from "./chart.js" */
 /** @import { Period } from "./period.js" */
-import { weekdayAndDate } from "../clock.js";
+import { dateOf, timeOf, weekdayAndDate } from "../clock.js";
 import { capital, counted, DAY, plural } from "../format.js";
 import { changed, go } from "../route.js";
 import { h } from "../vendor/preact.js";
@@ -31,8 +31,16 @@ const brush = (colour) => ({
  */
 export function timeline({ clock, nouns }, { edges, counts, alerts }, addressOf) {
   if (counts.length === 0) return null;
+  // In a short period, the hour that a change of the clocks repeats must not lie on top of itself.
+  const [first, last] = [Date.parse(edges[0]), Date.parse(edges[counts.length])];
+  const [isShort, offset] = [last - first <= 2 * DAY, clock.wall(last) - last];
+  /** @param {string} time */
+  const place = (time) => (isShort ? Date.parse(time) + offset : clock.wall(time));
+  /** @param {number} wall */
+  const tick = (wall) => (wall % DAY === 0 ? dateOf(wall).replace(/ \d+$/, "") : timeOf(wall));
+  const ticks = isShort ? { axisLabel: { formatter: (/** @type {number} */ x) => tick(clock.wall(x - offset)) } } : {};
   const bars = counts.map((count, at) => {
-    const [start, span] = [clock.wall(edges[at]), Date.parse(edges[at + 1]) - Date.parse(edges[at])];
+    const [start, span] = [place(edges[at]), Date.parse(edges[at + 1]) - Date.parse(edges[at])];
     return [start + span / 2, count, span, at];
   });
   /** @param {number} at */
@@ -44,7 +52,7 @@ export function timeline({ clock, nouns }, { edges, counts, alerts }, addressOf)
   /** @type {Drawing["option"]} */
   const option = (colour) => ({
     ...brush(colour),
-    xAxis: { ...TIME_AXIS, min: clock.wall(edges[0]), max: clock.wall(edges[counts.length]) },
+    xAxis: { ...TIME_AXIS, ...ticks, min: place(edges[0]), max: place(edges[counts.length]) },
     yAxis: { type: "value", splitNumber: 2, minInterval: 1 },
     tooltip: {
       trigger: "axis",
@@ -120,7 +128,7 @@ export function dailyUse(period, days, unit) {
     })),
   });
   const wire = selecting((from, to) => {
-    const [start, end] = [from, to + DAY].map((wall) => wall - (period.clock.wall(wall) - wall));
+    const [start, end] = [from, to + DAY].map((wall) => period.clock.instantOf(wall));
     go(changed(period.between(start, end)));
   });
   const key = legend(Object.fromEntries(parts.map(([name, colour]) => [name, colour])));

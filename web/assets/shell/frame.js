@@ -8,7 +8,7 @@ import { addressOfAlert } from "../parts/alerts.js";
 import { field, form } from "../parts/controls.js";
 import { changed, currentRoute, go, linkTo } from "../route.js";
 import { h } from "../vendor/preact.js";
-import { nameOfView, searchOf, tabsOf } from "../views/index.js";
+import { isOfOneThing, nameOfView, searchOf, tabsOf } from "../views/index.js";
 import { health } from "./health.js";
 import { beforeTheFirstWindow, login } from "./messages.js";
 
@@ -29,7 +29,8 @@ function groupChoice({ groups, group_count }) {
   const chosen = currentRoute().get("group");
   const keys = [...new Set([null, ...groups, chosen])];
   /** @param {{ currentTarget: HTMLSelectElement }} event */
-  const onChange = (event) => go(changed({ group: keys[event.currentTarget.selectedIndex], skip: null }));
+  const onChange = (event) =>
+    go((isOfOneThing() ? linkTo : changed)({ group: keys[event.currentTarget.selectedIndex], skip: null }));
   const options = keys.map((key) =>
     h("option", { selected: key === chosen }, key === null ? "All groups" : key || "(none)"),
   );

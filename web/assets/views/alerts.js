@@ -17,9 +17,9 @@ export async function alerts(page) {
     period.controls(downloads(page, { "This list": ["alerts", { ...query, table: "alerts" }] })),
     timeline(page, course, inThisView),
     period.hasTimes && period.scrubber(),
+    muted(page),
     count > 0 ? alertList(page, alerts, "cards") : nothing("No story has burst in this period."),
     more("top", alerts.length, count),
-    muted(page),
   ];
   return { title: "Alerts", body };
 }

@@ -22,11 +22,12 @@ export async function compare(page) {
     page,
     all.choices.findLast((it) => spanOf(it) <= Math.min(half * SECOND, DAY)) ?? `${half}s`,
   );
+  period.offered = period.choices;
   const shift = route.get("before") ?? "";
   /** @param {number} start @param {number} end */
   const between = (start, end) => ({ before_from: period.spelled(start), before_to: period.spelled(end) });
   const before = Object.hasOwn(SHIFTS, shift)
-    ? between(period.start - spanOf(shift), period.end - spanOf(shift))
+    ? between(clock.shifted(period.start, -spanOf(shift)), clock.shifted(period.end, -spanOf(shift)))
     : { before_from: route.get("before_from"), before_to: route.get("before_to") };
   const later = { ...period.query, from: period.query.from ?? period.spelled(period.start) };
   const query = { ...later, ...before, ...page.mutes.query, top: page.listed("top", 10) };
@@ -85,8 +86,10 @@ export async function compare(page) {
       period.form("Then", start, end, (from, to) => go(changed({ ...unset, ...between(from, to) }))),
     ),
     expiry(page, answer.expired_before),
-    pair(side("Rose", answer.risen, later), side("Fell", answer.fallen, earlier)),
     muted(page),
+    answer.row_count > 0 && answer.row_count_before > 0
+      ? pair(side("Rose", answer.risen, later), side("Fell", answer.fallen, earlier))
+      : nothing(`One of these periods has no ${plural(nouns.row)}, so there is nothing to compare.`),
   ];
   return { title: "What has changed", body };
 }

@@ -3,6 +3,7 @@
 /** @import { Kind, Output } from "../answers.d.ts" */
 /** @import { Page, View } from "../page.js" */
 import { Refusal } from "../api.js";
+import { currentRoute } from "../route.js";
 import { alerts } from "./alerts.js";
 import { changes } from "./changes.js";
 import { compare } from "./compare.js";
@@ -20,7 +21,7 @@ import { story, topic } from "./story.js";
 const NOT_FOUND = 404;
 /** Each is the name of a view, and of the parameter that says which one it shows. */
 const SUBJECTS = ["topic", "story", "meter", "cluster"];
-const OF_STORIES = { now, stories, alerts, compare, search, story, topic };
+const OF_STORIES = { now, stories, alerts, compare, search, story, topic, cluster: topic };
 /** @type {Record<Kind, Record<string, View>>} */
 const VIEWS = {
   posts: OF_STORIES,
@@ -45,6 +46,8 @@ export const searchOf = ({ kind }) =>
 /** @param {Output} output @param {URLSearchParams} route */
 export const nameOfView = (output, route) =>
   SUBJECTS.find((name) => route.has(name)) ?? route.get("view") ?? tabsOf(output)[0][0];
+
+export const isOfOneThing = () => SUBJECTS.some((name) => currentRoute().has(name));
 
 /** It stays the same while only a view's period, order or filter changes. @param {URLSearchParams} route */
 export const subjectOf = (route) => JSON.stringify(["view", "skip", ...SUBJECTS].map((name) => route.get(name)));

@@ -15,7 +15,7 @@ import { h } from "../vendor/preact.js";
 /** @type {View} */
 export async function meter(page) {
   const [name, period] = [page.route.get("meter") ?? "", new Period(page, "all")];
-  const query = { ...period.query, meter: name };
+  const query = { ...period.query, meter: name, group: page.route.get("of") ?? page.route.get("group") };
   const own = await page.ask("meter", query).catch((error) => {
     // Another period may have its days.
     if (error instanceof Refusal && error.isOfTheQuestion && period.choice !== "all") return error;

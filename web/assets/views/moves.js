@@ -38,10 +38,11 @@ export async function moves(page) {
   const choices = switches("Compared with", [
     ["The window before", { back: null }, !query.since],
     ...further.map(
-      (it) => /** @type {[string, Query, boolean]} */ ([`${length(spanOf(it))} before`, { back: it }, it === back]),
+      (it) =>
+        /** @type {[string, Query, boolean]} */ ([`${length(spanOf(it))} or more before`, { back: it }, it === back]),
     ),
   ]);
-  const between = since && `between the windows that end on ${clock.moment(since)} and ${clock.moment(end)}`;
+  const between = since && `between the windows up to ${clock.end(since)} and up to ${clock.end(end)}`;
   const unknown = since
     ? "The snapshot of one of these windows has expired."
     : "There is no earlier window to compare with.";

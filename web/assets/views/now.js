@@ -53,9 +53,9 @@ export async function now(page) {
       section(
         "Largest stories",
         `By their ${plural(nouns.row)} in ${span}.`,
+        muted(page),
         largest.count > 0 ? ranking(page, largest.ranked) : nothing(`No ${plural(nouns.row)} of ${span} make a story.`),
         more("top", largest.ranked.length, largest.count),
-        muted(page),
       ),
       section(
         "Earlier alerts",

@@ -35,11 +35,11 @@ export async function stories(page) {
   const list = section(
     `Largest ${plural(noun)}`,
     `By their ${rows}. A story joins the ${plural(nouns.cluster)} that are about one thing.`,
+    muted(page),
     largest.count > 0
       ? ranking(page, largest.ranked, period.choice === "all" ? {} : period.query)
       : nothing(largest.row_count > 0 ? `These ${rows} make no ${noun}.` : `This period has no ${rows}.`),
     more("top", largest.ranked.length, largest.count),
-    muted(page),
   );
   const all = h("a", { href: linkTo({ view: "alerts", ...period.link }) }, `All ${counted(count, "alert")}`);
   const raised = section(

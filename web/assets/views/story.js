@@ -92,7 +92,7 @@ export async function story(page) {
 
 /** @type {View} */
 export async function topic(page) {
-  const cluster = page.route.get("topic");
+  const cluster = page.route.get("topic") ?? page.route.get("cluster");
   const life = await page.ask("topic", { cluster });
   const [{ posts, overTime, raised }, whole] = await Promise.all([
     partsOf(page, life, { cluster }),

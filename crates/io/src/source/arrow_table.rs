@@ -8,9 +8,9 @@ use fitstream_core::model::{PartitionId, Value};
 use fitstream_core::record::{Conventions, Inference};
 use itertools::Itertools;
 
-use super::Batch;
 use super::batch::FULL_AT_RECORDS;
 use super::parquet_row::{ParquetRow, readable};
+use super::{Batch, Content};
 use crate::error::{Error, Result};
 
 pub struct ArrowTable {
@@ -31,7 +31,7 @@ impl Piece {
             (Batch::new(ArrowTable::NAME.into(), PartitionId::default(), conventions), Vec::new());
         batch.frames.reserve(self.columns.len());
         for at in 0..self.columns.len() {
-            let (raw, content) = ParquetRow::new(&self.columns, at).framed(&mut json);
+            let (raw, content) = Content::of_a_row(ParquetRow::new(&self.columns, at), &mut json);
             batch.push((self.first + at) as i64, None, raw, content);
         }
         batch

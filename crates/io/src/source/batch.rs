@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::io::Cursor;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -63,6 +64,20 @@ pub trait Codec: Send + Sync {
 }
 
 impl Content {
+    /// A frame's bytes and content. `buffer` is only for reuse.
+    pub(super) fn of_a_row(row: ParquetRow, buffer: &mut Vec<u8>) -> (&[u8], Self) {
+        if row.is_small() {
+            return (&[], Self::Parquet(row));
+        }
+        // As JSON, a large row is held to the limits, and only the parts that are used of it are ever parsed.
+        buffer.resize(MAX_RECORD_BYTES, 0);
+        let mut json = Cursor::new(&mut buffer[..]);
+        match serde_json::to_writer(&mut json, &row).map(|()| json.position() as usize) {
+            Ok(length) => (&buffer[..length], Self::Json),
+            Err(_) => (&buffer[..KEPT_OF_A_LONG_RECORD], Self::too_large()),
+        }
+    }
+
     pub fn malformed(detail: &str) -> Self {
         Self::Refused(Box::new(Reject::new(RejectReason::Malformed, detail)))
     }

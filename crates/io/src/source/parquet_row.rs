@@ -1,7 +1,6 @@
 //! Arrow's rows as fields.
 
 use std::borrow::Cow;
-use std::io::Cursor;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,12 +9,10 @@ use arrow_array::types::*;
 use arrow_array::{Array, StructArray, downcast_integer_array};
 use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
 use fitstream_core::model::{MOST_VALUES, Value};
-use fitstream_core::record::{MAX_NESTING, MAX_RECORD_BYTES, typed};
+use fitstream_core::record::{MAX_NESTING, typed};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use serde::{Serialize, Serializer};
-
-use super::batch::{Content, KEPT_OF_A_LONG_RECORD};
 
 const NANOS_IN_DAY: i128 = 86_400_000_000_000;
 /// What any value adds to a row's size, beside its name and its text.
@@ -42,22 +39,8 @@ impl ParquetRow {
     }
 
     /// Whether it is certain to be within every limit for a record.
-    fn is_small(&self) -> bool {
+    pub(super) fn is_small(&self) -> bool {
         self.size() <= SMALL_ROW_BYTES
-    }
-
-    /// A frame's bytes and content. `buffer` is only for reuse.
-    pub(super) fn framed(self, buffer: &mut Vec<u8>) -> (&[u8], Content) {
-        if self.is_small() {
-            return (&[], Content::Parquet(self));
-        }
-        // As JSON, a large row is held to the limits, and only the parts that are used of it are ever parsed.
-        buffer.resize(MAX_RECORD_BYTES, 0);
-        let mut json = Cursor::new(&mut buffer[..]);
-        match serde_json::to_writer(&mut json, &self).map(|()| json.position() as usize) {
-            Ok(length) => (&buffer[..length], Content::Json),
-            Err(_) => (&buffer[..KEPT_OF_A_LONG_RECORD], Content::too_large()),
-        }
     }
 
     pub(crate) fn fields(&self) -> Value<'_> {

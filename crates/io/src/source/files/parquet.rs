@@ -17,6 +17,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::listing::FolderColumn;
 use super::{Bytes, Outlet, contained};
 use crate::error::{Error, Result};
+use crate::source::Content;
 use crate::source::parquet_row::ParquetRow;
 
 /// A page is unpacked whole. Most writers aim at 1 MiB, and DuckDB at 100.
@@ -35,7 +36,7 @@ pub fn frame(content: &Bytes, from_path: &[FolderColumn], outlet: &mut Outlet) -
     while let Some(columns) = contained(&mut next).map_err(unreadable)?.map(Arc::new) {
         for row in (0..columns.len()).map(|at| ParquetRow::new(&columns, at)) {
             number += 1;
-            let (raw, content) = row.framed(&mut json);
+            let (raw, content) = Content::of_a_row(row, &mut json);
             outlet.push(number, raw, content)?;
         }
     }
