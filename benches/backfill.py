@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import duckdb
+import polars
 import pyspark
 from fitstream.spark import cluster_windows
 from history import seconds
@@ -36,13 +36,11 @@ def session(executors: int, folder: Path) -> SparkSession:
 
 def write_posts(folder: Path) -> None:
     """The texts of `trec-stream` come round again, evenly in time."""
-    file = f"{os.environ['FITSTREAM_DATA']}/posts/trec-stream.jsonl.gz"
-    duckdb.sql("set enable_progress_bar = false")
-    duckdb.sql(f"create table texts as select row_number() over () - 1 as place, text from '{file}'")
-    time = f"timestamptz '2024-01-01 00:00Z' + to_milliseconds(n * {86_400_000 // POSTS_A_DAY})"
-    posts = f"""select n as id, {time} as time, text from range({DAYS * POSTS_A_DAY}) numbers(n)
-        join texts on place = n % (select count(*) from texts) order by n"""
-    duckdb.sql(f"copy ({posts}) to '{folder}/posts.parquet'")
+    texts = polars.read_ndjson(Path(os.environ["FITSTREAM_DATA"]) / "posts/trec-stream.jsonl.gz")["text"]
+    ids = polars.int_range(DAYS * POSTS_A_DAY, eager=True)
+    times = (1_704_067_200_000 + ids * (86_400_000 // POSTS_A_DAY)).cast(polars.Datetime("ms", "UTC"))
+    posts = polars.DataFrame({"id": ids, "time": times, "text": texts.gather(ids % len(texts))})
+    posts.write_parquet(folder / "posts.parquet")
 
 
 def backfill(spark: SparkSession, folder: Path, rows: int) -> None:
