@@ -12,13 +12,14 @@ fn sorted_entries(folder: &PathBuf) -> io::Result<Vec<PathBuf>> {
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=layouts");
-    let folder = |variable| PathBuf::from(env::var_os(variable).expect("Cargo sets it"));
     let mut listing = String::new();
-    for kind in sorted_entries(&folder("CARGO_MANIFEST_DIR").join("layouts"))?.iter().filter(|it| it.is_dir()) {
+    for kind in sorted_entries(&PathBuf::from("layouts"))?.iter().filter(|it| it.is_dir()) {
         for file in sorted_entries(kind)?.iter().filter(|it| it.extension().is_some_and(|end| end == "toml")) {
             let [kind, name] = [kind, file].map(|path| path.file_stem().unwrap_or_default().to_string_lossy());
-            listing += &format!("({kind:?}, {name:?}, include_str!({file:?})),\n");
+            // Another checkout may share the target folder, and with it this list.
+            let path = format!("concat!(env!(\"CARGO_MANIFEST_DIR\"), '/', {file:?})");
+            listing += &format!("({kind:?}, {name:?}, include_str!({path})),\n");
         }
     }
-    fs::write(folder("OUT_DIR").join("layouts.rs"), format!("&[{listing}]"))
+    fs::write(PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it")).join("layouts.rs"), format!("&[{listing}]"))
 }
