@@ -30,6 +30,7 @@ pub use accounts::{Intake, Rejected, Rejects};
 pub use amounts::Use;
 pub use findings::Findings;
 use fitstream_core::model::{ClusterId, KindName, Period, Span, Text, Time};
+use fitstream_core::record::Stamp;
 use fitstream_core::tables::{HistoryRow, HistoryTable, Lifetime, TopicRow, WindowRow};
 use fitstream_io::error::{Error, Result};
 use fitstream_io::history::{Batch, DataFile, FileReader, History, Picks, scan};
@@ -123,6 +124,12 @@ impl Archive {
             KindName::Meters => first..bars::Step::Day.around(last, &self.zone).end,
             _ => first..self.newest.window_end.max(last + Span::MICROSECOND),
         }))
+    }
+
+    /// A time as users spell it, in the output's zone. `name` is what an error calls it.
+    pub fn time(&self, name: &str, text: Option<&str>) -> Result<Option<Time>> {
+        let stamp = text.map(str::parse::<Stamp>).transpose().map_err(|why| Error::Usage(format!("{name}: {why}")))?;
+        Ok(stamp.map(|stamp| stamp.resolve(&self.zone)))
     }
 
     pub fn kind(&self) -> KindName {

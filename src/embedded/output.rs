@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use fitstream_core::model::{ClusterId, KindName, Period, StoryId, Time};
-use fitstream_core::record::Stamp;
 use fitstream_core::tables::{
     AlertRow, ChangeRow, HistoryName, HistoryRow, HistoryTable, MeterRow, StoryRow, TimelineRow, TopicRow, WindowRow,
 };
@@ -33,11 +32,8 @@ pub struct Filter {
 
 impl Filter {
     fn scope(&self, archive: &Archive) -> Result<Scope> {
-        let time = |name: &str, text: &Option<String>| -> Result<Option<Time>> {
-            let stamp = text.as_deref().map(str::parse::<Stamp>).transpose();
-            Ok(stamp.map_err(|why| Error::Usage(format!("{name}: {why}")))?.map(|it| it.resolve(&archive.zone)))
-        };
-        let scope = Scope { from: time("start", &self.start)?, to: time("end", &self.end)?, group: self.group.clone() };
+        let (from, to) = (archive.time("start", self.start.as_deref())?, archive.time("end", self.end.as_deref())?);
+        let scope = Scope { from, to, group: self.group.clone() };
         if scope.is_backwards() {
             Err(Error::Usage("end: the period must end after it starts".to_owned()))
         } else {
@@ -50,9 +46,9 @@ impl Filter {
 pub struct Output(Store);
 
 impl Output {
+    /// It reads nothing yet.
     pub fn open(location: &str, ambient_credentials: bool) -> Result<Self> {
-        let output = Self(Store::open(location, ambient_credentials, RetryPolicy::up_to(LONGEST_OUTAGE))?);
-        output.kind().map(|_| output)
+        Store::open(location, ambient_credentials, RetryPolicy::up_to(LONGEST_OUTAGE)).map(Self)
     }
 
     pub fn kind(&self) -> Result<&'static str> {

@@ -1,7 +1,6 @@
 //! The parameters of a request.
 
 use fitstream_core::model::{ClusterId, KindName, SegmentId, StoryId, Time};
-use fitstream_core::record::Stamp;
 use fitstream_io::error::{Error, Result};
 use foldhash::HashSet;
 use serde::Deserialize;
@@ -46,11 +45,6 @@ pub fn needed<T>(name: &str, given: Option<T>) -> Result<T> {
     given.ok_or_else(|| refused(name, "it is needed"))
 }
 
-fn time((name, text): (&str, &Option<String>), archive: &Archive) -> Result<Option<Time>> {
-    let stamp = text.as_deref().map(str::parse::<Stamp>).transpose().map_err(|problem| refused(name, problem))?;
-    Ok(stamp.map(|stamp| stamp.resolve(&archive.zone)))
-}
-
 impl Question {
     pub fn scope(&self, archive: &Archive) -> Result<Scope> {
         self.scope_between(("from", &self.from), ("to", &self.to), archive)
@@ -72,7 +66,8 @@ impl Question {
         to: (&str, &Option<String>),
         archive: &Archive,
     ) -> Result<Scope> {
-        let scope = Scope { from: time(from, archive)?, to: time(to, archive)?, group: self.group.clone() };
+        let time = |(name, text): (&str, &Option<String>)| archive.time(name, text.as_deref());
+        let scope = Scope { from: time(from)?, to: time(to)?, group: self.group.clone() };
         match scope.is_backwards() {
             true => Err(refused(to.0, "the period must end after it begins")),
             false => Ok(scope.for_kind(archive.kind(), &archive.zone)),
@@ -90,7 +85,7 @@ impl Question {
     }
 
     pub fn since(&self, archive: &Archive) -> Result<Option<Time>> {
-        time(("since", &self.since), archive)
+        archive.time("since", self.since.as_deref())
     }
 
     pub fn subject(&self, archive: &Archive) -> Result<Subject> {

@@ -1,8 +1,7 @@
 //! Placing new posts in the topics of a finished window, which stay as they are.
 //!
-//! It is the graph method's multinomial model of words, helped by the cosine to each topic.
-//! The window's unassigned posts are a class too, so that chatter
-//! stays unassigned. `docs/methods/topics.md` has the measurements.
+//! It is the graph method's multinomial model of words, helped by the cosine to each topic. The window's unassigned
+//! posts are a class too, so that chatter stays unassigned. `docs/methods/topics.md` has the measurements.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -12,7 +11,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::graph::SMOOTHING;
+use super::graph::{SMOOTHING, evidence_of};
 use crate::matrix::{Embedding, Terms};
 use crate::model::{ClusterId, Text};
 
@@ -112,7 +111,7 @@ impl Classifier {
             (known, square) = (known + f32::from(word.is_some()), square + weight);
             for &(class, count) in word.iter().flat_map(|word| &word.uses) {
                 let (evidence, product) = &mut sums[class as usize];
-                *evidence += (count as f32 / SMOOTHING).ln_1p();
+                *evidence += evidence_of(count as f32);
                 *product += count as f32 * weight;
             }
         }

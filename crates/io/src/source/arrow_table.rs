@@ -67,10 +67,7 @@ impl ArrowTable {
         let pieces = Arc::<[Piece]>::from(pieces);
         let again = pieces.clone();
         let reread = move |wants_more: &mut dyn FnMut(_, &Value) -> bool| {
-            let _ = again.iter().map(|piece| piece.batch(conventions)).all(|batch| {
-                let mut records = batch.frames.iter().filter_map(|frame| batch.fields(frame).ok().flatten());
-                records.all(|fields| wants_more(None, &fields))
-            });
+            let _ = again.iter().all(|piece| piece.batch(conventions).show(wants_more));
         };
         Ok(Self { pieces, conventions, inference: Arc::new(Inference::new(Box::new(reread))) })
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fitstream_core::model::{PartitionId, Reject, RejectReason, Text, Time, Value};
-use fitstream_core::record::{Conventions, Inference, MAX_RECORD_BYTES, Origin, Record, json};
+use fitstream_core::record::{Conventions, Delimiter, Inference, MAX_RECORD_BYTES, Origin, Record, json};
 
 use super::parquet_row::ParquetRow;
 use super::table::Header;
@@ -70,7 +70,10 @@ impl Content {
             return (&[], Self::Parquet(row));
         }
         // As JSON, a large row is held to the limits, and only the parts that are used of it are ever parsed.
-        buffer.resize(MAX_RECORD_BYTES, 0);
+        if buffer.is_empty() {
+            // `resize` would write every page, while fresh zeros take no memory until they are used.
+            *buffer = vec![0; MAX_RECORD_BYTES];
+        }
         let mut json = Cursor::new(&mut buffer[..]);
         match serde_json::to_writer(&mut json, &row).map(|()| json.position() as usize) {
             Ok(length) => (&buffer[..length], Self::Json),
@@ -159,6 +162,13 @@ impl Batch {
             Content::Tombstone => return Ok(None),
             Content::Refused(reject) => return Err((**reject).clone()),
         }))
+    }
+
+    /// Shows its records to a second look at the input, and says whether that wants more.
+    pub(super) fn show(&self, wants_more: &mut dyn FnMut(Option<Delimiter>, &Value) -> bool) -> bool {
+        let delimiter = self.header.as_ref().map(|header| header.dialect.delimiter);
+        let mut records = self.frames.iter().filter_map(|frame| self.fields(frame).ok().flatten());
+        records.all(|fields| wants_more(delimiter, &fields))
     }
 
     /// A frame's [`Batch::fields`], with all that is known of where they came from.

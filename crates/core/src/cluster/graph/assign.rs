@@ -51,7 +51,7 @@ struct Model {
     logs: Vec<(f32, f32)>,
 }
 
-fn evidence_of(count: f32) -> f32 {
+pub fn evidence_of(count: f32) -> f32 {
     (count / SMOOTHING).ln_1p()
 }
 

@@ -24,8 +24,8 @@ mod tests;
 mod ties;
 mod variants;
 
-pub(super) use self::assign::SMOOTHING;
 use self::assign::{Assigner, Standing};
+pub(super) use self::assign::{SMOOTHING, evidence_of};
 use self::crowding::Crowding;
 use self::joining::Join;
 use self::merge::{ALIKE, Profiles, Rule};

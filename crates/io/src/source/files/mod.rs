@@ -116,11 +116,7 @@ impl InputFile {
         let again = frame.clone();
         let reread = move |wants_more: &mut dyn FnMut(_, &Value) -> bool| {
             // The main reading meets any fault of the file too, and reports it.
-            let _ = again(None, &mut |batch: Batch| {
-                let delimiter = batch.header.as_ref().map(|header| header.dialect.delimiter);
-                let mut records = batch.frames.iter().filter_map(|frame| batch.fields(frame).ok().flatten());
-                if records.all(|fields| wants_more(delimiter, &fields)) { Ok(()) } else { Err(Error::Stopped) }
-            });
+            let _ = again(None, &mut |batch: Batch| if batch.show(wants_more) { Ok(()) } else { Err(Error::Stopped) });
         };
         let inference = self.inference.get_or_init(|| Arc::new(Inference::new(Box::new(reread))));
         frame(Some(inference.clone()), send)
