@@ -9,8 +9,8 @@ from pathlib import Path
 import polars
 import pyspark
 from fitstream.spark import cluster_windows
-from history import seconds
 from pyspark.sql import SparkSession
+from timing import seconds
 
 DAYS, POSTS_A_DAY = 8, 144_000
 SETTINGS = {"window.size": "30m", "window.slide": "5m"}

@@ -26,6 +26,7 @@ from typing import Any
 
 import duckdb
 import history
+from timing import seconds
 from volume import real_texts
 
 ROUNDS, VIEWERS, SLIDES = 11, 10, 40
@@ -45,7 +46,7 @@ def ask(url: str, question: str) -> Any:
 def view(url: str, questions: list[str]) -> float:
     """The seconds until all have been answered. A browser asks them at once."""
     with ThreadPoolExecutor(len(questions)) as pool:
-        return history.seconds(lambda: list(pool.map(lambda question: ask(url, question), questions)))
+        return seconds(lambda: list(pool.map(lambda question: ask(url, question), questions)))
 
 
 @contextmanager

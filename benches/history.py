@@ -8,13 +8,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import duckdb
 from deltalake import DeltaTable
+from timing import seconds
 from volume import real_texts
 
 DAYS, POSTS_A_DAY = 90, 144_000
@@ -65,12 +65,6 @@ def feed(binary: str, data: Path, output: Path, is_live: bool) -> tuple[int, str
         live.communicate()
         assert live.returncode == 0
     return gzipped, oldest
-
-
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def compare(binary: str, output: Path, oldest: str) -> None:

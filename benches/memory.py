@@ -1,11 +1,10 @@
 """Peak memory for each post and for each meter reading. See docs/methods/performance.md."""
 
 import os
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
+from timing import run
 from volume import write_meters, write_posts
 
 POSTS = 1_000_000
@@ -18,13 +17,8 @@ SLIDING = ("window.size=2d", "window.slide=1d")
 
 def peak_bytes(binary: Path, kind: str, file: Path, settings: tuple[str, ...] = ()) -> int:
     """The most resident memory of a whole run. Its output stays beside `file`, as `out`."""
-    output, usage = file.with_name("out"), file.with_name("usage")
-    shutil.rmtree(output, ignore_errors=True)
-    # A child of this process would inherit its peak memory, so a small program starts the command.
-    command = ["/usr/bin/time", "--format", "%M", "--output", str(usage), str(binary), "run", "--kind", kind]
-    command += ["--input", str(file), "--output", str(output), *(f"--set={setting}" for setting in settings)]
-    subprocess.run(command, capture_output=True, check=True)
-    return int(usage.read_text()) * 1024
+    arguments = ("--kind", kind, "--input", file, *(f"--set={setting}" for setting in settings))
+    return round(1e6 * run(file.with_name("out"), *arguments, binary=str(binary)).megabytes)
 
 
 def main() -> None:

@@ -1,12 +1,15 @@
-"""Inputs of a million posts and of 10,000 meters, made from the real data."""
+"""Synthetic inputs of any size, made from the real data."""
 
-import csv
 import gzip
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
+
+import numpy as np
+import polars
 
 TWEETS = (
     "trec-stream.jsonl.gz",
@@ -52,23 +55,77 @@ def write_posts(path: Path, data: Path, count: int, distinct: bool) -> None:
                 print(json.dumps({"id": str(FIRST_ID + number), "created_at": time, "text": text}), file=file)
 
 
-def write_meters(path: Path, data: Path, meters: int, days: int, by_time: bool) -> None:
-    """Each meter is a stretch of a campus building's hourly readings, scaled by a factor of its own."""
-    buildings: dict[str, list[float]] = defaultdict(list)
-    with gzip.open(data / "meters" / "campus-spring-2020.csv.gz", "rt") as source:
-        for name, _, kwh in list(csv.reader(source))[1:]:
-            buildings[name].append(float(kwh))
-    loads, hours = list(buildings.values()), 24 * days
-    times = [f"{START + timedelta(hours=hour):%Y-%m-%dT%H:%M:%S}" for hour in range(hours)]
-
-    def line(meter: int, hour: int) -> str:
-        load, skipped_weeks = loads[meter % len(loads)], meter // len(loads) % 12
-        kwh = load[(168 * skipped_weeks + hour) % len(load)] * (1 + meter / meters)
-        return f"meter-{meter:05d},{times[hour]},{kwh:.3f}\n"
-
+def write_backlog(path: Path, data: Path, count: int, per_second: int) -> None:
+    """The texts of trec-stream over and over, with fresh ids."""
+    with gzip.open(data / "posts" / "trec-stream.jsonl.gz", "rt") as source:
+        texts = [json.dumps(json.loads(line)["text"]) for line in source]
     with path.open("w") as file:
-        file.write("meter_id,timestamp,kwh\n")
-        if by_time:
-            file.writelines(line(meter, hour) for hour in range(hours) for meter in range(meters))
-        else:
-            file.writelines(line(meter, hour) for meter in range(meters) for hour in range(hours))
+        for number in range(count):
+            time = (START + timedelta(seconds=number // per_second)).isoformat()
+            file.write(f'{{"id":"{FIRST_ID + number}","created_at":"{time}Z","text":{texts[number % len(texts)]}}}\n')
+
+
+def meter_loads(data: Path, meters: range, fleet: int, hours: range) -> np.ndarray:
+    """Each meter is a stretch of a campus building's hourly readings, scaled by a factor of its own."""
+    real = campus(data)
+    meter = np.array(meters)[:, None]
+    skipped_weeks = meter // len(real) % 12
+    loads = real[meter % len(real), (168 * skipped_weeks + np.array(hours)) % real.shape[1]] * (1 + meter / fleet)
+    return np.asarray(loads.round(3))
+
+
+@cache
+def campus(data: Path) -> np.ndarray:
+    """The readings of each building."""
+    table = polars.read_csv(data / "meters" / "campus-spring-2020.csv.gz")
+    return np.array(table.group_by("meter_id", maintain_order=True).agg("kwh")["kwh"].to_list())
+
+
+def meter_names(meters: int) -> polars.Series:
+    return polars.Series("meter_id", [f"meter-{meter:05d}" for meter in range(meters)])
+
+
+def write_meters(path: Path, data: Path, meters: int, days: int, by_time: bool) -> None:
+    """A row for each reading."""
+    times = [(START + timedelta(hours=hour)).isoformat() for hour in range(24 * days)]
+    loads = meter_loads(data, range(meters), meters, range(len(times)))
+    table = (
+        meter_names(meters)
+        .to_frame()
+        .join(polars.DataFrame({"timestamp": times}), how="cross", maintain_order="left_right")
+    )
+    table = table.with_columns(kwh=loads.ravel())
+    (table.sort("timestamp", maintain_order=True) if by_time else table).write_csv(path, float_precision=3)
+
+
+def write_meter_days(path: Path, data: Path, meters: int, days: range) -> None:
+    """A row for each meter and day, which takes a fifth of the room."""
+    names, hours = meter_names(meters), [f"{hour:02}:00" for hour in range(24)]
+    with path.open("wb") as file:
+        for day in days:
+            loads = polars.DataFrame(meter_loads(data, range(meters), meters, range(24 * day, 24 * day + 24)), hours)
+            table = loads.select(names, polars.lit((START + timedelta(days=day)).date()).alias("date"), polars.all())
+            table.write_csv(file, include_header=day == days[0], float_precision=3)
+
+
+def write_prices(path: Path, data: Path, tickers: int) -> None:
+    """A year in which each ticker has the daily returns of a real one, and as much noise of its own."""
+    real = polars.read_csv(data / "prices" / "sp500-2016.csv.gz")
+    wide = real.pivot("ticker", index="date", values="open").sort("date")
+    returns = np.diff(np.log(wide.drop("date").to_numpy()), axis=0, prepend=0)
+    chance = np.random.default_rng(7)
+    own = returns[:, chance.integers(returns.shape[1], size=tickers)]
+    own[1:] += chance.normal(0, own[1:].std(axis=0), own[1:].shape)
+    names = polars.DataFrame({"ticker": [f"T{number:04}" for number in range(tickers)]})
+    table = wide.select("date").join(names, how="cross", maintain_order="left_right")
+    table.with_columns(price=np.exp(own.cumsum(axis=0)).ravel()).write_csv(path, float_precision=4)
+
+
+def write_records(path: Path, count: int) -> None:
+    """Twenty a second, each of one of 40 sorts. Three in four of its eight fields have the value of its sort."""
+    chance = np.random.default_rng(7)
+    values = chance.integers(30, size=(40, 8))[chance.integers(40, size=count)]
+    values = np.where(chance.random(values.shape) < 0.75, values, chance.integers(30, size=values.shape))
+    fields = {f"field_{at}": np.char.add("value-", column.astype(str)) for at, column in enumerate(values.T)}
+    times = [f"{(START + timedelta(seconds=number // 20)).isoformat()}Z" for number in range(count)]
+    polars.DataFrame({"id": np.arange(count), "time": times, **fields}).write_csv(path)

@@ -19,6 +19,7 @@ use smart_default::SmartDefault;
 pub const USUAL_BYTES: usize = 144 << 20;
 /// The merge holds a block of every spill.
 const BLOCKS_OF_A_SPILL: usize = 512;
+const MANY_ENTRIES: usize = 1 << 16;
 const FEWEST_BYTES_OF_A_BLOCK: usize = 16 << 10;
 
 type Entry<T> = (Time, T);
@@ -54,6 +55,10 @@ fn read<T: DeserializeOwned>(file: &File, place: Range<u64>) -> io::Result<Vec<T
 impl<T: Serialize + DeserializeOwned + Send + Sync> Sorter<T> {
     pub fn push(&mut self, time: Time, heap_bytes: usize, item: T) -> Result<()> {
         self.bytes += size_of::<Entry<T>>() + heap_bytes;
+        if self.entries.len() == MANY_ENTRIES {
+            // Room takes no memory until it is used, while each doubling would copy all into fresh pages.
+            self.entries.reserve_exact(self.budget / size_of::<Entry<T>>());
+        }
         self.entries.push((time, item));
         if self.bytes >= self.budget { self.spill().map_err(failed) } else { Ok(()) }
     }

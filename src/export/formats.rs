@@ -1,18 +1,19 @@
 //! The files that an export writes. All three have the same columns.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use fitstream_core::model::{ClusterId, KindName, Text};
 use fitstream_core::tables::{BLOCK_ROWS, Block, HistoryRow};
+use fitstream_io::runtime::concurrently;
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
-use serde::Serializer;
-use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Saved, Unsaved};
@@ -49,6 +50,9 @@ impl Format {
     }
 }
 
+const ROWS_FOR_A_THREAD: usize = 8192;
+const THREADS: usize = 4;
+
 #[rustfmt::skip]
 fn columns(kind: KindName) -> &'static [&'static str] {
     match kind {
@@ -65,9 +69,15 @@ fn columns(kind: KindName) -> &'static [&'static str] {
 type Out<'a> = &'a mut (dyn Write + Send);
 
 enum Writer<'a> {
-    Csv(Box<csv::Writer<Out<'a>>>),
+    Lines(Out<'a>, fn(&Cells, &[HistoryRow]) -> io::Result<Vec<u8>>),
     Parquet(Box<ArrowWriter<Out<'a>>>),
-    JsonLines(Out<'a>),
+}
+
+#[derive(Serialize, derive_more::From)]
+#[serde(untagged)]
+enum Cell<'a> {
+    Text(Option<&'a str>),
+    Other(Value),
 }
 
 /// What turns rows into cells.
@@ -95,7 +105,10 @@ impl<'a> Sheet<'a> {
     ) -> Result<Self, Unsaved> {
         let cells = Cells { columns: columns(archive.kind()), labels, zone: &archive.zone };
         let writer = match format {
-            Format::Csv => Writer::Csv(csv_under(cells.columns, out)?.into()),
+            Format::Csv => {
+                out.write_all(&heading(cells.columns))?;
+                Writer::Lines(out, |cells, rows| as_csv(rows.iter().map(|row| cells.of(row))))
+            }
             Format::Parquet => {
                 let properties =
                     WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default())).build();
@@ -103,7 +116,7 @@ impl<'a> Sheet<'a> {
                     ArrowWriter::try_new(out, cells.batch(&[]).schema(), Some(properties)).map_err(unwritten)?.into(),
                 )
             }
-            Format::JsonLines => Writer::JsonLines(out),
+            Format::JsonLines => Writer::Lines(out, |cells, rows| cells.as_json_lines(rows)),
         };
         Ok(Self { cells, writer })
     }
@@ -111,33 +124,21 @@ impl<'a> Sheet<'a> {
     pub fn write(&mut self, rows: &[HistoryRow]) -> Saved {
         let cells = &self.cells;
         match &mut self.writer {
-            Writer::Csv(file) => rows
-                .iter()
-                .try_for_each(|row| file.write_record(cells.of(row).map(for_a_spreadsheet)))
-                .map_err(unwritten),
+            // Threads of its own keep the explorer's low priority, which the pool of a run does not have.
+            Writer::Lines(out, lines) => rows.chunks(THREADS * ROWS_FOR_A_THREAD).try_for_each(|some| {
+                let parts = concurrently(some.chunks(ROWS_FOR_A_THREAD).collect(), |rows| lines(cells, rows));
+                parts.into_iter().try_for_each(|part| Ok(out.write_all(&part?)?))
+            }),
             Writer::Parquet(file) => {
                 rows.chunks(BLOCK_ROWS / 16).try_for_each(|rows| file.write(&cells.batch(rows))).map_err(unwritten)
             }
-            Writer::JsonLines(file) => rows.iter().try_for_each(|row| {
-                let mut line = serde_json::Serializer::new(&mut *file);
-                let mut object = line.serialize_map(None).map_err(unwritten)?;
-                cells
-                    .columns
-                    .iter()
-                    .zip(cells.of(row))
-                    .try_for_each(|(name, cell)| object.serialize_entry(name, &cell))
-                    .map_err(unwritten)?;
-                object.end().map_err(unwritten)?;
-                Ok(file.write_all(b"\n")?)
-            }),
         }
     }
 
     pub fn finish(self) -> Saved {
         match self.writer {
-            Writer::Csv(mut file) => Ok(file.flush()?),
             Writer::Parquet(file) => file.close().map(drop).map_err(unwritten),
-            Writer::JsonLines(_) => Ok(()),
+            Writer::Lines(out, _) => Ok(out.flush()?),
         }
     }
 }
@@ -147,27 +148,42 @@ impl Cells<'_> {
         self.labels.get(&row.cluster_id?).map(Text::as_str)
     }
 
-    fn of(&self, row: &HistoryRow) -> impl Iterator<Item = Value> {
+    fn as_json_lines(&self, rows: &[HistoryRow]) -> io::Result<Vec<u8>> {
+        let mut lines = Vec::new();
+        for row in rows {
+            serde_json::Serializer::new(&mut lines).collect_map(self.columns.iter().zip(self.of(row)))?;
+            lines.push(b'\n');
+        }
+        Ok(lines)
+    }
+
+    fn of<'r>(&'r self, row: &'r HistoryRow) -> impl Iterator<Item = Cell<'r>> {
         self.columns.iter().map(move |&column| match column {
-            "group_key" => json!(row.group_key),
-            "id" => json!(row.id),
+            "group_key" => Some(&*row.group_key).into(),
+            "id" => Some(&*row.id).into(),
+            "label" => self.label(row).into(),
+            "text" => row.text.as_deref().into(),
+            "entity" => row.entity.as_deref().into(),
+            other => self.value(row, other).into(),
+        })
+    }
+
+    fn value(&self, row: &HistoryRow, column: &str) -> Value {
+        match column {
             "event_time" => json!(
                 row.event_time
                     .map(|it| it.timestamp().display_with_offset(self.zone.to_offset(it.timestamp())).to_string())
             ),
             "cluster_id" => json!(row.cluster_id),
             "story_id" => json!(row.story_id),
-            "label" => json!(self.label(row)),
             "score" => json!(row.score),
             "reason" => json!(row.reason),
-            "text" => json!(row.text),
             "features" => json!(row.features),
             "kept" => row
                 .kept
                 .0
                 .as_ref()
                 .map_or(Value::Null, |pairs| pairs.iter().map(|(name, it)| (&**name, &**it)).collect()),
-            "entity" => json!(row.entity),
             "local_date" => json!(row.local_date),
             "unit" => json!(row.unit),
             "total" => json!(row.total),
@@ -181,7 +197,7 @@ impl Cells<'_> {
             "complete" => json!(row.complete),
             "readings" => json!(row.readings),
             other => unreachable!("no kind has a column {other}"),
-        })
+        }
     }
 
     fn batch(&self, rows: &[HistoryRow]) -> RecordBatch {
@@ -193,26 +209,39 @@ impl Cells<'_> {
     }
 }
 
-fn csv_under<W: Write>(headings: &[&str], mut out: W) -> io::Result<csv::Writer<W>> {
-    out.write_all(format!("{BYTE_ORDER_MARK}{}\n", headings.join(",")).as_bytes())?;
-    Ok(csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out))
+fn heading(names: &[&str]) -> Vec<u8> {
+    format!("{BYTE_ORDER_MARK}{}\n", names.join(",")).into()
+}
+
+fn as_csv<'a>(rows: impl Iterator<Item: Iterator<Item = Cell<'a>>>) -> io::Result<Vec<u8>> {
+    let mut file = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    let mut json = Vec::new();
+    for row in rows {
+        for cell in row {
+            match &cell {
+                Cell::Text(None) | Cell::Other(Value::Null) => file.write_field("")?,
+                Cell::Text(Some(text)) => file.write_field(for_a_spreadsheet(text).as_bytes())?,
+                Cell::Other(Value::String(text)) => file.write_field(for_a_spreadsheet(text).as_bytes())?,
+                Cell::Other(other) => {
+                    json.clear();
+                    serde_json::to_writer(&mut json, other)?;
+                    file.write_field(&json)?;
+                }
+            }
+        }
+        file.write_record(None::<&[u8]>)?;
+    }
+    file.into_inner().map_err(|error| error.into_error())
 }
 
 /// Some fields of JSON objects.
 pub fn table_as_csv(headings: &[&str], rows: &[Value]) -> io::Result<Vec<u8>> {
-    let mut file = csv_under(headings, Vec::new())?;
-    rows.iter().try_for_each(|row| file.write_record(headings.iter().map(|&it| for_a_spreadsheet(row[it].clone()))))?;
-    file.into_inner().map_err(|error| error.into_error())
+    let lines = as_csv(rows.iter().map(|row| headings.iter().map(|&name| row[name].clone().into())))?;
+    Ok([heading(headings), lines].concat())
 }
 
 /// A spreadsheet would run a text that starts like a formula. An apostrophe before it keeps it text.
-fn for_a_spreadsheet(cell: Value) -> String {
-    match cell {
-        Value::Null => String::new(),
-        Value::String(text) if text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(FORMULA_SIGNS) => {
-            format!("'{text}")
-        }
-        Value::String(text) => text,
-        other => other.to_string(),
-    }
+fn for_a_spreadsheet(text: &str) -> Cow<'_, str> {
+    let is_a_formula = text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(FORMULA_SIGNS);
+    if is_a_formula { format!("'{text}").into() } else { text.into() }
 }

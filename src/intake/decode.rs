@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use fitstream_core::kinds::{Event, Kind, Notice};
+use fitstream_core::kinds::{Event, EventBody, Kind, Notice};
 use fitstream_core::model::{Reject, Text};
 use fitstream_core::pool::lock;
 use fitstream_io::source::{Batch, Frame};
@@ -20,6 +20,8 @@ pub enum Decoded<Body> {
 pub struct DecodedBatch<Body> {
     pub batch: Batch,
     parts: Vec<Vec<(usize, Decoded<Body>)>>,
+    /// What its events point to. The core that decoded them adds it up, since another would have to fetch it all.
+    pub heap_bytes: usize,
 }
 
 impl<Body> DecodedBatch<Body> {
@@ -70,7 +72,11 @@ impl<K: Kind> Decoder<K> {
             .par_chunks(step)
             .enumerate()
             .map(|(part, frames)| self.decode_frames(&batch, frames, part * step));
-        DecodedBatch { parts: parts.collect(), batch }
+        let parts: Vec<_> = parts.collect();
+        let bytes = |(_, item): &(usize, Decoded<K::Body>)| {
+            if let Decoded::Event(it) = item { it.body.heap_bytes() } else { 0 }
+        };
+        DecodedBatch { heap_bytes: parts.iter().flatten().map(bytes).sum(), parts, batch }
     }
 
     fn decode_frames(&self, batch: &Batch, frames: &[Frame], first: usize) -> Vec<(usize, Decoded<K::Body>)> {

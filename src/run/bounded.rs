@@ -1,6 +1,6 @@
 //! A bounded run: read everything, replay it in time order, and commit once.
 
-use fitstream_core::kinds::{Event, EventBody, Kind};
+use fitstream_core::kinds::{Event, Kind};
 use fitstream_core::model::wording::counted;
 use fitstream_core::model::{PartitionId, Span, Stage, Text, Time};
 use fitstream_core::window::{ClosedBy, Rate, Shape, Watermark};
@@ -62,7 +62,8 @@ impl<K: Kind> BoundedInput<K> {
     }
 
     fn sort_in(&mut self, stream: &mut Stream<K>, batch: DecodedBatch<K::Body>) -> Result<()> {
-        let (partition, valid) = (batch.batch.partition, stream.validate(batch, wall_clock())?);
+        let (partition, heap_bytes, valid) =
+            (batch.batch.partition, batch.heap_bytes, stream.validate(batch, wall_clock())?);
         if stream.engine.grid().is_none() {
             // One window holds everything, so the order does not matter.
             return stream.admit_all(partition, valid);
@@ -70,16 +71,13 @@ impl<K: Kind> BoundedInput<K> {
         self.calendar.note(&valid, stream.context.config.output.text);
         let budget = &stream.context.budget;
         self.sorter.budget = budget.share_of(sorter::USUAL_BYTES.min(budget.limit.0 / 8));
+        let mean_bytes = heap_bytes.div_ceil(valid.events.len().max(1));
         for event in valid.events {
             if stream.shape_is_open {
                 self.rate.add(event.time);
             }
             let key_bytes = event.group.as_ref().map_or(0, |key| size_of::<Text>() + key.len());
-            self.sorter.push(
-                event.time,
-                event.body.heap_bytes() + key_bytes,
-                (partition, event.group.map(Box::new), event.body),
-            )?;
+            self.sorter.push(event.time, mean_bytes + key_bytes, (partition, event.group.map(Box::new), event.body))?;
         }
         Ok(())
     }

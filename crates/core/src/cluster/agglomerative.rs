@@ -1,10 +1,11 @@
 //! Agglomerative clustering on Euclidean distance, cut at a given count or at one chosen by silhouette.
 
+use ndarray::{Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
 use super::linkage::{Linkage, Tree};
-use super::points::{Metric, Points, Scope, least};
-use super::{Clusterer, Clustering, Input};
+use super::points::{Points, Scope, least};
+use super::{Clusterer, Clustering, Input, Ruler};
 
 /// Their distances take 144 MB. Any further point joins the cluster that is nearest on average.
 const MOST_LINKED: usize = 6000;
@@ -14,6 +15,7 @@ const WEAK_SILHOUETTE: f64 = 0.25;
 /// The previous window's clusters stand while their silhouette is this share of a fresh cut's.
 const STAYING_SHARE: f64 = 0.97;
 const PASSES: usize = 2;
+const POINTS_FOR_A_TASK: usize = 512;
 
 pub struct Agglomerative {
     pub linkage: Linkage,
@@ -24,19 +26,15 @@ pub struct Agglomerative {
 impl Clusterer for Agglomerative {
     fn workspace(&self, rows: usize, _: usize) -> usize {
         let linked = rows.min(MOST_LINKED);
-        linked * (5 * linked + 16 * linked.min(GROUPS_BUDGETED.max(self.count.unwrap_or(0))))
+        linked * (6 * linked + 16 * linked.min(GROUPS_BUDGETED.max(self.count.unwrap_or(0))))
     }
 
     fn cluster(&self, input: &Input) -> Clustering {
         let points = Points::new(input, self.scope);
         let weights = &points.weights[..points.count().min(MOST_LINKED)];
-        let tree = Tree::grow(&points.space, weights, self.linkage);
-        let distances_from = |point| {
-            let mut squares = vec![0.0; weights.len()];
-            points.space.measure(point, Metric::SquaredEuclidean, &mut squares);
-            squares.iter().map(|square| square.sqrt() as f32).collect::<Vec<_>>()
-        };
-        let linked = Linked { weights, distances: (0..weights.len()).into_par_iter().map(distances_from).collect() };
+        let ruler = Ruler::new(&points.space);
+        let linked = Linked { weights, distances: ruler.among(weights.len()) };
+        let tree = Tree::grow(&linked.distances, weights, self.linkage);
         let cut = match self.count {
             Some(count) => linked.cut(tree.cut(count).into_iter().map(Some)),
             None => {
@@ -45,15 +43,18 @@ impl Clusterer for Agglomerative {
                 carried.filter(|carried| carried.may_stand_for(&fresh)).unwrap_or(fresh).cut
             }
         };
-        let verdict = |point: usize| {
-            let sums = match linked.distances.get(point) {
-                Some(distances) => cut.sums(distances, weights),
-                None => cut.sums(&distances_from(point), weights),
-            };
+        let of_further = |first: usize| {
+            let further = first..points.count().min(first + POINTS_FOR_A_TASK);
+            cut.sums(ruler.to_others(weights.len(), further).view(), weights)
+        };
+        let verdict = |(point, sums): (usize, Vec<f64>)| {
             let group = cut.groups.get(point).copied().flatten().unwrap_or_else(|| cut.nearest(&sums));
             Ok((group, cut.silhouette(group, &sums)))
         };
-        points.clustering(input.patterns, &(0..points.count()).into_par_iter().map(verdict).collect::<Vec<_>>())
+        let mut verdicts: Vec<_> = linked.all_sums(&cut).into_iter().enumerate().map(verdict).collect();
+        let further = (weights.len()..points.count()).into_par_iter().step_by(POINTS_FOR_A_TASK);
+        verdicts.par_extend(further.flat_map_iter(|first| (first..).zip(of_further(first)).map(verdict)));
+        points.clustering(input.patterns, &verdicts)
     }
 }
 
@@ -66,13 +67,15 @@ struct Cut {
 }
 
 impl Cut {
-    /// A point's distances to all rows of each group, summed.
-    fn sums(&self, distances: &[f32], weights: &[f64]) -> Vec<f64> {
-        let mut sums = vec![0.0; self.sizes.len()];
-        for ((&distance, group), weight) in distances.iter().zip(&self.groups).zip(weights) {
-            group.iter().for_each(|&group| sums[group] += f64::from(distance) * weight);
+    /// For each column of `distances`, which have a row for each linked point: its distances to each group, summed.
+    fn sums(&self, distances: ArrayView2<f32>, weights: &[f64]) -> Vec<Vec<f64>> {
+        let mut sums = Array2::<f64>::zeros((self.sizes.len(), distances.ncols()));
+        for ((row, group), weight) in distances.rows().into_iter().zip(&self.groups).zip(weights) {
+            if let Some(group) = *group {
+                sums.row_mut(group).zip_mut_with(&row, |sum, &distance| *sum += f64::from(distance) * weight);
+            }
         }
-        sums
+        sums.columns().into_iter().map(|own| own.to_vec()).collect()
     }
 
     fn means(&self, sums: &[f64]) -> impl Iterator<Item = f64> {
@@ -121,7 +124,7 @@ impl Candidate {
 
 struct Linked<'a> {
     weights: &'a [f64],
-    distances: Vec<Vec<f32>>,
+    distances: Array2<f32>,
 }
 
 impl Linked<'_> {
@@ -135,16 +138,23 @@ impl Linked<'_> {
     }
 
     fn all_sums(&self, cut: &Cut) -> Vec<Vec<f64>> {
-        self.distances.par_iter().with_min_len(256).map(|distances| cut.sums(distances, self.weights)).collect()
+        // Memory gives long pieces of a row far sooner than short ones.
+        let width = self.weights.len().div_ceil(rayon::current_num_threads()).max(POINTS_FOR_A_TASK);
+        let blocks: Vec<_> = self.distances.axis_chunks_iter(Axis(1), width).collect();
+        blocks.into_par_iter().flat_map_iter(|distances| cut.sums(distances, self.weights)).collect()
     }
 
     /// The previous window's clusters, after each point has moved to its nearest.
     fn carried(&self, previous: &[Option<usize>]) -> Option<Candidate> {
         let mut cut = Some(self.cut(previous.iter().copied())).filter(|cut| !cut.sizes.is_empty())?;
+        let mut sums = self.all_sums(&cut);
         for _ in 0..PASSES {
-            cut = self.cut(self.all_sums(&cut).iter().map(|sums| Some(cut.nearest(sums))));
+            let moved = self.cut(sums.iter().map(|sums| Some(cut.nearest(sums))));
+            if moved.groups == cut.groups {
+                break;
+            }
+            (sums, cut) = (self.all_sums(&moved), moved);
         }
-        let sums = self.all_sums(&cut);
         Some(Candidate::new(cut, sums.into_iter(), self.weights))
     }
 
@@ -163,7 +173,7 @@ impl Linked<'_> {
             };
             Candidate::new(cut, fine_sums.iter().map(coarsened), self.weights)
         };
-        let mut all: Vec<_> = (1..=finest.sizes.len()).map(candidate).collect();
+        let mut all: Vec<_> = (1..=finest.sizes.len()).into_par_iter().map(candidate).collect();
         let Some((mut best, _)) = least(all.iter().map(|it| -it.silhouette)) else { return Candidate::default() };
         // Where no cut is sharp, the best is one tight group and "all the rest", or a dust of small groups.
         // One between those says more, if it is not much worse.

@@ -1,6 +1,6 @@
 //! The feature values that set a cluster apart from the rest of its window.
 
-use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
+use crate::matrix::{ColumnIx, Ix, Patterns, RowIx, Tally};
 
 const MOST_FEATURES: usize = 15;
 const CLEAR_LIFT: f64 = 1.5;
@@ -25,33 +25,26 @@ pub struct Definer<'a> {
     window_rows: f64,
     /// Present where the values are words. It has those that the whole window is about.
     backdrop: Option<&'a [ColumnIx]>,
-    counts: Vec<u32>,
-    met: Vec<ColumnIx>,
+    tally: Tally,
 }
 
 impl<'a> Definer<'a> {
     pub fn new(patterns: &'a Patterns, window_supports: &'a [u32], backdrop: Option<&'a [ColumnIx]>) -> Self {
         let window_rows = patterns.weights.iter().map(|&weight| f64::from(weight)).sum();
-        let (counts, met) = (vec![0; window_supports.len()], vec![ColumnIx(0); window_supports.len() + 1]);
-        Self { patterns, window_supports, window_rows, backdrop, counts, met }
+        Self { patterns, window_supports, window_rows, backdrop, tally: Tally::new(window_supports.len()) }
     }
 
     /// The values that are both common in the cluster and rare outside it, best first.
     pub fn define(&mut self, cluster: &[RowIx]) -> Vec<Defining> {
-        let (counts, met, mut distinct, mut size) = (&mut self.counts[..], &mut self.met[..], 0, 0.0);
+        let mut size = 0.0;
         for &pattern in cluster {
             let weight = self.patterns.weights[pattern.index()];
             size += f64::from(weight);
-            for &column in self.patterns.matrix.line(pattern) {
-                // Each column is kept where it first comes, with no branch that a processor would have to guess.
-                met[distinct] = column;
-                distinct += usize::from(counts[column.index()] == 0);
-                counts[column.index()] += weight;
-            }
+            self.tally.add(self.patterns.matrix.line(pattern), weight);
         }
-        let mut ranked = Vec::with_capacity(distinct);
-        for &column in &met[..distinct] {
-            let support = std::mem::take(&mut counts[column.index()]);
+        let counted = self.tally.drain();
+        let mut ranked = Vec::with_capacity(counted.len());
+        for (column, support) in counted {
             let lift = f64::from(support) * self.window_rows / (size * f64::from(self.window_supports[column.index()]));
             if lift >= 1.0 && self.backdrop.is_none_or(|backdrop| !backdrop.contains(&column)) {
                 ranked.push(Defining { column, support, lift });

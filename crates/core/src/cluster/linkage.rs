@@ -1,8 +1,9 @@
 //! The tree of agglomerative clustering on weighted points, by nearest-neighbour chains: n² in time and memory.
 
-use rayon::prelude::*;
+use itertools::izip;
+use ndarray::Array2;
+use wide::f32x4;
 
-use super::points::{Metric, Space};
 use crate::model::named_enum;
 
 named_enum! {
@@ -24,57 +25,115 @@ pub struct Tree {
     pub merges: Vec<Merge>,
 }
 
-/// The lower half of a symmetric matrix.
-struct Costs(Vec<Vec<f64>>);
+/// No two points are over two units apart, unless they are series with gaps.
+const MOST_UNITS: f32 = 1e9;
 
-impl Costs {
-    fn between(&mut self, a: usize, b: usize) -> &mut f64 {
-        &mut self.0[a.max(b)][a.min(b)]
+/// The groups that are left, each at the place of its first point.
+struct Groups<'a> {
+    distances: &'a Array2<f32>,
+    linkage: Linkage,
+    /// Distances are divided by it, so that no square overflows.
+    unit: f32,
+    sizes: Vec<f32>,
+    /// Infinite where a group is gone, and otherwise zero. Added to costs, it spares every loop a branch.
+    absences: Vec<f32>,
+    /// The costs from a group to all others. A point has none until the chain meets it, so a merge has few to change.
+    costs: Vec<Vec<f32>>,
+    /// The groups that have costs.
+    met: Vec<usize>,
+}
+
+impl<'a> Groups<'a> {
+    fn new(distances: &'a Array2<f32>, weights: &[f64], linkage: Linkage) -> Self {
+        let farthest = distances.rows().into_iter().next().map_or(0.0, |first| first.fold(0.0, |a, &b| b.max(a)));
+        Self {
+            distances,
+            linkage,
+            unit: if farthest.is_normal() { farthest.log2().ceil().exp2() } else { 1.0 },
+            sizes: weights.iter().map(|&weight| weight as f32).collect(),
+            absences: vec![0.0; weights.len()],
+            costs: vec![Vec::new(); weights.len()],
+            met: Vec::new(),
+        }
+    }
+
+    fn meet(&mut self, point: usize) {
+        let (own, scale, row) = (self.sizes[point], self.unit.recip(), self.distances.row(point));
+        let distances = row.as_slice().expect("rows are in one piece").iter().map(|it| (it * scale).min(MOST_UNITS));
+        let ward = |(distance, other): (f32, &f32)| distance * distance * (own * other / (own + other));
+        let mut costs: Vec<f32> = match self.linkage {
+            Linkage::Ward => distances.zip(&self.sizes).map(ward).collect(),
+            Linkage::Complete | Linkage::Average => distances.collect(),
+        };
+        self.met.iter().for_each(|&other| costs[other] = self.costs[other][point]);
+        costs[point] = f32::INFINITY;
+        self.costs[point] = costs;
+        self.met.push(point);
+    }
+
+    /// The first of the groups that cost least, and that cost.
+    fn nearest(&mut self, group: usize) -> (usize, f32) {
+        const RUN: usize = 64;
+        if self.costs[group].is_empty() {
+            self.meet(group);
+        }
+        let (costs, absences) = (&self.costs[group], &self.absences);
+        let runs = costs.chunks(RUN).zip(absences.chunks(RUN)).map(|(costs, absences)| lowest_sum(costs, absences));
+        let (run, cost) = runs.enumerate().fold((0, f32::INFINITY), |a, b| if b.1 < a.1 { b } else { a });
+        let nearest = (run * RUN..costs.len()).find(|&other| costs[other] + absences[other] == cost);
+        (nearest.expect("the least cost is in its run"), cost)
+    }
+
+    /// By the formulas of Lance and Williams. Both groups have been met.
+    fn merge(&mut self, kept: usize, absorbed: usize, cost: f32) {
+        let (mut costs, of_absorbed) =
+            (std::mem::take(&mut self.costs[kept]), std::mem::take(&mut self.costs[absorbed]));
+        let (a, b, others) = (self.sizes[kept], self.sizes[absorbed], izip!(&mut costs, &of_absorbed, &self.sizes));
+        match self.linkage {
+            Linkage::Complete => others.for_each(|(own, theirs, _)| *own = own.max(*theirs)),
+            Linkage::Average => others.for_each(|(own, theirs, _)| *own = (a * *own + b * theirs) / (a + b)),
+            Linkage::Ward => {
+                others.for_each(|(own, theirs, c)| *own = ((a + c) * *own + (b + c) * theirs - c * cost) / (a + b + c))
+            }
+        }
+        (self.sizes[kept], self.absences[absorbed]) = (a + b, f32::INFINITY);
+        self.met.retain(|&group| group != absorbed);
+        self.met.iter().filter(|&&other| other != kept).for_each(|&other| self.costs[other][kept] = costs[other]);
+        self.costs[kept] = costs;
     }
 }
 
+fn lowest_sum(one: &[f32], other: &[f32]) -> f32 {
+    let ((ones, rest), (others, other_rest)) = (one.as_chunks(), other.as_chunks());
+    let sums = ones.iter().zip(others).map(|(&a, &b)| f32x4::from_array(a) + f32x4::from_array(b));
+    let lanes = sums.fold(f32x4::splat(f32::INFINITY), f32x4::fast_min).to_array();
+    let all = lanes.into_iter().chain(rest.iter().zip(other_rest).map(|(a, b)| a + b));
+    all.fold(f32::INFINITY, |a, b| if b < a { b } else { a })
+}
+
 impl Tree {
-    /// Links the first `weights.len()` points. A point of weight w counts as w identical ones.
-    pub fn grow(space: &Space, weights: &[f64], linkage: Linkage) -> Self {
-        let row = |point: usize| {
-            let mut costs = vec![0.0; point];
-            space.measure(point, Metric::SquaredEuclidean, &mut costs);
-            for (cost, other) in costs.iter_mut().zip(weights) {
-                let own = weights[point];
-                *cost = if linkage == Linkage::Ward { *cost * own * other / (own + other) } else { cost.sqrt() };
-            }
-            costs
-        };
-        let mut costs = Costs((0..weights.len()).into_par_iter().with_min_len(128).map(row).collect());
-        let (mut sizes, mut alive) = (weights.to_vec(), (0..weights.len()).collect::<Vec<_>>());
-        let (mut chain, mut merges) = (Vec::new(), Vec::new());
+    /// Links points that have these `distances`. A point of weight w counts as w identical ones.
+    pub fn grow(distances: &Array2<f32>, weights: &[f64], linkage: Linkage) -> Self {
+        let mut groups = Groups::new(distances, weights, linkage);
+        let unit = f64::from(groups.unit).powi(if linkage == Linkage::Ward { 2 } else { 1 });
+        let (mut chain, mut merges) = (Vec::<usize>::new(), Vec::new());
         // Rounding must not let a merge sort before those that made its parts.
-        let mut heights = vec![0.0f64; weights.len()];
-        while alive.len() > 1 {
-            let (tip, before) = (chain.pop().unwrap_or(alive[0]), chain.last().copied());
+        let mut heights = vec![0.0f32; weights.len()];
+        while merges.len() + 1 < weights.len() {
+            // The first point is never absorbed.
+            let tip = chain.pop().unwrap_or(0);
+            let (nearest, cost) = groups.nearest(tip);
             // A tie goes to the previous link, or the chain could run in a circle.
-            let others = before.into_iter().chain(alive.iter().copied().filter(|&other| other != tip));
-            let priced = others.map(|other| (other, *costs.between(tip, other)));
-            let (nearest, cost) = priced.reduce(|a, b| if b.1 < a.1 { b } else { a }).expect("two groups are alive");
-            if before != Some(nearest) {
+            let Some(before) = chain.pop_if(|before| groups.costs[tip][*before] <= cost) else {
+                // Only rounding can lead back to an earlier link.
+                chain.truncate(chain.iter().position(|&link| link == nearest).unwrap_or(chain.len()));
                 chain.extend([tip, nearest]);
                 continue;
-            }
-            chain.pop();
-            let (kept, absorbed) = (tip.min(nearest), tip.max(nearest));
-            alive.retain(|&group| group != absorbed);
-            for &other in alive.iter().filter(|&&other| other != kept) {
-                let (to_kept, to_absorbed) = (*costs.between(kept, other), *costs.between(absorbed, other));
-                let (a, b, c) = (sizes[kept], sizes[absorbed], sizes[other]);
-                *costs.between(kept, other) = match linkage {
-                    Linkage::Complete => to_kept.max(to_absorbed),
-                    Linkage::Average => (a * to_kept + b * to_absorbed) / (a + b),
-                    Linkage::Ward => ((a + c) * to_kept + (b + c) * to_absorbed - c * cost) / (a + b + c),
-                };
-            }
-            sizes[kept] += sizes[absorbed];
+            };
+            let (kept, absorbed) = (tip.min(before), tip.max(before));
+            groups.merge(kept, absorbed, cost);
             heights[kept] = cost.max(heights[kept]).max(heights[absorbed]);
-            merges.push(Merge { kept, absorbed, cost: heights[kept] });
+            merges.push(Merge { kept, absorbed, cost: f64::from(heights[kept]) * unit });
         }
         merges.sort_by(|a, b| a.cost.total_cmp(&b.cost));
         Self { points: weights.len(), merges }
@@ -98,6 +157,8 @@ impl Tree {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::Ruler;
+    use crate::cluster::points::Space;
 
     #[test]
     fn weighted_points_link_as_their_copies_do_in_another_implementation() {
@@ -115,11 +176,11 @@ mod tests {
             let pairs = (0..copies.len()).flat_map(|a| (a + 1..copies.len()).map(move |b| (a, b)));
             let mut condensed: Vec<_> = pairs.map(|(a, b)| distance(copies[a], copies[b])).collect();
             let expected = kodama::linkage(&mut condensed, copies.len(), twin);
-            let tree = Tree::grow(&Space::Dense(points.iter().collect()), &weights, linkage);
+            let tree = Tree::grow(&Ruler::new(&Space::Dense(points.iter().collect())).among(40), &weights, linkage);
             assert_eq!(tree.merges.len(), 39);
             for (merge, step) in tree.merges.iter().rev().zip(expected.steps().iter().rev()) {
                 let height = if linkage == Linkage::Ward { (2.0 * merge.cost).sqrt() } else { merge.cost };
-                assert!((height - step.dissimilarity).abs() < 1e-9, "{linkage}");
+                assert!((height - step.dissimilarity).abs() < 1e-6, "{linkage}");
             }
             assert_eq!(tree.cut(7).into_iter().max(), Some(6));
         }

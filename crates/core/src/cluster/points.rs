@@ -8,7 +8,7 @@ use itertools::Itertools;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Clustering, Input, Label, Placement, Signature};
-use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, Patterns, RowIx, Vectors};
+use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Lines, Patterns, RowIx, Tally, Vectors};
 use crate::model::Reason;
 
 /// Enough for both values of every slot of a meter-day.
@@ -71,7 +71,7 @@ impl Space {
 }
 
 /// Sums over the steps that both series have, and scales to the full length.
-fn shared_sum(a: &[f64], b: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+pub(super) fn shared_sum(a: &[f64], b: &[f64], term: impl Fn(f64) -> f64) -> f64 {
     let ((a_blocks, a_rest), (b_blocks, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
     let mut lanes = [0.0; 8];
     for (a, b) in a_blocks.iter().zip(b_blocks) {
@@ -109,13 +109,16 @@ impl Points {
             });
         }
         let renumbered = used_columns(input, scope);
-        let selected: BinaryMatrix =
-            patterns.matrix.lines().map(|line| line.iter().filter_map(|column| renumbered[column.index()])).collect();
-        let keys = selected.lines().zip(admitted).map(|(line, admitted)| {
-            admitted?;
-            if line.is_empty() && !scope.keeps_empty { Err(Reason::NoSelectedFeatures) } else { Ok(line) }
+        let (distinct, like) = patterns.copies();
+        let used = |&pattern: &RowIx| patterns.matrix.line(pattern).iter().filter_map(|it| renumbered[it.index()]);
+        let selected: BinaryMatrix = distinct.iter().map(used).collect();
+        let (_, on_selected) = selected.distinct_rows();
+        let keys = like.iter().zip(admitted).map(|(&like, admitted)| {
+            let is_blank = selected.line(like).is_empty() && !scope.keeps_empty;
+            admitted.and(if is_blank { Err(Reason::NoSelectedFeatures) } else { Ok(on_selected[like.index()]) })
         });
-        Self::of_distinct(keys, patterns, |firsts| Space::binary(selected.select(firsts)))
+        let lines = |firsts: &[RowIx]| selected.select(&firsts.iter().map(|first| like[first.index()]).collect_vec());
+        Self::of_distinct(keys, patterns, |firsts| Space::binary(lines(firsts)))
     }
 
     fn of_distinct<Key: Hash + Eq>(
@@ -166,8 +169,8 @@ impl Points {
             members.resize_with(members.len().max(label + 1), Vec::new);
             members[label].push(RowIx::new(pattern));
         }
-        let mut counts = vec![0; patterns.features.count()];
-        let signatures = members.iter().map(|members| signature(patterns, members, &mut counts)).collect();
+        let mut tally = Tally::new(patterns.features.count());
+        let signatures = members.iter().map(|members| signature(patterns, members, &mut tally)).collect();
         Clustering { placements, signatures, ..Clustering::default() }
     }
 }
@@ -208,18 +211,15 @@ pub fn placements(verdicts: impl Iterator<Item = Verdict>) -> Vec<Placement> {
     verdicts.map(place).collect()
 }
 
-/// The cluster's share of each feature value. `counts` is all zeros before and after.
-fn signature(patterns: &Patterns, members: &[RowIx], counts: &mut [u32]) -> Signature {
-    let (mut columns, mut size) = (Vec::new(), 0.0);
+/// The cluster's share of each feature value.
+fn signature(patterns: &Patterns, members: &[RowIx], tally: &mut Tally) -> Signature {
+    let mut size = 0.0;
     for &member in members {
         let weight = patterns.weights[member.index()];
         size += weight as f32;
-        for column in patterns.matrix.line(member) {
-            columns.extend((counts[column.index()] == 0).then_some(column.index()));
-            counts[column.index()] += weight;
-        }
+        tally.add(patterns.matrix.line(member), weight);
     }
-    let counted = columns.into_iter().map(|column| (column, std::mem::take(&mut counts[column])));
+    let counted = tally.drain().map(|(column, count)| (column.index(), count));
     let commonest = counted.sorted_unstable_by_key(|&(column, count)| (Reverse(count), column));
     let kept = commonest.take(MOST_SIGNATURE_FEATURES).sorted_unstable();
     Signature(kept.map(|(column, count)| (patterns.features.key(column).into(), count as f32 / size)).collect())

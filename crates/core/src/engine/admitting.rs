@@ -9,6 +9,7 @@ use crate::window::{Arrived, Pane, WindowIx};
 
 /// For an entry of [`Engine::attendance`].
 const BYTES_OF_A_WINDOW: usize = 40;
+const BYTES_OF_A_SMALL_EVENT: usize = 256;
 /// Every row of the tables has a copy of its group's key.
 const LONGEST_GROUP_KEY: usize = 1_000;
 
@@ -104,14 +105,14 @@ impl<K: Kind> Engine<K> {
         let opened = (!group.panes.has(pane)).then(|| group.panes.windows_opened_by(pane));
         let joined =
             opened.map_or(0..0, |new| self.progress.open.map_or(new.first, |it| it.max(new.first)).0..new.last.0 + 1);
+        let need = group.need_with(kind, settings, key, Some((added, opened.is_some())));
         if let Some(timing) = timing {
             // A group that is in one of the event's windows already is not pushed out of the others.
             let is_full = |window| self.attendance.get(&WindowIx(window)).unwrap_or(&0) >= &settings.window.max_groups;
             if opened == Some(pane) && joined.clone().any(is_full) {
                 return Err(Limit::Groups);
             }
-            let need = group.need_with(kind, settings, key, Some((added, opened.is_some())));
-            let more = need.held - group.need.held + need.closing.saturating_sub(self.need.closing);
+            let more = need.held.saturating_sub(group.need.held) + need.closing.saturating_sub(self.need.closing);
             if !self.claim.grants(more + joined.clone().count() * BYTES_OF_A_WINDOW, pane, timing) {
                 return Err(Limit::Memory);
             }
@@ -123,8 +124,10 @@ impl<K: Kind> Engine<K> {
             joined.for_each(|window| *self.attendance.entry(WindowIx(window)).or_default() += 1);
             self.held += 1;
         }
-        let need = group.need_with(kind, settings, key, None);
-        self.need.held += need.held - std::mem::replace(&mut group.need, need).held;
+        // Only a large event can have taken much less than it might.
+        let is_near = admission != Admission::Repeat && need.held < group.need.held + BYTES_OF_A_SMALL_EVENT;
+        let need = if is_near { need } else { group.need_with(kind, settings, key, None) };
+        self.need.held = self.need.held + need.held - std::mem::replace(&mut group.need, need).held;
         self.need.closing = self.need.closing.max(need.closing);
         self.groups.extend(fresh.map(|group| (key.clone(), group)));
         self.claim_the_need();

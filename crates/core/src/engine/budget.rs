@@ -13,6 +13,9 @@ const RESERVE_IS_ONE_IN: usize = 8;
 /// A stream with more than an equal share grows only to this many times what is left for the others.
 const MOST_TIMES_THE_FREE: usize = 4;
 
+/// To tell all streams of every reading would take longer than to hold it.
+const UNTOLD_BYTES: usize = 1024;
+
 pub struct Budget {
     pub limit: ByteSize,
     used: AtomicUsize,
@@ -46,6 +49,8 @@ pub(super) enum Timing {
 pub(super) struct Claim {
     budget: Arc<Budget>,
     bytes: usize,
+    /// What the budget knows of them.
+    told: usize,
     /// How many panes are open at a time, if the run is live and so has a reserve.
     open_panes: Option<usize>,
     /// What each pane has drawn from the reserve.
@@ -58,18 +63,20 @@ pub(super) struct Claim {
 impl Claim {
     pub fn new(budget: Arc<Budget>, open_panes: Option<usize>) -> Self {
         budget.streams.fetch_add(1, Relaxed);
-        Self { budget, bytes: 0, open_panes, drawn: BTreeMap::new(), drawn_in_all: 0, drawn_ahead: None }
+        Self { budget, bytes: 0, told: 0, open_panes, drawn: BTreeMap::new(), drawn_in_all: 0, drawn_ahead: None }
     }
 
     pub fn set(&mut self, bytes: usize) {
-        // The sum wraps, which takes away where the claim has shrunk.
-        self.budget.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
         self.bytes = bytes;
+        if !(self.told..self.told + UNTOLD_BYTES).contains(&bytes) {
+            // The sum wraps, which takes away where the claim has shrunk.
+            self.budget.used.fetch_add(bytes.wrapping_sub(std::mem::replace(&mut self.told, bytes)), Relaxed);
+        }
     }
 
     /// Whether the stream may grow by `more` for an event of `pane`.
     pub fn grants(&mut self, more: usize, pane: Pane, timing: Timing) -> bool {
-        let (limit, used) = (self.budget.limit.0, self.budget.used.load(Relaxed) + more);
+        let (limit, used) = (self.budget.limit.0, self.budget.used.load(Relaxed) + (self.bytes - self.told) + more);
         let Some(open_panes) = self.open_panes else { return used <= limit };
         let reserve = limit / RESERVE_IS_ONE_IN;
         let within = if timing == Timing::Ahead { limit / 2 } else { limit - reserve };

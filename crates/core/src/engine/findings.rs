@@ -11,15 +11,11 @@ use super::following::Tracked;
 use crate::cluster::{Clustering, Definer, Label, Placement};
 use crate::fits::{RoundReport, Selection};
 use crate::kinds::{Closing, Gathered, Kind, LONGEST_EXAMPLE, Rows};
-use crate::matrix::{Ix, RowIx};
+use crate::matrix::{Ix, RowIx, Tally};
 use crate::model::wording::abridged;
 use crate::model::{Reason, Text, Time, zone_name};
 use crate::tables::{ClusterRow, DefiningCell, FeatureRow, RoundCell, WindowRow};
 use crate::track::Identity;
-
-/// Each task has counters as long as the vocabulary, so there are few.
-const TASKS_FOR_A_THREAD: usize = 4;
-const FEWEST_CLUSTERS_FOR_A_TASK: usize = 32;
 
 /// A cluster's patterns, and its rows with their scores.
 type Scored = (Vec<RowIx>, Vec<(f32, u32)>);
@@ -128,13 +124,12 @@ impl Findings<'_> {
                 burst: story_id.and_then(|id| Some(bursts.get(&id).copied()??.ratio())),
             }
         };
-        let together = self.tracked.identities.len() / (TASKS_FOR_A_THREAD * rayon::current_num_threads());
         let clusters = self
             .gather()
             .into_par_iter()
             .zip(&self.tracked.identities)
             .enumerate()
-            .with_min_len(together.max(FEWEST_CLUSTERS_FOR_A_TASK));
+            .with_min_len(Tally::clusters_for_a_task(self.tracked.identities.len()));
         let backdrop = K::IS_PROSE.then_some(&self.clustering.backdrop[..]);
         let mut rows: Vec<_> = clusters.map_init(|| Definer::new(patterns, &self.supports, backdrop), row).collect();
         rows.sort_by_key(|row| (Reverse(row.size), row.cluster_id));

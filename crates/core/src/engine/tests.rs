@@ -1,6 +1,7 @@
 //! The engine against itself: saved and restored, and fed in another order.
 
 use proptest::prelude::*;
+use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::Settings;
@@ -13,18 +14,22 @@ use crate::testing::seeded;
 /// An id, if any, a minute, a language and a topic.
 type Post = (Option<u8>, u8, bool, u8);
 
-/// Feeds the posts, with a watermark 12 minutes behind the newest, and restores the engine at each cut.
+/// Feeds the records, with a watermark that is the lateness behind the newest, and restores the engine at each cut.
 struct Feed<'a> {
-    posts: &'a [Post],
+    settings: &'a Settings,
+    records: Vec<Json>,
     cuts: &'a [usize],
     watermarks: bool,
 }
 
-fn event<K: Kind>(kind: &K, &(id, minute, english, topic): &Post) -> Event<K::Body> {
+fn record(&(id, minute, english, topic): &Post) -> Json {
     let text =
         ["harbour storm ferry", "harbour storm pier", "orchard apple cider", "orchard apple frost"][usize::from(topic)];
-    let json = serde_json::json!({"id": id, "time": format!("2024-03-01T10:{minute:02}:00Z"), "text": text, "lang": if english { "en" } else { "de" }});
-    let json = json.to_string();
+    json!({"id": id, "time": format!("2024-03-01T10:{minute:02}:00Z"), "text": text, "lang": if english { "en" } else { "de" }})
+}
+
+fn event<K: Kind>(kind: &K, record: &Json) -> Event<K::Body> {
+    let json = record.to_string();
     let mut events = Events::new();
     kind.decode(&Record::lone(&json_object(json.as_bytes()).unwrap()), &mut Default::default(), &mut events).unwrap();
     events.remove(0).unwrap()
@@ -35,11 +40,11 @@ impl KindJob for Feed<'_> {
 
     fn run<K: Kind>(self, kind: K) -> Self::Output {
         let settings = EngineSettings {
-            kind: KindName::Posts,
-            shape: Shape::Sliding { size: Span::MINUTE * 16, slide: Span::MINUTE * 7 },
+            kind: self.settings.kind,
+            shape: self.settings.window.shape(K::WINDOW)?,
             zone: TimeZone::UTC,
             run: Run::Live,
-            window: WindowSettings { lateness: Some(Span::MINUTE * 12), max_groups: 2, ..Default::default() },
+            window: self.settings.window.clone(),
             budget: Arc::new(Budget::new(ByteSize(1 << 30))),
             makes_reports: false,
             ungrouped: "".into(),
@@ -49,7 +54,7 @@ impl KindJob for Feed<'_> {
         let kind = Arc::new(kind);
         let mut engine = Engine::new(kind.clone(), settings.clone(), Progress::new(StreamId(0)));
         let (mut snapshots, mut outcomes, mut segments, mut saved) = (Vec::new(), Vec::new(), Vec::new(), Arrival(0));
-        for (at, post) in self.posts.iter().enumerate() {
+        for (at, record) in self.records.iter().enumerate() {
             if self.cuts.contains(&at) {
                 segments.extend(engine.save_events(saved).map(|segment| rmp_serde::to_vec_named(&segment).unwrap()));
                 saved = engine.progress().next_arrival;
@@ -63,8 +68,8 @@ impl KindJob for Feed<'_> {
                     .iter()
                     .for_each(|it: &Vec<u8>| engine.restore_events(rmp_serde::from_slice(it).unwrap(), Span::ZERO));
             }
-            let event = event(&*kind, post);
-            let watermark = Watermark { time: event.time - Span::MINUTE * 12, cause: ClosedBy::Watermark };
+            let event = event(&*kind, record);
+            let watermark = Watermark { time: event.time - settings.window.lateness.unwrap(), cause: ClosedBy::Watermark };
             if engine.late_before().is_none_or(|start| event.time >= start) {
                 outcomes.push(engine.admit(event).unwrap());
             }
@@ -81,8 +86,43 @@ impl KindJob for Feed<'_> {
 }
 
 fn feed(posts: &[Post], cuts: &[usize], watermarks: bool) -> (Vec<Snapshot>, Vec<Outcome>) {
-    let settings = Settings { group_by: Some("lang".into()), ..Settings::default() };
-    with_kind(&settings, Feed { posts, cuts, watermarks }).unwrap().unwrap()
+    let window = json!({"size": "16m", "slide": "7m", "lateness": "12m", "max_groups": 2});
+    let settings = &serde_json::from_value(json!({"group_by": "lang", "window": window})).unwrap();
+    with_kind(settings, Feed { settings, records: posts.iter().map(record).collect(), cuts, watermarks }).unwrap().unwrap()
+}
+
+/// Three meters whose use drifts, with zeros, gaps, late readings and corrections. The last begins idle.
+fn readings(seed: u64) -> Vec<Json> {
+    let (mut random, mut arrivals) = (fastrand::Rng::with_seed(seed), Vec::new());
+    for (hour, meter) in itertools::iproduct!(0..24 * 16, 0..3) {
+        let time = format!("2024-03-{:02}T{:02}:00:00Z", 1 + hour / 24, hour % 24);
+        let is_zero = random.u8(..40) == 0 || (meter == 2 && hour < 24 && hour % 2 == 0);
+        let kwh = if is_zero { 0 } else { 5 + random.u32(..4) + hour / 20 * u32::from(hour % 24 > 8) };
+        let reading = |kwh| json!({"meter": meter, "time": time, "kwh": kwh});
+        match random.u8(..) {
+            0 => {}
+            1 => arrivals.push((hour + 70, reading(kwh))),
+            2 => arrivals.extend([(hour, reading(kwh)), (hour + 70, reading(kwh + 9))]),
+            _ => arrivals.push((hour, reading(kwh))),
+        }
+    }
+    arrivals.sort_by_key(|&(hour, _)| hour);
+    arrivals.into_iter().map(|(_, reading)| reading).collect()
+}
+
+#[test]
+fn days_that_the_last_window_has_judged_come_out_as_they_do_afresh() {
+    let ways = [json!({}), json!({"meters": {"baseline": "shared"}}), json!({"series": {"normalisation": "global"}})];
+    for (seed, mut settings) in (0..9).zip(ways.into_iter().cycle()) {
+        (settings["kind"], settings["window"]) = (json!("meters"), json!({"size": "10d", "slide": "1d", "lateness": "1h"}));
+        let settings = &serde_json::from_value(settings).unwrap();
+        let feed = |cuts| with_kind(settings, Feed { settings, records: readings(seed), cuts, watermarks: true });
+        // A restored engine knows no day.
+        let twice_a_day: Vec<_> = (0..1200).step_by(36).collect();
+        let [unbroken, afresh] = [&[][..], &twice_a_day].map(|cuts| feed(cuts).unwrap().unwrap());
+        assert!(unbroken.0.len() >= 16 && unbroken.1.contains(&Outcome::Delayed));
+        assert!(unbroken == afresh, "seed {seed}");
+    }
 }
 
 /// Roughly in time order, with repeated and missing ids.

@@ -28,6 +28,11 @@ impl SlotAmounts {
         self.days.end_list();
     }
 
+    pub fn push_from(&mut self, other: &Self, day: usize) {
+        self.days.items.extend_from_slice(other.days.get(day));
+        self.days.end_list();
+    }
+
     fn push_in<const STRIDE: i64>(&mut self) -> bool {
         let fits = self.steps.iter().flatten().all(|steps| steps % STRIDE == 0);
         if fits {

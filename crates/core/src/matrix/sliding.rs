@@ -92,15 +92,23 @@ impl SlidingMatrix {
         let used = (0..).map(TermId).zip(&uses).filter(|&(_, &uses)| uses > 0);
         let mut used: Vec<_> = used.map(|(term, &uses)| Spelling::new(term, uses, vocabulary)).collect();
         agree_on_keys(&mut used);
-        used.par_sort_unstable_by_key(|it| (it.prefix, it.key, it.name));
+        // Small keys are sorted far sooner than the spellings themselves.
+        let mut order: Vec<(u64, u32)> = used.iter().map(|it| it.prefix).zip(0..).collect();
+        order.par_sort_unstable_by_key(|&(prefix, _)| prefix);
 
         let (mut features, mut column_of) = (Features::default(), vec![ColumnIx(0); uses.len()]);
-        for spellings in used.chunk_by(|a, b| (a.prefix, a.key) == (b.prefix, b.key)) {
-            spellings.iter().for_each(|it| column_of[it.term.0 as usize] = ColumnIx::new(features.count()));
-            let names = spellings.chunk_by(|a, b| a.name == b.name);
-            let commonest = names.min_by_key(|alike| Reverse(alike.iter().map(|it| it.uses).sum::<u32>()));
-            let commonest = commonest.expect("a chunk is not empty")[0];
-            features.push(commonest.key, commonest.name);
+        let spelling = |&(_, at): &(u64, u32)| &used[at as usize];
+        for same_prefix in order.chunk_by_mut(|a, b| a.0 == b.0) {
+            same_prefix.sort_unstable_by_key(|it| (spelling(it).key, spelling(it).name));
+            for same_key in same_prefix.chunk_by(|a, b| spelling(a).key == spelling(b).key) {
+                let column = ColumnIx::new(features.count());
+                same_key.iter().for_each(|it| column_of[spelling(it).term.0 as usize] = column);
+                let names = same_key.chunk_by(|a, b| spelling(a).name == spelling(b).name);
+                let commonest =
+                    names.min_by_key(|alike| Reverse(alike.iter().map(|it| spelling(it).uses).sum::<u32>()));
+                let commonest = spelling(&commonest.expect("a chunk is not empty")[0]);
+                features.push(commonest.key, commonest.name);
+            }
         }
         (features, column_of)
     }

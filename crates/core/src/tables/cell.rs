@@ -33,6 +33,11 @@ pub trait Cell: Sized + 'static {
         if array.is_null(row) { Self::absent() } else { Self::read_present(array, row) }
     }
 
+    /// [`Cell::read`] for many rows. A struct looks for its columns only once.
+    fn reader(array: ArrayRef) -> impl Fn(usize) -> Option<Self> {
+        move |row| Self::read(&*array, row)
+    }
+
     fn field(name: &str) -> Field {
         Field::new(name, Self::data_type(), Self::NULLABLE)
     }
@@ -193,7 +198,8 @@ impl<T: Cell> Cell for List<T> {
 
     fn read_present(array: &dyn Array, row: usize) -> Option<Self> {
         let lists = array.as_list_opt::<i32>()?;
-        (lists.offsets()[row]..lists.offsets()[row + 1]).map(|at| T::read(lists.values(), at as usize)).collect()
+        let read = T::reader(lists.values().clone());
+        (lists.offsets()[row]..lists.offsets()[row + 1]).map(|at| read(at as usize)).collect()
     }
 }
 

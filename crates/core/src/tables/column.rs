@@ -77,8 +77,8 @@ impl<T: Cell> Block<T> {
 
     /// The same rows as structs.
     pub fn to_rows(&self) -> impl Iterator<Item = T> + use<T> {
-        let table = StructArray::from(self.to_arrow());
-        (0..self.rows()).map(move |row| T::read(&table, row).expect("the columns are those of the row"))
+        let read = T::reader(Arc::new(StructArray::from(self.to_arrow())));
+        (0..self.rows()).map(move |row| read(row).expect("the columns are those of the row"))
     }
 }
 
@@ -255,11 +255,22 @@ macro_rules! columns {
             }
 
             fn read_present(array: &dyn arrow_array::Array, row: usize) -> Option<Self> {
-                let array = arrow_array::cast::AsArray::as_struct_opt(array)?;
-                Some(Self { $($field: match array.column_by_name(stringify!($field)) {
-                    Some(column) => <$type>::read(column, row)?,
-                    None => <$type>::absent()?,
-                }),+ })
+                Self::reader(array.slice(row, 1))(0)
+            }
+
+            fn reader(array: arrow_array::ArrayRef) -> impl Fn(usize) -> Option<Self> {
+                let table = arrow_array::cast::AsArray::as_struct_opt(&array);
+                let is_a_table = table.is_some();
+                $(let $field = table.and_then(|it| it.column_by_name(stringify!($field)))
+                    .filter(|column| column.null_count() < column.len())
+                    .cloned();)+
+                move |row| {
+                    is_a_table.then_some(())?;
+                    Some(Self { $($field: match &$field {
+                        Some(column) => <$type>::read(&**column, row)?,
+                        None => <$type>::absent()?,
+                    }),+ })
+                }
             }
         }
     };

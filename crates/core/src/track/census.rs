@@ -1,9 +1,11 @@
 //! What tracking needs to know of each cluster's rows.
 
+use rayon::prelude::*;
+
 use super::profile::{Profile, ValueKey};
 use super::stories::Counts;
 use crate::cluster::{Clustering, Label};
-use crate::matrix::{ColumnIx, Ix, Patterns, RowIx};
+use crate::matrix::{ColumnIx, Ix, Patterns, RowIx, Tally};
 use crate::model::Time;
 
 /// One row of a window.
@@ -52,17 +54,12 @@ pub fn profiles(patterns: &Patterns, clustering: &Clustering) -> Vec<Profile> {
     for (line, placement) in patterns.matrix.lines().zip(&clustering.placements) {
         placement.label().into_iter().for_each(|label| members[label.index()].push(line));
     }
-    let (mut counts, mut met) = (vec![0u32; patterns.features.count()], Vec::new());
-    let profile = |lines: Vec<&[ColumnIx]>| {
-        for &column in lines.into_iter().flatten() {
-            met.extend((counts[column.index()] == 0).then_some(column));
-            counts[column.index()] += 1;
-        }
-        let counted = met.drain(..).map(|column| (column, std::mem::take(&mut counts[column.index()])));
-        let own = counted.filter(|(column, _)| !clustering.backdrop.contains(column));
-        Profile::of(
-            own.map(|(column, count)| (ValueKey::of(patterns.features.key(column.index())), count as f32)).collect(),
-        )
+    let keys: Vec<_> = (0..patterns.features.count()).map(|at| ValueKey::of(patterns.features.key(at))).collect();
+    let profile = |tally: &mut Tally, lines: Vec<&[ColumnIx]>| {
+        lines.into_iter().for_each(|line| tally.add(line, 1));
+        let own = tally.drain().filter(|(column, _)| !clustering.backdrop.contains(column));
+        Profile::of(own.map(|(column, count)| (keys[column.index()], count as f32)).collect())
     };
-    members.into_iter().map(profile).collect()
+    let together = Tally::clusters_for_a_task(members.len());
+    members.into_par_iter().with_min_len(together).map_init(|| Tally::new(keys.len()), profile).collect()
 }

@@ -27,7 +27,10 @@ impl Profile {
 
     pub fn of(mut counts: Vec<(ValueKey, f32)>) -> Self {
         if counts.len() > MOST_VALUES {
-            counts.select_nth_unstable_by(MOST_VALUES, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+            // Floats that are not negative order as their bits do.
+            counts.select_nth_unstable_by_key(MOST_VALUES, |(key, count)| {
+                u64::from(!count.to_bits()) << 32 | u64::from(key.0)
+            });
             counts.truncate(MOST_VALUES);
             counts.shrink_to_fit();
         }

@@ -33,7 +33,12 @@ struct Filling {
 
 impl Panes {
     pub fn has(&self, pane: Pane) -> bool {
-        self.panes.contains_key(&pane)
+        self.is_latest(pane) || self.panes.contains_key(&pane)
+    }
+
+    /// As that of most events is.
+    fn is_latest(&self, pane: Pane) -> bool {
+        self.panes.last_key_value().is_some_and(|(&latest, _)| latest == pane)
     }
 
     /// The windows of a new pane that hold none of the events so far. The last is before the first if there are none.
@@ -46,7 +51,10 @@ impl Panes {
     }
 
     pub fn add(&mut self, pane: Pane, time: Time, contents: Contents, is_unseen: bool) {
-        let filling = self.panes.entry(pane).or_insert(Filling { contents: Contents::NONE, newest: time, unseen: 0 });
+        let filling = match self.panes.last_entry().filter(|latest| *latest.key() == pane) {
+            Some(latest) => latest.into_mut(),
+            None => self.panes.entry(pane).or_insert(Filling { contents: Contents::NONE, newest: time, unseen: 0 }),
+        };
         (filling.contents, self.contents) = (filling.contents + contents, self.contents + contents);
         (filling.newest, filling.unseen) = (filling.newest.max(time), filling.unseen + usize::from(is_unseen));
     }

@@ -155,8 +155,7 @@ pub fn from_parquet<T: Table>(file: Bytes) -> Result<Vec<T>, String> {
 
 /// `None` if the columns are of another table.
 pub fn rows_of<T: Cell>(batch: &RecordBatch) -> Option<Vec<T>> {
-    let table = StructArray::from(batch.clone());
-    (0..batch.num_rows()).map(|row| T::read(&table, row)).collect()
+    (0..batch.num_rows()).map(T::reader(Arc::new(StructArray::from(batch.clone())))).collect()
 }
 
 /// Fails unless this release can read a file with this schema.

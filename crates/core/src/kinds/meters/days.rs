@@ -1,5 +1,6 @@
 //! A meter's intervals, laid over the slots of its days.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 
@@ -7,6 +8,7 @@ use itertools::Itertools;
 
 use super::MeterSettings;
 use super::intervals::{self, Anchor, Use, hours};
+use super::known::KnownDay;
 use super::local_day::LocalDay;
 use super::slots::Slots;
 use crate::kinds::series::Point;
@@ -36,7 +38,7 @@ pub struct MeterDay<'a> {
     /// One for each slot of the whole day.
     pub cells: Vec<Cell>,
     /// The mean power of the slots that have one.
-    pub loads: Vec<f32>,
+    pub loads: Cow<'a, [f32]>,
     /// Absent if its readings are in several.
     pub unit: Option<Unit>,
     /// What came in, less what went out.
@@ -57,6 +59,10 @@ pub struct MeterDay<'a> {
     pub only_opens_the_next: bool,
     /// The interval of readings that tile the day exactly. Such a day owes nothing to its neighbours.
     even_interval: Option<Span>,
+    /// Whether each slot has so many whole readings, as on most days.
+    pub is_usual: bool,
+    /// A usual day that the last window has judged is not laid out. It has no cells and no amounts.
+    pub known: Option<KnownDay<'a>>,
 }
 
 /// Lays out the days of one window.
@@ -68,7 +74,12 @@ pub struct Planner<'a> {
 
 impl Planner<'_> {
     /// The days that have readings. An interval's amount counts on the day of its reading, so that it counts once.
-    pub fn days(&self, points: &[Point], anchor: Option<Anchor>) -> Vec<MeterDay<'_>> {
+    pub fn days<'a>(
+        &'a self,
+        points: &[Point],
+        anchor: Option<Anchor>,
+        recall: impl Fn(&LocalDay, usize) -> Option<KnownDay<'a>>,
+    ) -> Vec<MeterDay<'a>> {
         let (mut days, mut next) = (Vec::with_capacity(self.calendar.len().min(points.len())), 0);
         while let Some(first) = points.get(next) {
             let day = &self.calendar[self.calendar.partition_point(|day| day.times.end <= first.time)];
@@ -79,12 +90,15 @@ impl Planner<'_> {
                 days.extend(silent.map(|day| self.blank(day, points, next..next)));
             }
             let end = next + points[next..].partition_point(|point| point.time < day.times.end);
-            days.push(self.blank(day, points, next..end));
+            days.push(match recall(day, end - next) {
+                Some(known) => MeterDay::recalled(day, points, next..end, known),
+                None => self.blank(day, points, next..end),
+            });
             next = end;
         }
         let register = OnceCell::new();
         for at in 0..days.len() {
-            if self.fill_evenly(&mut days[at], points) {
+            if days[at].known.is_some() || self.fill_evenly(&mut days[at], points) {
                 continue;
             }
             if points[days[at].points.start].attributes.is_held() {
@@ -100,18 +114,30 @@ impl Planner<'_> {
                 let Use::Amount { times, amount } = used else { continue };
                 for (other, day) in days.iter_mut().enumerate().take(at + 2).skip(at.saturating_sub(1)) {
                     let reaches = day.local.times.start < times.end && times.start < day.local.times.end;
-                    if reaches && (other == at || day.even_interval.is_none()) {
+                    if reaches && (other == at || (day.even_interval.is_none() && day.known.is_none())) {
                         self.spread(day, times.clone(), amount, times.end - times.start > self.longest_interval());
                     }
                 }
             }
         }
-        let least_hours = 0.499 * hours(self.slots.length);
-        for MeterDay { cells, loads, .. } in &mut days {
-            cells.iter_mut().for_each(|cell| cell.load = (cell.hours >= least_hours).then(|| cell.amount / cell.hours));
-            loads.extend(cells.iter().filter_map(|cell| cell.load).map(|load| load as f32));
-        }
+        days.iter_mut().filter(|day| day.known.is_none()).for_each(|day| self.find_loads(day));
         days
+    }
+
+    /// Lays out a known day after all.
+    pub fn lay_out(&self, day: &mut MeterDay, points: &[Point]) {
+        if day.known.is_some() {
+            *day = self.blank(day.local, points, day.points.clone());
+            self.fill_evenly(day, points);
+            self.find_loads(day);
+        }
+    }
+
+    fn find_loads(&self, MeterDay { cells, loads, .. }: &mut MeterDay) {
+        let (least_hours, mut known) = (0.499 * hours(self.slots.length), Vec::with_capacity(cells.len()));
+        cells.iter_mut().for_each(|cell| cell.load = (cell.hours >= least_hours).then(|| cell.amount / cell.hours));
+        known.extend(cells.iter().filter_map(|cell| cell.load).map(|load| load as f32));
+        *loads = known.into();
     }
 
     /// A short way for the usual day, where each slot has so many whole readings. It says whether this is one.
@@ -136,7 +162,7 @@ impl Planner<'_> {
                 );
             }
         }
-        day.anchor = points.last().map(Anchor::at);
+        (day.anchor, day.is_usual) = (points.last().map(Anchor::at), true);
         true
     }
 
@@ -173,23 +199,8 @@ impl Planner<'_> {
         let is_stated = self.settings.interval.is_some_and(|stated| stated != interval)
             || attributes.clone().any(|it| it.length().is_some_and(|stated| stated != interval));
         let is_even = tiles && interval <= self.longest_interval() && !is_stated && !like.is_a_register(self.settings);
-        MeterDay {
-            local: day,
-            points: own,
-            cells: vec![Cell::default(); self.slots.in_a_day],
-            loads: Vec::with_capacity(self.slots.in_a_day),
-            unit,
-            total: 0.0,
-            exported: 0.0,
-            out_of_hours: 0.0,
-            vague_hours: 0.0,
-            counted_hours: 0.0,
-            unknown: 0.0,
-            ignored_readings: 0,
-            anchor: None,
-            only_opens_the_next: false,
-            even_interval: is_even.then_some(interval),
-        }
+        let cells = vec![Cell::default(); self.slots.in_a_day];
+        MeterDay { cells, unit, even_interval: is_even.then_some(interval), ..MeterDay::empty(day, own) }
     }
 
     fn spread(&self, day: &mut MeterDay, times: Range<Time>, amount: f64, is_a_gap: bool) {
@@ -206,7 +217,35 @@ impl Planner<'_> {
     }
 }
 
-impl MeterDay<'_> {
+impl<'a> MeterDay<'a> {
+    fn empty(local: &'a LocalDay, points: Range<usize>) -> Self {
+        Self {
+            local,
+            points,
+            cells: Vec::new(),
+            loads: Cow::default(),
+            unit: None,
+            total: 0.0,
+            exported: 0.0,
+            out_of_hours: 0.0,
+            vague_hours: 0.0,
+            counted_hours: 0.0,
+            unknown: 0.0,
+            ignored_readings: 0,
+            anchor: None,
+            only_opens_the_next: false,
+            even_interval: None,
+            is_usual: false,
+            known: None,
+        }
+    }
+
+    fn recalled(local: &'a LocalDay, points: &[Point], own: Range<usize>, known: KnownDay<'a>) -> Self {
+        let last = &points[own.end - 1];
+        let (unit, anchor, loads) = (Some(last.attributes.unit), Some(Anchor::at(last)), known.loads.into());
+        Self { unit, anchor, loads, is_usual: true, known: Some(known), ..Self::empty(local, own) }
+    }
+
     /// `length` is in hours.
     #[inline]
     fn count(&mut self, amount: f64, length: f64, closed_share: f64) {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::schedules::on_share;
+use super::centroids::on_share;
 use super::slots::{EXPORTING, Slots};
 use crate::cluster::points::least;
 use crate::kinds::series::mean;

@@ -11,6 +11,7 @@ use smart_default::SmartDefault;
 use super::changes::{DAYS_WATCHED, Watch};
 use super::conduct::{Conduct, DAYS_COMPARED};
 use super::intervals::Anchor;
+use super::known::KnownDays;
 use super::levels::{BASELINE_DAYS, Histogram};
 use super::profile::Profile;
 use super::slots::DayNumber;
@@ -51,6 +52,8 @@ pub struct History {
     pub profile: Profile,
     #[serde(default)]
     pub watch: Watch,
+    #[serde(skip)]
+    pub known: KnownDays,
 }
 
 impl History {

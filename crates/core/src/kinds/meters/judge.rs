@@ -7,8 +7,9 @@ use super::days::{MeterDay, Planner};
 use super::fleet::Fleet;
 use super::history::History;
 use super::intervals::{self, Anchor, hours};
+use super::known::{KnownDay, KnownDays};
 use super::levels::{Histogram, Levels};
-use super::slots::{DayNumber, EXPORTING, OFF, ON, UNKNOWN};
+use super::slots::{DayNumber, UNKNOWN};
 use super::{Meters, log, unusual};
 use crate::kinds::series::{Fault, Point, Series};
 use crate::kinds::{Energy, RowBlock, SeriesFacts};
@@ -48,8 +49,8 @@ impl Judged<'_> {
     }
 }
 
-/// Its days are laid out afresh for each window, which takes little time and saves most of the memory.
 pub struct Meter<'a> {
+    planner: &'a Planner<'a>,
     points: Vec<Point<'a>>,
     fault: Option<Fault>,
     /// Of its history and the window together.
@@ -58,20 +59,28 @@ pub struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    pub fn read(planner: &'a Planner, series: &'a Series, history: &mut History, window: Window) -> Self {
+    pub fn read(
+        planner: &'a Planner,
+        (series, known): (&'a Series, &'a KnownDays),
+        history: &mut History,
+        window: Window,
+    ) -> Self {
         let (points, may_climb) = (series.within(window), planner.settings.cumulative.is_some());
         points.last().inspect(|last| history.take_unit(last.attributes.unit));
-        let mut days = planner.days(&points, history.anchor);
+        let mut days = planner.days(&points, history.anchor, |day, readings| {
+            known.get(day.number, readings).filter(|_| !series.is_amended(day.times.clone()))
+        });
         let are_bills = long_gaps(history, &points) >= Some(LONG_GAPS_OF_BILLS);
         let fault = Fault::of_clashes(series, points.len(), window)
             .or_else(|| are_bills.then(intervals::longer_than_a_day))
             .or_else(|| mixed_units(&days, &points))
             .or_else(|| intervals::looks_cumulative(&points).filter(|_| !may_climb));
-        days.iter_mut()
-            .filter(|day| fault.is_some() || day.unit != Some(history.unit))
-            .for_each(|day| day.loads.clear());
+        for day in days.iter_mut().filter(|day| fault.is_some() || day.unit != Some(history.unit)) {
+            planner.lay_out(day, &points);
+            day.loads = Default::default();
+        }
         let histogram = Histogram::of(history.histograms(), days.iter().map(|day| &*day.loads));
-        Self { points, fault, histogram, days }
+        Self { planner, points, fault, histogram, days }
     }
 
     /// A register's day starts from the value before it, which may be in no other log. So does a held power's.
@@ -85,55 +94,36 @@ impl<'a> Meter<'a> {
 
     /// Adds a row for each day, and moves the days before `next_start` into the history.
     pub fn judge<'n>(
-        self,
+        mut self,
         kind: &Meters,
         (name, history): (&'n Text, &mut History),
         levels: Levels,
         next_start: Option<Time>,
         Judged { block, pattern_of, faults, meters, first_news }: &mut Judged<'n>,
     ) {
-        let (mut opening, first_row) = (history.anchor, pattern_of.len());
+        let (mut opening, first_row, mut days) = (history.anchor, pattern_of.len(), std::mem::take(&mut self.days));
         let may_be_bills = long_gaps(history, &self.points).is_some();
         let mut judge = Judge { kind, levels, may_be_bills, loads: Vec::new(), states: Vec::new(), first_news };
+        let stays = |day: &MeterDay| next_start.is_some_and(|next_start| day.local.times.start >= next_start);
+        let may_be_recalled = |day: &MeterDay| day.is_usual && stays(day) && !may_be_bills;
+        let room = days.iter().filter(|day| may_be_recalled(day)).count();
+        let mut known = KnownDays::with_room(room, kind.slots.in_a_day, levels.zero_is_missing);
         history.exports = levels.exports;
-        for day in &self.days {
-            let leaves = Some(day.local.times.start) < next_start;
+        for day in &mut days {
+            let (leaves, row) = (next_start.is_some() && !stays(day), pattern_of.len());
             if !day.only_opens_the_next {
-                let mut facts = SeriesFacts {
-                    local_date: Some(day.local.date),
-                    readings: day.points.len() as u32,
-                    unit: day.unit,
-                    ..SeriesFacts::default()
-                };
                 judge.states.clear();
-                let verdict = match &self.fault {
-                    // A bill still has a total.
-                    Some(Fault { reason: reason @ Reason::LongerThanADay, .. }) => {
-                        judge.day(day, history, &mut facts).ok();
-                        Err(*reason)
-                    }
-                    Some(fault) => Err(fault.reason),
-                    None if day.unit.is_none() => Err(Reason::ConflictingReadings),
-                    None => judge.day(day, history, &mut facts),
-                };
-                if verdict.is_err() {
-                    judge.withdraw(day.local.number, history);
-                }
+                let is_recalled = day.known.is_some_and(|known| judge.recall(day.local.number, known, history, block));
+                let verdict = if is_recalled { Ok(()) } else { self.judge_afresh(&mut judge, day, history, block) };
                 pattern_of.push(verdict.map(|()| RowIx::default()));
-                let kept =
-                    self.points[day.points.start.max(day.points.end.saturating_sub(1))].attributes.source.kept.clone();
-                block.push([name, "/", &day.local.name], day.local.times.start, kept);
+                let last = self.points[day.points.start.max(day.points.end.saturating_sub(1))];
+                block.push([name, "/", &day.local.name], day.local.times.start, last.attributes.source.kept.clone());
                 block.slots.push(str::from_utf8(&judge.states));
-                let cells = if facts.energy.is_some() && !may_be_bills { &day.cells[..] } else { &[] };
-                block.amounts.push(cells.iter().map(|cell| (cell.hours > 0.0).then_some(cell.amount)));
                 if leaves {
-                    block.logs.push((block.series.len(), self.log_of(day, opening, &kind.settings)));
+                    block.logs.push((row, self.log_of(day, opening, &kind.settings)));
+                } else if verdict.is_ok() && may_be_recalled(day) {
+                    known.push(day.local.number, row, &day.loads);
                 }
-                if kind.steps.is_some() {
-                    let loads = || judge.loads[kind.slots.shown.clone()].iter().map(|load| load.unwrap_or(f64::NAN));
-                    block.levels.push(facts.energy.map(|_| loads().collect()));
-                }
-                block.series.push(facts);
                 history.last_day = Some(day.local.number);
             }
             if leaves {
@@ -142,8 +132,47 @@ impl<'a> Meter<'a> {
             }
             opening = day.anchor.or(opening);
         }
+        history.known = known;
         meters.push(first_row..pattern_of.len());
         faults.extend(self.fault.map(|fault| (name, fault)));
+    }
+
+    /// Adds the day's figures to the block, and says whether it can be clustered.
+    fn judge_afresh(
+        &self,
+        judge: &mut Judge,
+        day: &mut MeterDay,
+        history: &mut History,
+        block: &mut RowBlock,
+    ) -> Result<(), Reason> {
+        self.planner.lay_out(day, &self.points);
+        let mut facts = SeriesFacts {
+            local_date: Some(day.local.date),
+            readings: day.points.len() as u32,
+            unit: day.unit,
+            ..SeriesFacts::default()
+        };
+        let verdict = match &self.fault {
+            // A bill still has a total.
+            Some(Fault { reason: reason @ Reason::LongerThanADay, .. }) => {
+                judge.day(day, history, &mut facts).ok();
+                Err(*reason)
+            }
+            Some(fault) => Err(fault.reason),
+            None if day.unit.is_none() => Err(Reason::ConflictingReadings),
+            None => judge.day(day, history, &mut facts),
+        };
+        if verdict.is_err() {
+            judge.withdraw(day.local.number, history);
+        }
+        let cells = if facts.energy.is_some() && !judge.may_be_bills { &day.cells[..] } else { &[] };
+        block.amounts.push(cells.iter().map(|cell| (cell.hours > 0.0).then_some(cell.amount)));
+        if judge.kind.steps.is_some() {
+            let loads = || judge.loads[judge.kind.slots.shown.clone()].iter().map(|load| load.unwrap_or(f64::NAN));
+            block.levels.push(facts.energy.map(|_| loads().collect()));
+        }
+        block.series.push(facts);
+        verdict
     }
 }
 
@@ -192,27 +221,37 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
+    /// Copies a day's figures from the last window, if they still hold. Only its states follow the levels.
+    fn recall(&mut self, day: DayNumber, known: KnownDay, history: &mut History, block: &mut RowBlock) -> bool {
+        let (levels, KnownDay { loads, block: earlier, row, zero_was_missing }) = (self.levels, known);
+        let has_other_gaps = zero_was_missing != levels.zero_is_missing && loads.contains(&0.0);
+        // A change to an earlier day has taken its conduct back.
+        if has_other_gaps || self.may_be_bills || history.recent.binary_search_by_key(&day, |it| it.day).is_err() {
+            return false;
+        }
+        let state = |&load: &f32| if levels.is_missing(load) { UNKNOWN } else { levels.state(load) };
+        self.states.extend(loads[self.kind.slots.shown.clone()].iter().map(state));
+        history.tells_the_time = earlier.series[row].energy.is_some_and(|energy| energy.tells_the_time);
+        block.amounts.push_from(&earlier.amounts, row);
+        block.levels.extend(earlier.levels.get(row).cloned());
+        block.series.push(earlier.series[row].clone());
+        true
+    }
+
     /// Fills in the day's amounts and slots, and says whether it can be clustered.
     fn day(&mut self, day: &MeterDay, history: &mut History, facts: &mut SeriesFacts) -> Result<(), Reason> {
         let (kind, levels) = (self.kind, self.levels);
         let (shown, slot_hours) = (kind.slots.shown.clone(), hours(kind.slots.length));
         // In a gap, slots are off if all its amount would not turn one of them on. Otherwise nobody knows.
         let still_amount = (levels.on_above * slot_hours).max(0.0);
-        let is_missing = |load: f64| levels.zero_is_missing && load == 0.0;
+        let is_missing = |load: f64| levels.is_missing(load as f32);
         self.loads.clear();
         self.loads.extend(
             day.cells.iter().map(|it| it.load.filter(|&load| !is_missing(load) && it.gap_amount <= still_amount)),
         );
-        let state = |load: f64| {
-            if load > levels.on_above {
-                ON
-            } else if load < 0.0 {
-                EXPORTING
-            } else {
-                OFF
-            }
-        };
-        self.states.extend(self.loads[shown.clone()].iter().map(|load| load.map_or(UNKNOWN, state)));
+        self.states.extend(
+            self.loads[shown.clone()].iter().map(|load| load.map_or(UNKNOWN, |load| levels.state(load as f32))),
+        );
 
         let zeros = day.cells.iter().filter(|cell| cell.load.is_some_and(is_missing));
         let (zeros, known_hours) =

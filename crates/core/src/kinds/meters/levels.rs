@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::slots::{EXPORTING, OFF, ON};
 use crate::settings::{MeterSettings, Zeros};
 
 /// Base and peak are those of so many days.
@@ -50,20 +51,18 @@ impl Histogram {
         let is_silent = |day: &&[f32]| day.iter().all(|&load| load == 0.0);
         let silent_days = days.clone().filter(is_silent).map(|day| day.len() as u32);
         let silent = parts.clone().map(|part| part.silent).chain(silent_days).fold(0, u32::saturating_add);
-        let samples = days.filter(|day| !is_silent(day)).flatten().copied();
-        let edges = parts.clone().flat_map(|part| part.bins.first().into_iter().chain(part.bins.last())).map(|it| it.0);
-        let (low, high) = edges
-            .chain(samples.clone())
-            .map(bin)
-            .fold((i32::MAX, i32::MIN), |(low, high), bin| (low.min(bin), high.max(bin)));
-
+        let days = days.filter(|day| !is_silent(day));
+        let edges = parts.clone().flat_map(|part| part.bins.first().into_iter().chain(part.bins.last()));
+        let widen = |(low, high): (i32, i32), load: &f32| (low.min(bin(*load)), high.max(bin(*load)));
+        let of_parts = edges.map(|it| &it.0).fold((i32::MAX, i32::MIN), widen);
+        let (low, high) = days.clone().fold(of_parts, |bounds, day| day.iter().fold(bounds, widen));
         let mut sums = vec![(0.0, 0u32); if low <= high { (high - low + 1) as usize } else { 0 }];
         let mut add = |load: f32, count: u32| {
             let (sum, total) = &mut sums[(bin(load) - low) as usize];
             (*sum, *total) = (*sum + f64::from(load) * f64::from(count), total.saturating_add(count));
         };
         parts.flat_map(|part| &part.bins).for_each(|&(load, count)| add(load, count));
-        samples.for_each(|load| add(load, 1));
+        days.flatten().for_each(|&load| add(load, 1));
         let mut bins = Vec::with_capacity(sums.iter().filter(|&&(_, count)| count > 0).count());
         let filled = sums.into_iter().filter(|&(_, count)| count > 0);
         bins.extend(filled.map(|(sum, count)| ((sum / f64::from(count)) as f32, count)));
@@ -119,6 +118,17 @@ pub struct Levels {
     pub on_above: f64,
     pub zero_is_missing: bool,
     pub exports: bool,
+}
+
+impl Levels {
+    pub fn is_missing(self, load: f32) -> bool {
+        self.zero_is_missing & (load == 0.0)
+    }
+
+    pub fn state(self, load: f32) -> u8 {
+        let unless_on = if load < 0.0 { EXPORTING } else { OFF };
+        if load > self.on_above as f32 { ON } else { unless_on }
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Meters: a row is one meter on one local day, and its feature values are its slots, on or off.
 
+mod centroids;
 mod changes;
 mod conduct;
 mod days;
@@ -9,6 +10,7 @@ mod fleet;
 mod history;
 mod intervals;
 mod judge;
+mod known;
 mod levels;
 mod local_day;
 mod log;
@@ -299,8 +301,12 @@ impl Kind for Meters {
             present(&held.series, window).into_iter().map(with_history).collect();
 
         let shared = (settings.baseline == Baseline::Shared).then(|| {
-            let histograms =
-                meters.par_iter_mut().map(|it| (Meter::read(&planner, it.1, &mut it.2, window).histogram, it.2.unit));
+            let histograms = meters.par_iter_mut().map(|(_, series, history)| {
+                let known = std::mem::take(&mut history.known);
+                let histogram = Meter::read(&planner, (series, &known), history, window).histogram;
+                history.known = known;
+                (histogram, history.unit)
+            });
             let by_unit = histograms.collect::<Vec<_>>().into_iter().map(|(it, unit)| (unit, it)).into_group_map();
             let levels =
                 |(unit, all): (Unit, Vec<_>)| (unit, Histogram::of(all.iter(), std::iter::empty()).levels(settings));
@@ -309,7 +315,8 @@ impl Kind for Meters {
         let judge_some = |some: &mut [(_, &_, Box<History>)]| {
             let mut judged = Judged::default();
             for (name, series, history) in some {
-                let meter = Meter::read(&planner, series, history, window);
+                let known = std::mem::take(&mut history.known);
+                let meter = Meter::read(&planner, (series, &known), history, window);
                 let levels = shared.as_ref().map_or_else(|| meter.histogram.levels(settings), |it| it[&history.unit]);
                 meter.judge(self, (*name, history), levels, closing.next_start, &mut judged);
             }
@@ -335,12 +342,17 @@ impl Kind for Meters {
         // Files can be mended. A topic cannot, so wrong settings stop a run over it only at its very first window.
         let may_stop = self.from_files || !(carry.has_closed_a_window || self.grouped);
         held.faults.report(&faults, meters.len(), may_stop && closing.run == Run::Bounded)?;
+        let patterns = self.patterns(&blocks, &mut pattern_of);
+        let rows = Rows::in_order(blocks, pattern_of, patterns, self.slots.names());
+        for (some, block) in meters.chunks_mut(METERS_FOR_A_TASK).zip(&rows.blocks) {
+            some.iter_mut().for_each(|(_, _, history)| history.known.keep(block));
+        }
+        // What is left are the silent ones.
+        carry.histories.values_mut().for_each(|history| history.known = Default::default());
         carry.histories.extend(meters.into_iter().map(|(name, _, history)| (name.clone(), history)));
         carry.fleets.retain(|unit, _| carry.histories.values().any(|history| history.unit == *unit));
         carry.has_closed_a_window = true;
 
-        let patterns = self.patterns(&blocks, &mut pattern_of);
-        let rows = Rows::in_order(blocks, pattern_of, patterns, self.slots.names());
         self.warn_of_sparse_days(&rows);
         Ok(rows)
     }

@@ -185,7 +185,8 @@ impl Reviser<'_> {
         let (planner, settings) = (self.kind.planner(window), &self.kind.settings);
         let first = series.within(window).first().map_or(window.start, |point| point.time);
         let mut history = past.map_or_else(History::default, |past| past.baseline_from(first));
-        let (meter, mut judged) = (Meter::read(&planner, series, &mut history, window), Judged::default());
+        let (unknown, mut judged) = (Default::default(), Judged::default());
+        let meter = Meter::read(&planner, (series, &unknown), &mut history, window);
         let levels =
             Histogram::of(self.shared.get(&history.unit).into_iter().chain([&meter.histogram]), std::iter::empty())
                 .levels(settings);

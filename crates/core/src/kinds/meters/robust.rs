@@ -7,14 +7,32 @@ const FEWEST_METERS_TO_DOUBT_ONE: usize = 20;
 /// The largest of every so many meters may be implausible, which is to be so many times the next.
 const METERS_FOR_A_DOUBT: usize = 50;
 const IMPLAUSIBLE_TIMES: f64 = 10.0;
+const FEW: usize = 24;
 
 pub fn median(values: impl IntoIterator<Item = f32>) -> Option<f32> {
-    let mut all = Vec::with_capacity(32);
-    all.extend(values);
-    let count = all.len();
-    let (below, &mut middle, _) = (count > 0).then(|| all.select_nth_unstable_by(count / 2, f32::total_cmp))?;
-    let lower = below.iter().copied().reduce(f32::max).filter(|_| count % 2 == 0);
-    Some(lower.map_or(middle, |lower| lower.midpoint(middle)))
+    let mut all = Vec::with_capacity(FEW);
+    values.into_iter().for_each(|value| all.push(value));
+    let count = all.len().checked_sub(1)?;
+    let (lower, upper) = (count / 2, count.div_ceil(2));
+    let [low, high] = match all.len() <= FEW && !all.iter().any(|value| value.is_nan()) {
+        true => ranked_among_few(&all, [lower, upper]),
+        false => [lower, upper].map(|rank| *all.select_nth_unstable_by(rank, f32::total_cmp).1),
+    };
+    Some(if lower == upper { high } else { low.midpoint(high) })
+}
+
+/// A meter takes dozens of medians a day. To count the lesser values of each takes no branch, unlike a sort.
+fn ranked_among_few(values: &[f32], wanted: [usize; 2]) -> [f32; 2] {
+    let (mut padded, mut lesser) = ([f32::INFINITY; FEW], [0u32; FEW]);
+    padded[..values.len()].copy_from_slice(values);
+    for value in values {
+        lesser.iter_mut().zip(&padded).for_each(|(count, own)| *count += u32::from(value < own));
+    }
+    wanted.map(|rank| {
+        let up_to_it =
+            values.iter().zip(lesser).map(|(&it, count)| if count <= rank as u32 { it } else { f32::NEG_INFINITY });
+        up_to_it.fold(f32::NEG_INFINITY, |a, b| if b > a { b } else { a })
+    })
 }
 
 pub fn mean(values: impl IntoIterator<Item = f32>) -> Option<f32> {
@@ -49,6 +67,17 @@ mod tests {
     #[test]
     fn a_median_is_the_middle_value_or_between_the_middle_two() {
         assert_eq!([median([]), median([9.0, 1.0, 2.0]), median([4.0, 9.0, 1.0, 2.0])], [None, Some(2.0), Some(3.0)]);
+    }
+
+    #[test]
+    fn few_values_and_many_have_the_median_that_a_sort_gives() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for count in 1..2 * FEW {
+            let mut values: Vec<f32> = (0..count).map(|_| random.i8(-9..9).into()).collect();
+            let found = median(values.iter().copied());
+            values.sort_by(f32::total_cmp);
+            assert_eq!(found, Some(values[(count - 1) / 2].midpoint(values[count / 2])));
+        }
     }
 
     #[test]

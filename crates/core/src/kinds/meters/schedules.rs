@@ -1,9 +1,12 @@
 //! The meters' own method: Ward on the selected slots finds schedules, and nearest centroids on all slots settle them.
 
+use itertools::izip;
+
+use super::centroids::{Centroid, Days, Solution};
 use super::slots::Slots;
 use crate::cluster::points::{self, Points, Scope, least};
-use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Signature, Tree};
-use crate::matrix::{BinaryMatrix, ColumnIx, Ix, Patterns, RowIx};
+use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Ruler, Signature, Tree};
+use crate::matrix::Ix;
 
 const MOST_SCHEDULES: usize = 12;
 /// A split must gain this share of the variance, and as much as this many rows hold.
@@ -15,24 +18,13 @@ const PLAIN_SHARE_OF_SLOTS: f64 = 1.0 / 3.0;
 const STAYING_SHARE: f64 = 0.25;
 /// The previous window's schedules stand unless a fresh start explains this much more of the variance.
 const FRESH_MARGIN: f64 = 0.02;
-const PASSES: usize = 3;
 /// The commonest patterns are enough to start from.
 const MOST_LINKED: usize = 400;
-const BIRTH_TRIALS: usize = 3;
 
 pub struct Schedules {
     pub slots: Slots,
     pub count: Option<usize>,
     pub scope: Scope,
-}
-
-/// Each slot's share of days on.
-type Centroid = Vec<f64>;
-
-struct Solution {
-    centroids: Vec<Centroid>,
-    /// For each distinct day, its nearest centroid and the squared distance to it.
-    nearest: Vec<(usize, f64)>,
 }
 
 impl Clusterer for Schedules {
@@ -61,9 +53,9 @@ impl Clusterer for Schedules {
                 best = carried;
             }
         }
-        let verdicts = day_of.iter().zip(&points.of_pattern).map(|(&day, point)| {
+        let verdicts = izip!(day_of, &points.of_pattern, input.patterns.matrix.lines()).map(|(day, point, known)| {
             let (group, square) = point.map(|_| best.nearest[day.index()])?;
-            Ok((group, 1.0 - square / days.matrix.line(day).len().max(1) as f64))
+            Ok((group, 1.0 - square / known.len().max(1) as f64))
         });
         let placements = points::placements(verdicts);
         // From -1 for off to 1 for on, or all schedules would look alike for the hours that they are off.
@@ -85,7 +77,7 @@ impl Schedules {
     /// The groups of the first points.
     fn ward(&self, points: &Points) -> Vec<usize> {
         let weights = &points.weights[..points.count().min(MOST_LINKED.max(self.count.unwrap_or(0)))];
-        let tree = Tree::grow(&points.space, weights, Linkage::Ward);
+        let tree = Tree::grow(&Ruler::new(&points.space).among(weights.len()), weights, Linkage::Ward);
         let variance: f64 = tree.merges.iter().map(|merge| merge.cost).sum();
         let bar = variance * SPLIT_SHARE.max(SPLIT_ROWS / weights.iter().sum::<f64>());
         let splits = tree.merges.iter().rev().take_while(|merge| merge.cost >= bar).count();
@@ -136,100 +128,5 @@ impl Schedules {
         let pairs: Vec<_> = (0..centroids.len()).flat_map(|b| (0..b).map(move |a| (a, b))).collect();
         let (cheapest, cost) = least(pairs.iter().map(cost))?;
         (cost < STAYING_SHARE * bar || centroids.len() > MOST_SCHEDULES).then_some(pairs[cheapest])
-    }
-}
-
-/// A slot that no day knows counts as off.
-pub fn on_share(off: f64, on: f64) -> f64 {
-    if on > 0.0 { on / (on + off) } else { 0.0 }
-}
-
-/// The distinct meter-days, on all slots.
-struct Days {
-    matrix: BinaryMatrix,
-    weights: Vec<f64>,
-    slots: usize,
-}
-
-impl Days {
-    fn new(patterns: &Patterns, slots: usize) -> (Self, Vec<RowIx>) {
-        let (distinct, day_of) = patterns.matrix.distinct_rows();
-        let mut weights = vec![0.0; distinct.len()];
-        day_of.iter().zip(&patterns.weights).for_each(|(day, &weight)| weights[day.index()] += f64::from(weight));
-        (Self { matrix: patterns.matrix.select(&distinct), weights, slots }, day_of)
-    }
-
-    fn error(&self, solution: &Solution) -> f64 {
-        solution.nearest.iter().zip(&self.weights).map(|((_, square), weight)| square * weight).sum()
-    }
-
-    /// Of the groups that have a day.
-    fn centroids(&self, groups: impl Iterator<Item = Option<usize>>) -> Vec<Centroid> {
-        let mut counts: Vec<Vec<f64>> = Vec::new();
-        for ((line, weight), group) in self.matrix.lines().zip(&self.weights).zip(groups) {
-            let Some(group) = group else { continue };
-            if counts.get(group).is_none_or(Vec::is_empty) {
-                counts.resize(counts.len().max(group + 1), Vec::new());
-                counts[group] = vec![0.0; 2 * self.slots];
-            }
-            let counts = &mut counts[group][..];
-            line.iter().for_each(|column| counts[column.index()] += weight);
-        }
-        let centroid = |counts: &Vec<f64>| counts.as_chunks().0.iter().map(|&[off, on]| on_share(off, on)).collect();
-        counts.iter().filter(|counts| !counts.is_empty()).map(centroid).collect()
-    }
-
-    /// Distances leave out the slots that a day does not know.
-    fn assign(&self, centroids: Vec<Centroid>) -> Solution {
-        const LANES: usize = 4;
-        let mut nearest = vec![(0, f64::INFINITY); self.weights.len()];
-        for (block, some) in centroids.chunks(LANES).enumerate() {
-            let squares = |column| {
-                let (slot, on) = Slots::state(ColumnIx::new(column));
-                std::array::from_fn(|lane| some.get(lane).map_or(0.0, |it| (it[slot] - f64::from(on)).powi(2) as f32))
-            };
-            let squares: Vec<[f32; LANES]> = (0..2 * self.slots).map(squares).collect();
-            for (line, nearest) in self.matrix.lines().zip(&mut nearest) {
-                let mut sums = [0.0; LANES];
-                line.iter().for_each(|column| (0..LANES).for_each(|lane| sums[lane] += squares[column.index()][lane]));
-                for (lane, &sum) in sums[..some.len()].iter().enumerate() {
-                    if f64::from(sum) < nearest.1 {
-                        *nearest = (block * LANES + lane, sum.into());
-                    }
-                }
-            }
-        }
-        Solution { centroids, nearest }
-    }
-
-    /// Every centroid of the result has a day.
-    fn refine(&self, centroids: Vec<Centroid>) -> Solution {
-        let mut solution = self.assign(centroids);
-        for pass in 1.. {
-            let moved = self.centroids(solution.nearest.iter().map(|&(group, _)| Some(group)));
-            if moved == solution.centroids || (pass >= PASSES && moved.len() == solution.centroids.len()) {
-                break;
-            }
-            solution = self.assign(moved);
-        }
-        solution
-    }
-
-    /// A new centroid, grown from one of the days that fit worst, if it would gain more than `bar`.
-    fn best_birth(&self, solution: &Solution, bar: f64) -> Option<Centroid> {
-        let mut misfits: Vec<_> =
-            solution.nearest.iter().zip(&self.weights).map(|(it, weight)| it.1 * it.1 * weight).collect();
-        for _ in 0..BIRTH_TRIALS {
-            let (seed, _) = least(misfits.iter().map(|misfit| -misfit))?;
-            let alone = self.assign(self.centroids((0..misfits.len()).map(|day| (day == seed).then_some(0))));
-            let wins = |trial: &Solution, day: usize| (solution.nearest[day].1 - trial.nearest[day].1).max(0.0);
-            let won = (0..misfits.len()).map(|day| (day == seed || wins(&alone, day) > 0.0).then_some(0));
-            let mut trial = self.assign(self.centroids(won));
-            if (0..misfits.len()).map(|day| wins(&trial, day) * self.weights[day]).sum::<f64>() > bar.max(0.0) {
-                return trial.centroids.pop();
-            }
-            (0..misfits.len()).filter(|&day| day == seed || wins(&trial, day) > 0.0).for_each(|day| misfits[day] = 0.0);
-        }
-        None
     }
 }

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use foldhash::HashSet;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
+use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::decode::{NAMING, Scratch, presence};
@@ -36,6 +37,7 @@ const USUAL_MIN_SHARE: f64 = 0.8;
 const FEWEST_STEPS: usize = 2;
 const LABEL_TICKERS: usize = 4;
 const MOST_WARNINGS: usize = 100;
+const TICKERS_FOR_A_TASK: usize = 128;
 const EXAMPLES: usize = 8;
 /// Markets close for a weekend and a holiday.
 const LONGEST_CLOSURE_DAYS: i64 = 4;
@@ -143,17 +145,20 @@ impl Kind for Prices {
 
     fn rows(&self, held: &mut Self::Held, (): &mut (), Closing { window, run, .. }: Closing) -> Result<Rows> {
         let tickers = series::present(&held.series, window);
-        let points: Vec<_> = tickers.iter().map(|(_, series)| series.within(window)).collect();
+        let points: Vec<_> =
+            tickers.par_iter().with_min_len(TICKERS_FOR_A_TASK).map(|(_, series)| series.within(window)).collect();
         let step = self.settings.step.unwrap_or_else(|| timeline::step_for(window.end - window.start));
         let timeline = Timeline::new(points.iter().map(Vec::as_slice), window, step, &self.zone);
         let needed = self.settings.min_share(USUAL_MIN_SHARE).of(timeline.names.len()).max(FEWEST_STEPS);
         let (mut block, mut pattern_of, mut faults) = (RowBlock::default(), Vec::new(), Vec::new());
         let mut clustered = Vec::<Arc<[f64]>>::new();
-        for (&(ticker, series), points) in tickers.iter().zip(points) {
+        let prices: Vec<_> =
+            points.par_iter().with_min_len(TICKERS_FOR_A_TASK).map(|it| timeline.prices(it, needed)).collect();
+        for ((&(ticker, series), points), prices) in tickers.iter().zip(points).zip(prices) {
             let fault = Fault::of_clashes(series, points.len(), window);
             let levels = match &fault {
                 Some(fault) => Err(fault.reason),
-                None => timeline.prices(&points, needed).ok_or(Reason::TooLittleData),
+                None => prices.ok_or(Reason::TooLittleData),
             };
             faults.extend(fault.map(|fault| (ticker, fault)));
             clustered.extend(levels.clone());
@@ -170,8 +175,9 @@ impl Kind for Prices {
                 pattern.iter().flat_map(|it| &flaws[it.index()]).map(|(step, flaw)| flaw.at(&timeline.names[*step]));
             block.flaws.push([&*own.inspect(|flaw| self.warn_of(tickers[row].0, flaw)).join("; ")]);
         }
-        let vectors = Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));
-        let patterns = Patterns { vectors, ..moves::large(&clustered, &timeline.names) };
+        let vectors = || Some(self.steps.vectors(clustered.iter().map(|prices| &**prices)));
+        let (vectors, moves) = rayon::join(vectors, || moves::large(&clustered, &timeline.names));
+        let patterns = Patterns { vectors, ..moves };
         Ok(Rows::in_order(vec![block], pattern_of, patterns, timeline.names))
     }
 

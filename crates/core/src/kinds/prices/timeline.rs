@@ -34,20 +34,28 @@ impl Timeline {
         // By their ends: the start, and how many series have a price.
         let mut attended: BTreeMap<Time, (Time, usize)> = BTreeMap::new();
         for points in series {
-            let mut counted_until = window.start;
+            let (mut counted_until, mut unknown) = (window.start, Vec::new());
+            let mut ahead = attended.range_mut(..);
             for point in points {
                 if point.time < counted_until {
                     continue;
                 }
-                let mut known = attended.range_mut(point.time + Span::MICROSECOND..);
-                if let Some((&end, (_, count))) = known.next().filter(|(_, (start, _))| *start <= point.time) {
+                let holds_it = |(end, (start, _)): &(&Time, &mut (Time, usize))| (*start..**end).contains(&point.time);
+                // A price is mostly in the step after that of the one before.
+                let mut found = ahead.next().filter(holds_it);
+                if found.is_none() {
+                    ahead = attended.range_mut(point.time + Span::MICROSECOND..);
+                    found = ahead.next().filter(holds_it);
+                }
+                if let Some((&end, (_, count))) = found {
                     (counted_until, *count) = (end, *count + 1);
                 } else {
                     let step = grid.window(grid.first_holding(point.time));
-                    attended.insert(step.end, (step.start, 1));
+                    unknown.push((step.end, (step.start, 1)));
                     counted_until = step.end;
                 }
             }
+            attended.extend(unknown);
         }
         let bar = STRAY_SHARE * attended.values().map(|&(_, count)| count).max().unwrap_or(0) as f64;
         let traded = attended.into_iter().filter(|&(_, (_, count))| count as f64 >= bar);

@@ -1,6 +1,7 @@
 //! The held readings of one meter or ticker, with corrections applied.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::slots::{Slots, Stretch, give_back_room};
@@ -46,6 +47,11 @@ impl Series {
         points.sort_by_key(|point| point.time);
         points.dedup_by_key(|point| point.time);
         points
+    }
+
+    /// Whether a reading of these times came late, or corrects another.
+    pub fn is_amended(&self, times: Range<Time>) -> bool {
+        !self.amended.is_empty() && self.amended.range(times).next().is_some()
     }
 
     /// Of the readings that came in order.
