@@ -54,7 +54,7 @@ def latency(scratch: Path) -> None:
             "-o",
             str(output),
         ]
-        with subprocess.Popen(command) as live:
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as live:
             time.sleep(5)
             started, sent, closed, delays = time.perf_counter(), 1, dict[Path, float](), []
             while sent < len(posts) and live.poll() is None:
@@ -68,6 +68,7 @@ def latency(scratch: Path) -> None:
                 producer.poll(0)
                 time.sleep(0.005)
                 delays += [time.perf_counter() - closed.pop(it) for it in list(closed) if it.exists()]
+            producer.flush()
             live.terminate()
     delays += [time.perf_counter() - at for at in closed.values() if at < started + len(posts) / rate - 1]
     print(f"{len(delays)} full windows show after {statistics.median(delays):.2f} s, and at most {max(delays):.2f} s")

@@ -117,8 +117,7 @@ impl Args {
         }
         // Snapshots may be kept longer than rows.
         let snapshots = archive.snapshots()?;
-        let mut found =
-            snapshots.windows().iter().rev().map(|it| in_window(snapshots.read_if_kept(it.end)?.unwrap_or_default()));
+        let mut found = snapshots.windows().iter().rev().map(|it| in_window(snapshots.members_with_id(it.end, &id)?));
         found.find(|found| !found.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
     }
 }
@@ -126,8 +125,8 @@ impl Args {
 /// The row as its last window has it, or as history alone does.
 fn as_member(archive: &Archive, row: &HistoryRow) -> Result<MemberRow> {
     let Some(end) = row.last_window else { return Ok(row.clone().into_member(&archive.newest)) };
-    let members: Vec<MemberRow> = archive.snapshots()?.read_if_kept(end)?.unwrap_or_default();
-    let Some(mut member) = members.into_iter().find(|it| (&it.group_key, &it.id) == (&row.group_key, &row.id)) else {
+    let members = archive.snapshots()?.members_with_id(end, &row.id)?;
+    let Some(mut member) = members.into_iter().find(|it| it.group_key == row.group_key) else {
         let size = archive.newest.window_end - archive.newest.window_start;
         return Ok(MemberRow { window_start: end - size, window_end: end, ..row.clone().into_member(&archive.newest) });
     };

@@ -95,7 +95,9 @@ impl Chapter {
         let source =
             |frame: usize| Source { archive, group: &self.window.group_key, end: self.lineage.frames[frame].end };
         for (frame, ids) in by_frame {
-            self.portraits.extend(source(frame).portraits(frame, &ids)?);
+            let earlier = (source(frame).end != self.window.window_end).then(|| source(frame).members()).transpose()?;
+            let members = earlier.as_ref().map_or(&self.members, |(members, _)| members);
+            self.portraits.extend(source(frame).portraits(frame, &ids, members)?);
         }
         if self.window.kind == KindName::Prices {
             let frames: BTreeSet<_> = last.checked_sub(1).into_iter().chain(self.lineage.reference).collect();
@@ -211,13 +213,13 @@ impl Source<'_> {
         self.archive.members(self.end).map(|(members, is_kept)| (self.own(members, |it| &it.group_key), is_kept))
     }
 
-    fn portraits(&self, frame: usize, ids: &BTreeSet<ClusterId>) -> Result<Vec<Portrait>> {
+    fn portraits(&self, frame: usize, ids: &BTreeSet<ClusterId>, all: &[MemberRow]) -> Result<Vec<Portrait>> {
         let steps = self.own(self.archive.windows(self.end)?, |it| &it.group_key).pop().and_then(|it| it.profile_steps);
-        let (mut all, _) = self.members()?;
-        all.sort_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0)));
-        let everywhere = supports(&all);
+        let everywhere = supports(all);
         let portrait = |row: ClusterRow| {
-            let members: Vec<_> = all.iter().filter(|it| it.cluster_id == Some(row.cluster_id)).cloned().collect();
+            let own = all.iter().filter(|it| it.cluster_id == Some(row.cluster_id));
+            let members =
+                own.sorted_by(|a, b| b.score.unwrap_or(0.0).total_cmp(&a.score.unwrap_or(0.0))).cloned().collect_vec();
             let value = |(name, support): (&Text, i64)| {
                 let lift = support as f64 * all.len() as f64 / (members.len() as f64 * everywhere[name] as f64);
                 DefiningCell { name: name.clone(), support, lift }

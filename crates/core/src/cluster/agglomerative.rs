@@ -32,7 +32,7 @@ impl Clusterer for Agglomerative {
     fn cluster(&self, input: &Input) -> Clustering {
         let points = Points::new(input, self.scope);
         let weights = &points.weights[..points.count().min(MOST_LINKED)];
-        let ruler = Ruler::new(&points.space);
+        let ruler = Ruler::new(&points.space, points.count());
         let linked = Linked { weights, distances: ruler.among(weights.len()) };
         let tree = Tree::grow(&linked.distances, weights, self.linkage);
         let cut = match self.count {

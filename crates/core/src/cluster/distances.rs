@@ -41,8 +41,8 @@ impl Series {
         Self { left, right: concatenate![Axis(1), ones, squares, filled], values, known }
     }
 
-    fn of_ones(lines: &BinaryMatrix) -> Self {
-        let mut values = Array2::zeros((lines.height(), lines.width()));
+    fn of_ones(lines: &BinaryMatrix, count: usize) -> Self {
+        let mut values = Array2::zeros((count, lines.width()));
         for (line, mut row) in lines.lines().zip(values.rows_mut()) {
             line.iter().for_each(|column| row[column.index()] = 1.0);
         }
@@ -101,14 +101,15 @@ impl Series {
 }
 
 impl<'a> Ruler<'a> {
-    pub fn new(space: &'a Space) -> Self {
+    /// For the first `count` points.
+    pub fn new(space: &'a Space, count: usize) -> Self {
         match space {
             Space::Dense(vectors) => {
-                let shape = (vectors.height(), vectors.width());
+                let shape = (count, vectors.width());
                 Self::Dense(Series::new(Array2::from_shape_fn(shape, |(point, step)| vectors.row(point)[step])).into())
             }
             Space::Binary { lines, .. } if lines.width() <= MOST_DENSE_COLUMNS => {
-                Self::Dense(Series::of_ones(lines).into())
+                Self::Dense(Series::of_ones(lines, count).into())
             }
             Space::Binary { .. } => Self::Sparse(space),
         }
@@ -162,7 +163,7 @@ mod tests {
         let mut ones =
             |width| Space::binary((0..600).map(|_| [(); 9].map(|()| ColumnIx(random.u32(..width)))).collect());
         for space in [whole, with_gaps, ones(20), ones(500)] {
-            let ruler = Ruler::new(&space);
+            let ruler = Ruler::new(&space, 600);
             let (among, beyond) = (ruler.among(590), ruler.to_others(590, 590..600));
             assert_eq!(among, among.t());
             for (point, found) in among.columns().into_iter().chain(beyond.columns()).enumerate() {

@@ -176,7 +176,7 @@ mod tests {
             let pairs = (0..copies.len()).flat_map(|a| (a + 1..copies.len()).map(move |b| (a, b)));
             let mut condensed: Vec<_> = pairs.map(|(a, b)| distance(copies[a], copies[b])).collect();
             let expected = kodama::linkage(&mut condensed, copies.len(), twin);
-            let tree = Tree::grow(&Ruler::new(&Space::Dense(points.iter().collect())).among(40), &weights, linkage);
+            let tree = Tree::grow(&Ruler::new(&Space::Dense(points.iter().collect()), 40).among(40), &weights, linkage);
             assert_eq!(tree.merges.len(), 39);
             for (merge, step) in tree.merges.iter().rev().zip(expected.steps().iter().rev()) {
                 let height = if linkage == Linkage::Ward { (2.0 * merge.cost).sqrt() } else { merge.cost };

@@ -14,8 +14,8 @@ const BYTES_OF_A_GROUP: usize = 3_400;
 const BYTES_OF_A_PANE: usize = 800;
 /// A report reads a window's members as rows, and holds up to three copies of them.
 const FOR_REPORTS: Contents = Contents { rows: 1_500, values: 50, ..Contents::NONE };
-/// What is remembered is copied twice on its way into a checkpoint.
-const COPIES_OF_A_MEMORY: usize = 3;
+/// What is remembered is packed as it is written, and the packed bytes may take as much again while they grow.
+const COPIES_OF_A_MEMORY: usize = 2;
 
 /// What a group remembers of its closed windows. It changes when one closes, or history is revised.
 #[derive(Default, Serialize, Deserialize)]

@@ -69,7 +69,8 @@ impl KindJob for Feed<'_> {
                     .for_each(|it: &Vec<u8>| engine.restore_events(rmp_serde::from_slice(it).unwrap(), Span::ZERO));
             }
             let event = event(&*kind, record);
-            let watermark = Watermark { time: event.time - settings.window.lateness.unwrap(), cause: ClosedBy::Watermark };
+            let watermark =
+                Watermark { time: event.time - settings.window.lateness.unwrap(), cause: ClosedBy::Watermark };
             if engine.late_before().is_none_or(|start| event.time >= start) {
                 outcomes.push(engine.admit(event).unwrap());
             }
@@ -88,7 +89,9 @@ impl KindJob for Feed<'_> {
 fn feed(posts: &[Post], cuts: &[usize], watermarks: bool) -> (Vec<Snapshot>, Vec<Outcome>) {
     let window = json!({"size": "16m", "slide": "7m", "lateness": "12m", "max_groups": 2});
     let settings = &serde_json::from_value(json!({"group_by": "lang", "window": window})).unwrap();
-    with_kind(settings, Feed { settings, records: posts.iter().map(record).collect(), cuts, watermarks }).unwrap().unwrap()
+    with_kind(settings, Feed { settings, records: posts.iter().map(record).collect(), cuts, watermarks })
+        .unwrap()
+        .unwrap()
 }
 
 /// Three meters whose use drifts, with zeros, gaps, late readings and corrections. The last begins idle.
@@ -114,7 +117,8 @@ fn readings(seed: u64) -> Vec<Json> {
 fn days_that_the_last_window_has_judged_come_out_as_they_do_afresh() {
     let ways = [json!({}), json!({"meters": {"baseline": "shared"}}), json!({"series": {"normalisation": "global"}})];
     for (seed, mut settings) in (0..9).zip(ways.into_iter().cycle()) {
-        (settings["kind"], settings["window"]) = (json!("meters"), json!({"size": "10d", "slide": "1d", "lateness": "1h"}));
+        (settings["kind"], settings["window"]) =
+            (json!("meters"), json!({"size": "10d", "slide": "1d", "lateness": "1h"}));
         let settings = &serde_json::from_value(settings).unwrap();
         let feed = |cuts| with_kind(settings, Feed { settings, records: readings(seed), cuts, watermarks: true });
         // A restored engine knows no day.

@@ -19,7 +19,11 @@ use crate::checkpoint::{self, Chain, Format, Manifest, State, format_1};
 use crate::error::{Error, Result};
 use crate::history::History;
 use crate::packing::{pack, unpack};
+use crate::runtime::concurrently;
 use crate::store::Store;
+
+/// Each is whole in memory meanwhile.
+const SEGMENTS_AT_ONCE: usize = 2;
 
 /// Gives a file's new bytes, if it needs any.
 type Change<'a> = &'a dyn Fn(&[u8]) -> Result<Option<Vec<u8>>, String>;
@@ -80,10 +84,16 @@ impl Checkpoint {
         for path in self.state().segments.iter().map(|segment| &segment.path) {
             let segment =
                 self.segment::<K::Body>(&store.read_listed(path)?).map_err(|why| damaged(store, path, &why))?;
+            let mut last_day = None::<(Text, _, Text)>;
             for (group, event) in segment.events() {
                 let (body, time) = (&event.body, event.time);
                 let id = match body.entity() {
-                    Some(meter) if self.kind == KindName::Meters => format!("{meter}/{}", time.date(&self.zone)).into(),
+                    Some(meter) if self.kind == KindName::Meters => {
+                        let date = time.date(&self.zone);
+                        let known = last_day.take().filter(|(own, other, _)| (own, *other) == (meter, date));
+                        let day = known.unwrap_or_else(|| (meter.clone(), date, format!("{meter}/{date}").into()));
+                        last_day.insert(day).2.clone()
+                    }
                     entity => entity.or(body.id()).cloned().unwrap_or_default(),
                 };
                 visit(HeldEvent {
@@ -162,7 +172,11 @@ impl Checkpoint {
                 })
                 .map(drop)
         };
-        self.state().segments.iter().try_for_each(|segment| replace(&segment.path, &events))?;
+        for some in self.state().segments.chunks(SEGMENTS_AT_ONCE) {
+            concurrently(some.iter().collect(), |segment| replace(&segment.path, &events))
+                .into_iter()
+                .try_for_each(|it| it)?;
+        }
         self.state().memories.iter().try_for_each(|path| replace(path, &memories))
     }
 

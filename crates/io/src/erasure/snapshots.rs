@@ -5,7 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use arrow_array::{BooleanArray, RecordBatch};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, BooleanArray, RecordBatch};
 use bytes::Bytes;
 use fitstream_core::kinds::posts::folded;
 use fitstream_core::model::{ClusterId, Forgotten, KindName, RowKey, Text, Time};
@@ -78,6 +80,27 @@ struct Survivors {
     supports: HashMap<(Text, Text), i64>,
 }
 
+impl Survivors {
+    fn count(&mut self, members: &RecordBatch) {
+        let (keys, lists) = (members["group_key"].as_string::<i32>(), members["features"].as_list::<i32>());
+        let (clusters, names) = (members["cluster_id"].as_primitive::<Int64Type>(), lists.values().as_string::<i32>());
+        self.ids.extend(members["id"].as_string::<i32>().iter().flatten().map(RowKey::of));
+        clusters.iter().flatten().for_each(|id| *self.sizes.entry(ClusterId(id)).or_default() += 1);
+        for (key, rows) in &(0..members.num_rows()).chunk_by(|&row| keys.value(row)) {
+            let ((all, assigned), mut supports) =
+                (self.groups.entry(key.into()).or_default(), HashMap::<_, i64>::default());
+            for row in rows {
+                (*all, *assigned) = (*all + 1, *assigned + i64::from(clusters.is_valid(row)));
+                let own = lists.offsets()[row]..lists.offsets()[row + 1];
+                own.for_each(|at| *supports.entry(names.value(at as usize)).or_default() += 1);
+            }
+            supports
+                .into_iter()
+                .for_each(|(name, more)| *self.supports.entry((key.into(), name.into())).or_default() += more);
+        }
+    }
+}
+
 /// The words of a window, as they bear on what is to go.
 #[derive(Default)]
 pub struct Words {
@@ -100,18 +123,9 @@ impl Touched {
     fn survivors(&self, store: &Store, forgotten: &Forgotten) -> Result<Option<Survivors>> {
         decoded(store, &self.name.path(TableName::Members), |file| {
             let mut left = Survivors::default();
-            for batch in Opened::new(file)?.batches(None)? {
-                for row in
-                    member_rows(&batch?)?.into_iter().filter(|it| !forgotten.has_row(&it.id, it.entity.as_deref()))
-                {
-                    let (rows, assigned) = left.groups.entry(row.group_key.clone()).or_default();
-                    (*rows, *assigned) = (*rows + 1, *assigned + i64::from(row.cluster_id.is_some()));
-                    left.ids.insert(RowKey::of(&row.id));
-                    row.cluster_id.inspect(|&id| *left.sizes.entry(id).or_default() += 1);
-                    for name in row.features.iter() {
-                        *left.supports.entry((row.group_key.clone(), name.clone())).or_default() += 1;
-                    }
-                }
+            for batch in Opened::new(file)?.batches(Some(&["group_key", "id", "entity", "cluster_id", "features"]))? {
+                let batch = batch?;
+                left.count(&filtered(&batch, are_forgotten(&batch, forgotten).into_iter().map(|it| !it))?);
             }
             Ok(left)
         })

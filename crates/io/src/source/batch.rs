@@ -96,6 +96,7 @@ impl Batch {
         Self { source, partition, conventions, ..Self::default() }
     }
 
+    #[inline]
     pub fn push(&mut self, offset: i64, broker_time: Option<Time>, raw: &[u8], content: Content) {
         self.held_bytes += match &content {
             Content::Parquet(row) => row.size(),

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use fitstream_core::model::{StreamId, Time};
-use fitstream_core::tables::{IntakeRow, Table, TableName, WindowRow};
+use fitstream_core::tables::{IntakeRow, MemberRow, Table, TableName, WindowRow};
 use itertools::Itertools;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
@@ -104,8 +104,18 @@ impl Catalogue {
 
     /// Like [`Catalogue::read`], for a window that may have expired, or lost a file to the user.
     pub fn read_if_kept<T: Table>(&self, end: Time) -> Result<Option<Vec<T>>> {
+        self.if_kept(end, |name| self.read_file(name))
+    }
+
+    /// The same for only the rows of `members` that have this id.
+    pub fn members_with_id(&self, end: Time, id: &str) -> Result<Vec<MemberRow>> {
+        let read = |name: &FileName| self.decode(&name.path(TableName::Members), |file| codec::rows_with_id(file, id));
+        self.if_kept(end, read).map(Option::unwrap_or_default)
+    }
+
+    fn if_kept<T>(&self, end: Time, read: impl Fn(&FileName) -> Result<Vec<T>>) -> Result<Option<Vec<T>>> {
         let Ok(at) = self.windows.binary_search_by_key(&end, |window| window.end) else { return Ok(None) };
-        match self.read(&self.windows[at]) {
+        match self.windows[at].names.iter().map(read).flatten_ok().collect() {
             Err(Error::Vanished { .. }) => Ok(None),
             read => read.map(Some),
         }
@@ -132,8 +142,11 @@ impl Catalogue {
     }
 
     fn read_file<T: Table>(&self, name: &FileName) -> Result<Vec<T>> {
-        let path = name.path(T::NAME);
-        codec::from_parquet(self.store.read_listed(&path)?).map_err(|why| Error::output(self.store.place(&path), why))
+        self.decode(&name.path(T::NAME), codec::from_parquet)
+    }
+
+    fn decode<T>(&self, path: &str, decode: impl FnOnce(bytes::Bytes) -> Result<T, String>) -> Result<T> {
+        decode(self.store.read_listed(path)?).map_err(|why| Error::output(self.store.place(path), why))
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, StructArray};
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use fitstream_core::pool::Threads;
 use fitstream_core::tables::{BLOCK_ROWS, Block, Cell, Table, TableName};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReaderBuilder, RowSelection};
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, compute_leaves};
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ZstdLevel};
@@ -146,8 +147,23 @@ pub fn to_arrow_stream<T: Table>(rows: &[T]) -> Vec<u8> {
 }
 
 pub fn from_parquet<T: Table>(file: Bytes) -> Result<Vec<T>, String> {
+    all_rows(Opened::new(file)?)
+}
+
+/// The other columns are decoded for those rows alone.
+pub(crate) fn rows_with_id<T: Table>(file: Bytes, id: &str) -> Result<Vec<T>, String> {
+    let mut marks = Vec::<BooleanArray>::new();
+    for batch in Opened::new(file.clone())?.batches(Some(&["id"]))? {
+        let batch = batch?;
+        let ids = batch.column_by_name("id").and_then(|it| it.as_string_opt::<i32>()).ok_or("it has no ids")?;
+        marks.push(BooleanArray::from_unary(ids, |own| own == id));
+    }
+    all_rows(Opened(Opened::new(file)?.0.with_row_selection(RowSelection::from_filters(&marks))))
+}
+
+fn all_rows<T: Table>(file: Opened) -> Result<Vec<T>, String> {
     let mut rows = Vec::new();
-    for batch in Opened::new(file)?.batches(None)? {
+    for batch in file.batches(None)? {
         rows.extend(rows_of(&batch?).ok_or_else(|| format!("its columns are not those of `{}`", T::NAME))?);
     }
     Ok(rows)

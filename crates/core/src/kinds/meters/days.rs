@@ -1,13 +1,12 @@
 //! A meter's intervals, laid over the slots of its days.
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
 
 use itertools::Itertools;
 
 use super::MeterSettings;
-use super::intervals::{self, Anchor, Use, hours};
+use super::intervals::{self, Anchor, Use, amount_of, hours};
 use super::known::KnownDay;
 use super::local_day::LocalDay;
 use super::slots::Slots;
@@ -38,7 +37,7 @@ pub struct MeterDay<'a> {
     /// One for each slot of the whole day.
     pub cells: Vec<Cell>,
     /// The mean power of the slots that have one.
-    pub loads: Cow<'a, [f32]>,
+    pub loads: Vec<f32>,
     /// Absent if its readings are in several.
     pub unit: Option<Unit>,
     /// What came in, less what went out.
@@ -91,7 +90,7 @@ impl Planner<'_> {
             }
             let end = next + points[next..].partition_point(|point| point.time < day.times.end);
             days.push(match recall(day, end - next) {
-                Some(known) => MeterDay::recalled(day, points, next..end, known),
+                Some(known) => self.recalled(day, points, next..end, known),
                 None => self.blank(day, points, next..end),
             });
             next = end;
@@ -134,10 +133,27 @@ impl Planner<'_> {
     }
 
     fn find_loads(&self, MeterDay { cells, loads, .. }: &mut MeterDay) {
-        let (least_hours, mut known) = (0.499 * hours(self.slots.length), Vec::with_capacity(cells.len()));
+        let least_hours = 0.499 * hours(self.slots.length);
         cells.iter_mut().for_each(|cell| cell.load = (cell.hours >= least_hours).then(|| cell.amount / cell.hours));
-        known.extend(cells.iter().filter_map(|cell| cell.load).map(|load| load as f32));
-        *loads = known.into();
+        loads.reserve_exact(cells.len());
+        loads.extend(cells.iter().filter_map(|cell| cell.load).map(|load| load as f32));
+    }
+
+    /// To keep its loads from window to window would add a tenth to a fleet's memory.
+    fn recalled<'a>(
+        &self,
+        day: &'a LocalDay,
+        points: &[Point],
+        own: Range<usize>,
+        known: KnownDay<'a>,
+    ) -> MeterDay<'a> {
+        let (points, last) = (&points[own.clone()], &points[own.end - 1]);
+        let length = hours(Span::from_micros(Span::DAY.micros() / points.len() as i64));
+        let add = |(amount, hours): (f64, f64), point: &Point| (amount + amount_of(point, length), hours + length);
+        let slots = points.chunks_exact(points.len() / self.slots.in_a_day).map(|it| it.iter().fold((0.0, 0.0), add));
+        let loads = slots.map(|(amount, hours)| (amount / hours) as f32).collect();
+        let (unit, anchor) = (Some(last.attributes.unit), Some(Anchor::at(last)));
+        MeterDay { unit, anchor, loads, is_usual: true, known: Some(known), ..MeterDay::empty(day, own) }
     }
 
     /// A short way for the usual day, where each slot has so many whole readings. It says whether this is one.
@@ -150,7 +166,7 @@ impl Planner<'_> {
         let (length, of_a_slot) = (hours(interval), points.len() / day.cells.len());
         for (slot, (points, &closed)) in points.chunks_exact(of_a_slot).zip(&day.local.closed_slots).enumerate() {
             for (at, point) in points.iter().enumerate() {
-                let amount = if point.attributes.is_power { point.value * length } else { point.value };
+                let amount = amount_of(point, length);
                 let cell = &mut day.cells[slot];
                 (cell.amount, cell.hours) = (cell.amount + amount, cell.hours + length);
                 let start = || times.start + interval * (slot * of_a_slot + at) as i64;
@@ -223,7 +239,7 @@ impl<'a> MeterDay<'a> {
             local,
             points,
             cells: Vec::new(),
-            loads: Cow::default(),
+            loads: Vec::new(),
             unit: None,
             total: 0.0,
             exported: 0.0,
@@ -238,12 +254,6 @@ impl<'a> MeterDay<'a> {
             is_usual: false,
             known: None,
         }
-    }
-
-    fn recalled(local: &'a LocalDay, points: &[Point], own: Range<usize>, known: KnownDay<'a>) -> Self {
-        let last = &points[own.end - 1];
-        let (unit, anchor, loads) = (Some(last.attributes.unit), Some(Anchor::at(last)), known.loads.into());
-        Self { unit, anchor, loads, is_usual: true, known: Some(known), ..Self::empty(local, own) }
     }
 
     /// `length` is in hours.

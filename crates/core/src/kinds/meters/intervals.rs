@@ -53,11 +53,16 @@ impl Anchor {
 
 /// What a reading of energy or mean power says. `even` is its length, where its whole day shows that.
 pub fn of_interval(points: &[Point], at: usize, even: Option<Span>, settings: &MeterSettings) -> Use {
-    let Point { time, value, attributes } = points[at];
+    let Point { time, attributes, .. } = points[at];
     let length = attributes.length().or(settings.interval).or(even).unwrap_or_else(|| length(points, at, settings));
     let end = time + Span::MICROSECOND;
     let times = if attributes.looks_back(settings) { end - length..end } else { time..time + length };
-    Use::Amount { times, amount: if attributes.is_power { value * hours(length) } else { value } }
+    Use::Amount { times, amount: amount_of(&points[at], hours(length)) }
+}
+
+#[inline]
+pub fn amount_of(point: &Point, hours: f64) -> f64 {
+    point.value * if point.attributes.is_power { hours } else { 1.0 }
 }
 
 pub fn hours(span: Span) -> f64 {

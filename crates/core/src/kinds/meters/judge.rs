@@ -77,7 +77,7 @@ impl<'a> Meter<'a> {
             .or_else(|| intervals::looks_cumulative(&points).filter(|_| !may_climb));
         for day in days.iter_mut().filter(|day| fault.is_some() || day.unit != Some(history.unit)) {
             planner.lay_out(day, &points);
-            day.loads = Default::default();
+            day.loads.clear();
         }
         let histogram = Histogram::of(history.histograms(), days.iter().map(|day| &*day.loads));
         Self { planner, points, fault, histogram, days }
@@ -107,13 +107,13 @@ impl<'a> Meter<'a> {
         let stays = |day: &MeterDay| next_start.is_some_and(|next_start| day.local.times.start >= next_start);
         let may_be_recalled = |day: &MeterDay| day.is_usual && stays(day) && !may_be_bills;
         let room = days.iter().filter(|day| may_be_recalled(day)).count();
-        let mut known = KnownDays::with_room(room, kind.slots.in_a_day, levels.zero_is_missing);
+        let mut known = KnownDays::with_room(room, levels.zero_is_missing);
         history.exports = levels.exports;
         for day in &mut days {
             let (leaves, row) = (next_start.is_some() && !stays(day), pattern_of.len());
             if !day.only_opens_the_next {
                 judge.states.clear();
-                let is_recalled = day.known.is_some_and(|known| judge.recall(day.local.number, known, history, block));
+                let is_recalled = day.known.is_some_and(|known| judge.recall(day, known, history, block));
                 let verdict = if is_recalled { Ok(()) } else { self.judge_afresh(&mut judge, day, history, block) };
                 pattern_of.push(verdict.map(|()| RowIx::default()));
                 let last = self.points[day.points.start.max(day.points.end.saturating_sub(1))];
@@ -122,7 +122,7 @@ impl<'a> Meter<'a> {
                 if leaves {
                     block.logs.push((row, self.log_of(day, opening, &kind.settings)));
                 } else if verdict.is_ok() && may_be_recalled(day) {
-                    known.push(day.local.number, row, &day.loads);
+                    known.push(day.local.number, row);
                 }
                 history.last_day = Some(day.local.number);
             }
@@ -222,11 +222,12 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     /// Copies a day's figures from the last window, if they still hold. Only its states follow the levels.
-    fn recall(&mut self, day: DayNumber, known: KnownDay, history: &mut History, block: &mut RowBlock) -> bool {
-        let (levels, KnownDay { loads, block: earlier, row, zero_was_missing }) = (self.levels, known);
+    fn recall(&mut self, day: &MeterDay, known: KnownDay, history: &mut History, block: &mut RowBlock) -> bool {
+        let (levels, loads, KnownDay { block: earlier, row, zero_was_missing }) = (self.levels, &day.loads, known);
         let has_other_gaps = zero_was_missing != levels.zero_is_missing && loads.contains(&0.0);
         // A change to an earlier day has taken its conduct back.
-        if has_other_gaps || self.may_be_bills || history.recent.binary_search_by_key(&day, |it| it.day).is_err() {
+        let is_reopened = history.recent.last().is_none_or(|last| last.day < day.local.number);
+        if has_other_gaps || self.may_be_bills || is_reopened {
             return false;
         }
         let state = |&load: &f32| if levels.is_missing(load) { UNKNOWN } else { levels.state(load) };

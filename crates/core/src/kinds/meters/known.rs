@@ -10,8 +10,6 @@ use crate::kinds::RowBlock;
 pub struct KnownDays {
     /// In order, each with its row in the block.
     days: Vec<(DayNumber, u32)>,
-    /// Every slot of each day.
-    loads: Vec<f32>,
     #[debug(skip)]
     block: Option<Arc<RowBlock>>,
     /// As it was when they were judged.
@@ -20,21 +18,18 @@ pub struct KnownDays {
 
 #[derive(Clone, Copy)]
 pub struct KnownDay<'a> {
-    pub loads: &'a [f32],
     pub block: &'a RowBlock,
     pub row: usize,
     pub zero_was_missing: bool,
 }
 
 impl KnownDays {
-    pub fn with_room(days: usize, slots: usize, zero_was_missing: bool) -> Self {
-        let (days, loads) = (Vec::with_capacity(days), Vec::with_capacity(days * slots));
-        Self { days, loads, block: None, zero_was_missing }
+    pub fn with_room(days: usize, zero_was_missing: bool) -> Self {
+        Self { days: Vec::with_capacity(days), block: None, zero_was_missing }
     }
 
-    pub fn push(&mut self, day: DayNumber, row: usize, loads: &[f32]) {
+    pub fn push(&mut self, day: DayNumber, row: usize) {
         self.days.push((day, row as u32));
-        self.loads.extend_from_slice(loads);
     }
 
     /// Call it once the block that has their rows is whole.
@@ -45,9 +40,8 @@ impl KnownDays {
     /// Unless the day has had another reading since.
     pub fn get(&self, day: DayNumber, readings: usize) -> Option<KnownDay<'_>> {
         let at = self.days.binary_search_by_key(&day, |it| it.0).ok()?;
-        let (row, slots) = (self.days[at].1 as usize, self.loads.len() / self.days.len());
-        let (loads, zero_was_missing) = (&self.loads[at * slots..][..slots], self.zero_was_missing);
-        let known = KnownDay { loads, block: self.block.as_deref()?, row, zero_was_missing };
-        (known.block.series[row].readings as usize == readings).then_some(known)
+        let (block, row) = (self.block.as_deref()?, self.days[at].1 as usize);
+        let known = KnownDay { block, row, zero_was_missing: self.zero_was_missing };
+        (block.series[row].readings as usize == readings).then_some(known)
     }
 }

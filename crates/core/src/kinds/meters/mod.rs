@@ -72,7 +72,7 @@ use crate::record::layout::Pick;
 use crate::record::{Opener, Record, Settled};
 use crate::settings::{Baseline, MeterSettings, Normalisation, Representation};
 use crate::tables::{ClusterRow, Snapshot};
-use crate::window::{Arrived, Contents, Pane, Shape, Window, WindowDefaults};
+use crate::window::{Arrived, ClosedBy, Contents, Pane, Shape, Window, WindowDefaults};
 
 const USUAL_MIN_SHARE: f64 = 0.6;
 /// Fewer are done sooner than another thread wakes.
@@ -344,7 +344,9 @@ impl Kind for Meters {
         held.faults.report(&faults, meters.len(), may_stop && closing.run == Run::Bounded)?;
         let patterns = self.patterns(&blocks, &mut pattern_of);
         let rows = Rows::in_order(blocks, pattern_of, patterns, self.slots.names());
-        for (some, block) in meters.chunks_mut(METERS_FOR_A_TASK).zip(&rows.blocks) {
+        // Once the input has ended, the blocks had better make room for history.
+        let kept = rows.blocks.iter().filter(|_| closing.cause != ClosedBy::End);
+        for (some, block) in meters.chunks_mut(METERS_FOR_A_TASK).zip(kept) {
             some.iter_mut().for_each(|(_, _, history)| history.known.keep(block));
         }
         // What is left are the silent ones.
@@ -406,8 +408,8 @@ impl Kind for Meters {
     fn costs(&self) -> Costs {
         let (slots, for_shapes) = (self.slots.in_a_day, if self.steps.is_some() { 48 } else { 0 });
         Costs {
-            held: Contents { events: 16, rows: 450 + 10 * slots, values: 0, columns: 1_200, bytes: 1 },
-            closing: Contents { events: 0, rows: 350 + (16 + for_shapes) * slots, values: 0, columns: 300, bytes: 0 },
+            held: Contents { events: 12, rows: 200 + 6 * slots, values: 0, columns: 1_550, bytes: 1 },
+            closing: Contents { events: 0, rows: 200 + (12 + for_shapes) * slots, values: 0, columns: 550, bytes: 0 },
         }
     }
 

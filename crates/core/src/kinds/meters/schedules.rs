@@ -7,6 +7,7 @@ use super::slots::Slots;
 use crate::cluster::points::{self, Points, Scope, least};
 use crate::cluster::{Clusterer, Clustering, Input, Label, Linkage, Ruler, Signature, Tree};
 use crate::matrix::Ix;
+use crate::pool::Threads;
 
 const MOST_SCHEDULES: usize = 12;
 /// A split must gain this share of the variance, and as much as this many rows hold.
@@ -29,25 +30,27 @@ pub struct Schedules {
 
 impl Clusterer for Schedules {
     fn workspace(&self, rows: usize, _: usize) -> usize {
-        5 * rows.min(MOST_LINKED.max(self.count.unwrap_or(0))).pow(2)
+        6 * rows.min(MOST_LINKED.max(self.count.unwrap_or(0))).pow(2)
     }
 
     fn cluster(&self, input: &Input) -> Clustering {
         let (days, day_of) = Days::new(input.patterns, self.slots.shown.len());
-        let points = Points::new(input, Scope { binary: true, ..self.scope });
         let variance = days.error(&days.assign(days.centroids(std::iter::repeat(Some(0)))));
         let of_a_few_rows = variance * (SPLIT_ROWS / days.weights.iter().sum::<f64>()).min(0.5);
         let bar = (variance * SPLIT_SHARE).max(of_a_few_rows.min(PLAIN_SHARE_OF_SLOTS * days.slots as f64));
 
-        let ward = self.ward(&points);
-        let mut groups = vec![None; days.weights.len()];
-        for (day, point) in day_of.iter().zip(&points.of_pattern) {
-            groups[day.index()] = point.ok().and_then(|point| ward.get(point).copied());
-        }
-        let mut best = self.settle(&days, days.centroids(groups.into_iter()), bar);
+        let fresh = || {
+            let points = Points::new(input, Scope { binary: true, ..self.scope });
+            let (ward, mut groups) = (self.ward(&points), vec![None; days.weights.len()]);
+            for (day, point) in day_of.iter().zip(&points.of_pattern) {
+                groups[day.index()] = point.ok().and_then(|point| ward.get(point).copied());
+            }
+            (self.settle(&days, days.centroids(groups.into_iter()), bar), points)
+        };
         let previous: Vec<_> = input.previous.iter().filter_map(|signature| self.centroid(signature)).collect();
-        if !previous.is_empty() {
-            let carried = self.settle(&days, previous, bar);
+        let carried = || (!previous.is_empty()).then(|| self.settle(&days, previous, bar));
+        let ((mut best, points), carried) = Threads::for_rows(day_of.len()).both(fresh, carried);
+        if let Some(carried) = carried {
             let fits_count = self.count.is_none() || carried.centroids.len() == best.centroids.len();
             if fits_count && days.error(&carried) <= days.error(&best) + FRESH_MARGIN * variance {
                 best = carried;
@@ -77,7 +80,7 @@ impl Schedules {
     /// The groups of the first points.
     fn ward(&self, points: &Points) -> Vec<usize> {
         let weights = &points.weights[..points.count().min(MOST_LINKED.max(self.count.unwrap_or(0)))];
-        let tree = Tree::grow(&Ruler::new(&points.space).among(weights.len()), weights, Linkage::Ward);
+        let tree = Tree::grow(&Ruler::new(&points.space, weights.len()).among(weights.len()), weights, Linkage::Ward);
         let variance: f64 = tree.merges.iter().map(|merge| merge.cost).sum();
         let bar = variance * SPLIT_SHARE.max(SPLIT_ROWS / weights.iter().sum::<f64>());
         let splits = tree.merges.iter().rev().take_while(|merge| merge.cost >= bar).count();

@@ -31,6 +31,30 @@ enum Quoting {
     None,
 }
 
+struct Cells<'a> {
+    dialect: Dialect,
+    rest: Option<&'a str>,
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cow<'a, str>;
+
+    // To hand a cell back through memory takes as long as to find it.
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let text = self.rest?;
+        let (cell, end) = match self.dialect.quoting(text.as_bytes(), true) {
+            Quoting::Closed { open, close, end } => (unescaped(&text[open + 1..close]), end),
+            _ => {
+                let end = memchr(self.dialect.delimiter.byte(), text.as_bytes()).unwrap_or(text.len());
+                (text[..end].trim_ascii().into(), end)
+            }
+        };
+        self.rest = text.get(end + 1..);
+        Some(cell)
+    }
+}
+
 impl Dialect {
     /// The place of the line break that ends the first row. `None` if the bytes end before it.
     /// Unless they are `all` there will be, an open quote may yet be closed.
@@ -55,19 +79,7 @@ impl Dialect {
 
     /// The cells of one row, without their quotes and the spaces around them.
     pub fn cells(self, row: &str) -> impl Iterator<Item = Cow<'_, str>> {
-        let (mut rest, delimiter) = (Some(row), self.delimiter.byte());
-        std::iter::from_fn(move || {
-            let text = rest?;
-            let (cell, end) = match self.quoting(text.as_bytes(), true) {
-                Quoting::Closed { open, close, end } => (unescaped(&text[open + 1..close]), end),
-                _ => {
-                    let end = memchr(delimiter, text.as_bytes()).unwrap_or(text.len());
-                    (text[..end].trim_ascii().into(), end)
-                }
-            };
-            rest = text.get(end + 1..);
-            Some(cell)
-        })
+        Cells { dialect: self, rest: Some(row) }
     }
 
     /// Whether a row holds nothing but delimiters, as a spreadsheet's empty rows do.
