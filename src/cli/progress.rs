@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use fitstream_core::model::wording::grouped;
-use fitstream_core::model::{Outcome, Stage};
+use fitstream_core::model::{Outcome, Span, Stage, Time};
 use fitstream_io::error::Result;
 use fitstream_io::runtime::RUNTIME;
 use indicatif::{ProgressBar, ProgressDrawTarget};
@@ -62,7 +62,9 @@ fn progress(figures: &Figures) -> String {
 pub fn summary(context: &Context, took: Duration) -> String {
     let figures = context.stats.figures();
     let mut outcomes = Outcome::ALL.iter().map(|&outcome| format!("{} {outcome}", grouped(figures.events[outcome])));
-    let latest = figures.latest_window.map(|end| format!(", the last ending {end}")).unwrap_or_default();
+    // Rows without times have one window, at the epoch.
+    let latest = figures.latest_window.filter(|&end| end != Time::EPOCH + Span::MICROSECOND);
+    let latest = latest.map(|end| format!(", the last ending {end}")).unwrap_or_default();
     let output = inert(&context.store.to_string());
     let rejects = match figures.events[Outcome::Rejected] {
         0 => String::new(),

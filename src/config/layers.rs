@@ -33,7 +33,9 @@ impl Layers {
     pub fn from_file(path: &Path) -> Result<Self> {
         let text = File::open(path).and_then(|file| std::io::read_to_string(decoded(file, None)));
         let layers = text.map_err(|error| error.to_string()).and_then(|text| Self::from_toml(&text));
-        layers.map_err(|why| Error::Usage(format!("cannot read {}: {why}", path.display())))
+        let is_toml = path.extension().is_some_and(|ending| ending == "toml");
+        let hint = if is_toml { "" } else { "; it was taken for a file of settings, and data goes after --input" };
+        layers.map_err(|why| Error::Usage(format!("cannot read {}: {why}{hint}", path.display())))
     }
 
     pub fn from_toml(text: &str) -> Result<Self, String> {

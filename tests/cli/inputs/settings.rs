@@ -27,3 +27,11 @@ fn a_misspelt_variable_is_bad_usage() {
     let output = scratch.command("run --kind posts --input input").env("FITSTREAM_WINDOW__SISE", "1h").output();
     Finished::from(output.unwrap()).fails(2, &["window.sise", "did you mean `window.size`"]);
 }
+
+#[test]
+fn data_in_the_place_of_the_settings_is_told_where_it_goes() {
+    let scratch = Scratch::new();
+    scratch.write("posts.jsonl", "{\"text\": \"hello\"}\n");
+    Finished::from(scratch.command("run --kind posts posts.jsonl").output().unwrap())
+        .fails(2, &["posts.jsonl", "data goes after --input"]);
+}
