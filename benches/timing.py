@@ -27,7 +27,7 @@ class Cost:
         return {name: float(spent) for name, spent in re.findall(r"(\w+)=(\d+\.\d+)", self.printed)}
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3g} s in {self.megabytes:,.0f} MB"
+        return f"{float(f'{self.seconds:.3g}'):,g} s in {self.megabytes:,.0f} MB"
 
 
 Job = Callable[[], Cost]
