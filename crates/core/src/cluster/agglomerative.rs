@@ -34,12 +34,13 @@ impl Clusterer for Agglomerative {
         let weights = &points.weights[..points.count().min(MOST_LINKED)];
         let ruler = Ruler::new(&points.space, points.count());
         let linked = Linked { weights, distances: ruler.among(weights.len()) };
-        let tree = Tree::grow(&linked.distances, weights, self.linkage);
+        let grow = || Tree::grow(&linked.distances, weights, self.linkage);
         let cut = match self.count {
-            Some(count) => linked.cut(tree.cut(count).into_iter().map(Some)),
+            Some(count) => linked.cut(grow().cut(count).into_iter().map(Some)),
             None => {
+                // A tree grows on one thread.
+                let (tree, carried) = rayon::join(grow, || linked.carried(&points.previous_groups(input)));
                 let fresh = linked.best_cut(&tree);
-                let carried = linked.carried(&points.previous_groups(input));
                 carried.filter(|carried| carried.may_stand_for(&fresh)).unwrap_or(fresh).cut
             }
         };
