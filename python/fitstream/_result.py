@@ -176,4 +176,10 @@ def cluster(
         loaded = _settings.load(settings, overrides | {"timezone": zone_of(table)})
     job = _native.Job.bounded(loaded.or_one_window(), 0)
     job.cluster(table, False)
-    return result_of(loaded.kind, _job.finish(job, progress, stacklevel=2))
+    try:
+        return result_of(loaded.kind, _job.finish(job, progress, stacklevel=2))
+    except ValueError as error:
+        # Posts are only the default, so a table without a text is likelier to be of another kind.
+        if kind is None and "fields.text" in str(error):
+            raise ValueError(f'{error}. If these are not posts, give kind="meters", "prices" or "records"') from None
+        raise

@@ -31,6 +31,9 @@ MISTAKES = {
     "vectors go in `vectors`": lambda: package.Topics().fit(np.zeros((5, 3))),
     "two columns have the name 'a'": lambda: package.cluster(pd.DataFrame([[1, 2]], columns=["a", "a"]), "records"),
     "put a single row in a list": lambda: package.cluster(POSTS[0]),
+    "If these are not posts, give kind": lambda: package.cluster(
+        {"meter_id": ["a"], "time": ["2024-01-01"], "kwh": [2]}
+    ),
     "give embeddings as vectors=": lambda: package.Topics().fit(TEXTS, np.ones((720, 8))),
     "nothing could be read; row 0": lambda: package.Topics().fit(TEXTS).predict({"size": [1], "age": [2]}),
     "did you mean `window.size`": lambda: package.cluster(TEXTS, settings={"window.sise": "1h"}),
