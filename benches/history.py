@@ -67,6 +67,20 @@ def feed(binary: str, data: Path, output: Path, is_live: bool) -> tuple[int, str
     return gzipped, oldest
 
 
+def size_of(output: Path, gzipped: int) -> str:
+    files = [path for path in output.rglob("*") if path.is_file()]
+    history = sum(path.stat().st_size for path in files if path.is_relative_to(output / "history"))
+    return f"{len(files)} files; history {history / 1e6:.0f} MB, {history / gzipped:.2f} times the gzip"
+
+
+def an_hour_later(binary: str, output: Path) -> None:
+    """Replaced files wait an hour for their readers. This ages the logs, and lets a run with no new post tidy up."""
+    for commit in output.glob("history/*/_delta_log/*"):
+        os.utime(commit, (commit.stat().st_mtime - 3600,) * 2)
+    command = [binary, "run", "--kind=posts", "--input=-", f"--output={output}", *(f"--set={it}" for it in SETTINGS)]
+    subprocess.run(command, input=b"", check=True, capture_output=True)
+
+
 def compare(binary: str, output: Path, oldest: str) -> None:
     """DuckDB is in this process already, and is told the table's files. Each round has a new connection."""
     rows = f"read_parquet({DeltaTable(output / 'history/rows').file_uris()})"
@@ -99,10 +113,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch) / way
             gzipped, oldest = feed(binary, data, output, way == "live")
-            files = [path for path in output.rglob("*") if path.is_file()]
-            history = sum(path.stat().st_size for path in files if path.is_relative_to(output / "history"))
             assert DeltaTable(output / "history/rows").count() == DAYS * POSTS_A_DAY
-            print(f"{way}: {len(files)} files; history {history / 1e6:.0f} MB, {history / gzipped:.2f} times the gzip")
+            print(f"{way}, at once: {size_of(output, gzipped)}")
+            an_hour_later(binary, output)
+            print(f"{way}, an hour later: {size_of(output, gzipped)}")
             compare(binary, output, oldest)
 
 
