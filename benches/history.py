@@ -39,18 +39,13 @@ def days(data: Path) -> Iterator[bytes]:
         yield "".join(lines).encode()
 
 
+def run_command(binary: str, output: Path) -> list[str]:
+    return [binary, "run", "--quiet", "--kind=posts", f"--output={output}", *(f"--set={it}" for it in SETTINGS)]
+
+
 def feed(binary: str, data: Path, output: Path, is_live: bool) -> tuple[int, str]:
     """Runs on one pipe, or on a file for each day. Returns the size of the gzipped input, and its first id."""
-    command = [
-        binary,
-        "run",
-        "--quiet",
-        "--kind",
-        "posts",
-        "--output",
-        str(output),
-        *(f"--set={it}" for it in SETTINGS),
-    ]
+    command = run_command(binary, output)
     follow = [*command, "--input", "-", "--follow", "--set=metrics.listen=off", "--set=window.idle=1h"]
     live = subprocess.Popen(follow, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) if is_live else None
     gzipped, oldest = 0, ""
@@ -77,8 +72,7 @@ def an_hour_later(binary: str, output: Path) -> None:
     """Replaced files wait an hour for their readers. This ages the logs, and lets a run with no new post tidy up."""
     for commit in output.glob("history/*/_delta_log/*"):
         os.utime(commit, (commit.stat().st_mtime - 3600,) * 2)
-    command = [binary, "run", "--kind=posts", "--input=-", f"--output={output}", *(f"--set={it}" for it in SETTINGS)]
-    subprocess.run(command, input=b"", check=True, capture_output=True)
+    subprocess.run([*run_command(binary, output), "--input=-"], input=b"", check=True, capture_output=True)
 
 
 def compare(binary: str, output: Path, oldest: str) -> None:
