@@ -6,8 +6,10 @@ mod held;
 mod reading;
 mod readings;
 mod reduce;
+mod room;
 mod slots;
 mod steps;
+mod values;
 
 pub use columns::{
     Columns, FILE_NAME, FOLDER_AND_NAME, MINUTES_A_DAY, Manner, Moment, Naming, Number, Plan, Scratch, SeriesOf, Slot,

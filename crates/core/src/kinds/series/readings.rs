@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::slots::{Slots, Stretch, give_back_room};
+use super::room::give_back_room;
+use super::slots::{Slots, Stretch};
 use super::{FILE_NAME, Point, Reading, Source};
 use crate::kinds::Admission;
 use crate::kinds::rows::{COPIES_WHEN_WRITTEN, bytes_of_pairs, bytes_of_text};

@@ -1,6 +1,8 @@
 //! The readings of one meter or ticker that came in time order, as arrays. Their times take no memory while
 //! they are evenly spaced.
 
+use super::room::{drop_first, push};
+use super::values::Values;
 use super::{Attributes, Reading};
 use crate::kinds::varint;
 use crate::model::{Span, Time};
@@ -33,7 +35,7 @@ impl Stretch {
 #[derive(Default)]
 pub(super) struct Slots {
     stretches: Vec<Stretch>,
-    values: Vec<f64>,
+    values: Values,
     arrivals: Arrivals,
 }
 
@@ -63,26 +65,24 @@ impl Arrivals {
 
     fn drop_first(&mut self, count: usize) {
         let bytes = self.changes.split_inclusive(varint::is_last).take(count).map(<[u8]>::len).sum::<usize>();
-        self.changes.drain(..bytes);
-        give_back_room(&mut self.changes);
+        drop_first(&mut self.changes, bytes);
     }
 }
 
 impl Slots {
     pub fn count(&self) -> usize {
-        self.values.len()
+        self.values.count()
     }
 
     #[inline]
     pub fn last(&self) -> Option<Point<'_>> {
-        let (&value, stretch) = self.values.last().zip(self.stretches.last())?;
-        Some(Point { time: stretch.time(self.values.len() - 1), value, attributes: &stretch.attributes })
+        self.point_of(self.stretches.last()?, self.count() - 1)
     }
 
     /// Whether a reading that is later than all would lengthen the last stretch.
     pub fn is_in_step(&self, time: Time, attributes: &Attributes) -> bool {
         self.stretches.last().is_some_and(|last| {
-            (last.step == Span::ZERO || last.time(self.values.len()) == time) && last.attributes == *attributes
+            (last.step == Span::ZERO || last.time(self.count()) == time) && last.attributes == *attributes
         })
     }
 
@@ -92,14 +92,14 @@ impl Slots {
         if let Some(last) = self.stretches.last_mut().filter(|_| in_step) {
             last.step = if last.step == Span::ZERO { time - last.start } else { last.step };
         } else {
-            let (first, mut attributes) = (self.values.len(), body.attributes);
+            let (first, mut attributes) = (self.count(), body.attributes);
             // A reading that was stored or sorted on disk comes back with a source of its own.
             if let Some(last) = self.stretches.last().filter(|last| last.attributes.source == attributes.source) {
                 attributes.source.clone_from(&last.attributes.source);
             }
             push(&mut self.stretches, Stretch { first, start: time, step: Span::ZERO, attributes });
         }
-        push(&mut self.values, body.value);
+        self.values.push(body.value);
         self.arrivals.push(arrival);
     }
 
@@ -112,7 +112,7 @@ impl Slots {
     }
 
     fn end_of(&self, stretch: usize) -> usize {
-        self.stretches.get(stretch + 1).map_or(self.values.len(), |next| next.first)
+        self.stretches.get(stretch + 1).map_or(self.count(), |next| next.first)
     }
 
     fn stretch_of(&self, at: usize) -> usize {
@@ -120,8 +120,12 @@ impl Slots {
     }
 
     pub fn point(&self, at: usize) -> Option<Point<'_>> {
-        let (&value, stretch) = (self.values.get(at)?, &self.stretches[self.stretch_of(at)]);
-        Some(Point { time: stretch.time(at), value, attributes: &stretch.attributes })
+        (at < self.count()).then(|| self.point_of(&self.stretches[self.stretch_of(at)], at))?
+    }
+
+    #[inline]
+    fn point_of<'a>(&self, stretch: &'a Stretch, at: usize) -> Option<Point<'a>> {
+        Some(Point { value: self.values.get(at)?, time: stretch.time(at), attributes: &stretch.attributes })
     }
 
     pub fn points_before(&self, time: Time) -> Vec<Point<'_>> {
@@ -129,12 +133,8 @@ impl Slots {
         let mut points = Vec::with_capacity(count);
         for (at, stretch) in self.stretches.iter().enumerate().take_while(|(_, stretch)| stretch.first < count) {
             let (start, step, attributes) = (stretch.start.micros(), stretch.step.micros(), &stretch.attributes);
-            let values = self.values[stretch.first..self.end_of(at).min(count)].iter().zip(0..);
-            points.extend(values.map(|(&value, steps)| Point {
-                time: Time::from_micros(start + step * steps),
-                value,
-                attributes,
-            }));
+            let point = |(steps, value)| Point { time: Time::from_micros(start + step * steps), value, attributes };
+            self.values.map_into(stretch.first..self.end_of(at).min(count), &mut points, point);
         }
         points
     }
@@ -142,44 +142,28 @@ impl Slots {
     /// In order of arrival, which is that of time.
     pub fn since(&self, from: Arrival) -> impl Iterator<Item = Arrived<Reading>> {
         let mut arrivals: Vec<_> = self.arrivals.latest_first().take_while(|&arrival| arrival >= from).collect();
-        let first = self.values.len() - arrivals.len();
+        let first = self.count() - arrivals.len();
         let skipped = self.stretches.partition_point(|stretch| stretch.first <= first).saturating_sub(1);
         let stretches = self.stretches.iter().enumerate().skip(skipped);
         let places = stretches
             .flat_map(move |(at, stretch)| (stretch.first.max(first)..self.end_of(at)).map(move |at| (stretch, at)));
         places.map_while(move |(stretch, at)| {
-            let body = Reading { value: self.values[at], attributes: stretch.attributes.clone() };
+            let body = Reading { value: self.values.get(at)?, attributes: stretch.attributes.clone() };
             Some(Arrived { arrival: arrivals.pop()?, time: stretch.time(at), body })
         })
     }
 
     pub fn expire_before(&mut self, time: Time) {
         let gone = self.count_before(time);
-        if gone == self.values.len() {
+        if gone == self.count() {
             *self = Self::default();
             return;
         }
-        self.stretches.drain(..self.stretch_of(gone));
+        let stretches_gone = self.stretch_of(gone);
+        drop_first(&mut self.stretches, stretches_gone);
         (self.stretches[0].start, self.stretches[0].first) = (self.stretches[0].time(gone), gone);
         self.stretches.iter_mut().for_each(|stretch| stretch.first -= gone);
-        self.values.drain(..gone);
+        self.values.drop_first(gone);
         self.arrivals.drop_first(gone);
-        give_back_room(&mut self.stretches);
-        give_back_room(&mut self.values);
-    }
-}
-
-/// To double would waste up to half of all memory, because thousands of meters grow in step.
-fn push<T>(list: &mut Vec<T>, item: T) {
-    if list.len() == list.capacity() {
-        list.reserve_exact(list.len() / 8 + 64_usize.div_ceil(size_of::<T>()));
-    }
-    list.push(item);
-}
-
-/// The room that a flood took must not stay taken.
-pub(super) fn give_back_room<T>(list: &mut Vec<T>) {
-    if list.capacity() > 2 * list.len() + 64 {
-        list.shrink_to(list.len() + list.len() / 8);
     }
 }
