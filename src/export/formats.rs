@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use fitstream_core::model::{ClusterId, KindName, Text};
-use fitstream_core::tables::{BLOCK_ROWS, Block, HistoryRow};
-use fitstream_io::runtime::concurrently;
+use fitstream_core::tables::{Block, HistoryRow};
+use fitstream_io::runtime::in_order;
 use foldhash::HashMap;
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
@@ -16,7 +17,7 @@ use parquet::file::properties::WriterProperties;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{Saved, Unsaved};
+use super::{Rows, Saved, Unsaved};
 use crate::archive::Archive;
 
 /// Without it, Excel reads UTF-8 as another encoding.
@@ -50,7 +51,7 @@ impl Format {
     }
 }
 
-const ROWS_FOR_A_THREAD: usize = 8192;
+const ROWS_FOR_A_THREAD: usize = 1024;
 const THREADS: usize = 4;
 
 #[rustfmt::skip]
@@ -69,7 +70,7 @@ fn columns(kind: KindName) -> &'static [&'static str] {
 type Out<'a> = &'a mut (dyn Write + Send);
 
 enum Writer<'a> {
-    Lines(Out<'a>, fn(&Cells, &[HistoryRow]) -> io::Result<Vec<u8>>),
+    Lines(Out<'a>, fn(&Cells, &Rows) -> io::Result<Vec<u8>>),
     Parquet(Box<ArrowWriter<Out<'a>>>),
 }
 
@@ -121,16 +122,17 @@ impl<'a> Sheet<'a> {
         Ok(Self { cells, writer })
     }
 
-    pub fn write(&mut self, rows: &[HistoryRow]) -> Saved {
-        let cells = &self.cells;
+    pub(super) fn write(&mut self, rows: Rows) -> Saved {
+        let (cells, parts) = (&self.cells, rows.into_iter().chunks(ROWS_FOR_A_THREAD));
+        let parts = parts.into_iter().map(Rows::from_iter);
+        // Threads of its own keep the explorer's low priority, which the pool of a run does not have.
         match &mut self.writer {
-            // Threads of its own keep the explorer's low priority, which the pool of a run does not have.
-            Writer::Lines(out, lines) => rows.chunks(THREADS * ROWS_FOR_A_THREAD).try_for_each(|some| {
-                let parts = concurrently(some.chunks(ROWS_FOR_A_THREAD).collect(), |rows| lines(cells, rows));
-                parts.into_iter().try_for_each(|part| Ok(out.write_all(&part?)?))
-            }),
+            Writer::Lines(out, lines) => {
+                in_order(parts, THREADS, |rows| lines(cells, &rows), |part| Ok(out.write_all(&part?)?))
+            }
             Writer::Parquet(file) => {
-                rows.chunks(BLOCK_ROWS / 16).try_for_each(|rows| file.write(&cells.batch(rows))).map_err(unwritten)
+                let batch = |rows: Rows| cells.batch(&rows.into_iter().map(|row| *row).collect_vec());
+                in_order(parts, THREADS, batch, |batch| file.write(&batch).map_err(unwritten))
             }
         }
     }
@@ -148,7 +150,7 @@ impl Cells<'_> {
         self.labels.get(&row.cluster_id?).map(Text::as_str)
     }
 
-    fn as_json_lines(&self, rows: &[HistoryRow]) -> io::Result<Vec<u8>> {
+    fn as_json_lines(&self, rows: &Rows) -> io::Result<Vec<u8>> {
         let mut lines = Vec::new();
         for row in rows {
             serde_json::Serializer::new(&mut lines).collect_map(self.columns.iter().zip(self.of(row)))?;

@@ -18,6 +18,9 @@ use crate::archive::{Archive, Query, Scope, Subject};
 /// Files whose times overlap are sorted together, up to so many rows.
 const MOST_ROWS_SORTED: usize = 1_000_000;
 
+/// A row takes some 400 bytes, and would be moved several times on its way.
+type Rows = Vec<Box<HistoryRow>>;
+
 /// Why a file was not written: the file itself, or what was to go into it.
 #[derive(derive_more::From)]
 pub enum Unsaved {
@@ -80,19 +83,19 @@ impl Selection {
     }
 
     /// Hands over the rows in the order of their times, a few files at a time.
-    fn each_run(&self, archive: &Archive, mut take: impl FnMut(&[HistoryRow]) -> Saved) -> Saved {
+    fn each_run(&self, archive: &Archive, mut take: impl FnMut(Rows) -> Saved) -> Saved {
         let (Self { scope, without, .. }, subject) = (self, archive.as_it_stands(self.subject)?);
         let read = |reader: &FileReader| reader.brief_rows(&self.pick(reader, subject, archive.kind())?);
-        let (files, mut waiting) = (archive.files::<HistoryRow>(scope.period())?, Vec::<HistoryRow>::new());
+        let (files, mut waiting) = (archive.files::<HistoryRow>(scope.period())?, Rows::new());
         for (some, next) in files.chunks(2).zip(files.chunks(2).skip(1).map(<[_]>::first).chain([None])) {
-            archive.scan_files(some, read, |rows| {
+            archive.scan_files(some, read, |rows: Rows| {
                 waiting.extend(rows.into_iter().filter(|row| row.story_id.is_none_or(|id| !without.contains(&id))));
                 Ok(())
             })?;
             waiting.sort_by(|a, b| (a.event_time, &a.group_key, &a.id).cmp(&(b.event_time, &b.group_key, &b.id)));
             let start = |next: &DataFile| next.period.map(|period| period.first);
             let ready = next.map_or(waiting.len(), |next| waiting.partition_point(|row| row.event_time < start(next)));
-            take(&waiting.drain(..ready.max(waiting.len().saturating_sub(MOST_ROWS_SORTED))).collect_vec())?;
+            take(waiting.drain(..ready.max(waiting.len().saturating_sub(MOST_ROWS_SORTED))).collect_vec())?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! Reading some columns, or some rows, of data files. Only the bytes that hold them are fetched.
 
 use std::ops::{Range, RangeInclusive};
-use std::sync::mpsc::sync_channel;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
@@ -19,13 +18,13 @@ use parquet::file::statistics::Statistics;
 use super::damaged;
 use super::files::DataFile;
 use crate::error::{Error, Result};
+use crate::runtime::in_order;
 use crate::store::Store;
 use crate::tables::codec;
 
 /// It holds the footer of most files, and all of a small one.
 const TAIL_BYTES: u64 = 64 << 10;
 const ROWS_OF_A_BATCH: usize = 8192;
-const RESULTS_AHEAD: usize = 1;
 
 /// A data file whose footer has been read.
 pub struct FileReader<'a> {
@@ -255,15 +254,15 @@ impl<'a> FileReader<'a> {
     }
 
     /// Rows of `rows` without their readings and slot amounts, which are most of a meter's day.
-    pub fn brief_rows(&self, picks: &Picks) -> Result<Vec<HistoryRow>> {
+    pub fn brief_rows<Row: From<HistoryRow>>(&self, picks: &Picks) -> Result<Vec<Row>> {
         self.rows_without(&["reading_log", "slot_amounts"], picks)
     }
 
-    pub fn rows_without(&self, columns: &[&str], picks: &Picks) -> Result<Vec<HistoryRow>> {
+    pub fn rows_without<Row: From<HistoryRow>>(&self, columns: &[&str], picks: &Picks) -> Result<Vec<Row>> {
         let names = self.footer.schema().fields().iter().map(|field| field.name().as_str());
         let mut rows = Vec::with_capacity(picks.count());
         self.read(Some(&names.filter(|name| !columns.contains(name)).collect_vec()), Some(picks), |batch| {
-            rows.extend(self.block::<HistoryRow>(&batch)?.to_rows());
+            rows.extend(self.block::<HistoryRow>(&batch)?.to_rows().map(Row::from));
             Ok(())
         })?;
         Ok(rows)
@@ -286,24 +285,6 @@ pub fn scan<'f, U: Send>(
     work: impl Fn(&FileReader) -> Result<U> + Sync,
     mut take: impl FnMut(U) -> Result<()>,
 ) -> Result<()> {
-    let files = files.into_iter().collect_vec();
-    let (threads, read) = (store.reads_at_once().min(files.len()), &|file| work(&FileReader::open(store, file)?));
-    if threads <= 1 {
-        return files.into_iter().try_for_each(|file| take(read(file)?));
-    }
-    std::thread::scope(|scope| {
-        let start = |first: usize| {
-            let ((results, queue), mut own) = (sync_channel(RESULTS_AHEAD), files[first..].iter().step_by(threads));
-            // It ends when the queue is dropped.
-            scope.spawn(move || own.try_for_each(|file| results.send(read(file)).map_err(drop)));
-            queue
-        };
-        let queues = (0..threads).map(start).collect_vec();
-        queues
-            .iter()
-            .cycle()
-            .take(files.len())
-            .map_while(|queue| queue.recv().ok())
-            .try_for_each(|result| take(result?))
-    })
+    let read = |file| work(&FileReader::open(store, file)?);
+    in_order(files, store.reads_at_once(), read, |result| take(result?))
 }

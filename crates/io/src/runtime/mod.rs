@@ -66,7 +66,53 @@ pub fn concurrently<T: Send, U: Send>(items: Vec<T>, work: impl Fn(T) -> U + Syn
     })
 }
 
+/// Works on items on so many threads, and hands each result to `take` in the items' order while later ones are made.
+/// No thread gets more than two results ahead.
+pub fn in_order<T: Send, U: Send, E>(
+    items: impl IntoIterator<Item = T>,
+    threads: usize,
+    work: impl Fn(T) -> U + Sync,
+    take: impl FnMut(U) -> Result<(), E>,
+) -> Result<(), E> {
+    let (items, work) = (items.into_iter().collect_vec(), &work);
+    let (count, threads) = (items.len(), threads.min(items.len()));
+    if threads <= 1 {
+        return items.into_iter().map(work).try_for_each(take);
+    }
+    let mut shares: Vec<_> = (0..threads).map(|_| Vec::new()).collect();
+    items.into_iter().enumerate().for_each(|(at, item)| shares[at % threads].push(item));
+    std::thread::scope(|scope| {
+        let start = |share: Vec<T>| {
+            let (results, queue) = std::sync::mpsc::sync_channel(1);
+            // It ends when the queue is dropped.
+            scope.spawn(move || share.into_iter().try_for_each(|item| results.send(work(item)).map_err(drop)));
+            queue
+        };
+        let queues = shares.into_iter().map(start).collect_vec();
+        queues.iter().cycle().take(count).map_while(|queue| queue.recv().ok()).try_for_each(take)
+    })
+}
+
 /// A thread's result. Its panic goes on in this thread.
 pub fn joined<T>(result: std::thread::Result<T>) -> T {
     result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use super::*;
+
+    #[test]
+    fn results_come_in_order_and_an_error_ends_the_work() {
+        for threads in [1, 3] {
+            let (mut taken, made) = (Vec::new(), AtomicUsize::new(0));
+            let work = |item: usize| (made.fetch_add(1, Relaxed), item).1;
+            let take = |item| (item < 50).then(|| taken.push(item)).ok_or(item);
+            assert_eq!(in_order(0..1000, threads, work, take), Err(50));
+            assert_eq!(taken, Vec::from_iter(0..50));
+            assert!(made.into_inner() <= 51 + 2 * threads);
+        }
+    }
 }
