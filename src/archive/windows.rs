@@ -98,19 +98,18 @@ impl Archive {
         // One window of all the input starts with its first reading, which may be after that day's midnight.
         let start = Scope::between(window.window_start, end).for_kind(kind, &self.zone).from;
         let scope = if is_timed { Scope { from: start, to: Some(end), group: None } } else { Scope::default() };
-        let mut rows = Vec::new();
-        self.each_row(&scope, |row| {
-            rows.extend((kind != KindName::Prices || row.last_window == Some(end)).then_some(row))
-        })?;
         let Some(mut members) = kept else {
-            let held = rows.into_iter().filter(|row| row.last_window >= Some(end));
-            return Ok((held.map(|row| row.into_member(window)).collect(), false));
+            let was_held = |last| if kind == KindName::Prices { last == Some(end) } else { last >= Some(end) };
+            let mut held = Vec::new();
+            self.each_row(&scope, |row| held.extend(was_held(row.last_window).then(|| row.into_member(window))))?;
+            return Ok((held, false));
         };
-        let mut present: HashMap<_, _> =
-            rows.into_iter().map(|row| ((row.group_key.clone(), row.id.clone()), row)).collect();
-        for member in &mut members {
-            present.remove(&(member.group_key.clone(), member.id.clone())).inspect(|row| row.bring_up_to_date(member));
-        }
+        let places: HashMap<_, _> = members.iter().map(|it| (it.group_key.clone(), it.id.clone())).zip(0..).collect();
+        self.each_row(&scope, |row| {
+            if let Some(&at) = places.get(&(row.group_key.clone(), row.id.clone())) {
+                row.bring_up_to_date(&mut members[at]);
+            }
+        })?;
         Ok((members, true))
     }
 }
