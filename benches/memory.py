@@ -37,6 +37,8 @@ def main() -> None:
         for name, by_time in (("readings in order of time", True), ("readings meter by meter", False)):
             write_meters(file, data, METERS, DAYS, by_time)
             measure(name, READINGS, "meters", file)
+        write_meters(file, data, METERS, DAYS, by_time=True, decimals=6)
+        measure("readings with six decimals", READINGS, "meters", file)
 
 
 if __name__ == "__main__":

@@ -65,13 +65,13 @@ def write_backlog(path: Path, data: Path, count: int, per_second: int) -> None:
             file.write(f'{{"id":"{FIRST_ID + number}","created_at":"{time}Z","text":{texts[number % len(texts)]}}}\n')
 
 
-def meter_loads(data: Path, meters: range, fleet: int, hours: range) -> np.ndarray:
+def meter_loads(data: Path, meters: range, fleet: int, hours: range, decimals: int = 3) -> np.ndarray:
     """Each meter is a stretch of a campus building's hourly readings, scaled by a factor of its own."""
     real = campus(data)
     meter = np.array(meters)[:, None]
     skipped_weeks = meter // len(real) % 12
     loads = real[meter % len(real), (168 * skipped_weeks + np.array(hours)) % real.shape[1]] * (1 + meter / fleet)
-    return np.asarray(loads.round(3))
+    return np.asarray(loads.round(decimals))
 
 
 @cache
@@ -85,17 +85,17 @@ def meter_names(meters: int) -> polars.Series:
     return polars.Series("meter_id", [f"meter-{meter:05d}" for meter in range(meters)])
 
 
-def write_meters(path: Path, data: Path, meters: int, days: int, by_time: bool) -> None:
+def write_meters(path: Path, data: Path, meters: int, days: int, by_time: bool, decimals: int = 3) -> None:
     """A row for each reading."""
     times = [(START + timedelta(hours=hour)).isoformat() for hour in range(24 * days)]
-    loads = meter_loads(data, range(meters), meters, range(len(times)))
+    loads = meter_loads(data, range(meters), meters, range(len(times)), decimals)
     table = (
         meter_names(meters)
         .to_frame()
         .join(polars.DataFrame({"timestamp": times}), how="cross", maintain_order="left_right")
     )
     table = table.with_columns(kwh=loads.ravel())
-    (table.sort("timestamp", maintain_order=True) if by_time else table).write_csv(path, float_precision=3)
+    (table.sort("timestamp", maintain_order=True) if by_time else table).write_csv(path, float_precision=decimals)
 
 
 def write_meter_days(path: Path, data: Path, meters: int, days: range) -> None:
