@@ -1,5 +1,6 @@
 //! The amounts of days' slots, in a byte or two each. A window has them all, and history takes few.
 
+use super::decimals::nearest_steps;
 use super::varint;
 use crate::matrix::Lists;
 use crate::tables::List;
@@ -20,8 +21,7 @@ pub struct SlotAmounts {
 impl SlotAmounts {
     pub fn push(&mut self, amounts: impl Iterator<Item = Option<f64>>) {
         self.steps.clear();
-        self.steps
-            .extend(amounts.map(|it| it.map(|amount| (amount * STEPS_IN_A_UNIT + 0.5f64.copysign(amount)) as i64)));
+        self.steps.extend(amounts.map(|it| it.map(|amount| nearest_steps(amount, STEPS_IN_A_UNIT))));
         // With a constant, there is no division.
         let _ =
             self.push_in::<{ STRIDES[0] }>() || self.push_in::<{ STRIDES[1] }>() || self.push_in::<{ STRIDES[2] }>();

@@ -1,6 +1,7 @@
 //! The kinds of stream, each behind the one trait that the engine knows.
 
 mod amounts;
+mod decimals;
 mod fields;
 mod held;
 mod items;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::kinds::decimals::nearest_steps;
 use crate::kinds::series::{Attributes, Form, Point, Reading, Source};
 use crate::model::{Span, Time, Unit};
 use crate::tables::Blob;
@@ -47,7 +48,7 @@ impl Values {
         let exactly = |decimals: u8| {
             let (scale, mut before, mut steps) = (10f64.powi(decimals.into()), 0, Vec::with_capacity(points.len()));
             for point in points {
-                let units = (point.value * scale + 0.5f64.copysign(point.value)) as i64;
+                let units = nearest_steps(point.value, scale);
                 if units as f64 / scale != point.value {
                     return None;
                 }

@@ -76,7 +76,8 @@ impl Slots {
 
     #[inline]
     pub fn last(&self) -> Option<Point<'_>> {
-        self.point_of(self.stretches.last()?, self.count() - 1)
+        let (stretch, at) = (self.stretches.last()?, self.count() - 1);
+        Some(Point { time: stretch.time(at), value: self.values.get(at)?, attributes: &stretch.attributes })
     }
 
     /// Whether a reading that is later than all would lengthen the last stretch.
@@ -120,12 +121,8 @@ impl Slots {
     }
 
     pub fn point(&self, at: usize) -> Option<Point<'_>> {
-        (at < self.count()).then(|| self.point_of(&self.stretches[self.stretch_of(at)], at))?
-    }
-
-    #[inline]
-    fn point_of<'a>(&self, stretch: &'a Stretch, at: usize) -> Option<Point<'a>> {
-        Some(Point { value: self.values.get(at)?, time: stretch.time(at), attributes: &stretch.attributes })
+        let (value, stretch) = (self.values.get(at)?, &self.stretches[self.stretch_of(at)]);
+        Some(Point { time: stretch.time(at), value, attributes: &stretch.attributes })
     }
 
     pub fn points_before(&self, time: Time) -> Vec<Point<'_>> {

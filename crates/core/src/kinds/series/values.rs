@@ -5,6 +5,7 @@ use std::ops::Range;
 use smart_default::SmartDefault;
 
 use super::room::{drop_first, push};
+use crate::kinds::decimals::nearest_steps;
 
 /// Each comes back to the last bit.
 #[derive(SmartDefault)]
@@ -19,7 +20,7 @@ fn widened(thousandths: i32) -> f64 {
 }
 
 fn in_thousandths(value: f64) -> Option<i32> {
-    let nearest = (value * 1000.0 + 0.5f64.copysign(value)) as i32;
+    let nearest = i32::try_from(nearest_steps(value, 1000.0)).ok()?;
     (widened(nearest).to_bits() == value.to_bits()).then_some(nearest)
 }
 
